@@ -26,7 +26,7 @@ pub(crate) enum Rounding {
     Ceiling,
 }
 
-/// The most digits that a literal or a product may have, on either side of the point.
+/// The most digits of a literal, and the most before the point of a result.
 const MAX_DIGITS: u32 = 1000;
 /// A quotient keeps this many significant digits,
 const QUOTIENT_DIGITS: i64 = 16;
@@ -112,12 +112,10 @@ impl Decimal {
         }
     }
 
-    /// Whether the number is short enough to keep computing with. This depends on the
-    /// value alone, not on how many trailing zeros it happens to carry.
+    /// Whether the number is small enough to keep computing with.
     pub(crate) fn is_within_limit(&self) -> bool {
-        let short =
-            |n: &Self| n.scale <= MAX_DIGITS && n.mantissa.bits() <= (MAX_DIGITS * 4).into();
-        short(self) || short(&self.trimmed(0))
+        self.mantissa.bits() <= MAX_DIGITS.into()
+            || self.mantissa.abs() < power_of_ten(MAX_DIGITS + self.scale)
     }
 
     /// The same number with the fewest digits after the point, but at least `least`.

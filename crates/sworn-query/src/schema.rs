@@ -141,6 +141,11 @@ impl Schema {
         &self.names
     }
 
+    /// The names of some columns, for a message.
+    pub fn list(&self, ids: &[usize]) -> String {
+        ids.iter().map(|&id| self.names[id].as_str()).collect::<Vec<_>>().join(", ")
+    }
+
     /// The ID of the column that holds each row's event time.
     pub fn time(&self) -> usize {
         self.time

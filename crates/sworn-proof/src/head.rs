@@ -1,0 +1,141 @@
+//! The head: a signed checkpoint with the state that is its log's last entry.
+
+use base64::Engine;
+use base64::prelude::BASE64_STANDARD;
+use sworn_query::codec::{Malformed, Reader, Writer};
+use sworn_query::time::SECOND;
+use sworn_query::{Horizon, Timestamp};
+
+use crate::hash::Hash;
+use crate::key::{PublicKey, Signer};
+use crate::log::{self, Checkpoint, MAX_PROOF_HASHES};
+use crate::note::{self, Scheme};
+use crate::rejection::Rejection;
+use crate::source::{Source, StorageError};
+use crate::state::State;
+use crate::verify::Verified;
+
+/// No note of ours comes near this, even with the cosignatures of many witnesses.
+const MAX_NOTE_BYTES: usize = 16 << 10;
+const INVALID: Malformed = Malformed::Invalid("checkpoint");
+
+/// All that ties a state to a root key, as it is stored and sent. Nothing in it is checked.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Head {
+    /// The root key's note that names the signing key.
+    pub certificate: Vec<u8>,
+    /// A C2SP checkpoint. The signing key signs it, then cosigns it with a time: the heartbeat.
+    pub checkpoint: Vec<u8>,
+    /// The encoded state.
+    pub state: Vec<u8>,
+    /// Proves that the state is the last entry of the checkpoint's log.
+    pub inclusion: Vec<Hash>,
+}
+
+/// What a head says.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Claim {
+    /// The stream's newest state,
+    pub state: State,
+    /// which is the last entry of this log,
+    pub checkpoint: Checkpoint,
+    /// as of this time.
+    pub as_of: Timestamp,
+}
+
+impl Head {
+    /// Signs the stored log at `size`, whose last entry is `state`, as the newest at `now`.
+    pub fn sign(
+        state: &State,
+        size: u64,
+        source: &dyn Source,
+        signer: &Signer,
+        now: Timestamp,
+    ) -> Result<Self, StorageError> {
+        let Checkpoint { root, .. } = Checkpoint::at(size, source)?;
+        let origin = state.origin.to_string();
+        let text = format!("{origin}\n{size}\n{}\n", BASE64_STANDARD.encode(root.0));
+        let seconds = u64::try_from(now.nanos() / SECOND).unwrap_or(0);
+        let [signature, heartbeat] = [None, Some(seconds)]
+            .map(|time| note::signature_line(&text, &origin, time, &signer.key));
+        Ok(Self {
+            certificate: signer.certificate.clone(),
+            checkpoint: format!("{text}\n{signature}{heartbeat}").into_bytes(),
+            state: Writer::collect(|w| state.encode(w)),
+            inclusion: log::prove_last(size, source)?,
+        })
+    }
+
+    /// Checks the chain from `key` to the state.
+    pub fn verify(&self, key: &PublicKey) -> Result<Verified<Claim>, Rejection> {
+        let signing_key = key.certified(&self.certificate)?;
+        let (origin, checkpoint) = self.read_checkpoint()?;
+        note::open(&self.checkpoint, &origin, Scheme::Plain, &signing_key)
+            .ok_or(Rejection::Unsigned)?;
+        let heartbeat = note::open(&self.checkpoint, &origin, Scheme::Timestamped, &signing_key);
+        let seconds = heartbeat.and_then(|(_, seconds)| seconds).ok_or(Rejection::NoHeartbeat)?;
+        if !checkpoint.includes(checkpoint.size - 1, log::entry_hash(&self.state), &self.inclusion)
+        {
+            return Err(Rejection::NotLastEntry);
+        }
+        let claim = self.claim_at(checkpoint, seconds)?;
+        if claim.state.origin.to_string() != origin {
+            return Err(Rejection::OtherLog);
+        }
+        Ok(Verified::assume(claim))
+    }
+
+    /// What the head says, for the store that signed or verified it before it was kept.
+    pub fn trusted_claim(&self) -> Result<Claim, Malformed> {
+        let (origin, checkpoint) = self.read_checkpoint()?;
+        let seconds = note::heartbeat_unverified(&self.checkpoint, &origin).ok_or(INVALID)?;
+        self.claim_at(checkpoint, seconds)
+    }
+
+    fn read_checkpoint(&self) -> Result<(String, Checkpoint), Malformed> {
+        let note = signed_note::Note::from_bytes(&self.checkpoint).map_err(|_| INVALID)?;
+        let parsed = tlog_tiles::Checkpoint::from_bytes(note.text()).map_err(|_| INVALID)?;
+        let size = Some(parsed.size()).filter(|size| (1..1 << 62).contains(size)).ok_or(INVALID)?;
+        Ok((parsed.origin().to_owned(), Checkpoint { size, root: Hash(parsed.hash().0) }))
+    }
+
+    fn claim_at(&self, checkpoint: Checkpoint, seconds: u64) -> Result<Claim, Malformed> {
+        let state = Reader::whole(&self.state, State::decode)?;
+        // A heartbeat counts whole seconds, so it can read a little before the state that it signs.
+        let as_of =
+            Timestamp::from_nanos(i128::from(seconds) * SECOND).ok_or(INVALID)?.max(state.sealed);
+        Ok(Claim { state, checkpoint, as_of })
+    }
+
+    /// Writes the head.
+    pub fn encode(&self, w: &mut Writer) {
+        [&self.certificate, &self.checkpoint, &self.state]
+            .into_iter()
+            .for_each(|part| w.bytes(part));
+        w.list(&self.inclusion, Hash::encode);
+    }
+
+    /// Reads a head.
+    pub fn decode(r: &mut Reader<'_>) -> Result<Self, Malformed> {
+        let mut note = || {
+            Some(r.bytes()?)
+                .filter(|note| note.len() <= MAX_NOTE_BYTES)
+                .map(<[u8]>::to_vec)
+                .ok_or(INVALID)
+        };
+        let (certificate, checkpoint) = (note()?, note()?);
+        Ok(Self {
+            certificate,
+            checkpoint,
+            state: r.bytes()?.to_vec(),
+            inclusion: r.list(MAX_PROOF_HASHES, Hash::decode)?,
+        })
+    }
+}
+
+impl Claim {
+    /// What a query's windows and `now()` are measured against.
+    pub fn horizon(&self) -> Horizon {
+        Horizon { end: self.state.rows.end, clock: self.state.clock, now: self.as_of }
+    }
+}

@@ -1,0 +1,130 @@
+//! Keys: a root key that readers pin, and the replaceable signing keys that it certifies.
+
+use std::fmt;
+use std::str::FromStr;
+
+use base64::Engine;
+use base64::prelude::BASE64_STANDARD;
+use ed25519_dalek::{SigningKey, VerifyingKey};
+use signed_note::{StandardVerifier, Verifier as _};
+
+use crate::note::{self, Scheme};
+use crate::rejection::Rejection;
+
+/// The name of every root key, in the sense of C2SP signed-note.
+const ROOT_NAME: &str = "sworn";
+const CERTIFICATE_HEADER: &str = "sworn signing key v1";
+
+/// The public half of a root key. It is written as a signed-note verifier key.
+#[derive(Clone, PartialEq, Eq)]
+pub struct PublicKey {
+    name: String,
+    key: VerifyingKey,
+}
+
+/// Text that is not a public key.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
+#[error("this is not a public key; `sworn key` prints one, which looks like sworn+1a2b3c4d+AZ…")]
+pub struct InvalidKey;
+
+impl PublicKey {
+    /// The name and key ID: enough for a person to tell keys apart, and no more.
+    pub fn label(&self) -> String {
+        format!("{}+{:08x}", self.name, note::key_id(&self.name, Scheme::Plain, &self.key))
+    }
+
+    /// The text of a note, if this key signed it.
+    pub fn open_note<'a>(&self, note: &'a [u8]) -> Option<&'a str> {
+        note::open(note, &self.name, Scheme::Plain, &self.key).map(|(text, _)| text)
+    }
+
+    /// The signing key that `certificate` names, if this key signed it.
+    pub(crate) fn certified(&self, certificate: &[u8]) -> Result<VerifyingKey, Rejection> {
+        let text = self.open_note(certificate).ok_or_else(|| Rejection::OtherKey(self.label()))?;
+        let key = match text.lines().collect::<Vec<_>>().as_slice() {
+            [CERTIFICATE_HEADER, _serial, key] => decode_key(key, &[]),
+            _ => None,
+        };
+        key.ok_or(sworn_query::codec::Malformed::Invalid("certificate").into())
+    }
+}
+
+fn decode_key(base64: &str, prefix: &[u8]) -> Option<VerifyingKey> {
+    VerifyingKey::try_from(BASE64_STANDARD.decode(base64).ok()?.strip_prefix(prefix)?).ok()
+}
+
+impl FromStr for PublicKey {
+    type Err = InvalidKey;
+
+    fn from_str(text: &str) -> Result<Self, InvalidKey> {
+        let text = text.trim();
+        let key = text
+            .splitn(3, '+')
+            .nth(2)
+            .and_then(|key| decode_key(key, &[Scheme::Plain as u8]))
+            .ok_or(InvalidKey)?;
+        Ok(Self {
+            name: StandardVerifier::new(text).map_err(|_| InvalidKey)?.name().to_owned(),
+            key,
+        })
+    }
+}
+
+impl fmt::Display for PublicKey {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&signed_note::new_ed25519_verifier_key(&self.name, &self.key))
+    }
+}
+
+impl fmt::Debug for PublicKey {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        fmt::Display::fmt(self, f)
+    }
+}
+
+/// The secret half of a root key. It signs nothing but certificates.
+#[derive(Debug)]
+pub struct RootKey(SigningKey);
+
+impl RootKey {
+    /// The key with this secret, which must be random.
+    pub fn new(secret: &[u8; 32]) -> Self {
+        Self(SigningKey::from_bytes(secret))
+    }
+
+    /// What readers pin.
+    pub fn public(&self) -> PublicKey {
+        PublicKey { name: ROOT_NAME.to_owned(), key: self.0.verifying_key() }
+    }
+
+    /// Certifies the signing key with this secret. Each new one takes a higher `serial`.
+    pub fn certify(&self, secret: &[u8; 32], serial: u64) -> Signer {
+        let key = SigningKey::from_bytes(secret);
+        let text = format!(
+            "{CERTIFICATE_HEADER}\n{serial}\n{}\n",
+            BASE64_STANDARD.encode(key.verifying_key())
+        );
+        let certificate =
+            format!("{text}\n{}", note::signature_line(&text, ROOT_NAME, None, &self.0));
+        Signer { key, certificate: certificate.into_bytes() }
+    }
+}
+
+/// A signing key and its certificate. It signs checkpoints and heartbeats.
+#[derive(Debug)]
+pub struct Signer {
+    pub(crate) key: SigningKey,
+    pub(crate) certificate: Vec<u8>,
+}
+
+impl Signer {
+    /// The signer with this secret, and the certificate that [`RootKey::certify`] gave it.
+    pub fn new(secret: &[u8; 32], certificate: Vec<u8>) -> Self {
+        Self { key: SigningKey::from_bytes(secret), certificate }
+    }
+
+    /// The certificate: a note signed by the root key.
+    pub fn certificate(&self) -> &[u8] {
+        &self.certificate
+    }
+}

@@ -1,0 +1,270 @@
+//! Leaves: a few rows packed by column. The same bytes are hashed, stored and sent.
+
+use std::ops::Range;
+
+use sworn_query::codec::{Malformed, Reader, Writer};
+use sworn_query::summary::ColumnSummary;
+use sworn_query::{Batch, Cell, Column, ColumnBuilder, Summary, Type};
+
+use crate::bits;
+use crate::hash::{Commitment, Hash, Salt, Tag};
+
+/// The most rows of a leaf. A set of a leaf's rows fits one `u64`, row 0 in the lowest bit.
+pub(crate) const MAX_LEAF_ROWS: usize = 64;
+
+/// Set in a column's first byte when a bitmap of its nulls follows.
+const HAS_NULLS: u8 = 0x80;
+const INVALID: Malformed = Malformed::Invalid("leaf");
+
+/// The set of the first `rows` rows, of which there is at least one.
+pub(crate) fn first_rows(rows: usize) -> u64 {
+    u64::MAX >> (MAX_LEAF_ROWS - rows)
+}
+
+/// Packs from 1 to [`MAX_LEAF_ROWS`] rows of `batch`.
+pub(crate) fn encode(batch: &Batch, rows: Range<usize>, w: &mut Writer) {
+    w.byte(rows.len() as u8);
+    batch.columns().iter().for_each(|column| encode_column(column, rows.clone(), w));
+}
+
+fn encode_column(column: &Column, rows: Range<usize>, w: &mut Writer) {
+    let (mut words, mut present, mut nulls) =
+        (&column.words()[rows.clone()], [0; MAX_LEAF_ROWS], 0u64);
+    if let Some(flags) = column.nulls() {
+        let mut count = 0;
+        for (row, (&word, &is_null)) in words.iter().zip(&flags[rows.clone()]).enumerate() {
+            present[count] = word;
+            count += usize::from(!is_null);
+            nulls |= u64::from(is_null) << row;
+        }
+        words = &present[..count];
+    }
+    let open = |figure: u8, w: &mut Writer| {
+        w.byte(if nulls == 0 { figure } else { figure | HAS_NULLS });
+        w.raw(&nulls.to_le_bytes()[..if nulls == 0 { 0 } else { rows.len().div_ceil(8) }]);
+    };
+    let Some(&first) = words.first() else { return open(0, w) };
+    if column.ty().is_bytes() {
+        let (mut distinct, mut picks) = ([0; MAX_LEAF_ROWS], [0; MAX_LEAF_ROWS]);
+        let count = number_by_first_use(words, &mut distinct, &mut picks);
+        open(count as u8, w);
+        distinct[..count].iter().for_each(|&word| w.bytes(column.bytes_of(word)));
+        if count < words.len() {
+            bits::pack(&picks[..words.len()], 0, bits::width(count as u64 - 1), w);
+        }
+    } else {
+        let (min, max) =
+            words.iter().fold((first, first), |(min, max), &word| (min.min(word), max.max(word)));
+        let width = bits::width(max.abs_diff(min));
+        open(width, w);
+        w.int(min);
+        bits::pack(words, min, width, w);
+    }
+}
+
+/// Lists the `distinct` words in order of first use, puts each word's place in that list in
+/// `picks`, and returns the length of the list.
+fn number_by_first_use(words: &[i64], distinct: &mut [i64], picks: &mut [i64]) -> usize {
+    // Open addressing. A slot holds a place plus one, and at most a quarter are ever full.
+    let mut slots = [0u8; 256];
+    let mut count = 0;
+    for (&word, pick) in words.iter().zip(picks) {
+        let mut slot = word as u8;
+        *pick = loop {
+            match usize::from(slots[usize::from(slot)]).checked_sub(1) {
+                Some(place) if distinct[place] == word => break place,
+                Some(_) => slot = slot.wrapping_add(1),
+                None => {
+                    (distinct[count], slots[usize::from(slot)]) = (word, count as u8 + 1);
+                    count += 1;
+                    break count - 1;
+                }
+            }
+        } as i64;
+    }
+    count
+}
+
+/// One column of a leaf, found but not yet unpacked.
+struct Packed<'a> {
+    nulls: u64,
+    /// The cells that are not null.
+    values: usize,
+    /// How many distinct byte strings there are, and a reader at the first.
+    strings: (usize, Reader<'a>),
+    base: i64,
+    width: u8,
+    bits: &'a [u8],
+}
+
+impl<'a> Packed<'a> {
+    #[inline]
+    fn decode(ty: Type, rows: usize, r: &mut Reader<'a>) -> Result<Self, Malformed> {
+        let opening = r.byte()?;
+        let figure = opening & !HAS_NULLS;
+        let bitmap = r.take(if opening & HAS_NULLS == 0 { 0 } else { rows.div_ceil(8) })?;
+        let nulls = bitmap.iter().rev().fold(0, |nulls, &byte| nulls << 8 | u64::from(byte));
+        if nulls & !first_rows(rows) != 0 || figure > 64 {
+            return Err(INVALID);
+        }
+        let values = rows - nulls.count_ones() as usize;
+        let mut packed =
+            Self { nulls, values, strings: (0, r.clone()), base: 0, width: 0, bits: &[] };
+        if values == 0 {
+            return Ok(packed);
+        } else if !ty.is_bytes() {
+            (packed.base, packed.width) = (r.int()?, figure);
+        } else if (1..=values).contains(&figure.into()) {
+            packed.strings.0 = figure.into();
+            (0..figure).try_for_each(|_| r.bytes().map(drop))?;
+            packed.width =
+                if packed.strings.0 < values { bits::width(u64::from(figure) - 1) } else { 0 };
+        } else {
+            return Err(INVALID);
+        }
+        packed.bits = r.take(bits::packed_len(values, packed.width))?;
+        Ok(packed)
+    }
+
+    /// For each cell that is not null, its word or the place of its byte string.
+    #[inline]
+    fn unpack<'w>(&self, buffer: &'w mut [i64; MAX_LEAF_ROWS]) -> Result<&'w mut [i64], Malformed> {
+        let words = &mut buffer[..self.values];
+        match self.strings.0 {
+            count if count == self.values => {
+                (0..).zip(words.iter_mut()).for_each(|(place, word)| *word = place)
+            }
+            0 => bits::unpack(self.bits, self.base, self.width, words),
+            count => {
+                bits::unpack(self.bits, 0, self.width, words);
+                // A string that no cell picks would make the bounds wrong.
+                if words.iter().fold(0, |picked, place| picked | 1 << place) != first_rows(count) {
+                    return Err(INVALID);
+                }
+            }
+        }
+        Ok(words)
+    }
+
+    #[inline]
+    fn strings<'s>(
+        &self,
+        buffer: &'s mut [&'a [u8]; MAX_LEAF_ROWS],
+    ) -> Result<&'s [&'a [u8]], Malformed> {
+        let (count, mut r) = self.strings.clone();
+        for string in &mut buffer[..count] {
+            *string = r.bytes()?;
+        }
+        Ok(&buffer[..count])
+    }
+}
+
+fn row_count(r: &mut Reader<'_>) -> Result<usize, Malformed> {
+    Some(r.byte()?.into()).filter(|rows| (1..=MAX_LEAF_ROWS).contains(rows)).ok_or(INVALID)
+}
+
+/// Reads one leaf, and returns its bytes and its summary.
+pub(crate) fn summarize<'a>(
+    types: &[Type],
+    r: &mut Reader<'a>,
+) -> Result<(&'a [u8], Summary), Malformed> {
+    let start = r.rest();
+    let rows = row_count(r)?;
+    let (mut words, mut strings) = ([0; MAX_LEAF_ROWS], [&[][..]; MAX_LEAF_ROWS]);
+    let mut columns = Vec::with_capacity(types.len());
+    for &ty in types {
+        let packed = Packed::decode(ty, rows, r)?;
+        let (nulls, words) = (packed.nulls.count_ones().into(), packed.unpack(&mut words)?);
+        columns.push(match ty.is_bytes() {
+            true => ColumnSummary::of_bytes(ty, nulls, packed.strings(&mut strings)?, words),
+            false => ColumnSummary::of_words(ty, nulls, words),
+        });
+    }
+    Ok((&start[..start.len() - r.rest().len()], Summary { rows: rows as u64, columns }))
+}
+
+/// Reads one leaf, and returns what its parent commits to.
+pub(crate) fn commit(
+    salt: &Salt,
+    types: &[Type],
+    r: &mut Reader<'_>,
+) -> Result<Commitment, Malformed> {
+    let (bytes, summary) = summarize(types, r)?;
+    Ok(Commitment { hash: hash(salt, bytes), summary })
+}
+
+pub(crate) fn hash(salt: &Salt, leaf: &[u8]) -> Hash {
+    Hash::of(Tag::Leaf, &[salt, leaf])
+}
+
+/// Turns leaves back into a batch of some of their columns, under one version of the schema.
+pub(crate) struct Unpacker {
+    /// In order of column ID.
+    columns: Vec<(usize, ColumnBuilder)>,
+    rows: usize,
+}
+
+impl Unpacker {
+    /// For the columns with these IDs, which must be in order, as they are in `types`.
+    pub(crate) fn new(types: &[Type], ids: &[usize], capacity: usize) -> Self {
+        Self {
+            columns: ids.iter().map(|&id| (id, ColumnBuilder::new(types[id], capacity))).collect(),
+            rows: 0,
+        }
+    }
+
+    pub(crate) fn rows(&self) -> usize {
+        self.rows
+    }
+
+    /// Adds the `wanted` rows of the leaf that `bytes` starts with, sealed with these `types`.
+    pub(crate) fn add(
+        &mut self,
+        bytes: &[u8],
+        types: &[Type],
+        wanted: u64,
+    ) -> Result<(), Malformed> {
+        let r = &mut Reader::new(bytes);
+        let rows = row_count(r)?;
+        let wanted = wanted & first_rows(rows);
+        let (mut words, mut strings) = ([0; MAX_LEAF_ROWS], [&[][..]; MAX_LEAF_ROWS]);
+        let mut skipped = 0;
+        for (id, builder) in &mut self.columns {
+            let Some(&ty) = types.get(*id) else {
+                (0..wanted.count_ones()).for_each(|_| builder.push(Cell::Null));
+                continue;
+            };
+            types[skipped..*id].iter().try_for_each(|&ty| Packed::decode(ty, rows, r).map(drop))?;
+            skipped = *id + 1;
+            let packed = Packed::decode(ty, rows, r)?;
+            let (words, strings) = (packed.unpack(&mut words)?, packed.strings(&mut strings)?);
+            if wanted == first_rows(rows) && packed.nulls == 0 && ty == builder.ty() {
+                let mut known = [0; MAX_LEAF_ROWS];
+                known
+                    .iter_mut()
+                    .zip(strings)
+                    .for_each(|(word, string)| *word = builder.intern(string));
+                match ty.is_bytes() {
+                    true => builder.extend(words.iter().map(|&place| known[place as usize])),
+                    false => builder.extend(words.iter().copied()),
+                }
+                continue;
+            }
+            for row in bits::ones(wanted) {
+                let value = row - (packed.nulls & ((1 << row) - 1)).count_ones() as usize;
+                let cell = match packed.nulls >> row & 1 {
+                    1 => Cell::Null,
+                    _ if ty.is_bytes() => Cell::Bytes(strings[words[value] as usize]),
+                    _ => Cell::Word(words[value]),
+                };
+                builder.push_from(ty, cell).ok_or(INVALID)?;
+            }
+        }
+        self.rows += wanted.count_ones() as usize;
+        Ok(())
+    }
+
+    pub(crate) fn finish(self) -> Batch {
+        Batch::new(self.columns.into_iter().map(|(_, builder)| builder.finish()).collect())
+    }
+}

@@ -1,0 +1,37 @@
+//! Internal to Sworn: trees, checkpoints, the prover and the verifier.
+//!
+//! A root key certifies a signing key. That signs a checkpoint, whose log ends in a [`State`],
+//! which commits to a spine of blocks and covers. [`prove`] opens as much of that structure as
+//! a question needs, and [`verify`] is the only way from those bytes to a [`Verified`] answer.
+//!
+//! This crate does no I/O and reads no clock. `docs/formats.md` specifies its bytes.
+
+mod bits;
+mod hash;
+mod head;
+mod key;
+mod layout;
+mod leaf;
+pub mod log;
+mod note;
+mod prove;
+mod rejection;
+mod rollup;
+mod source;
+mod spine;
+mod state;
+pub mod tree;
+mod verify;
+pub mod wire;
+
+pub use hash::{Commitment, Hash, Seed};
+pub use head::{Claim, Head};
+pub use key::{InvalidKey, PublicKey, RootKey, Signer};
+pub use layout::{Layout, LayoutKind};
+pub use prove::{ProveError, prove, prove_streams};
+pub use rejection::Rejection;
+pub use rollup::{Rollup, StoredRollup};
+pub use source::{Blob, Sealed, Source, Stamped, StorageError};
+pub use spine::{Address, BlockHeader, Body, Cover, CoverKind, SpineNode};
+pub use state::{Origin, Retention, Root, Sampling, State, View};
+pub use verify::{Answer, Verified, VerifyError, verify};

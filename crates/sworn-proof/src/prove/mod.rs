@@ -1,0 +1,136 @@
+//! The prover. Nothing here is trusted: a mistake makes a proof larger, or gets it rejected.
+//!
+//! It first sketches the cheapest route from stored records alone, and only then reads the
+//! rows that the route needs.
+
+mod rank;
+mod sketch;
+mod twig;
+
+use sworn_query::codec::{Malformed, Writer};
+use sworn_query::{Ends, Need, Outline, Plan, Question, Rank, Statement, Summary};
+
+use self::sketch::Sketcher;
+use crate::head::Head;
+use crate::source::{Sealed, Source, StorageError};
+use crate::wire::{MAX_PROOF_BYTES, Part, Proof};
+
+/// Why no proof was made.
+#[derive(Debug, thiserror::Error)]
+#[expect(missing_docs, reason = "the messages describe the variants")]
+pub enum ProveError {
+    #[error("the proof would be larger than {} MiB; narrow the query with WHERE or WINDOW SIZE", MAX_PROOF_BYTES >> 20)]
+    TooLarge,
+    #[error(transparent)]
+    Storage(#[from] StorageError),
+}
+
+impl From<Malformed> for ProveError {
+    fn from(malformed: Malformed) -> Self {
+        Self::Storage(malformed.into())
+    }
+}
+
+/// Proves the answer to a question about the stream in `source`, whose newest head is `head`.
+///
+/// A query that does not fit the schema gets the head alone. From that, the reader comes to
+/// the same error without taking a server's word for it.
+pub fn prove(question: &Question, head: &Head, source: &dyn Source) -> Result<Vec<u8>, ProveError> {
+    let claim = head.trusted_claim()?;
+    let plan = match question.statement() {
+        Statement::Select(select) | Statement::Explain(select) => {
+            select.plan(&claim.state.schema, claim.horizon()).ok()
+        }
+        Statement::Describe(_) | Statement::ShowStreams => None,
+    };
+    let body = plan
+        .map(|plan| body(&plan, Sealed { state: &claim.state, source }))
+        .transpose()?
+        .unwrap_or_default();
+    let head = Writer::collect(|w| head.encode(w));
+    let proof =
+        Proof { sql: question.sql(), parts: vec![Part { head: &head, body: &body }] }.to_bytes();
+    if proof.len() > MAX_PROOF_BYTES { Err(ProveError::TooLarge) } else { Ok(proof) }
+}
+
+/// The proof for `SHOW STREAMS`: the head of each.
+pub fn prove_streams(question: &Question, heads: &[Head]) -> Vec<u8> {
+    let heads: Vec<Vec<u8>> =
+        heads.iter().map(|head| Writer::collect(|w| head.encode(w))).collect();
+    Proof {
+        sql: question.sql(),
+        parts: heads.iter().map(|head| Part { head, body: &[] }).collect(),
+    }
+    .to_bytes()
+}
+
+fn body(plan: &Plan, sealed: Sealed<'_>) -> Result<Vec<u8>, ProveError> {
+    let Some(root) = &sealed.state.root else { return Ok(Vec::new()) };
+    let threshold = if plan.is_ranked() { rank::threshold(plan, sealed, root)? } else { None };
+    let judge = Judge { plan, sealed, threshold };
+    twig::fill(&judge, Sketcher::sketch(&judge, root)?)
+}
+
+/// Decides which nodes to open.
+struct Judge<'a> {
+    plan: &'a Plan,
+    sealed: Sealed<'a>,
+    /// The rank of the last result under a `LIMIT`, if there are that many.
+    threshold: Option<Rank>,
+}
+
+/// What to do with a node.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+enum Verdict {
+    Close,
+    /// Open it, and judge its children.
+    Open,
+    /// Open it only to reach these ends of its group.
+    Reach(Ends),
+    /// Open all of it.
+    Dump,
+}
+
+impl Judge<'_> {
+    /// The verdict on a node that may hold the `owed` ends of its group.
+    fn verdict(&self, outline: Outline<'_>, owed: Ends) -> Verdict {
+        match self.plan.need(outline) {
+            Need::Nothing | Need::Summary => Verdict::Close,
+            Need::Ends if owed.any() => Verdict::Reach(owed),
+            Need::Ends => Verdict::Close,
+            Need::Unless(rank) if self.threshold.as_ref().is_some_and(|last| *last < rank) => {
+                Verdict::Close
+            }
+            Need::Unless(_) | Need::Some => Verdict::Open,
+            Need::Every => Verdict::Dump,
+        }
+    }
+
+    /// The verdict on a `child`, given the one on its parent. Both summaries are in `version`
+    /// of the schema.
+    fn child(
+        &self,
+        parent: Verdict,
+        child: &Summary,
+        sibling: Option<&Summary>,
+        version: usize,
+    ) -> Result<Verdict, Malformed> {
+        let schema = &self.sealed.state.schema;
+        if version != schema.version() {
+            let widen = |summary: &Summary| crate::spine::widen(summary.clone(), version, schema);
+            return self.child(
+                parent,
+                &widen(child)?,
+                sibling.map(widen).transpose()?.as_ref(),
+                schema.version(),
+            );
+        }
+        Ok(match (parent, sibling) {
+            (Verdict::Dump, _) => Verdict::Dump,
+            (Verdict::Reach(owed), Some(sibling)) => {
+                self.verdict(child.into(), self.plan.ends_owed(owed, child, sibling))
+            }
+            _ => self.verdict(child.into(), self.plan.ends()),
+        })
+    }
+}

@@ -1,0 +1,254 @@
+//! Choosing, at each spine node, between its children and its covers.
+
+use std::rc::Rc;
+
+use sworn_query::Type;
+use sworn_query::codec::{Reader, Writer};
+
+use super::{Judge, ProveError, Verdict};
+use crate::hash::{Commitment, Hash};
+use crate::rollup::{self, StoredRollup};
+use crate::source::StorageError;
+use crate::spine::{Address, Body, Cover, CoverKind, SpineNode, widen};
+use crate::state::Root;
+use crate::tree::{Subtree, Tree};
+use crate::wire::{MAX_PROOF_BYTES, marks};
+
+/// A cover's rows are scattered over many blocks, so a byte of them counts this many times.
+const SCATTER_COST: usize = 2;
+
+/// A body with gaps where rows must be read.
+#[derive(Default)]
+pub(super) struct Sketch {
+    pub(super) bytes: Writer,
+    pub(super) twigs: Vec<Twig>,
+    /// An estimate of what the twigs will add.
+    twig_cost: usize,
+}
+
+/// A subtree that has no record, or that is wanted whole.
+pub(super) struct Twig {
+    /// Where it goes in the sketch's bytes.
+    pub(super) at: usize,
+    /// The spine node that `tree` belongs to.
+    pub(super) address: Address,
+    pub(super) tree: Rc<Tree>,
+    pub(super) subtree: Subtree,
+    pub(super) verdict: Verdict,
+}
+
+impl Sketch {
+    fn cost(&self) -> usize {
+        self.bytes.0.len() + self.twig_cost
+    }
+
+    fn append(&mut self, other: Self) {
+        let start = self.bytes.0.len();
+        self.twigs.extend(other.twigs.into_iter().map(|twig| Twig { at: start + twig.at, ..twig }));
+        self.bytes.raw(&other.bytes.0);
+        self.twig_cost += other.twig_cost;
+    }
+}
+
+/// Why a route was given up.
+enum Stop {
+    /// It costs more than one already found, or than a proof may.
+    Costly,
+    Storage(StorageError),
+}
+
+impl<E: Into<StorageError>> From<E> for Stop {
+    fn from(error: E) -> Self {
+        Self::Storage(error.into())
+    }
+}
+
+/// Sketches one route, within a budget.
+pub(super) struct Sketcher<'a> {
+    judge: &'a Judge<'a>,
+    /// Only a cover arranged by one of these columns can do better than the blocks.
+    deciding: &'a [usize],
+    budget: usize,
+    sketch: Sketch,
+}
+
+impl<'a> Sketcher<'a> {
+    pub(super) fn sketch(judge: &Judge<'_>, root: &Root) -> Result<Sketch, ProveError> {
+        let deciding = &judge.plan.deciding_columns();
+        let mut sketcher = Sketcher {
+            judge,
+            deciding,
+            budget: SCATTER_COST * MAX_PROOF_BYTES,
+            sketch: Sketch::default(),
+        };
+        let verdict = judge.verdict((&root.commitment.summary).into(), judge.plan.ends());
+        match sketcher.spine(root.address, &root.commitment, verdict) {
+            Ok(()) => Ok(sketcher.sketch),
+            Err(Stop::Costly) => Err(ProveError::TooLarge),
+            Err(Stop::Storage(error)) => Err(error.into()),
+        }
+    }
+
+    fn spine(
+        &mut self,
+        address: Address,
+        commitment: &Commitment,
+        verdict: Verdict,
+    ) -> Result<(), Stop> {
+        if verdict == Verdict::Close {
+            return self.close(commitment, self.judge.sealed.state.schema.types());
+        }
+        let node = self.judge.sealed.node(address)?;
+        let mut useful: Vec<usize> = (0..node.covers.len()).collect();
+        useful.retain(|&place| {
+            verdict == Verdict::Open
+                && node.covers[place].kind.columns().iter().any(|id| self.deciding.contains(id))
+        });
+        if useful.is_empty() {
+            return self.open(address, &node, verdict);
+        }
+        // A good cover is quick to sketch, and then cuts the other routes short. Roll-ups are quickest.
+        useful.sort_by_key(|&place| matches!(node.covers[place].kind, CoverKind::Tree(_)));
+        let mut best: Option<Sketch> = None;
+        for cover in useful.into_iter().map(Some).chain([None]) {
+            let budget =
+                best.as_ref().map_or(self.budget.saturating_sub(self.sketch.cost()), Sketch::cost);
+            let mut trial = Self { budget, sketch: Sketch::default(), ..*self };
+            let outcome = match cover {
+                Some(place) => trial.cover(address, &node, place),
+                None => trial.open(address, &node, verdict),
+            };
+            match outcome {
+                Ok(()) => best = Some(trial.sketch),
+                Err(Stop::Costly) => {}
+                Err(failure) => return Err(failure),
+            }
+        }
+        self.sketch.append(best.ok_or(Stop::Costly)?);
+        Ok(())
+    }
+
+    fn open(&mut self, address: Address, node: &SpineNode, verdict: Verdict) -> Result<(), Stop> {
+        let w = &mut self.sketch.bytes;
+        w.byte(marks::OPEN);
+        w.option(node.covers_hash().as_ref(), Hash::encode);
+        let children = match &node.body {
+            Body::Children(children) => children,
+            Body::Block(header, _) => {
+                header.encode(w);
+                return self.whole_tree(address, None, verdict);
+            }
+        };
+        let version = self.judge.sealed.state.schema.version();
+        for (half, address) in address.children().into_iter().enumerate() {
+            let Some(child) = &children[half] else {
+                self.sketch.bytes.byte(marks::ABSENT);
+                continue;
+            };
+            let sibling = children[1 - half].as_ref().map(|sibling| &sibling.summary);
+            let verdict = if sibling.is_some() {
+                self.judge.child(verdict, &child.summary, sibling, version)?
+            } else {
+                verdict
+            };
+            self.spine(address, child, verdict)?;
+        }
+        Ok(())
+    }
+
+    fn cover(&mut self, address: Address, node: &SpineNode, place: usize) -> Result<(), Stop> {
+        let (w, cover) = (&mut self.sketch.bytes, &node.covers[place]);
+        let mut others: Vec<Hash> = node.covers.iter().map(Cover::hash).collect();
+        others.remove(place);
+        w.byte(marks::COVER);
+        node.body.commitment(&self.judge.sealed.state.schema)?.hash.encode(w);
+        w.list(&others, Hash::encode);
+        w.size(place);
+        cover.encode_header(w);
+        match cover.kind {
+            CoverKind::Tree(_) => self.whole_tree(address, Some(&cover.kind), Verdict::Open),
+            CoverKind::Rollup(column) => self.rollup(address, cover, column),
+        }
+    }
+
+    /// A roll-up holds no rows, so it serves only if every one of its groups can stay closed.
+    fn rollup(&mut self, address: Address, cover: &Cover, column: usize) -> Result<(), Stop> {
+        let (judge, schema) = (self.judge, &self.judge.sealed.state.schema);
+        let blob = judge.sealed.blob(address, Some(&cover.kind))?;
+        self.afford(blob.size())?;
+        let stored = StoredRollup::open(&*blob)?;
+        for group in rollup::read_groups(
+            schema.types_at(cover.schema)?,
+            column,
+            &mut Reader::new(stored.groups()),
+        )? {
+            let (summary, long) = group?;
+            let summary = widen(summary, cover.schema, schema)?;
+            if judge.verdict(rollup::outline(&summary, column, long), judge.plan.ends())
+                != Verdict::Close
+            {
+                return Err(Stop::Costly);
+            }
+        }
+        self.sketch.bytes.raw(&stored.seed.salt(0));
+        self.sketch.bytes.raw(stored.groups());
+        Ok(())
+    }
+
+    fn whole_tree(
+        &mut self,
+        address: Address,
+        cover: Option<&CoverKind>,
+        verdict: Verdict,
+    ) -> Result<(), Stop> {
+        let tree = Rc::new(self.judge.sealed.tree(address, cover)?);
+        self.tree(address, &tree, tree.root(), verdict)
+    }
+
+    fn tree(
+        &mut self,
+        address: Address,
+        tree: &Rc<Tree>,
+        subtree: Subtree,
+        verdict: Verdict,
+    ) -> Result<(), Stop> {
+        let types = self.judge.sealed.state.schema.types_at(tree.schema())?;
+        let children =
+            if verdict == Verdict::Dump { None } else { tree.children(&subtree, types)? };
+        let Some(children) = children else {
+            self.sketch.twig_cost +=
+                tree.leaf_bytes(&subtree) * if tree.is_cover() { SCATTER_COST } else { 1 };
+            self.sketch.twigs.push(Twig {
+                at: self.sketch.bytes.0.len(),
+                address,
+                tree: Rc::clone(tree),
+                subtree,
+                verdict,
+            });
+            return self.afford(0);
+        };
+        self.sketch.bytes.byte(marks::BRANCH);
+        for (half, (subtree, child)) in children.iter().enumerate() {
+            match self.judge.child(
+                verdict,
+                &child.summary,
+                Some(&children[1 - half].1.summary),
+                tree.schema(),
+            )? {
+                Verdict::Close => self.close(child, types)?,
+                verdict => self.tree(address, tree, subtree.clone(), verdict)?,
+            }
+        }
+        Ok(())
+    }
+
+    fn close(&mut self, commitment: &Commitment, types: &[Type]) -> Result<(), Stop> {
+        self.sketch.bytes.byte(marks::CLOSED);
+        commitment.encode(types, &mut self.sketch.bytes);
+        self.afford(0)
+    }
+
+    fn afford(&self, more: usize) -> Result<(), Stop> {
+        if self.sketch.cost() + more > self.budget { Err(Stop::Costly) } else { Ok(()) }
+    }
+}

@@ -1,0 +1,40 @@
+//! Each way in which what a server sent can fail its check.
+
+use sworn_query::Unjustified;
+use sworn_query::codec::Malformed;
+
+/// Exactly how a proof, a head or a copy is wrong.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[expect(missing_docs, reason = "the messages describe the variants")]
+pub enum Rejection {
+    #[error("{0}")]
+    Malformed(#[from] Malformed),
+    #[error("it is not a Sworn proof")]
+    NotAProof,
+    #[error("its signing key is not certified by {0}")]
+    OtherKey(String),
+    #[error("its checkpoint is not signed by the certified key")]
+    Unsigned,
+    #[error("its checkpoint has no valid heartbeat")]
+    NoHeartbeat,
+    #[error("its state is not the last entry of the signed log")]
+    NotLastEntry,
+    #[error("its state belongs to another log than its checkpoint")]
+    OtherLog,
+    #[error("it answers another question")]
+    OtherQuestion,
+    #[error("it is about the stream {found:?}, not {wanted:?}")]
+    OtherStream { wanted: String, found: String },
+    #[error("it covers {found} of the stream's {wanted} partitions")]
+    Partitions { wanted: u32, found: usize },
+    #[error("its stream is sampled, and this release cannot give estimates")]
+    Sampled,
+    #[error("its rows and summaries do not hash to the signed root")]
+    WrongRoot,
+    #[error("{0}")]
+    Unjustified(#[from] Unjustified),
+    #[error(
+        "its log does not continue the one seen before, at {0} entries: the history was forked"
+    )]
+    Forked(u64),
+}

@@ -1,0 +1,165 @@
+//! Roll-ups: covers that hold one summary for each value of a column.
+
+use std::collections::BTreeMap;
+use std::collections::btree_map::Entry;
+
+use sworn_query::codec::{Malformed, Reader, Writer};
+use sworn_query::summary::{Bounds, ColumnSummary};
+use sworn_query::{Batch, Outline, Summary, Type, Value};
+
+use crate::hash::{Hash, NO_SUCH_ROWS, Salt, Seed, Tag};
+use crate::source::{Blob, StorageError};
+
+const VERSION: u8 = 1;
+const INVALID: Malformed = Malformed::Invalid("roll-up");
+
+/// The rows under a spine node, summarised by the value that they have in one column.
+#[derive(Clone, Debug)]
+pub struct Rollup<'a> {
+    types: &'a [Type],
+    column: usize,
+    groups: BTreeMap<Value, Summary>,
+}
+
+impl<'a> Rollup<'a> {
+    /// The most values of a roll-up.
+    pub const MAX_GROUPS: usize = 256;
+    /// The longest value of a roll-up, in bytes.
+    pub const MAX_VALUE_BYTES: usize = 256;
+
+    /// The roll-up of no rows by `column`, in a schema of these types.
+    pub fn new(types: &'a [Type], column: usize) -> Self {
+        Self { types, column, groups: BTreeMap::new() }
+    }
+
+    /// Adds rows that have all the columns, unless that passes a limit.
+    pub fn with_rows(mut self, batch: &Batch) -> Option<Self> {
+        let key = &batch.columns()[self.column];
+        let mut lists: foldhash::HashMap<Option<i64>, Vec<usize>> = Default::default();
+        for row in 0..batch.rows() {
+            lists.entry(key.word(row)).or_default().push(row);
+            (lists.len() <= Self::MAX_GROUPS).then_some(())?;
+        }
+        for rows in lists.into_values() {
+            let columns = batch
+                .columns()
+                .iter()
+                .map(|column| ColumnSummary::of_rows(column, &rows))
+                .collect();
+            self.add(key.value(rows[0]), Summary { rows: rows.len() as u64, columns })?;
+        }
+        Some(self)
+    }
+
+    /// Adds the groups of a roll-up that was stored with the same or older `types`, unless
+    /// that passes a limit.
+    pub fn with_stored(
+        mut self,
+        stored: &StoredRollup,
+        types: &[Type],
+    ) -> Result<Option<Self>, Malformed> {
+        for group in read_groups(types, self.column, &mut Reader::new(stored.groups()))? {
+            let (summary, long) = group?;
+            let summary = summary.widen(types, self.types).ok_or(NO_SUCH_ROWS)?;
+            let value =
+                outline(&summary, self.column, long).least(self.column, self.types[self.column]);
+            if self.add(value, summary).is_none() {
+                return Ok(None);
+            }
+        }
+        Ok(Some(self))
+    }
+
+    fn add(&mut self, value: Value, summary: Summary) -> Option<()> {
+        let fits =
+            self.groups.len() < Self::MAX_GROUPS && bytes_of(&value).len() <= Self::MAX_VALUE_BYTES;
+        match self.groups.entry(value) {
+            Entry::Occupied(mut known) => {
+                *known.get_mut() = known.get().merge(&summary, self.types)?
+            }
+            Entry::Vacant(place) if fits => drop(place.insert(summary)),
+            Entry::Vacant(_) => return None,
+        }
+        Some(())
+    }
+
+    /// The hash of the roll-up, and its stored form.
+    pub fn seal(&self, seed: Seed) -> (Hash, Vec<u8>) {
+        let groups = Writer::collect(|w| {
+            w.size(self.groups.len());
+            for (value, summary) in &self.groups {
+                summary.encode(self.types, w);
+                if is_long(summary, self.column) {
+                    w.bytes(bytes_of(value));
+                }
+            }
+        });
+        (hash(&seed.salt(0), &groups), [&[VERSION], &seed.0[..], &groups].concat())
+    }
+}
+
+/// A roll-up as it is stored: a version, a seed, then the groups as they are hashed and sent.
+#[derive(Debug)]
+pub struct StoredRollup {
+    /// The seed of its salt.
+    pub seed: Seed,
+    bytes: Vec<u8>,
+}
+
+impl StoredRollup {
+    const HEADER_BYTES: usize = 33;
+
+    /// Reads all of it.
+    pub fn open(blob: &dyn Blob) -> Result<Self, StorageError> {
+        let bytes = blob.read(0..blob.size())?;
+        let mut r = Reader::new(&bytes);
+        r.version("roll-up", VERSION)?;
+        Ok(Self { seed: Seed(r.array()?), bytes })
+    }
+
+    pub(crate) fn groups(&self) -> &[u8] {
+        &self.bytes[Self::HEADER_BYTES..]
+    }
+}
+
+pub(crate) fn hash(salt: &Salt, groups: &[u8]) -> Hash {
+    Hash::of(Tag::Rollup, &[salt, groups])
+}
+
+/// A group's summary, and its value if that is too long for the summary's bounds.
+type Group<'r> = (Summary, Option<&'r [u8]>);
+
+/// Reads the groups of a roll-up by `column`, one at a time.
+pub(crate) fn read_groups<'r>(
+    types: &[Type],
+    column: usize,
+    r: &mut Reader<'r>,
+) -> Result<impl Iterator<Item = Result<Group<'r>, Malformed>>, Malformed> {
+    let count =
+        Some(r.uint()?).filter(|count| (1..=Rollup::MAX_GROUPS).contains(count)).ok_or(INVALID)?;
+    Ok((0..count).map(move |_| {
+        let summary = Summary::decode(types, r)?;
+        let long = is_long(&summary, column).then(|| r.bytes()).transpose()?;
+        Ok((summary, long))
+    }))
+}
+
+pub(crate) fn outline<'s>(
+    summary: &'s Summary,
+    column: usize,
+    long: Option<&'s [u8]>,
+) -> Outline<'s> {
+    Outline { summary, shared: long.map(|value| (column, value)) }
+}
+
+fn is_long(summary: &Summary, column: usize) -> bool {
+    matches!(summary.columns[column].bounds, Bounds::Bytes(min, _) if min.is_cut())
+}
+
+fn bytes_of(value: &Value) -> &[u8] {
+    match value {
+        Value::Text(text) => text.as_bytes(),
+        Value::Bytes(bytes) => bytes,
+        _ => &[],
+    }
+}

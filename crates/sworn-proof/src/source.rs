@@ -1,0 +1,105 @@
+//! How a prover reaches what is stored, without doing any I/O itself.
+
+use std::ops::Range;
+use std::sync::Arc;
+
+use sworn_query::codec::{Malformed, Reader};
+
+use crate::hash::Hash;
+use crate::spine::{Address, CoverKind, SpineNode};
+use crate::state::State;
+use crate::tree::Tree;
+
+/// One snapshot of one stream's storage.
+pub trait Source {
+    /// The encoded spine node at `address`.
+    fn node(&self, address: Address) -> Result<Option<Stamped<Vec<u8>>>, StorageError>;
+
+    /// The stored form of a cover of the node at `address`, or with no `cover`, of its block.
+    fn blob(
+        &self,
+        address: Address,
+        cover: Option<&CoverKind>,
+    ) -> Result<Option<Stamped<Arc<dyn Blob>>>, StorageError>;
+
+    /// A hash of the checkpoint log, by its index in `tlog_tiles`' order of storage.
+    fn log_hash(&self, index: u64) -> Result<Option<Hash>, StorageError>;
+}
+
+/// Something stored, and the size of the checkpoint log with which it first appeared here.
+#[derive(Clone, Debug)]
+pub struct Stamped<T> {
+    /// What is stored.
+    pub value: T,
+    /// A copy of a log at least this long already has it.
+    pub stamp: u64,
+}
+
+/// Immutable bytes that are read by offset.
+pub trait Blob: Send + Sync {
+    /// How many bytes there are.
+    fn size(&self) -> usize;
+
+    /// The bytes in `range`, which is an error if it goes past the end.
+    fn read(&self, range: Range<usize>) -> Result<Vec<u8>, StorageError>;
+}
+
+impl Blob for Vec<u8> {
+    fn size(&self) -> usize {
+        self.len()
+    }
+
+    fn read(&self, range: Range<usize>) -> Result<Vec<u8>, StorageError> {
+        Ok(self.get(range).ok_or(Malformed::Truncated)?.to_vec())
+    }
+}
+
+/// Why something could not be read from storage, or written to it.
+#[derive(Debug, thiserror::Error)]
+#[expect(missing_docs, reason = "the messages describe the variants")]
+pub enum StorageError {
+    #[error("the stored data is damaged: {0}")]
+    Damaged(#[from] Malformed),
+    #[error("the stored data is damaged: a {0} is missing")]
+    Missing(&'static str),
+    #[error(transparent)]
+    Io(Box<dyn std::error::Error + Send + Sync>),
+}
+
+/// A state, and a source that holds all that the state commits to.
+#[derive(Clone, Copy)]
+pub struct Sealed<'a> {
+    /// The state.
+    pub state: &'a State,
+    /// Its storage.
+    pub source: &'a dyn Source,
+}
+
+impl Sealed<'_> {
+    /// The spine node at `address`, if there is one.
+    pub fn find_node(&self, address: Address) -> Result<Option<SpineNode>, StorageError> {
+        let decode = |bytes: &[u8]| {
+            Reader::whole(bytes, |r| SpineNode::decode(address, &self.state.schema, r))
+        };
+        Ok(self.source.node(address)?.map(|stored| decode(&stored.value)).transpose()?)
+    }
+
+    /// The spine node at `address`, which its parent has.
+    pub fn node(&self, address: Address) -> Result<SpineNode, StorageError> {
+        self.find_node(address)?.ok_or(StorageError::Missing("spine node"))
+    }
+
+    /// The stored form of a block or a cover that the node at `address` has.
+    pub fn blob(
+        &self,
+        address: Address,
+        cover: Option<&CoverKind>,
+    ) -> Result<Arc<dyn Blob>, StorageError> {
+        Ok(self.source.blob(address, cover)?.ok_or(StorageError::Missing("tree"))?.value)
+    }
+
+    /// The tree of a block or a cover that the node at `address` has.
+    pub fn tree(&self, address: Address, cover: Option<&CoverKind>) -> Result<Tree, StorageError> {
+        Tree::open(self.blob(address, cover)?)
+    }
+}

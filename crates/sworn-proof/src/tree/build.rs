@@ -1,0 +1,170 @@
+//! Hashing rows into a tree of a given shape. Publishers and mirrors both build with this.
+
+use std::ops::Range;
+
+use sworn_query::codec::{Malformed, Reader, Writer};
+use sworn_query::{Batch, Schema, Type};
+
+use super::{BRANCH, Header, INVALID, Leaves, Rows, Shape};
+use crate::hash::{Commitment, Seed};
+use crate::source::StorageError;
+use crate::{bits, leaf};
+
+/// A block stores no record for a subtree of this many rows or fewer.
+const BLOCK_TWIG_ROWS: u64 = 128;
+/// A cover's rows are scattered, so reading them costs more and its limit is lower.
+const COVER_TWIG_ROWS: u64 = 64;
+/// A cover is built from about this many cells at a time, which bounds its memory.
+const STRIPE_CELLS: usize = 6 << 20;
+
+/// A tree, ready to store.
+#[derive(Clone, Debug)]
+pub struct Built {
+    /// What it commits to.
+    pub root: Commitment,
+    /// Its stored form.
+    pub blob: Vec<u8>,
+}
+
+/// The tree of a block whose rows are those of `batch` from `first` on, in that order. They
+/// are in `version` of the schema, and there must be as many as `shape` has.
+pub fn build_block(
+    batch: &Batch,
+    first: usize,
+    shape: &Shape,
+    schema: &Schema,
+    version: usize,
+    seed: Seed,
+) -> Result<Built, Malformed> {
+    let leaves = Leaves::pack(batch, first, shape.leaves());
+    let mut hasher = Hasher::new(shape, schema.types_at(version)?, seed, BLOCK_TWIG_ROWS);
+    hasher.add(&leaves)?;
+    let offsets = [0].iter().chain(&leaves.ends).flat_map(|&offset| (offset as u32).to_le_bytes());
+    hasher.finish(version, 0, &offsets.collect::<Vec<_>>(), &leaves.bytes)
+}
+
+/// The tree of a cover of `rows`, which takes them in the order of `positions`. There must be
+/// as many of those as `shape` has rows.
+pub fn build_cover(
+    rows: &Rows<'_>,
+    positions: &[u32],
+    shape: &Shape,
+    version: usize,
+    seed: Seed,
+) -> Result<Built, StorageError> {
+    let types = rows.schema().types_at(version)?;
+    let mut hasher = Hasher::new(shape, types, seed, COVER_TWIG_ROWS);
+    let sizes: Vec<usize> = shape.leaves().collect();
+    let mut rest = positions;
+    for sizes in sizes.chunks((STRIPE_CELLS / types.len()).div_ceil(32)) {
+        let stripe = rest.split_off(..sizes.iter().sum()).ok_or(INVALID)?;
+        let batch = rows.gather(stripe, version, &Vec::from_iter(0..types.len()))?;
+        hasher.add(&Leaves::pack(&batch, 0, sizes.iter().copied()))?;
+    }
+    let size = bits::width(positions.iter().max().map_or(0, |&max| max.into())).div_ceil(8).max(1);
+    let payload = Writer::collect(|w| {
+        positions.iter().for_each(|position| w.raw(&position.to_le_bytes()[..size.into()]))
+    });
+    Ok(hasher.finish(version, size, &[], &payload)?)
+}
+
+/// Folds leaves into their root as they come.
+struct Hasher<'a> {
+    shape: &'a Shape,
+    /// The nodes of the shape that are still to come.
+    rest: &'a [u8],
+    types: &'a [Type],
+    seed: Seed,
+    twig_rows: u64,
+    /// The branches above the next leaf, each with its left half once that is done.
+    path: Vec<Option<Done>>,
+    root: Option<Done>,
+    leaves: u32,
+    leaf_bytes: usize,
+    records: Writer,
+}
+
+struct Done {
+    commitment: Commitment,
+    leaves: u32,
+    record: Range<usize>,
+}
+
+impl<'a> Hasher<'a> {
+    fn new(shape: &'a Shape, types: &'a [Type], seed: Seed, twig_rows: u64) -> Self {
+        let (path, records) = Default::default();
+        Self {
+            shape,
+            rest: shape.bytes(),
+            types,
+            seed,
+            twig_rows,
+            path,
+            root: None,
+            leaves: 0,
+            leaf_bytes: 0,
+            records,
+        }
+    }
+
+    fn add(&mut self, leaves: &Leaves) -> Result<(), Malformed> {
+        self.leaf_bytes += leaves.bytes.len();
+        for bytes in leaves.iter() {
+            while self.rest.split_off_first() == Some(&BRANCH) {
+                self.path.push(None);
+            }
+            let commitment =
+                leaf::commit(&self.seed.salt(self.leaves), self.types, &mut Reader::new(bytes))?;
+            self.leaves += 1;
+            let mut done = Done { commitment, leaves: 1, record: 0..0 };
+            while let Some(left) = self.path.pop_if(|left| left.is_some()).flatten() {
+                done = self.join(left, done)?;
+            }
+            *self.path.last_mut().unwrap_or(&mut self.root) = Some(done);
+        }
+        Ok(())
+    }
+
+    fn join(&mut self, left: Done, right: Done) -> Result<Done, Malformed> {
+        let commitment = Commitment::branch(&left.commitment, &right.commitment, self.types)?;
+        let (w, mut record) = (&mut self.records, 0..0);
+        if commitment.summary.rows > self.twig_rows {
+            record.start = w.0.len();
+            w.uint(left.leaves);
+            for child in [&left, &right] {
+                child.commitment.encode(self.types, w);
+                w.size(child.record.start);
+                w.size(child.record.len());
+            }
+            record.end = w.0.len();
+        }
+        Ok(Done { commitment, leaves: left.leaves + right.leaves, record })
+    }
+
+    fn finish(
+        self,
+        version: usize,
+        position_bytes: u8,
+        offsets: &[u8],
+        payload: &[u8],
+    ) -> Result<Built, Malformed> {
+        let root = self.root.ok_or(INVALID)?;
+        let small =
+            |figure: usize| u32::try_from(figure).map_err(|_| Malformed::Invalid("size of a tree"));
+        let header = Header {
+            schema: small(version)?,
+            seed: self.seed,
+            rows: small(root.commitment.summary.rows as usize)?,
+            leaves: root.leaves,
+            position_bytes,
+            record_bytes: small(self.records.0.len())?,
+            root_bytes: small(root.record.len())?,
+            leaf_bytes: small(self.leaf_bytes)?,
+        };
+        let header = Writer::collect(|w| header.encode(w));
+        Ok(Built {
+            root: root.commitment,
+            blob: [&header, self.shape.bytes(), offsets, &self.records.0, payload].concat(),
+        })
+    }
+}

@@ -1,0 +1,88 @@
+//! A proof as it is sent and saved: the question, then a head and a body for each part.
+
+use sworn_query::codec::{Reader, Writer};
+
+use crate::head::Head;
+use crate::rejection::Rejection;
+
+const MAGIC: &[u8] = b"sworn proof\n";
+const VERSION: u8 = 1;
+
+/// The largest proof that a prover makes or a verifier reads.
+pub const MAX_PROOF_BYTES: usize = 1 << 30;
+/// The most partitions in a proof, or streams in a list of them.
+const MAX_PARTS: usize = 1 << 16;
+
+/// A proof whose outer structure has been read, and nothing checked.
+#[derive(Clone, Debug)]
+pub struct Proof<'a> {
+    /// The question that it claims to answer.
+    pub sql: &'a str,
+    /// One for each partition of the stream or, for `SHOW STREAMS`, for each stream.
+    pub parts: Vec<Part<'a>>,
+}
+
+/// One log's share of a proof.
+#[derive(Clone, Copy, Debug)]
+pub struct Part<'a> {
+    /// An encoded [`Head`].
+    pub head: &'a [u8],
+    /// The spine in preorder, each node marked with one of [`marks`]. Empty if the stream has
+    /// no rows, or the question needs none.
+    pub body: &'a [u8],
+}
+
+/// The byte that opens each node of a body.
+pub mod marks {
+    /// Any node: its hash and summary follow.
+    pub const CLOSED: u8 = 0;
+    /// A node of a tree: its two children follow.
+    pub const BRANCH: u8 = 1;
+    /// A node of a tree: its salt and its rows follow.
+    pub const LEAF: u8 = 2;
+    /// A spine node that has no rows.
+    pub const ABSENT: u8 = 3;
+    /// A spine node: the hash of its covers if it has any, then its block or its children.
+    pub const OPEN: u8 = 4;
+    /// A spine node: the hashes of its body and its other covers, then one cover.
+    pub const COVER: u8 = 5;
+}
+
+impl<'a> Proof<'a> {
+    /// The bytes of the proof.
+    pub fn to_bytes(&self) -> Vec<u8> {
+        Writer::collect(|w| {
+            w.raw(MAGIC);
+            w.byte(VERSION);
+            w.text(self.sql);
+            w.list(&self.parts, |part, w| {
+                [part.head, part.body].into_iter().for_each(|bytes| w.bytes(bytes))
+            });
+        })
+    }
+
+    /// Reads the outer structure.
+    pub fn parse(bytes: &'a [u8]) -> Result<Self, Rejection> {
+        let rest = bytes
+            .strip_prefix(MAGIC)
+            .filter(|_| bytes.len() <= MAX_PROOF_BYTES)
+            .ok_or(Rejection::NotAProof)?;
+        Reader::whole(rest, |r| {
+            r.version("envelope", VERSION)?;
+            let sql = r.text()?;
+            // A head is far larger than the entry that it gets in this list.
+            let most = MAX_PARTS.min(r.rest().len() / 256);
+            Ok(Self {
+                sql,
+                parts: r.list(most, |r| Ok(Part { head: r.bytes()?, body: r.bytes()? }))?,
+            })
+        })
+    }
+}
+
+impl Part<'_> {
+    /// Decodes the head.
+    pub fn head(&self) -> Result<Head, Rejection> {
+        Ok(Reader::whole(self.head, Head::decode)?)
+    }
+}

@@ -1,0 +1,141 @@
+//! Time functions, on the UTC calendar.
+
+use jiff::civil::Date;
+
+use super::{Arithmetic, EvalError, cast};
+use crate::decimal::{Decimal, Rounding};
+use crate::time::{DAY, HOUR, Interval, MINUTE, Timestamp};
+use crate::value::Value;
+
+const NO_SUCH_TIME: EvalError = EvalError::OutOfRange("a timestamp");
+
+/// A stretch of the calendar whose length varies, as a number of months.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Period {
+    Month = 1,
+    Quarter = 3,
+    Year = 12,
+}
+
+impl Period {
+    pub(super) fn start(self, time: Timestamp) -> Result<Value, EvalError> {
+        let civil = time.civil();
+        let month = civil.month() - (civil.month() - 1) % self as i8;
+        let first = Date::new(civil.year(), month, 1)
+            .ok()
+            .and_then(|date| Timestamp::from_civil(date.into()));
+        first.map(Value::Timestamp).ok_or(NO_SUCH_TIME)
+    }
+}
+
+/// What `EXTRACT` can take from a time.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum DatePart {
+    Epoch,
+    Year,
+    IsoYear,
+    Quarter,
+    Month,
+    Week,
+    Day,
+    DayOfWeek,
+    IsoDayOfWeek,
+    DayOfYear,
+    Hour,
+    Minute,
+    Second,
+}
+
+impl DatePart {
+    pub(crate) fn named(name: &str) -> Option<Self> {
+        Some(match name.strip_suffix('s').unwrap_or(name) {
+            "epoch" => Self::Epoch,
+            "year" => Self::Year,
+            "isoyear" => Self::IsoYear,
+            "quarter" => Self::Quarter,
+            "month" => Self::Month,
+            "week" => Self::Week,
+            "day" => Self::Day,
+            "dow" => Self::DayOfWeek,
+            "isodow" => Self::IsoDayOfWeek,
+            "doy" => Self::DayOfYear,
+            "hour" => Self::Hour,
+            "minute" => Self::Minute,
+            "second" => Self::Second,
+            _ => return None,
+        })
+    }
+
+    pub(super) fn grain(self) -> i128 {
+        match self {
+            Self::Epoch | Self::Second => 1,
+            Self::Minute => MINUTE,
+            Self::Hour => HOUR,
+            _ => DAY,
+        }
+    }
+
+    /// The part, as a decimal. An interval has only an `Epoch`: its length in seconds.
+    pub(super) fn of(self, value: &Value) -> Result<Value, EvalError> {
+        let seconds = |nanos: i128| Ok(Value::Decimal(Decimal::new(nanos, 9)));
+        let time = match value {
+            Value::Timestamp(time) => time,
+            Value::Interval(interval) => return seconds(interval.nanos()),
+            _ => return Err(EvalError::Mistyped),
+        };
+        let civil = time.civil();
+        let whole: i16 = match self {
+            Self::Epoch => return seconds(time.nanos()),
+            Self::Second => return seconds(time.nanos().rem_euclid(MINUTE)),
+            Self::Year => civil.year(),
+            Self::IsoYear => civil.iso_week_date().year(),
+            Self::Quarter => (i16::from(civil.month()) + 2) / 3,
+            Self::Month => civil.month().into(),
+            Self::Week => civil.iso_week_date().week().into(),
+            Self::Day => civil.day().into(),
+            Self::DayOfWeek => civil.weekday().to_sunday_zero_offset().into(),
+            Self::IsoDayOfWeek => civil.weekday().to_monday_one_offset().into(),
+            Self::DayOfYear => civil.day_of_year(),
+            Self::Hour => civil.hour().into(),
+            Self::Minute => civil.minute().into(),
+        };
+        Ok(Value::Decimal(Decimal::new(whole, 0)))
+    }
+}
+
+pub(super) fn instant(nanos: i128) -> Result<Value, EvalError> {
+    Timestamp::from_nanos(nanos).map(Value::Timestamp).ok_or(NO_SUCH_TIME)
+}
+
+pub(super) fn length(nanos: Option<i128>) -> Result<Value, EvalError> {
+    nanos
+        .and_then(Interval::from_nanos)
+        .map(Value::Interval)
+        .ok_or(EvalError::OutOfRange("an interval"))
+}
+
+/// Arithmetic whose left operand is a time or an interval.
+pub(super) fn arithmetic(op: Arithmetic, a: &Value, b: &Value) -> Result<Value, EvalError> {
+    let signed = |nanos: i128| if op == Arithmetic::Subtract { -nanos } else { nanos };
+    match (a, b) {
+        (Value::Timestamp(a), Value::Timestamp(b)) => length(Some(a.nanos() - b.nanos())),
+        (Value::Timestamp(a), Value::Interval(b)) => instant(a.nanos() + signed(b.nanos())),
+        (Value::Interval(a), Value::Interval(b)) => length(Some(a.nanos() + signed(b.nanos()))),
+        (Value::Interval(a), factor) => {
+            let [a, b] = [Decimal::new(a.nanos(), 0), cast::exact(factor)?].map(Value::Decimal);
+            length(cast::exact(&op.apply(&a, &b)?)?.round(0, Rounding::Nearest).to_units(0))
+        }
+        _ => Err(EvalError::Mistyped),
+    }
+}
+
+/// The same day and time in another month, or that month's last day if it is shorter.
+pub(super) fn add_months(time: Timestamp, months: i32) -> Result<Value, EvalError> {
+    let moved =
+        jiff::Span::new().try_months(months).and_then(|span| time.civil().checked_add(span));
+    moved.ok().and_then(Timestamp::from_civil).map(Value::Timestamp).ok_or(NO_SUCH_TIME)
+}
+
+pub(super) fn from_epoch(seconds: &Decimal) -> Result<Value, EvalError> {
+    instant(seconds.round(9, Rounding::Nearest).to_units(9).ok_or(NO_SUCH_TIME)?)
+}

@@ -1,0 +1,236 @@
+//! The scalar functions and operators, and what is known of each without running it.
+
+use std::cmp::Ordering;
+
+use num_integer::Integer;
+
+use super::{Arithmetic, DatePart, EvalError, Period, Real, Side, calendar, cast, number, text};
+use crate::decimal::Rounding;
+use crate::time::DAY;
+use crate::types::Type;
+use crate::value::Value;
+
+/// A scalar function. Each gives equal results for equal arguments, on every platform.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) enum Function {
+    Not,
+    IsNull,
+    /// `IS NOT DISTINCT FROM`.
+    Same,
+    Compare(Comparison),
+    /// `LEAST` or `GREATEST`: the argument that stands in this order to the others.
+    Extreme(Ordering),
+    Cast {
+        from: Type,
+        to: Type,
+    },
+    /// A cast to a decimal of as many digits as the value needs.
+    Exact,
+
+    Arithmetic(Arithmetic),
+    Negate,
+    Abs,
+    Sign,
+    /// Takes the number, then the digits to keep.
+    Round(Rounding),
+    Real(Real),
+    Power,
+    Atan2,
+
+    Like {
+        escape: Option<char>,
+    },
+    Lower,
+    Upper,
+    Length,
+    OctetLength,
+    Reverse,
+    /// `||`, of any number of arguments.
+    Concat,
+    Substring,
+    Keep(Side),
+    Trim(Option<Side>),
+    Replace,
+    Position,
+    StartsWith,
+    SplitPart,
+
+    /// The start of the stretch of `width` nanoseconds, counted from `origin`, that holds a time.
+    Bucket {
+        width: i128,
+        origin: i128,
+    },
+    StartOf(Period),
+    Extract(DatePart),
+    AddMonths(i32),
+    FromEpoch,
+}
+
+/// A comparison, as the orderings for which it holds.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct Comparison {
+    pub(crate) less: bool,
+    pub(crate) equal: bool,
+    pub(crate) greater: bool,
+}
+
+impl Comparison {
+    pub(crate) const EQUAL: Self = Self { less: false, equal: true, greater: false };
+    pub(crate) const LESS: Self = Self { less: true, equal: false, greater: false };
+    pub(crate) const AT_MOST: Self = Self { less: true, equal: true, greater: false };
+    pub(crate) const GREATER: Self = Self::AT_MOST.negated();
+    pub(crate) const AT_LEAST: Self = Self::LESS.negated();
+
+    pub(crate) const fn negated(self) -> Self {
+        Self { less: !self.less, equal: !self.equal, greater: !self.greater }
+    }
+
+    /// The same test with its operands exchanged.
+    pub(crate) fn mirrored(self) -> Self {
+        Self { less: self.greater, greater: self.less, ..self }
+    }
+
+    fn holds(self, ordering: Ordering) -> bool {
+        match ordering {
+            Ordering::Less => self.less,
+            Ordering::Equal => self.equal,
+            Ordering::Greater => self.greater,
+        }
+    }
+}
+
+impl Function {
+    pub(crate) fn apply(self, args: &[Value]) -> Result<Value, EvalError> {
+        use Value::{Boolean, Bytes, Double, Integer, Text, Timestamp};
+        if self.is_strict() && args.iter().any(Value::is_null) {
+            return Ok(Value::Null);
+        }
+        Ok(match (self, args) {
+            (Self::Not, [Boolean(value)]) => Boolean(!value),
+            (Self::IsNull, [value]) => Boolean(value.is_null()),
+            (Self::Same, [a, b]) => Boolean(a == b),
+            (Self::Compare(comparison), [a, b]) => Boolean(comparison.holds(a.cmp(b))),
+            (Self::Extreme(order), args) => {
+                let values = args.iter().filter(|arg| !arg.is_null());
+                let extreme =
+                    values.reduce(|best, next| if next.cmp(best) == order { next } else { best });
+                extreme.cloned().unwrap_or(Value::Null)
+            }
+            (Self::Cast { from, to }, [value]) => cast::cast(value, from, to)?,
+            (Self::Exact, [value]) => Value::Decimal(cast::exact(value)?),
+
+            (Self::Arithmetic(op), [a @ (Timestamp(_) | Value::Interval(_)), b]) => {
+                calendar::arithmetic(op, a, b)?
+            }
+            (Self::Arithmetic(op), [a, b]) => op.apply(a, b)?,
+            (Self::Negate, [value]) => number::negate(value)?,
+            (Self::Abs, [value]) if number::sign(value) < 0 => number::negate(value)?,
+            (Self::Abs, [value]) => value.clone(),
+            (Self::Sign, [value]) => Integer(number::sign(value)),
+            (Self::Round(rounding), [value, Integer(digits)]) => {
+                number::round(value, *digits, rounding)?
+            }
+            (Self::Real(real), [Double(x)]) => real.apply(*x)?,
+            (Self::Power, [Double(x), Double(y)]) => {
+                number::real("power", libm::pow(*x, *y), &[*x, *y])?
+            }
+            (Self::Atan2, [Double(y), Double(x)]) => {
+                number::real("atan2", libm::atan2(*y, *x), &[*y, *x])?
+            }
+
+            (Self::Like { escape }, [Text(text), Text(pattern)]) => {
+                Boolean(text::like(text, pattern, escape))
+            }
+            (Self::Lower, [Text(text)]) => Text(text.to_lowercase()),
+            (Self::Upper, [Text(text)]) => Text(text.to_uppercase()),
+            (Self::Length, [Text(text)]) => Integer(text.chars().count() as i64),
+            (Self::OctetLength, [Text(text)]) => Integer(text.len() as i64),
+            (Self::Length | Self::OctetLength, [Bytes(bytes)]) => Integer(bytes.len() as i64),
+            (Self::Reverse, [Text(text)]) => Text(text.chars().rev().collect()),
+            (Self::Concat, parts) => text::concat(parts)?,
+            (Self::Substring, [Text(text), Integer(from)]) => text::substring(text, *from, None)?,
+            (Self::Substring, [Text(text), Integer(from), Integer(count)]) => {
+                text::substring(text, *from, Some(*count))?
+            }
+            (Self::Keep(side), [Text(text), Integer(count)]) => {
+                Text(text::keep(text, side, *count))
+            }
+            (Self::Trim(side), [Text(text), Text(set)]) => Text(text::trim(text, side, set).into()),
+            (Self::Replace, [Text(text), Text(from), Text(to)]) => text::replace(text, from, to)?,
+            (Self::Position, [Text(text), Text(part)]) => Integer(text::position(text, part)),
+            (Self::StartsWith, [Text(text), Text(start)]) => Boolean(text.starts_with(start)),
+            (Self::SplitPart, [Text(text), Text(by), Integer(part)]) => {
+                text::split_part(text, by, *part)?
+            }
+
+            (Self::Bucket { width, origin }, [Timestamp(time)]) => {
+                calendar::instant(time.nanos() - (time.nanos() - origin).rem_euclid(width))?
+            }
+            (Self::StartOf(period), [Timestamp(time)]) => period.start(*time)?,
+            (Self::Extract(part), [value]) => part.of(value)?,
+            (Self::AddMonths(months), [Timestamp(time)]) => calendar::add_months(*time, months)?,
+            (Self::FromEpoch, [seconds]) => calendar::from_epoch(&cast::exact(seconds)?)?,
+            _ => return Err(EvalError::Mistyped),
+        })
+    }
+
+    /// Whether the result is null exactly when an argument is.
+    pub(super) fn is_strict(self) -> bool {
+        !matches!(self, Self::IsNull | Self::Same | Self::Extreme(_))
+    }
+
+    /// Whether the function has a result for all arguments of the right types.
+    pub(super) fn is_total(self) -> bool {
+        use Function::*;
+        matches!(
+            self,
+            Not | IsNull
+                | Same
+                | Compare(_)
+                | Extreme(_)
+                | Cast { to: Type::Text, .. }
+                | Sign
+                | Like { .. }
+                | Lower
+                | Upper
+                | Length
+                | OctetLength
+                | Reverse
+                | Keep(_)
+                | Trim(_)
+                | Position
+                | StartsWith
+                | Extract(_)
+        )
+    }
+
+    /// How many leading arguments the function is monotonic in, over finite values and with
+    /// the others fixed. It then has a result between any two points at which it has one.
+    pub(super) fn monotonic_arguments(self) -> usize {
+        match self {
+            Self::Arithmetic(Arithmetic::Add | Arithmetic::Subtract | Arithmetic::Multiply) => 2,
+            Self::Cast { from, to } => usize::from(from.is_number() && to.is_number()),
+            Self::Not
+            | Self::Arithmetic(Arithmetic::Divide)
+            | Self::Negate
+            | Self::Sign
+            | Self::Round(_)
+            | Self::Bucket { .. }
+            | Self::StartOf(_)
+            | Self::Extract(DatePart::Year | DatePart::Epoch)
+            | Self::FromEpoch => 1,
+            _ => 0,
+        }
+    }
+
+    /// The result is the same for all times in one stretch of this many nanoseconds,
+    /// counted from the epoch.
+    pub(super) fn grain(self) -> i128 {
+        match self {
+            Self::Bucket { width, origin } => width.gcd(&origin),
+            Self::StartOf(_) => DAY,
+            Self::Extract(part) => part.grain(),
+            _ => 1,
+        }
+    }
+}

@@ -1,0 +1,165 @@
+//! Typed expressions, and their value on one row.
+
+mod calendar;
+mod cast;
+mod estimate;
+mod function;
+mod number;
+mod text;
+
+use std::mem::discriminant;
+
+pub(crate) use calendar::{DatePart, Period};
+pub(crate) use estimate::{Estimate, Values};
+pub(crate) use function::{Comparison, Function};
+pub(crate) use number::{Arithmetic, Real};
+pub(crate) use text::{Side, literal_prefix};
+
+use crate::types::Type;
+use crate::value::Value;
+
+/// An expression whose names are resolved and whose types are checked.
+#[derive(Clone, Debug)]
+pub(crate) enum Expr {
+    /// A column by its ID or, after grouping, a key or an aggregate by its position.
+    Input(usize),
+    Literal(Value),
+    Call(Function, Vec<Expr>),
+    /// `AND` when the deciding value is false, `OR` when it is true.
+    Junction {
+        decider: bool,
+        terms: Vec<Expr>,
+    },
+    /// Conditions and results in turn, then the result when no condition holds.
+    Case(Vec<Expr>),
+    Coalesce(Vec<Expr>),
+}
+
+/// Why a query has no answer over these rows.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[expect(missing_docs, reason = "the messages describe the variants")]
+pub enum EvalError {
+    #[error("division by zero; NULLIF(x, 0) turns a zero divisor into null")]
+    DivisionByZero,
+    #[error("a result is out of range for {0}")]
+    OutOfRange(&'static str),
+    #[error("{0} is not defined for its argument")]
+    Undefined(&'static str),
+    #[error("cannot read {value:?} as {ty}")]
+    Cast { value: String, ty: Type },
+    #[error("the answer has more than {0} values; narrow the query or add a LIMIT")]
+    TooLarge(usize),
+    #[error("a function met a value of a type that was ruled out; this is a bug in Sworn")]
+    Mistyped,
+}
+
+impl Expr {
+    /// A call, folded into its value when its arguments are literals and it does not fail.
+    pub(crate) fn call(function: Function, args: impl Into<Vec<Self>>) -> Self {
+        let args = args.into();
+        let is_constant = args.iter().all(|arg| matches!(arg, Self::Literal(_)));
+        let call = Self::Call(function, args);
+        match is_constant.then(|| call.eval(&|_| Value::Null)) {
+            Some(Ok(value)) => Self::Literal(value),
+            _ => call,
+        }
+    }
+
+    pub(crate) fn and(terms: Vec<Self>) -> Self {
+        Self::Junction { decider: false, terms }
+    }
+
+    /// The value when each input is what `input` says.
+    pub(crate) fn eval(&self, input: &dyn Fn(usize) -> Value) -> Result<Value, EvalError> {
+        match self {
+            Self::Input(index) => Ok(input(*index)),
+            Self::Literal(value) => Ok(value.clone()),
+            Self::Call(function, args) => match args.as_slice() {
+                [a] => function.apply(&[a.eval(input)?]),
+                [a, b] => function.apply(&[a.eval(input)?, b.eval(input)?]),
+                args => function.apply(&eval_all(args, input)?),
+            },
+            // A deciding term outranks an error in any other, wherever it stands. Otherwise a
+            // row that one term rules out could fail or not, as the prover chose to open it.
+            Self::Junction { decider, terms } => {
+                let mut undecided = Ok(Value::Boolean(!decider));
+                for term in terms {
+                    match term.eval(input) {
+                        Ok(Value::Boolean(value)) if value == *decider => {
+                            return Ok(Value::Boolean(value));
+                        }
+                        outcome @ (Ok(Value::Null) | Err(_)) => undecided = undecided.and(outcome),
+                        Ok(_) => {}
+                    }
+                }
+                undecided
+            }
+            Self::Case(parts) => {
+                for arm in parts.chunks(2) {
+                    match arm {
+                        [condition, _] if condition.eval(input)? != Value::Boolean(true) => {}
+                        [.., result] => return result.eval(input),
+                        [] => {}
+                    }
+                }
+                Ok(Value::Null)
+            }
+            Self::Coalesce(options) => options
+                .iter()
+                .map(|option| option.eval(input))
+                .find(|outcome| !matches!(outcome, Ok(Value::Null)))
+                .unwrap_or(Ok(Value::Null)),
+        }
+    }
+
+    pub(crate) fn children(&self) -> &[Self] {
+        match self {
+            Self::Input(_) | Self::Literal(_) => &[],
+            Self::Call(_, all)
+            | Self::Junction { terms: all, .. }
+            | Self::Case(all)
+            | Self::Coalesce(all) => all,
+        }
+    }
+
+    pub(crate) fn children_mut(&mut self) -> &mut [Self] {
+        match self {
+            Self::Input(_) | Self::Literal(_) => &mut [],
+            Self::Call(_, all)
+            | Self::Junction { terms: all, .. }
+            | Self::Case(all)
+            | Self::Coalesce(all) => all,
+        }
+    }
+
+    /// Visits each use of an input, with its grain: the use cannot tell apart times that fall
+    /// in the same stretch of that many nanoseconds from the epoch. Most uses have a grain of 1.
+    pub(crate) fn visit_inputs(&self, visit: &mut dyn FnMut(usize, i128)) {
+        match (self, self.children()) {
+            (Self::Input(index), _) => visit(*index, 1),
+            (Self::Call(function, _), [Self::Input(index)]) => visit(*index, function.grain()),
+            (_, children) => children.iter().for_each(|child| child.visit_inputs(visit)),
+        }
+    }
+}
+
+impl PartialEq for Expr {
+    /// Whether one can stand in for the other. `2` and `2.0` cannot: they divide differently.
+    fn eq(&self, other: &Self) -> bool {
+        let same_kind = match (self, other) {
+            (Self::Input(a), Self::Input(b)) => a == b,
+            (Self::Literal(a), Self::Literal(b)) => a == b && discriminant(a) == discriminant(b),
+            (Self::Call(a, _), Self::Call(b, _)) => a == b,
+            (Self::Junction { decider: a, .. }, Self::Junction { decider: b, .. }) => a == b,
+            _ => discriminant(self) == discriminant(other),
+        };
+        same_kind && self.children() == other.children()
+    }
+}
+
+pub(crate) fn eval_all(
+    exprs: &[Expr],
+    input: &dyn Fn(usize) -> Value,
+) -> Result<Vec<Value>, EvalError> {
+    exprs.iter().map(|expr| expr.eval(input)).collect()
+}

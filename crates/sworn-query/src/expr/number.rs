@@ -1,0 +1,156 @@
+//! Arithmetic and maths functions. Nothing wraps, and overflow is an error.
+
+use super::EvalError;
+use crate::decimal::{Decimal, Rounding};
+use crate::value::Value;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Arithmetic {
+    Add,
+    Subtract,
+    Multiply,
+    Divide,
+    Remainder,
+}
+
+impl Arithmetic {
+    pub(super) fn apply(self, a: &Value, b: &Value) -> Result<Value, EvalError> {
+        let divides = matches!(self, Self::Divide | Self::Remainder);
+        if divides && sign(b) == 0 {
+            return Err(EvalError::DivisionByZero);
+        }
+        match (a, b) {
+            (Value::Integer(a), Value::Integer(b)) => integer(match self {
+                Self::Add => a.checked_add(*b),
+                Self::Subtract => a.checked_sub(*b),
+                Self::Multiply => a.checked_mul(*b),
+                Self::Divide => a.checked_div(*b),
+                Self::Remainder => Some(a.wrapping_rem(*b)),
+            }),
+            (Value::Double(a), Value::Double(b)) => {
+                let result = match self {
+                    Self::Add => a + b,
+                    Self::Subtract => a - b,
+                    Self::Multiply => a * b,
+                    Self::Divide => a / b,
+                    Self::Remainder => a % b,
+                };
+                real("arithmetic", result, &[*a, *b])
+            }
+            _ => {
+                let (a, b) = a.to_decimal().zip(b.to_decimal()).ok_or(EvalError::Mistyped)?;
+                decimal(match self {
+                    Self::Add => &a + &b,
+                    Self::Subtract => &a - &b,
+                    Self::Multiply => &a * &b,
+                    Self::Divide => a.divide(&b).ok_or(EvalError::DivisionByZero)?,
+                    Self::Remainder => &a % &b,
+                })
+            }
+        }
+    }
+}
+
+/// A function from one double to another.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Real {
+    name: &'static str,
+    function: fn(f64) -> f64,
+}
+
+impl Real {
+    /// `libm` gives the same bits everywhere, so a prover and a reader always agree.
+    pub(crate) fn named(name: &str) -> Option<Self> {
+        const ALL: [Real; 15] = [
+            Real { name: "sqrt", function: libm::sqrt },
+            Real { name: "cbrt", function: libm::cbrt },
+            Real { name: "exp", function: libm::exp },
+            Real { name: "ln", function: libm::log },
+            Real { name: "log", function: libm::log10 },
+            Real { name: "log10", function: libm::log10 },
+            Real { name: "log2", function: libm::log2 },
+            Real { name: "sin", function: libm::sin },
+            Real { name: "cos", function: libm::cos },
+            Real { name: "tan", function: libm::tan },
+            Real { name: "asin", function: libm::asin },
+            Real { name: "acos", function: libm::acos },
+            Real { name: "atan", function: libm::atan },
+            Real { name: "radians", function: f64::to_radians },
+            Real { name: "degrees", function: f64::to_degrees },
+        ];
+        ALL.into_iter().find(|real| real.name == name)
+    }
+
+    pub(super) fn apply(self, x: f64) -> Result<Value, EvalError> {
+        real(self.name, (self.function)(x), &[x])
+    }
+}
+
+impl PartialEq for Real {
+    fn eq(&self, other: &Self) -> bool {
+        self.name == other.name
+    }
+}
+
+/// The `result` of a function of `args`, which must be finite if they are.
+pub(super) fn real(name: &'static str, result: f64, args: &[f64]) -> Result<Value, EvalError> {
+    if result.is_finite() || args.iter().any(|arg| !arg.is_finite()) {
+        // Adding zero removes a negative zero, which is equal to zero but could act otherwise.
+        Ok(Value::Double(result + 0.0))
+    } else if result.is_nan() || args.contains(&0.0) {
+        Err(EvalError::Undefined(name))
+    } else {
+        Err(EvalError::OutOfRange("a double"))
+    }
+}
+
+fn integer(result: Option<i64>) -> Result<Value, EvalError> {
+    result.map(Value::Integer).ok_or(EvalError::OutOfRange("a 64-bit integer"))
+}
+
+/// Bounds on size cannot rule out a number with too many digits after the point, so a
+/// monotonic function must not fail on one. The length of a query limits those instead.
+fn decimal(result: Decimal) -> Result<Value, EvalError> {
+    result
+        .is_within_limit()
+        .then_some(Value::Decimal(result))
+        .ok_or(EvalError::OutOfRange("a decimal"))
+}
+
+/// -1, 0 or 1. NaN is above every other number, so its sign is 1.
+pub(super) fn sign(value: &Value) -> i64 {
+    match value {
+        Value::Integer(integer) => integer.signum(),
+        Value::Decimal(decimal) => decimal.sign(),
+        Value::Interval(interval) => interval.nanos().signum() as i64,
+        other => other.cmp(&Value::Double(0.0)) as i64,
+    }
+}
+
+pub(super) fn negate(value: &Value) -> Result<Value, EvalError> {
+    match value {
+        Value::Integer(value) => integer(value.checked_neg()),
+        Value::Decimal(value) => Ok(Value::Decimal(-value)),
+        Value::Double(value) => Ok(Value::Double(0.0 - value)),
+        Value::Interval(value) => super::calendar::length(Some(-value.nanos())),
+        _ => Err(EvalError::Mistyped),
+    }
+}
+
+/// Rounds a decimal or a double to `digits` after the point.
+pub(super) fn round(value: &Value, digits: i64, rounding: Rounding) -> Result<Value, EvalError> {
+    let digits = digits.clamp(-1000, 1000);
+    match value {
+        Value::Decimal(value) => decimal(value.round(digits, rounding)),
+        // As in PostgreSQL, a double that is halfway between whole numbers goes to the even one.
+        Value::Double(value) if (digits, rounding) == (0, Rounding::Nearest) => {
+            Ok(Value::Double(value.round_ties_even() + 0.0))
+        }
+        Value::Double(value) => {
+            let rounded =
+                Decimal::from_f64(*value).map_or(*value, |d| d.round(digits, rounding).to_f64());
+            real("round", rounded, &[*value])
+        }
+        _ => Err(EvalError::Mistyped),
+    }
+}

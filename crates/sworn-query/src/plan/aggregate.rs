@@ -1,0 +1,306 @@
+//! Aggregate functions, fed by rows and by summaries in any order with the same result.
+
+use std::cmp::Ordering;
+
+use foldhash::HashSet;
+
+use super::exact::ExactSum;
+use super::inputs::{Closed, Open};
+use super::order::{Moment, Span};
+use crate::decimal::Decimal;
+use crate::expr::{EvalError, Expr, Values};
+use crate::summary::{ColumnSummary, Sum};
+use crate::types::Type;
+use crate::value::Value;
+
+/// One aggregate of a query. Every aggregate skips the rows whose argument is null.
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) struct Aggregate {
+    pub(crate) statistic: Statistic,
+    pub(crate) argument: Expr,
+    /// The type of the argument.
+    pub(crate) ty: Type,
+    pub(crate) distinct: bool,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) enum Statistic {
+    Count,
+    Sum,
+    Average,
+    Min,
+    Max,
+    /// The variance of a sample or of the population, or its square root.
+    Spread {
+        sample: bool,
+        root: bool,
+    },
+    /// `PERCENTILE_CONT` at this fraction, of doubles.
+    Percentile(f64),
+    First,
+    Last,
+}
+
+impl Statistic {
+    pub(super) fn is_end(self) -> bool {
+        matches!(self, Self::First | Self::Last)
+    }
+
+    /// How a better candidate compares with a worse one.
+    fn direction(self) -> Ordering {
+        if matches!(self, Self::Min | Self::First) { Ordering::Less } else { Ordering::Greater }
+    }
+}
+
+/// What a closed node adds to one aggregate.
+#[derive(Debug)]
+pub(super) enum Share {
+    /// This value, this many times.
+    Repeated(Value, u64),
+    /// This many values, with this sum where one is needed.
+    Total(u64, Option<Sum>),
+    /// Nothing, provided that a row of the group beats this moment.
+    Beaten(Moment),
+}
+
+impl Aggregate {
+    /// Whether a summary holds what this needs even when the argument varies.
+    pub(super) fn is_in_summaries(&self) -> bool {
+        let needs_values =
+            matches!(self.statistic, Statistic::Spread { .. } | Statistic::Percentile(_));
+        self.statistic.is_end()
+            || !(needs_values || self.distinct) && self.argument.children().is_empty()
+    }
+
+    /// The common aggregates of open rows, straight from their words.
+    fn share_of_rows(&self, open: &Open<'_>, rows: &[usize]) -> Option<Share> {
+        let column = match &self.argument {
+            _ if self.distinct || self.statistic.is_end() => return None,
+            Expr::Literal(value) => return Some(Share::Repeated(value.clone(), rows.len() as u64)),
+            Expr::Input(id) => open.column(*id)?,
+            _ => return None,
+        };
+        let words = rows.iter().filter_map(|&row| column.word(row));
+        let extreme = |word: Option<i64>| {
+            Share::Repeated(
+                word.map_or(Value::Null, |word| Value::from_cell(self.ty, column.cell_of(word))),
+                1,
+            )
+        };
+        match self.statistic {
+            Statistic::Count => Some(Share::Total(words.count() as u64, None)),
+            Statistic::Min => Some(extreme(words.min())),
+            Statistic::Max => Some(extreme(words.max())),
+            Statistic::Sum | Statistic::Average => {
+                let summary = ColumnSummary::of_rows(column, rows);
+                Some(Share::Total(rows.len() as u64 - summary.nulls, Some(summary.sum?)))
+            }
+            _ => None,
+        }
+    }
+
+    /// What closed rows that all count add to the aggregate, if their outline shows it.
+    pub(super) fn share(&self, closed: &Closed<'_>, time: usize) -> Option<Share> {
+        let summary = closed.outline.summary;
+        let nothing = Some(Share::Total(0, None));
+        let estimate = Some(closed.estimate(&self.argument)).filter(|estimate| !estimate.fails)?;
+        if matches!(estimate.values, Values::None) {
+            return nothing;
+        } else if self.statistic.is_end() {
+            let beaten = |span: Span| Some(Share::Beaten(span.end(self.statistic.direction())));
+            return Span::of(summary, time).map_or(nothing, beaten);
+        }
+        let id = closed.column(&self.argument);
+        let count = match id {
+            Some(id) => summary.rows - closed.outline.nulls(id),
+            None => (!estimate.nulls).then_some(summary.rows)?,
+        };
+        match (self.statistic, estimate.values) {
+            (_, Values::Between(min, max)) if min == max => Some(Share::Repeated(min, count)),
+            _ if self.distinct => None,
+            (Statistic::Count, _) => Some(Share::Total(count, None)),
+            (Statistic::Sum | Statistic::Average, _) => {
+                Some(Share::Total(count, Some(summary.columns[id?].sum?)))
+            }
+            // Only a column is sure to reach its bounds.
+            (Statistic::Min | Statistic::Max, _) => {
+                let (cell, is_cut) =
+                    closed.outline.ends(id?)?[usize::from(self.statistic == Statistic::Max)];
+                (!is_cut).then(|| Share::Repeated(Value::from_cell(self.ty, cell), 1))
+            }
+            _ => None,
+        }
+    }
+}
+
+/// The running state of one aggregate in one group.
+#[derive(Debug)]
+pub(super) enum Accumulator {
+    Distinct(HashSet<Value>),
+    Count(u64),
+    /// The count, then the sums of the first powers: one for a mean, two for a variance.
+    Moments(u64, Vec<ExactSum>),
+    Extreme(Value),
+    /// Each value, with how often it occurs.
+    Sample(Vec<(f64, u64)>),
+    /// The best row so far, and the best that a closed node could hold.
+    End {
+        best: Option<(Moment, Value)>,
+        closed: Option<Moment>,
+    },
+}
+
+impl Accumulator {
+    pub(super) fn new(statistic: Statistic, distinct: bool) -> Self {
+        match statistic {
+            _ if distinct => Self::Distinct(HashSet::default()),
+            Statistic::Count => Self::Count(0),
+            Statistic::Sum | Statistic::Average => Self::Moments(0, vec![ExactSum::default(); 1]),
+            Statistic::Spread { .. } => Self::Moments(0, vec![ExactSum::default(); 2]),
+            Statistic::Min | Statistic::Max => Self::Extreme(Value::Null),
+            Statistic::Percentile(_) => Self::Sample(Vec::new()),
+            Statistic::First | Statistic::Last => Self::End { best: None, closed: None },
+        }
+    }
+
+    pub(super) fn add_share(&mut self, aggregate: &Aggregate, share: Share) {
+        let direction = aggregate.statistic.direction();
+        match (self, share) {
+            (_, Share::Repeated(Value::Null, _)) => {}
+            (Self::Distinct(seen), Share::Repeated(value, _)) => drop(seen.insert(value)),
+            (Self::Count(count), Share::Repeated(_, more) | Share::Total(more, _)) => {
+                *count += more
+            }
+            (Self::Moments(count, sums), Share::Repeated(value, times)) => {
+                *count += times;
+                (1..).zip(sums).for_each(|(power, sum)| sum.add(&value, power, times));
+            }
+            (Self::Moments(count, sums), Share::Total(more, Some(sum))) => {
+                *count += more;
+                sums[0].add_sum(sum, aggregate.ty);
+            }
+            (Self::Extreme(best), Share::Repeated(value, _))
+                if best.is_null() || value.cmp(best) == direction =>
+            {
+                *best = value;
+            }
+            (Self::Sample(sample), Share::Repeated(Value::Double(value), times)) => {
+                sample.push((value, times))
+            }
+            (Self::End { closed, .. }, Share::Beaten(moment))
+                if closed.is_none_or(|c| moment.cmp(&c) == direction) =>
+            {
+                *closed = Some(moment);
+            }
+            _ => {}
+        }
+    }
+
+    /// Adds the given open rows, and hands `fail` each one whose argument has no value.
+    pub(super) fn add_rows(
+        &mut self,
+        aggregate: &Aggregate,
+        open: &Open<'_>,
+        time: usize,
+        rows: &[usize],
+        fail: &mut dyn FnMut(usize, EvalError),
+    ) {
+        if let Some(share) = aggregate.share_of_rows(open, rows) {
+            return self.add_share(aggregate, share);
+        }
+        for &row in rows {
+            match (open.eval(&aggregate.argument, row), &mut *self) {
+                (Err(error), _) => fail(row, error),
+                (Ok(Value::Null), _) => {}
+                (Ok(value), Self::End { best, .. }) => {
+                    let Some(time) = open.column(time).and_then(|column| column.word(row)) else {
+                        continue;
+                    };
+                    let moment = (time, open.seq(row));
+                    if best
+                        .as_ref()
+                        .is_none_or(|(best, _)| moment.cmp(best) == aggregate.statistic.direction())
+                    {
+                        *best = Some((moment, value));
+                    }
+                }
+                (Ok(value), _) => self.add_share(aggregate, Share::Repeated(value, 1)),
+            }
+        }
+    }
+
+    /// Whether every node that was closed on the promise of a better row had one.
+    pub(super) fn is_justified(&self, aggregate: &Aggregate) -> bool {
+        let Self::End { best, closed: Some(closed) } = self else { return true };
+        best.as_ref().is_some_and(|(best, _)| best.cmp(closed) == aggregate.statistic.direction())
+    }
+
+    pub(super) fn finish(self, aggregate: &Aggregate) -> Result<Value, EvalError> {
+        Ok(match (self, aggregate.statistic) {
+            (Self::Distinct(seen), statistic) => {
+                let mut plain = Self::new(statistic, false);
+                seen.into_iter()
+                    .for_each(|value| plain.add_share(aggregate, Share::Repeated(value, 1)));
+                return plain.finish(aggregate);
+            }
+            (Self::Count(count), _) => Value::Integer(
+                count.try_into().map_err(|_| EvalError::OutOfRange("a 64-bit integer"))?,
+            ),
+            (Self::Moments(count, sums), _) => return from_moments(aggregate, count, &sums),
+            (Self::Extreme(value), _) | (Self::End { best: Some((_, value)), .. }, _) => value,
+            (Self::Sample(sample), Statistic::Percentile(fraction)) => percentile(sample, fraction),
+            _ => Value::Null,
+        })
+    }
+}
+
+/// A sum, mean or spread, rounded only once the exact figure is known.
+fn from_moments(aggregate: &Aggregate, count: u64, sums: &[ExactSum]) -> Result<Value, EvalError> {
+    let whole = |n: u64| Decimal::new(n, 0);
+    let double =
+        |exact: Option<Decimal>, then: fn(f64) -> f64| match exact.map(|exact| exact.to_f64()) {
+            None => Ok(Value::Null),
+            Some(double) if double.is_finite() => Ok(Value::Double(then(double) + 0.0)),
+            Some(_) => Err(EvalError::OutOfRange("a double")),
+        };
+    let totals: Result<Vec<Decimal>, f64> = sums.iter().map(ExactSum::total).collect();
+    let exact = match (aggregate.statistic, totals.as_deref()) {
+        _ if count == 0 => None,
+        (Statistic::Spread { sample: true, .. }, _) if count == 1 => None,
+        (Statistic::Spread { sample, root }, Ok([sum, squares])) => {
+            let scatter = &(&whole(count) * squares) - &(sum * sum);
+            let variance = scatter.divide(&(&whole(count) * &whole(count - u64::from(sample))));
+            return double(variance, if root { f64::sqrt } else { |variance| variance });
+        }
+        (Statistic::Spread { .. }, _) => return Ok(Value::Double(f64::NAN)),
+        (_, Err(special)) => return Ok(Value::Double(*special)),
+        (Statistic::Average, Ok([sum])) => sum.divide(&whole(count)),
+        (_, Ok(totals)) => totals.first().cloned(),
+    };
+    match aggregate.ty {
+        Type::Double => double(exact, |double| double),
+        _ => Ok(exact.map_or(Value::Null, Value::Decimal)),
+    }
+}
+
+fn percentile(mut sample: Vec<(f64, u64)>, fraction: f64) -> Value {
+    sample.sort_unstable_by_key(|(value, _)| crate::value::double_to_word(*value));
+    let Some(last) = sample.iter().map(|(_, times)| times).sum::<u64>().checked_sub(1) else {
+        return Value::Null;
+    };
+    let at = |place: f64| {
+        let mut passed = 0;
+        let reached = sample.iter().find(|(_, times)| {
+            passed += times;
+            passed > (place as u64).min(last)
+        });
+        reached.map_or(f64::NAN, |(value, _)| *value)
+    };
+    let place = last as f64 * fraction;
+    let (below, above, weight) = (at(place.floor()), at(place.ceil()), place.fract());
+    Value::Double(match above - below {
+        _ if below == above => below,
+        gap if gap.is_finite() => below + gap * weight,
+        _ => below * (1.0 - weight) + above * weight,
+    })
+}

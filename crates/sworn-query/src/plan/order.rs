@@ -1,0 +1,123 @@
+//! The order of results, and of the rows that `FIRST` and `LAST` choose between.
+
+use std::cmp::Ordering;
+
+use super::inputs::Closed;
+use crate::expr::{EvalError, Expr, Values};
+use crate::schema::SEQ;
+use crate::summary::{Bounds, Summary};
+use crate::value::Value;
+
+/// One term of `ORDER BY`.
+#[derive(Clone, Debug)]
+pub(crate) struct SortKey {
+    pub(crate) expr: Expr,
+    pub(crate) descending: bool,
+    pub(crate) nulls_first: bool,
+}
+
+impl SortKey {
+    pub(crate) fn ascending(expr: Expr) -> Self {
+        Self { expr, descending: false, nulls_first: false }
+    }
+
+    fn place(&self, value: Value) -> Place {
+        match value {
+            Value::Null if self.nulls_first => Place::NullFirst,
+            Value::Null => Place::NullLast,
+            value if self.descending => Place::Descending(std::cmp::Reverse(value)),
+            value => Place::Ascending(value),
+        }
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+enum Place {
+    NullFirst,
+    Ascending(Value),
+    Descending(std::cmp::Reverse<Value>),
+    NullLast,
+}
+
+/// Where a result sorts.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Rank(Vec<Place>);
+
+impl Rank {
+    pub(super) fn of(keys: &[SortKey], input: &dyn Fn(usize) -> Value) -> Result<Self, EvalError> {
+        keys.iter()
+            .map(|key| Ok(key.place(key.expr.eval(input)?)))
+            .collect::<Result<_, _>>()
+            .map(Self)
+    }
+
+    /// A rank that none of the closed rows sorts before, unless ranking one could fail.
+    pub(super) fn least(keys: &[SortKey], closed: &Closed<'_>) -> Option<Self> {
+        let mut places = Vec::with_capacity(keys.len());
+        for key in keys {
+            let estimate = Some(closed.estimate(&key.expr)).filter(|estimate| !estimate.fails)?;
+            places.push(match estimate.values {
+                _ if estimate.nulls && key.nulls_first => Place::NullFirst,
+                Values::None => key.place(Value::Null),
+                Values::Between(min, max) => key.place(if key.descending { max } else { min }),
+                // No place is lower.
+                Values::Any => Place::NullFirst,
+            });
+        }
+        Some(Self(places))
+    }
+}
+
+/// A choice among the earliest and the latest row of a group.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Ends {
+    pub(super) first: bool,
+    pub(super) last: bool,
+}
+
+impl Ends {
+    /// Whether either is chosen.
+    pub fn any(self) -> bool {
+        self.first || self.last
+    }
+
+    /// Drops each end at which some row of `sibling` is sure to beat all of `child`.
+    pub(super) fn unless_beaten(self, child: &Summary, sibling: &Summary, time: usize) -> Self {
+        let (Some(child), Some(sibling)) = (Span::of(child, time), Span::of(sibling, time)) else {
+            return self;
+        };
+        Self {
+            first: self.first && (sibling.times.0, sibling.seqs.1) >= child.end(Ordering::Less),
+            last: self.last && (sibling.times.1, sibling.seqs.0) <= child.end(Ordering::Greater),
+        }
+    }
+}
+
+/// The words of a row's time and number, by which `FIRST` and `LAST` order rows.
+pub(super) type Moment = (i64, i64);
+
+/// The bounds of the moments of closed rows.
+pub(super) struct Span {
+    times: (i64, i64),
+    seqs: (i64, i64),
+}
+
+impl Span {
+    /// `None` if no row has a time.
+    pub(super) fn of(summary: &Summary, time: usize) -> Option<Self> {
+        match (summary.columns[time].bounds, summary.columns[SEQ].bounds) {
+            (Bounds::Words(a, b), Bounds::Words(c, d)) => {
+                Some(Self { times: (a, b), seqs: (c, d) })
+            }
+            _ => None,
+        }
+    }
+
+    /// A moment that no row goes beyond in this direction.
+    pub(super) fn end(&self, direction: Ordering) -> Moment {
+        match direction {
+            Ordering::Less => (self.times.0, self.seqs.0),
+            _ => (self.times.1, self.seqs.1),
+        }
+    }
+}

@@ -1,0 +1,195 @@
+//! The scalar functions by name, and the types that each takes and gives.
+
+use std::cmp::Ordering;
+
+use super::operators;
+use super::typing::{Typed, common_type, kind, numeric};
+use crate::decimal::Rounding;
+use crate::expr::{Arithmetic, DatePart, Expr, Function, Period, Real, Side};
+use crate::time::{DAY, unit_length};
+use crate::types::Type::{self, Boolean, Double, Integer, Text};
+use crate::value::Value;
+
+/// The first Monday after the epoch, where `date_trunc` starts weeks.
+const MONDAY: i128 = 4 * DAY;
+
+pub(super) fn call(name: &str, mut args: Vec<Typed>) -> Result<Typed, String> {
+    let plain = |function, takes: &[Type], gives, args| {
+        Ok(Typed::call(function, coerce_all(name, takes, args)?, gives))
+    };
+    match name {
+        "coalesce" | "greatest" | "least" if !args.is_empty() => {
+            let ty = common_type(&args)?;
+            let args = coerce_all(name, &vec![ty; args.len()], args)?;
+            Ok(match name {
+                "coalesce" => Typed::new(Expr::Coalesce(args), ty),
+                "least" => Typed::call(Function::Extreme(Ordering::Less), args, ty),
+                _ => Typed::call(Function::Extreme(Ordering::Greater), args, ty),
+            })
+        }
+
+        "abs" => exactly(name, args).and_then(|[x]| operators::signed(Function::Abs, x)),
+        "sign" => exactly(name, args).and_then(|[x]| {
+            Ok(Typed { ty: Some(Integer), ..operators::signed(Function::Sign, x)? })
+        }),
+        "mod" => exactly(name, args)
+            .and_then(|[a, b]| operators::arithmetic(Arithmetic::Remainder, a, b)),
+        "round" => round(name, Rounding::Nearest, args),
+        "trunc" => round(name, Rounding::TowardZero, args),
+        "floor" => round(name, Rounding::Floor, args),
+        "ceil" | "ceiling" => round(name, Rounding::Ceiling, args),
+        "power" | "pow" => plain(Function::Power, &[Double, Double], Double, args),
+        "atan2" => plain(Function::Atan2, &[Double, Double], Double, args),
+        "pi" => exactly(name, args)
+            .map(|[]| Typed::literal(Value::Double(std::f64::consts::PI), Double)),
+
+        "lower" => plain(Function::Lower, &[Text], Text, args),
+        "upper" => plain(Function::Upper, &[Text], Text, args),
+        "reverse" => plain(Function::Reverse, &[Text], Text, args),
+        "length" | "char_length" | "character_length" | "octet_length" => {
+            let takes =
+                args.first().and_then(|arg| arg.ty).filter(|ty| *ty == Type::Bytes).unwrap_or(Text);
+            plain(
+                if name == "octet_length" { Function::OctetLength } else { Function::Length },
+                &[takes],
+                Integer,
+                args,
+            )
+        }
+        "substring" | "substr" => plain(
+            Function::Substring,
+            &[Text, Integer, Integer][..args.len().clamp(2, 3)],
+            Text,
+            args,
+        ),
+        "left" => plain(Function::Keep(Side::Left), &[Text, Integer], Text, args),
+        "right" => plain(Function::Keep(Side::Right), &[Text, Integer], Text, args),
+        "btrim" | "ltrim" | "rtrim" => {
+            if args.len() == 1 {
+                args.push(Typed::literal(Value::Text(" ".into()), Text));
+            }
+            let side =
+                (name != "btrim").then_some(if name == "ltrim" { Side::Left } else { Side::Right });
+            plain(Function::Trim(side), &[Text, Text], Text, args)
+        }
+        "replace" => plain(Function::Replace, &[Text, Text, Text], Text, args),
+        "strpos" => plain(Function::Position, &[Text, Text], Integer, args),
+        "starts_with" => plain(Function::StartsWith, &[Text, Text], Boolean, args),
+        "split_part" => plain(Function::SplitPart, &[Text, Text, Integer], Text, args),
+        "concat" => {
+            let or_empty = |arg: Typed| {
+                Expr::Coalesce(vec![arg.text(), Expr::Literal(Value::Text(String::new()))])
+            };
+            Ok(Typed::call(
+                Function::Concat,
+                args.into_iter().map(or_empty).collect::<Vec<_>>(),
+                Text,
+            ))
+        }
+
+        "date_trunc" => {
+            exactly(name, args).and_then(|[unit, time]| of_time(truncation(&word(unit)?)?, time))
+        }
+        "date_bin" => bucket(name, args),
+        "date_part" => exactly(name, args).and_then(|[part, value]| extract(&word(part)?, value)),
+        "to_timestamp" => match exactly(name, args)? {
+            [seconds] if seconds.settled().is_number() => {
+                Ok(Typed::call(Function::FromEpoch, [seconds.expr], Type::TIMESTAMP))
+            }
+            _ => Err("to_timestamp takes a number of seconds; CAST reads a time from text".into()),
+        },
+
+        _ => match Real::named(name) {
+            Some(real) => plain(Function::Real(real), &[Double], Double, args),
+            None => Err(format!("there is no function {name} that takes these arguments")),
+        },
+    }
+}
+
+pub(super) fn wrong_count(name: &str, count: usize) -> String {
+    format!("{name} takes {count} argument{}", if count == 1 { "" } else { "s" })
+}
+
+pub(super) fn exactly<T, const N: usize>(name: &str, args: Vec<T>) -> Result<[T; N], String> {
+    args.try_into().map_err(|_| wrong_count(name, N))
+}
+
+fn coerce_all(name: &str, types: &[Type], args: Vec<Typed>) -> Result<Vec<Expr>, String> {
+    if args.len() != types.len() {
+        return Err(wrong_count(name, types.len()));
+    }
+    let coerce =
+        |(arg, &ty): (Typed, &Type)| arg.coerce(ty).map_err(|why| format!("{name}: {why}"));
+    args.into_iter().zip(types).map(coerce).collect()
+}
+
+/// A quoted word, such as the unit of `date_trunc`.
+fn word(arg: Typed) -> Result<String, String> {
+    match arg.expr {
+        Expr::Literal(Value::Text(word)) => Ok(word.to_ascii_lowercase()),
+        _ => Err("the unit must be a word in quotes, such as 'hour'".into()),
+    }
+}
+
+/// The nanoseconds of a constant interval above zero.
+pub(super) fn positive_length(arg: Typed) -> Result<i128, String> {
+    match arg.coerce(Type::Interval)? {
+        Expr::Literal(Value::Interval(length)) if length.nanos() > 0 => Ok(length.nanos()),
+        _ => Err("expected a constant interval above zero, such as INTERVAL '1 minute'".into()),
+    }
+}
+
+fn round(name: &str, rounding: Rounding, mut args: Vec<Typed>) -> Result<Typed, String> {
+    if args.len() == 1 {
+        args.push(Typed::literal(Value::Integer(0), Integer));
+    }
+    let [value, digits] = exactly(name, args)?;
+    let digits = digits.coerce(Integer)?;
+    let ty = match (value.settled(), &digits) {
+        (Double, _) => Double,
+        (ty, _) if !ty.is_number() => {
+            return Err(format!("{name}: expected a number, found {}", kind(ty)));
+        }
+        (_, Expr::Literal(Value::Integer(digits))) => numeric(u32::try_from(*digits).unwrap_or(0)),
+        _ => numeric(0u8),
+    };
+    Ok(Typed::call(Function::Round(rounding), [value.coerce(ty)?, digits], ty))
+}
+
+fn of_time(function: Function, time: Typed) -> Result<Typed, String> {
+    Ok(Typed::call(function, [time.coerce(Type::TIMESTAMP)?], Type::TIMESTAMP))
+}
+
+fn truncation(unit: &str) -> Result<Function, String> {
+    Ok(match unit.strip_suffix('s').unwrap_or(unit) {
+        "year" => Function::StartOf(Period::Year),
+        "quarter" => Function::StartOf(Period::Quarter),
+        "month" => Function::StartOf(Period::Month),
+        _ => {
+            let width =
+                unit_length(unit).ok_or_else(|| format!("date_trunc has no unit {unit:?}"))?;
+            Function::Bucket { width, origin: MONDAY % width }
+        }
+    })
+}
+
+fn bucket(name: &str, mut args: Vec<Typed>) -> Result<Typed, String> {
+    let origin = match args.len() {
+        3 => match args.remove(2).coerce(Type::TIMESTAMP)? {
+            Expr::Literal(Value::Timestamp(origin)) => origin.nanos(),
+            _ => return Err(format!("the origin of {name} must be a constant time")),
+        },
+        _ => 0,
+    };
+    let [width, time] = exactly(name, args)?;
+    of_time(Function::Bucket { width: positive_length(width)?, origin }, time)
+}
+
+fn extract(name: &str, value: Typed) -> Result<Typed, String> {
+    let part = DatePart::named(name).ok_or_else(|| format!("a time has no part {name:?}"))?;
+    let value = match (value.ty, part) {
+        (Some(Type::Interval), DatePart::Epoch) => value.expr,
+        _ => value.coerce(Type::TIMESTAMP)?,
+    };
+    Ok(Typed::call(Function::Extract(part), [value], numeric(0u8)))
+}
