@@ -1,0 +1,223 @@
+//! Rows written as a table, CSV or JSON Lines.
+
+use std::fmt;
+use std::io::{self, Write};
+use std::str::FromStr;
+
+use sworn_query::{Field, Value};
+use unicode_width::UnicodeWidthStr;
+
+use crate::printable::printable;
+
+/// A way to write rows.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Format {
+    /// Aligned columns, for a terminal.
+    Table,
+    /// A header and comma-separated rows, safe to open in a spreadsheet.
+    Csv,
+    /// One JSON object a row.
+    Jsonl,
+}
+
+/// A name that is not a [`Format`].
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[error("{0:?} is not a format; use table, csv or jsonl")]
+pub struct UnknownFormat(String);
+
+impl Format {
+    fn name(self) -> &'static str {
+        match self {
+            Self::Table => "table",
+            Self::Csv => "csv",
+            Self::Jsonl => "jsonl",
+        }
+    }
+}
+
+impl fmt::Display for Format {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(self.name())
+    }
+}
+
+impl FromStr for Format {
+    type Err = UnknownFormat;
+
+    fn from_str(text: &str) -> Result<Self, UnknownFormat> {
+        [Self::Table, Self::Csv, Self::Jsonl]
+            .into_iter()
+            .find(|format| format.name().eq_ignore_ascii_case(text))
+            .ok_or_else(|| UnknownFormat(text.to_owned()))
+    }
+}
+
+/// Writes `rows`, each of which has a value for each of `fields`. The writes are small, so
+/// `out` should be buffered.
+pub fn write_rows(
+    out: &mut impl Write,
+    format: Format,
+    fields: &[Field],
+    rows: &[Vec<Value>],
+) -> io::Result<()> {
+    match format {
+        Format::Table => write_table(out, fields, rows),
+        Format::Csv => write_csv(out, fields, rows),
+        Format::Jsonl => rows.iter().try_for_each(|row| write_object(out, fields, row)),
+    }
+}
+
+fn write_object(out: &mut impl Write, fields: &[Field], row: &[Value]) -> io::Result<()> {
+    out.write_all(b"{")?;
+    write_separated(out, fields.iter().zip(row), |out, (field, value)| {
+        serde_json::to_writer(&mut *out, &field.name)?;
+        out.write_all(b":")?;
+        match value {
+            Value::Null => out.write_all(b"null"),
+            Value::Boolean(_) | Value::Integer(_) | Value::Decimal(_) => write!(out, "{value}"),
+            Value::Double(double) if double.is_finite() => write!(out, "{value}"),
+            _ => Ok(serde_json::to_writer(out, &format_args!("{value}"))?),
+        }
+    })?;
+    out.write_all(b"}\n")
+}
+
+fn write_csv(out: &mut impl Write, fields: &[Field], rows: &[Vec<Value>]) -> io::Result<()> {
+    write_separated(out, fields, |out, field| write_csv_text(out, &field.name))?;
+    out.write_all(b"\n")?;
+    rows.iter().try_for_each(|row| {
+        write_separated(out, row, |out, value| match value {
+            Value::Null => Ok(()),
+            Value::Text(text) => write_csv_text(out, text),
+            _ => write!(out, "{value}"),
+        })?;
+        out.write_all(b"\n")
+    })
+}
+
+fn write_csv_text(out: &mut impl Write, text: &str) -> io::Result<()> {
+    let guard = if text.starts_with(['=', '+', '-', '@', '\t', '\r']) { "'" } else { "" };
+    // Other delimiters are quoted too, for readers that guess which one a file uses.
+    if text.trim_ascii().is_empty() || text.contains(['"', '\r', '\n', ',', ';', '\t', '|']) {
+        write!(out, "\"{guard}{}\"", text.replace('"', "\"\""))
+    } else {
+        write!(out, "{guard}{text}")
+    }
+}
+
+fn write_separated<W: Write, T>(
+    out: &mut W,
+    items: impl IntoIterator<Item = T>,
+    mut write: impl FnMut(&mut W, T) -> io::Result<()>,
+) -> io::Result<()> {
+    items.into_iter().enumerate().try_for_each(|(index, item)| {
+        if index > 0 {
+            out.write_all(b",")?;
+        }
+        write(out, item)
+    })
+}
+
+fn write_table(out: &mut impl Write, fields: &[Field], rows: &[Vec<Value>]) -> io::Result<()> {
+    let show = |value: &Value| printable(&value.to_string()).into_owned();
+    let header: Vec<_> = fields.iter().map(|field| printable(&field.name).into_owned()).collect();
+    let mut widths: Vec<_> = header.iter().map(|name| name.width()).collect();
+    // Showing each value twice spares a second copy of a large answer.
+    for row in rows {
+        for (width, value) in widths.iter_mut().zip(row) {
+            *width = show(value).width().max(*width);
+        }
+    }
+
+    let mut write_line = |cells: Vec<String>| {
+        let mut line = String::new();
+        for ((cell, width), field) in cells.iter().zip(&widths).zip(fields) {
+            let padding = " ".repeat(width - cell.width());
+            match field.ty.is_number() {
+                true => line.extend([&padding, cell, "  "]),
+                false => line.extend([cell, &padding, "  "]),
+            }
+        }
+        writeln!(out, "{}", line.trim_end_matches(' '))
+    };
+    write_line(header)?;
+    write_line(widths.iter().map(|&width| "-".repeat(width)).collect())?;
+    rows.iter().try_for_each(|row| write_line(row.iter().map(show).collect()))
+}
+
+#[cfg(test)]
+mod tests {
+    use sworn_query::{Decimal, Interval, Timestamp, Type};
+
+    use super::*;
+
+    fn written(format: &str, fields: &[Field], rows: &[Vec<Value>]) -> String {
+        let mut out = Vec::new();
+        write_rows(&mut out, format.parse().unwrap(), fields, rows).unwrap();
+        String::from_utf8(out).unwrap()
+    }
+
+    fn text(text: &str) -> Value {
+        Value::Text(text.to_owned())
+    }
+
+    #[test]
+    fn formats_read_back_as_they_print() {
+        for format in [Format::Table, Format::Csv, Format::Jsonl] {
+            assert_eq!(format.to_string().parse(), Ok(format));
+        }
+        let error = "xml".parse::<Format>().unwrap_err();
+        assert_eq!(error.to_string(), r#""xml" is not a format; use table, csv or jsonl"#);
+    }
+
+    #[test]
+    fn jsonl_keeps_numbers_exact_and_names_in_order() {
+        let long = "12345678901234567890.10";
+        for (value, json) in [
+            (Value::Null, "null"),
+            (Value::Boolean(true), "true"),
+            (Value::Decimal(Decimal::parse(long).unwrap()), long),
+            (Value::Double(1e300), "1e300"),
+            (Value::Double(f64::NEG_INFINITY), r#""-Infinity""#),
+            (text("a\"\n"), r#""a\"\n""#),
+            (Value::Bytes(vec![0, 255]), r#""\\x00ff""#),
+            (Value::Timestamp(Timestamp::default()), r#""1970-01-01T00:00:00Z""#),
+            (Value::Interval(Interval::parse("90s").unwrap()), r#""00:01:30""#),
+        ] {
+            let fields = [Field::new("n", Type::Integer), Field::new("n", Type::Text)];
+            let rows = [vec![Value::Integer(-1), value]];
+            assert_eq!(written("jsonl", &fields, &rows), format!("{{\"n\":-1,\"n\":{json}}}\n"));
+        }
+    }
+
+    #[test]
+    fn csv_quotes_text_and_disarms_formulas() {
+        let fields = [Field::new("n", Type::Integer), Field::new("=name", Type::Text)];
+        for (value, csv) in [
+            (Value::Null, ""),
+            (text(""), r#""""#),
+            (text("a-b"), "a-b"),
+            (text("12\", thin\n"), "\"12\"\", thin\n\""),
+            (text("-1"), "'-1"),
+            (text("@sum(1,2)"), "\"'@sum(1,2)\""),
+            (text("\t=1"), "\"'\t=1\""),
+        ] {
+            let rows = [vec![Value::Integer(-1), value]];
+            assert_eq!(written("csv", &fields, &rows), format!("n,'=name\n-1,{csv}\n"));
+        }
+    }
+
+    #[test]
+    fn a_table_aligns_by_width_on_screen() {
+        let fields = [Field::new("city", Type::Text), Field::new("n", Type::Integer)];
+        let rows = [
+            vec![text("東京"), Value::Integer(7)],
+            vec![text("a\nb c"), Value::Null],
+            vec![Value::Null, Value::Integer(-12)],
+        ];
+        let lines =
+            ["city       n", "------  ----", "東京       7", r"a\nb c  NULL", "NULL     -12\n"];
+        assert_eq!(written("table", &fields, &rows), lines.join("\n"));
+        assert_eq!(written("table", &fields, &[]), "city  n\n----  -\n");
+    }
+}
