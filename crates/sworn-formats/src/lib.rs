@@ -1,7 +1,35 @@
 //! Internal to Sworn: files in and out.
+//!
+//! A [`Survey`] reads its inputs twice. The first pass looks at every value, to find the
+//! columns' types and any bad row before a single row is stored; the second makes batches.
+//! Both cut an input into chunks of whole records and parse those on all cores.
+//!
+//! A syntax (`delimited`, `jsonl`) only finds records and hands their values, as written, to
+//! a visitor (`tally` in the first pass, `convert` in the second). `dialect` picks the syntax.
 
+mod convert;
+mod delimited;
+mod dialect;
+mod error;
+mod infer;
+mod input;
+mod jsonl;
+mod names;
+mod number;
+mod parallel;
 mod printable;
+mod record;
+mod rules;
+mod scalar;
+mod survey;
+mod tally;
+#[cfg(test)]
+mod tests;
 mod write;
 
+pub use error::{Error, Misfit, Problem};
+pub use input::Input;
 pub use printable::printable;
+pub use rules::Options;
+pub use survey::Survey;
 pub use write::{Format, UnknownFormat, write_rows};

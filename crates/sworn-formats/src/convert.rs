@@ -1,0 +1,108 @@
+//! The second pass over a chunk: its values as the cells of a batch.
+
+use sworn_query::{
+    Batch, Cell, Column, ColumnBuilder, Field, TimeUnit, Type, double_to_word, wide_to_bytes,
+};
+
+use crate::error::{Misfit, Problem, Reason};
+use crate::names::Names;
+use crate::number::Number;
+use crate::record::{Raw, Visitor};
+use crate::rules::{Origin, Rule};
+use crate::scalar;
+
+/// Builds the batch of one chunk.
+///
+/// It trusts nothing of the first pass, because a file can change in between.
+pub(crate) struct Converter<'a> {
+    fields: &'a [Field],
+    names: &'a Names,
+    /// Each with the number of its cells, which lags behind `rows` after a null.
+    builders: Vec<(ColumnBuilder, usize)>,
+    rows: usize,
+    has_stray_value: bool,
+    scratch: Vec<u8>,
+}
+
+impl<'a> Converter<'a> {
+    /// A converter with room for `rows` rows. `names` are those of `fields`.
+    pub(crate) fn new(fields: &'a [Field], names: &'a Names, rows: usize) -> Self {
+        let builders = fields.iter().map(|field| (ColumnBuilder::new(field.ty, rows), 0)).collect();
+        Self { fields, names, builders, rows: 0, has_stray_value: false, scratch: Vec::new() }
+    }
+
+    /// The batch, unless a value belonged to none of the fields.
+    pub(crate) fn finish(self) -> Option<Batch> {
+        let column = |(mut builder, cells): (ColumnBuilder, usize)| {
+            if cells == 0 {
+                return Column::all_null(builder.ty(), self.rows);
+            }
+            (cells..self.rows).for_each(|_| builder.push(Cell::Null));
+            builder.finish()
+        };
+        (!self.has_stray_value).then(|| Batch::new(self.builders.into_iter().map(column).collect()))
+    }
+
+    #[cold]
+    fn misfit(&self, column: usize, value: &str) -> Problem {
+        let Field { name, ty } = self.fields[column].clone();
+        let rule = Rule { ty, may_widen: false, origin: Origin::Stream };
+        Misfit { column: name, value: value.to_owned(), reason: Reason::OutOfRange, rule }.into()
+    }
+}
+
+impl Visitor for Converter<'_> {
+    /// A name that is no field's gets a number past them all. Such a column may hold nulls.
+    fn column(&mut self, name: &str) -> Result<usize, Problem> {
+        Ok(self.names.find(name).unwrap_or(self.fields.len()))
+    }
+
+    #[inline]
+    fn value(&mut self, column: usize, raw: Raw<'_>) -> Result<(), Problem> {
+        let Some((builder, cells)) = self.builders.get_mut(column) else {
+            self.has_stray_value = true;
+            return Ok(());
+        };
+        match cell(raw.text, builder.ty(), &mut self.scratch) {
+            Some(cell) => {
+                (*cells..self.rows).for_each(|_| builder.push(Cell::Null));
+                builder.push(cell);
+                *cells = self.rows + 1;
+                Ok(())
+            }
+            None if scalar::is_null(raw.text.trim_ascii()) => Ok(()),
+            None => Err(self.misfit(column, raw.text)),
+        }
+    }
+
+    #[inline]
+    fn end_row(&mut self, _: usize) {
+        self.rows += 1;
+    }
+}
+
+/// The cell that `written` stands for, if a column of type `ty` can hold it.
+#[inline]
+fn cell<'a>(written: &'a str, ty: Type, scratch: &'a mut Vec<u8>) -> Option<Cell<'a>> {
+    let text = written.trim_ascii();
+    let word = match ty {
+        Type::Text => return Some(Cell::Bytes(written.as_bytes())),
+        Type::Bytes => return scalar::bytes(text, scratch).map(Cell::Bytes),
+        Type::Boolean => scalar::boolean(text)?.into(),
+        Type::Integer => text.parse().ok().or_else(|| Number::parse(text)?.integer())?,
+        Type::Decimal { precision, scale } => {
+            let units = Number::parse(text)?.units(precision, scale)?;
+            if ty.is_bytes() {
+                scratch.clear();
+                scratch.extend(wide_to_bytes(units));
+                return Some(Cell::Bytes(scratch));
+            }
+            units as i64
+        }
+        Type::Double => double_to_word(text.parse().ok()?),
+        Type::Timestamp(TimeUnit::Micros) => scalar::time(text)?.micros()?,
+        Type::Timestamp(TimeUnit::Nanos) => scalar::time(text)?.nanos()?,
+        Type::Interval => return None,
+    };
+    Some(Cell::Word(word))
+}

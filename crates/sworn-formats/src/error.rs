@@ -1,0 +1,187 @@
+//! Why an input cannot be read, and what to do about it.
+
+use std::{fmt, io};
+
+use sworn_query::Type;
+use sworn_query::schema::MAX_NAME_BYTES;
+
+use crate::printable::printable;
+use crate::record::{MAX_DEPTH, MAX_FIELDS};
+use crate::rules::{Origin, Rule};
+
+/// Why inputs cannot be read.
+#[derive(Debug, thiserror::Error)]
+#[expect(missing_docs, reason = "the messages describe the variants")]
+pub enum Error {
+    #[error("{}: {cause}", printable(file))]
+    Io { file: String, cause: io::Error },
+    #[error("{}: cannot keep a temporary copy: {cause}; check TMPDIR", printable(file))]
+    Spool { file: String, cause: io::Error },
+    #[error("{}: the file changed while it was being read; try again", printable(file))]
+    Changed { file: String },
+    #[error("{}: there is no such file", printable(file))]
+    NotFound { file: String },
+    #[error("{}: this is a directory; name the files in it", printable(file))]
+    Directory { file: String },
+    #[error("{}: the input is empty", printable(file))]
+    Empty { file: String },
+    #[error("{}: this is {content}; {remedy}", printable(file))]
+    Unsupported { file: String, content: &'static str, remedy: &'static str },
+    #[error("{}:{line}: {problem}", printable(file))]
+    BadRow { file: String, line: u64, problem: Problem },
+    #[error("{}: no line has a key, so there are no columns", printable(file))]
+    NoColumns { file: String },
+    #[error(
+        "{}: none of its columns is in the stream; check the header, or use another stream",
+        printable(file)
+    )]
+    NoSharedColumn { file: String },
+    #[error(
+        "{}: the time column {} is missing; the columns are {}",
+        printable(file),
+        Quoted(column),
+        List(columns)
+    )]
+    NoTimeColumn { file: String, column: String, columns: Vec<String> },
+    #[error(
+        "--type names {}, which no input has; the columns are {}",
+        Quoted(column),
+        List(columns)
+    )]
+    NoSuchColumn { column: String, columns: Vec<String> },
+    #[error("--type names {} twice", Quoted(column))]
+    DeclaredTwice { column: String },
+    #[error("column {} is {from} in the stream, and --type cannot make it {to}", Quoted(column))]
+    NotWider { column: String, from: Type, to: Type },
+    #[error("column {} is {ty}, and --time needs a timestamp", Quoted(column))]
+    NotATime { column: String, ty: Type },
+}
+
+impl Error {
+    /// Whether the fault lies in what the user gave, and not in the system that reads it.
+    pub fn is_bad_input(&self) -> bool {
+        !matches!(self, Self::Io { .. } | Self::Spool { .. } | Self::Changed { .. })
+    }
+}
+
+/// What is wrong with a row or a header.
+#[derive(Debug, thiserror::Error)]
+#[expect(missing_docs, reason = "the messages describe the variants")]
+pub enum Problem {
+    #[error(transparent)]
+    Misfit(Box<Misfit>),
+    #[error(
+        "the row has {found} field{} and the header has {expected}; fix the row, or remove any \
+         lines above the header",
+        if *found == 1 { "" } else { "s" }
+    )]
+    FieldCount { found: usize, expected: usize },
+    #[error("a quote is not closed within 1 MiB; close it, or quote the field and double it")]
+    UnclosedQuote,
+    #[error("text follows a closing quote; inside a quoted field, write each quote twice")]
+    TextAfterQuote,
+    #[error("the row is longer than 1 MiB, which is the limit")]
+    TooLong,
+    #[error("the text is not UTF-8; save the file as UTF-8")]
+    NotUtf8,
+    #[error("the row holds a zero byte, which text does not; the file may be damaged")]
+    ZeroByte,
+    #[error("this looks like a title, not a header; remove the lines above the columns' names")]
+    Title,
+    #[error("this looks like a row, not a header; add a first line that names the columns")]
+    NoHeader,
+    #[error("{} appears twice; names match without regard to case", Quoted(.0))]
+    RepeatedName(String),
+    #[error("the name {} must have from 1 to {MAX_NAME_BYTES} bytes", Quoted(.0))]
+    NameLength(String),
+    #[error("there are more than {MAX_FIELDS} columns, which is the limit")]
+    TooManyColumns,
+    #[error("the line is nested more than {MAX_DEPTH} deep, which is the limit")]
+    TooDeep,
+    #[error("{0}; each line must hold one whole JSON object")]
+    Json(String),
+}
+
+/// A value that its column cannot hold.
+#[derive(Debug, thiserror::Error)]
+pub struct Misfit {
+    pub(crate) column: String,
+    pub(crate) value: String,
+    pub(crate) reason: Reason,
+    pub(crate) rule: Rule,
+}
+
+/// How a value fails its column.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Reason {
+    OtherKind,
+    LeadingZeros,
+    OutOfRange,
+}
+
+impl From<Misfit> for Problem {
+    fn from(misfit: Misfit) -> Self {
+        Self::Misfit(Box::new(misfit))
+    }
+}
+
+impl fmt::Display for Misfit {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let Self { column, value, reason, rule: Rule { ty, origin, .. } } = self;
+        write!(f, "column {}: {} ", Quoted(column), Quoted(value))?;
+        match (reason, ty) {
+            (Reason::OutOfRange, _) => write!(f, "does not fit {ty}"),
+            (Reason::LeadingZeros, _) => f.write_str("would lose its leading zeros"),
+            (Reason::OtherKind, Type::Boolean) => f.write_str("is not true or false"),
+            (Reason::OtherKind, Type::Bytes) => f.write_str(r"is not \x and pairs of hex digits"),
+            (Reason::OtherKind, Type::Timestamp(_)) => f.write_str("is not an ISO 8601 time"),
+            (Reason::OtherKind, _) => f.write_str("is not a number"),
+        }?;
+        f.write_str("; fix the row")?;
+        let flag = |ty: Type| shell_word(&format!("{}={ty}", printable(column)));
+        match (reason, origin) {
+            (Reason::LeadingZeros, _) => write!(f, " or pass --type {}", flag(*ty)),
+            (_, Origin::TypeFlag) => write!(f, " or pass --type {}", flag(Type::Text)),
+            (_, Origin::TimeFlag) => f.write_str(" or pass another column to --time"),
+            (_, Origin::Stream) => write!(f, ", as the column is {ty} in the stream"),
+        }
+    }
+}
+
+/// `word` as it must be typed for a shell to pass it on whole.
+fn shell_word(word: &str) -> String {
+    match word.chars().all(|c| c.is_alphanumeric() || "=_-.".contains(c)) {
+        true => word.to_owned(),
+        false => format!("'{}'", word.replace('\'', r"'\''")),
+    }
+}
+
+/// Text from an input, shown quoted, escaped and cut short.
+struct Quoted<'a>(&'a str);
+
+impl fmt::Display for Quoted<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        const SHOWN: usize = 48;
+        let (text, more) = match self.0.char_indices().nth(SHOWN) {
+            Some((end, _)) => (&self.0[..end], "…"),
+            None => (self.0, ""),
+        };
+        write!(f, "\"{}{more}\"", printable(&text.replace('"', "\\\"")))
+    }
+}
+
+/// The first few of some names.
+struct List<'a>(&'a [String]);
+
+impl fmt::Display for List<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        const SHOWN: usize = 20;
+        for (index, name) in self.0.iter().take(SHOWN).enumerate() {
+            write!(f, "{}{}", if index == 0 { "" } else { ", " }, Quoted(name))?;
+        }
+        match self.0.len().saturating_sub(SHOWN) {
+            0 => Ok(()),
+            more => write!(f, " and {more} more"),
+        }
+    }
+}

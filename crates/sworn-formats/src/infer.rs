@@ -1,0 +1,187 @@
+//! A column's type, from the evidence of all its values.
+
+use sworn_query::{TimeUnit, Type};
+
+use crate::error::Reason;
+use crate::number::{AsDouble, Number};
+use crate::record::Raw;
+use crate::rules::Rule;
+use crate::scalar;
+
+/// What the values of a column demand of its type.
+///
+/// Every part only grows. So evidence merges in any order, and once a column breaks its rule
+/// no later value can mend it.
+#[derive(Clone, Copy, Debug, Default)]
+pub(crate) struct Evidence {
+    /// A set of the constants below.
+    seen: u16,
+    whole_digits: u32,
+    scale: u32,
+    written_scale: u32,
+    as_double: AsDouble,
+}
+
+const BOOLEAN: u16 = 1 << 0;
+const NUMBER: u16 = 1 << 1;
+const NON_FINITE: u16 = 1 << 2;
+const TIME: u16 = 1 << 3;
+const BYTES: u16 = 1 << 4;
+const TEXT: u16 = 1 << 5;
+/// The kinds of value, of which each value that is not null has one.
+const KINDS: u16 = BOOLEAN | NUMBER | NON_FINITE | TIME | BYTES | TEXT;
+
+const NULL_WORD: u16 = 1 << 6;
+const LEADING_ZEROS: u16 = 1 << 7;
+const WRITTEN_AS_DECIMAL: u16 = 1 << 8;
+const NOT_INTEGER: u16 = 1 << 9;
+const NOT_MICROS: u16 = 1 << 10;
+const NOT_NANOS: u16 = 1 << 11;
+
+impl Evidence {
+    /// Takes account of a value, in a column that is `expected` to be of some type or is free.
+    #[inline]
+    pub(crate) fn observe(&mut self, raw: Raw<'_>, expected: Option<Type>, scratch: &mut Vec<u8>) {
+        if self.has(TEXT) {
+            return;
+        }
+        let text = raw.text.trim_ascii();
+        let marks = match expected {
+            // `20260105` is an ISO 8601 date too, but is more often a number or a code.
+            None if raw.is_string => Number::parse(text).map_or_else(|| time(text), |_| None),
+            None => self.number(text).or_else(|| boolean(text)).or_else(|| time(text)),
+            Some(Type::Boolean) => boolean(text),
+            Some(Type::Integer | Type::Decimal { .. } | Type::Double) => self.number(text),
+            Some(Type::Timestamp(_)) => time(text),
+            Some(Type::Bytes) => scalar::bytes(text, scratch).map(|_| BYTES),
+            Some(Type::Text | Type::Interval) => None,
+        };
+        self.seen |= marks.unwrap_or_else(|| if scalar::is_null(text) { NULL_WORD } else { TEXT });
+    }
+
+    #[inline]
+    fn number(&mut self, text: &str) -> Option<u16> {
+        let Some(number) = Number::parse(text) else {
+            return scalar::is_non_finite(text).then_some(NON_FINITE);
+        };
+        self.whole_digits = self.whole_digits.max(number.whole_digits());
+        self.scale = self.scale.max(number.scale());
+        self.written_scale = self.written_scale.max(number.written_scale);
+        if self.as_double == AsDouble::Kept || !number.is_moderate() {
+            self.as_double = self.as_double.max(number.as_double(text));
+        }
+        Some(
+            NUMBER
+                | mark(LEADING_ZEROS, number.has_leading_zeros)
+                | mark(WRITTEN_AS_DECIMAL, number.written_as_decimal)
+                | mark(NOT_INTEGER, number.integer().is_none()),
+        )
+    }
+
+    pub(crate) fn merge(&mut self, other: &Self) {
+        self.seen |= other.seen;
+        self.whole_digits = self.whole_digits.max(other.whole_digits);
+        self.scale = self.scale.max(other.scale);
+        self.written_scale = self.written_scale.max(other.written_scale);
+        self.as_double = self.as_double.max(other.as_double);
+    }
+
+    /// Whether no value was observed at all.
+    pub(crate) fn is_empty(&self) -> bool {
+        self.seen == 0
+    }
+
+    /// The type of a column that has no rule.
+    pub(crate) fn infer(&self) -> Type {
+        let ty = match self.seen & KINDS {
+            BOOLEAN => Some(Type::Boolean),
+            TIME => self.timestamp(),
+            _ if self.has(LEADING_ZEROS) => None,
+            NUMBER if !self.has(WRITTEN_AS_DECIMAL | NOT_INTEGER) => Some(Type::Integer),
+            NUMBER => (self.decimal(self.written_scale, false))
+                .or_else(|| self.decimal(self.scale, false))
+                .or_else(|| self.double()),
+            _ if self.has(NON_FINITE) && self.has_only(NUMBER | NON_FINITE) => self.double(),
+            _ => None,
+        };
+        ty.unwrap_or(Type::Text)
+    }
+
+    /// The type of a column under `rule`: the rule's own, or the least that it widens to.
+    pub(crate) fn obey(&self, Rule { ty, may_widen, .. }: Rule) -> Result<Type, Reason> {
+        let is_exact_number = matches!(ty, Type::Integer | Type::Decimal { .. });
+        if self.has(TEXT) && ty != Type::Text {
+            return Err(Reason::OtherKind);
+        } else if self.has(NON_FINITE) && is_exact_number {
+            return Err(Reason::OutOfRange);
+        } else if self.has(LEADING_ZEROS) && is_exact_number && may_widen {
+            return Err(Reason::LeadingZeros);
+        } else if self.fits(ty) {
+            return Ok(ty);
+        }
+        let wider = match ty {
+            _ if is_exact_number => self.decimal(self.scale.max(ty.scale().into()), ty.is_bytes()),
+            Type::TIMESTAMP => self.timestamp(),
+            _ => None,
+        };
+        wider.filter(|_| may_widen).ok_or(Reason::OutOfRange)
+    }
+
+    /// Whether the values, which are of the kind that `ty` holds, are all within its range.
+    fn fits(&self, ty: Type) -> bool {
+        match ty {
+            Type::Integer => !self.has(NOT_INTEGER),
+            Type::Decimal { precision, scale } => {
+                self.scale <= scale.into()
+                    && self.whole_digits + u32::from(scale) <= precision.into()
+            }
+            Type::Double => self.as_double != AsDouble::Lost,
+            Type::Timestamp(TimeUnit::Micros) => !self.has(NOT_MICROS),
+            Type::Timestamp(TimeUnit::Nanos) => !self.has(NOT_NANOS),
+            Type::Boolean | Type::Text | Type::Bytes | Type::Interval => true,
+        }
+    }
+
+    fn decimal(&self, scale: u32, must_be_wide: bool) -> Option<Type> {
+        let scale = scale.try_into().ok()?;
+        [Type::NARROW_DIGITS, Type::MAX_DIGITS]
+            .into_iter()
+            .filter_map(|precision| Type::decimal(precision, scale))
+            .find(|&ty| self.fits(ty) && (ty.is_bytes() || !must_be_wide))
+    }
+
+    fn double(&self) -> Option<Type> {
+        (self.as_double == AsDouble::Kept).then_some(Type::Double)
+    }
+
+    fn timestamp(&self) -> Option<Type> {
+        [TimeUnit::Micros, TimeUnit::Nanos]
+            .map(Type::Timestamp)
+            .into_iter()
+            .find(|&ty| self.fits(ty))
+    }
+
+    #[inline]
+    fn has(&self, any_of: u16) -> bool {
+        self.seen & any_of != 0
+    }
+
+    fn has_only(&self, kinds: u16) -> bool {
+        !self.has(KINDS & !kinds)
+    }
+}
+
+fn boolean(text: &str) -> Option<u16> {
+    scalar::boolean(text).map(|_| BOOLEAN)
+}
+
+#[inline]
+fn time(text: &str) -> Option<u16> {
+    let time = scalar::time(text)?;
+    Some(TIME | mark(NOT_MICROS, time.micros().is_none()) | mark(NOT_NANOS, time.nanos().is_none()))
+}
+
+#[inline]
+fn mark(mark: u16, applies: bool) -> u16 {
+    if applies { mark } else { 0 }
+}

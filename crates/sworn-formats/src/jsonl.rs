@@ -1,0 +1,188 @@
+//! The syntax of JSON Lines: one object a line, flattened into dotted columns.
+
+use std::borrow::Cow;
+use std::{fmt, mem};
+
+use serde::de::{self, Deserializer as _};
+use serde_json::value::RawValue;
+
+use crate::error::Problem;
+use crate::names::{self, Names};
+use crate::record::{Decoded, Fault, MAX_DEPTH, Raw, Visitor, line_end};
+
+/// Hands `visitor` the rows of a chunk.
+pub(crate) fn scan(chunk: &Decoded<'_>, visitor: &mut impl Visitor) -> Result<(), Fault> {
+    let (text, mut start) = (chunk.text(), 0);
+    let mut flattener = Flattener::default();
+    while start < text.len() {
+        let end = line_end(text.as_bytes(), start).unwrap_or(text.len());
+        chunk.check(start..end)?;
+        let line = text[start..end].trim_ascii();
+        if !line.is_empty() {
+            flattener.line(line, visitor).map_err(|problem| problem.at(start))?;
+            visitor.end_row(end);
+        }
+        start = end + 1;
+    }
+    Ok(())
+}
+
+/// Turns the objects of one chunk into values of columns.
+#[derive(Default)]
+struct Flattener<'a> {
+    /// The members of all the open objects, outermost first.
+    members: Vec<(Cow<'a, str>, &'a str)>,
+    /// The keys that lead to the current member, joined by dots.
+    path: String,
+    paths: Names,
+    /// By the path's number.
+    uses: Vec<Use>,
+    /// The path that comes next if this line has the same keys as the first.
+    expected: usize,
+    /// Counted from 1.
+    row: usize,
+}
+
+/// What is known of a path.
+#[derive(Clone, Default)]
+struct Use {
+    /// `None` while the path has only led to other paths.
+    column: Option<usize>,
+    last_row: usize,
+}
+
+impl<'a> Flattener<'a> {
+    fn line(&mut self, line: &'a str, visitor: &mut impl Visitor) -> Result<(), Problem> {
+        if !line.starts_with('{') {
+            return Err(Problem::Json("this is not an object".to_owned()));
+        }
+        self.path.clear();
+        self.expected = 0;
+        self.row += 1;
+        self.object(line, 1, visitor)
+    }
+
+    fn object(
+        &mut self,
+        json: &'a str,
+        depth: usize,
+        visitor: &mut impl Visitor,
+    ) -> Result<(), Problem> {
+        let outer = self.members.len();
+        let mut parser = serde_json::Deserializer::from_str(json);
+        parser.deserialize_map(Members(&mut self.members)).and_then(|()| parser.end())?;
+
+        let prefix = self.path.len();
+        for index in outer..self.members.len() {
+            let (key, value) = mem::take(&mut self.members[index]);
+            self.path.truncate(prefix);
+            self.path.push_str(&key);
+            self.member(value, depth, visitor)?;
+        }
+        self.members.truncate(outer);
+        Ok(())
+    }
+
+    /// Visits the value at the current path, which lies inside `depth` objects.
+    fn member(
+        &mut self,
+        json: &'a str,
+        depth: usize,
+        visitor: &mut impl Visitor,
+    ) -> Result<(), Problem> {
+        let path = self.claim_path()?;
+        let value = match json.as_bytes() {
+            [b'{' | b'[', ..] if depth + nesting(json) > MAX_DEPTH => return Err(Problem::TooDeep),
+            [b'{', inside @ .., b'}'] if !inside.trim_ascii().is_empty() => {
+                self.path.push('.');
+                return self.object(json, depth + 1, visitor);
+            }
+            [b'{', ..] | b"null" => None,
+            [b'"', ..] => Some((unquote(json)?, true)),
+            [b'[', ..] => Some((Cow::Borrowed(json), true)),
+            _ => Some((Cow::Borrowed(json), false)),
+        };
+        let column = match self.uses[path].column {
+            Some(column) => column,
+            None => *self.uses[path].column.insert(visitor.column(&self.path)?),
+        };
+        value.map_or(Ok(()), |(text, is_string)| {
+            visitor.value(column, Raw { text: &text, is_string })
+        })
+    }
+
+    /// The number of the current path, unless this line has had it already.
+    fn claim_path(&mut self) -> Result<usize, Problem> {
+        let mut path = self.expected;
+        if self.paths.list().get(path) != Some(&self.path) {
+            names::check_length(&self.path)?;
+            path = self.paths.add(&self.path);
+            self.uses.resize(self.paths.list().len(), Use::default());
+        }
+        self.expected = path + 1;
+        if mem::replace(&mut self.uses[path].last_row, self.row) == self.row {
+            return Err(Problem::RepeatedName(self.path.clone()));
+        }
+        Ok(path)
+    }
+}
+
+/// The text of a JSON string.
+fn unquote(json: &str) -> Result<Cow<'_, str>, Problem> {
+    Ok(match json.strip_prefix('"').and_then(|rest| rest.strip_suffix('"')) {
+        Some(text) if !text.contains('\\') => Cow::Borrowed(text),
+        _ => Cow::Owned(serde_json::from_str(json)?),
+    })
+}
+
+/// The most objects and arrays that are open at once in valid JSON.
+fn nesting(json: &str) -> usize {
+    let (mut open, mut most, mut in_string) = (0, 0, false);
+    let mut bytes = json.bytes();
+    while let Some(byte) = bytes.next() {
+        match (byte, in_string) {
+            (b'"', _) => in_string = !in_string,
+            (b'\\', true) => _ = bytes.next(),
+            (b'{' | b'[', false) => open += 1,
+            (b'}' | b']', false) => open -= 1,
+            _ => {}
+        }
+        most = most.max(open);
+    }
+    most
+}
+
+impl From<serde_json::Error> for Problem {
+    /// Drops the parser's position, which counts from the start of a value and not of the file.
+    fn from(error: serde_json::Error) -> Self {
+        if error.is_eof() {
+            return Self::Json("the line ends before its object does".to_owned());
+        }
+        let message = error.to_string();
+        let cause = message.rsplit_once(" at line ").map_or(&*message, |(cause, _)| cause);
+        Self::Json(format!("invalid JSON: {cause}"))
+    }
+}
+
+/// Collects an object's keys, and its values as JSON text, so that no number is rounded.
+struct Members<'m, 'a>(&'m mut Vec<(Cow<'a, str>, &'a str)>);
+
+/// Borrows from the line, unless it has escapes.
+#[derive(serde::Deserialize)]
+#[serde(transparent)]
+struct Key<'a>(#[serde(borrow)] Cow<'a, str>);
+
+impl<'a> de::Visitor<'a> for Members<'_, 'a> {
+    type Value = ();
+
+    fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("an object")
+    }
+
+    fn visit_map<M: de::MapAccess<'a>>(self, mut map: M) -> Result<(), M::Error> {
+        while let Some((Key(key), value)) = map.next_entry::<_, &RawValue>()? {
+            self.0.push((key, value.get()));
+        }
+        Ok(())
+    }
+}

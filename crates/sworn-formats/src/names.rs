@@ -1,0 +1,69 @@
+//! Columns' names, numbered in order of appearance and matched without regard to case.
+
+use foldhash::HashMap;
+use sworn_query::schema::MAX_NAME_BYTES;
+
+use crate::error::Problem;
+
+/// Distinct names. It matches them as [`sworn_query::schema::same_name`] does, by hashing.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Names {
+    /// As each was first written.
+    list: Vec<String>,
+    /// By the name in lower case.
+    numbers: HashMap<String, usize>,
+    scratch: String,
+}
+
+impl Names {
+    pub(crate) fn list(&self) -> &[String] {
+        &self.list
+    }
+
+    pub(crate) fn find(&self, name: &str) -> Option<usize> {
+        self.numbers.get(&lower_case(name).collect::<String>()).copied()
+    }
+
+    /// The number of `name`, which is the next one if the name is new.
+    pub(crate) fn add(&mut self, name: &str) -> usize {
+        self.scratch.clear();
+        if name.is_ascii() {
+            self.scratch.push_str(name);
+            self.scratch.make_ascii_lowercase();
+        } else {
+            self.scratch.extend(lower_case(name));
+        }
+        self.numbers.get(&self.scratch).copied().unwrap_or_else(|| {
+            self.numbers.insert(self.scratch.clone(), self.list.len());
+            self.list.push(name.to_owned());
+            self.list.len() - 1
+        })
+    }
+}
+
+impl<'a> Extend<&'a String> for Names {
+    fn extend<I: IntoIterator<Item = &'a String>>(&mut self, list: I) {
+        for name in list {
+            self.add(name);
+        }
+    }
+}
+
+impl<'a> FromIterator<&'a String> for Names {
+    fn from_iter<I: IntoIterator<Item = &'a String>>(list: I) -> Self {
+        let mut names = Self::default();
+        names.extend(list);
+        names
+    }
+}
+
+fn lower_case(name: &str) -> impl Iterator<Item = char> {
+    name.chars().flat_map(char::to_lowercase)
+}
+
+pub(crate) fn check_length(name: &str) -> Result<(), Problem> {
+    match name.len() {
+        1..=MAX_NAME_BYTES => Ok(()),
+        _ => Err(Problem::NameLength(name.to_owned())),
+    }
+}

@@ -1,0 +1,92 @@
+//! What every syntax yields, and the limits that every record is held to.
+
+use std::borrow::Cow;
+use std::ops::Range;
+use std::str;
+
+use sworn_query::schema::MAX_COLUMNS;
+
+use crate::error::Problem;
+
+/// The longest record, without its line end.
+pub(crate) const MAX_RECORD_BYTES: usize = 1 << 20;
+/// The most columns, which leaves room for the two that a stream adds.
+pub(crate) const MAX_FIELDS: usize = MAX_COLUMNS - 2;
+/// The most objects and arrays around a JSON value.
+pub(crate) const MAX_DEPTH: usize = 32;
+
+/// Takes the rows of a chunk, a value at a time.
+pub(crate) trait Visitor {
+    /// The number by which [`value`](Self::value) is to be told of the column called `name`.
+    fn column(&mut self, name: &str) -> Result<usize, Problem>;
+
+    /// Takes a value. A column gets at most one in each row, and is null if it gets none.
+    fn value(&mut self, column: usize, raw: Raw<'_>) -> Result<(), Problem>;
+
+    /// Ends a row. The chunk can be cut at the offset `end`.
+    fn end_row(&mut self, end: usize);
+}
+
+/// A value as it was written, less its quotes and escapes.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Raw<'a> {
+    pub(crate) text: &'a str,
+    /// Whether the syntax marks it as a string. A quote in CSV does not: many programs put
+    /// one around every field.
+    pub(crate) is_string: bool,
+}
+
+/// A problem, and where in a chunk it is.
+#[derive(Debug)]
+pub(crate) struct Fault {
+    pub(crate) offset: usize,
+    pub(crate) problem: Problem,
+}
+
+impl Problem {
+    pub(crate) fn at(self, offset: usize) -> Fault {
+        Fault { offset, problem: self }
+    }
+}
+
+/// A chunk as text. Bytes that are not text are reported only once their record is reached,
+/// so that an earlier bad row comes first.
+pub(crate) struct Decoded<'a> {
+    text: Cow<'a, str>,
+    /// Up to here, offsets in `text` are offsets in the chunk.
+    sound: usize,
+}
+
+impl<'a> Decoded<'a> {
+    pub(crate) fn new(chunk: &'a [u8]) -> Self {
+        let (text, valid) = match str::from_utf8(chunk) {
+            Ok(text) => (Cow::Borrowed(text), chunk.len()),
+            Err(error) => (String::from_utf8_lossy(chunk), error.valid_up_to()),
+        };
+        Self { text, sound: memchr::memchr(0, &chunk[..valid]).unwrap_or(valid) }
+    }
+
+    pub(crate) fn text(&self) -> &str {
+        &self.text
+    }
+
+    /// Checks the length and the encoding of a record, given that those before it passed.
+    #[inline]
+    pub(crate) fn check(&self, record: Range<usize>) -> Result<(), Fault> {
+        if record.len() > MAX_RECORD_BYTES {
+            Err(Problem::TooLong.at(record.start))
+        } else if record.end <= self.sound {
+            Ok(())
+        } else if self.text.as_bytes().get(self.sound) == Some(&0) {
+            Err(Problem::ZeroByte.at(self.sound))
+        } else {
+            Err(Problem::NotUtf8.at(self.sound))
+        }
+    }
+}
+
+/// The offset of the first CR or LF at or after `from`. The LF of a CRLF ends a blank line.
+#[inline]
+pub(crate) fn line_end(bytes: &[u8], from: usize) -> Option<usize> {
+    Some(from + memchr::memchr2(b'\r', b'\n', bytes.get(from..)?)?)
+}

@@ -1,0 +1,134 @@
+//! The first pass over a chunk: its columns, the evidence of their types, and its rows.
+
+use std::ops::Range;
+
+use sworn_query::{Field, Type};
+
+use crate::error::{Misfit, Problem, Reason};
+use crate::infer::Evidence;
+use crate::names::Names;
+use crate::record::{MAX_FIELDS, Raw, Visitor};
+use crate::rules::{Rule, Rules};
+
+/// The most rows in a [`Run`].
+pub(crate) const RUN_ROWS: usize = 1024;
+
+/// Columns in order of appearance, each with the evidence of its values.
+#[derive(Clone)]
+pub(crate) struct Columns<'a> {
+    rules: &'a Rules,
+    names: Names,
+    /// By the name's number.
+    states: Vec<(Option<Rule>, Evidence)>,
+}
+
+impl<'a> Columns<'a> {
+    pub(crate) fn new(rules: &'a Rules, first: &[Field]) -> Self {
+        let names: Names = first.iter().map(|field| &field.name).collect();
+        let states = names.list().iter().map(|name| (rules.get(name), Evidence::default()));
+        Self { rules, states: states.collect(), names }
+    }
+
+    pub(crate) fn names(&self) -> &[String] {
+        self.names.list()
+    }
+
+    /// The number of the column called `name`, which is added if it is new.
+    pub(crate) fn add(&mut self, name: &str) -> Result<usize, Problem> {
+        let column = self.names.add(name);
+        if column == self.states.len() {
+            self.states.push((self.rules.get(name), Evidence::default()));
+        }
+        if column < MAX_FIELDS { Ok(column) } else { Err(Problem::TooManyColumns) }
+    }
+
+    /// These columns and `later` together, unless that breaks a rule or a limit.
+    pub(crate) fn merged(&self, later: &Self) -> Option<Self> {
+        let mut merged = self.clone();
+        for (name, (_, evidence)) in later.names().iter().zip(&later.states) {
+            let column = merged.add(name).ok()?;
+            merged.states[column].1.merge(evidence);
+            merged.ty(column).ok()?;
+        }
+        Some(merged)
+    }
+
+    /// Each column, and whether it has neither a rule nor any value.
+    pub(crate) fn fields(&self) -> impl Iterator<Item = (Field, bool)> {
+        self.names().iter().zip(&self.states).enumerate().map(|(column, (name, state))| {
+            // Columns that break a rule are never merged; and the second pass checks again.
+            let ty = self.ty(column).unwrap_or_else(|(rule, _)| rule.ty);
+            (Field::new(name, ty), state.0.is_none() && state.1.is_empty())
+        })
+    }
+
+    fn ty(&self, column: usize) -> Result<Type, (Rule, Reason)> {
+        match self.states[column] {
+            (Some(rule), evidence) => evidence.obey(rule).map_err(|reason| (rule, reason)),
+            (None, evidence) => Ok(evidence.infer()),
+        }
+    }
+}
+
+/// A few consecutive rows. The second pass makes its chunks of runs, since only then is it
+/// known how many columns a row has, and so how many rows a batch can afford.
+#[derive(Clone, Debug)]
+pub(crate) struct Run {
+    pub(crate) range: Range<u64>,
+    pub(crate) rows: usize,
+}
+
+/// Gathers what a chunk shows.
+pub(crate) struct Tally<'a> {
+    pub(crate) columns: Columns<'a>,
+    pub(crate) runs: Vec<Run>,
+    start: u64,
+    checks_rules: bool,
+    scratch: Vec<u8>,
+}
+
+impl<'a> Tally<'a> {
+    /// A tally of the chunk at `start` alone, which leaves rules to [`Columns::merged`].
+    pub(crate) fn new(rules: &'a Rules, start: u64) -> Self {
+        let columns = Columns::new(rules, &[]);
+        Self { columns, runs: Vec::new(), start, checks_rules: false, scratch: Vec::new() }
+    }
+
+    /// A slower tally that goes on from `earlier` and stops at the very value that breaks a
+    /// rule, even if it does so only together with values of other chunks.
+    pub(crate) fn checking(earlier: Columns<'a>, start: u64) -> Self {
+        Self { columns: earlier, runs: Vec::new(), start, checks_rules: true, scratch: Vec::new() }
+    }
+
+    #[cold]
+    fn check(&self, column: usize, value: &str) -> Result<(), Problem> {
+        let Err((rule, reason)) = self.columns.ty(column) else { return Ok(()) };
+        let column = self.columns.names()[column].clone();
+        Err(Misfit { column, value: value.to_owned(), reason, rule }.into())
+    }
+}
+
+impl Visitor for Tally<'_> {
+    fn column(&mut self, name: &str) -> Result<usize, Problem> {
+        self.columns.add(name)
+    }
+
+    #[inline]
+    fn value(&mut self, column: usize, raw: Raw<'_>) -> Result<(), Problem> {
+        let (rule, evidence) = &mut self.columns.states[column];
+        evidence.observe(raw, rule.map(|rule| rule.ty), &mut self.scratch);
+        if self.checks_rules { self.check(column, raw.text) } else { Ok(()) }
+    }
+
+    #[inline]
+    fn end_row(&mut self, end: usize) {
+        let end = self.start + end as u64;
+        match self.runs.last_mut() {
+            Some(run) if run.rows < RUN_ROWS => (run.range.end, run.rows) = (end, run.rows + 1),
+            full => {
+                let start = full.map_or(self.start, |run| run.range.end);
+                self.runs.push(Run { range: start..end, rows: 1 });
+            }
+        }
+    }
+}

@@ -1,0 +1,83 @@
+//! Tests of whole inputs, from bytes to batches.
+
+mod appending;
+mod properties;
+mod syntax;
+mod types;
+
+use std::sync::atomic::{AtomicU64, Ordering};
+
+use sworn_query::{Field, Value};
+
+use crate::{Error, Input, Options, Survey};
+
+/// From a record a chunk to all in one.
+const CHUNK_SIZES: [usize; 4] = [0, 7, 40, 1 << 21];
+
+/// Surveys inputs called `a`, `b` and so on.
+fn survey(inputs: &[&[u8]], options: &Options, chunk_bytes: usize) -> Result<Survey, Error> {
+    let spool = |(name, bytes): (char, &&[u8])| Input::spool(&name.to_string(), *bytes).unwrap();
+    let (done, size) = (AtomicU64::new(0), inputs.concat().len() as u64);
+    let progress = |bytes| _ = done.fetch_add(bytes, Ordering::Relaxed);
+    let inputs = ('a'..).zip(inputs).map(spool).collect();
+    let survey = Survey::with_chunk_bytes(inputs, options, &progress, chunk_bytes)?;
+    assert_eq!(done.load(Ordering::Relaxed), size);
+    survey.read(&progress, |_| Ok::<_, Error>(())).unwrap();
+    assert_eq!(done.load(Ordering::Relaxed), 2 * size);
+    Ok(survey)
+}
+
+fn rows(survey: &Survey) -> Result<Vec<Vec<Value>>, Error> {
+    let mut rows = Vec::new();
+    survey.read(&|_| {}, |batch| {
+        let types = batch.columns().iter().map(|column| column.ty());
+        assert!(types.eq(survey.fields().iter().map(|field| field.ty)));
+        rows.extend((0..batch.rows()).map(|row| batch.row(row)));
+        Ok::<_, Error>(())
+    })?;
+    assert_eq!(rows.len() as u64, survey.rows());
+    Ok(rows)
+}
+
+/// The fields and then each row, or else the error, which no chunk size may change.
+#[track_caller]
+fn read_all(inputs: &[&[u8]], options: &Options) -> String {
+    let show_value = |value: &Value| match value {
+        Value::Text(text) => format!("'{text}'"),
+        _ => value.to_string(),
+    };
+    let outcomes = CHUNK_SIZES.map(|size| match survey(inputs, options, size) {
+        Ok(survey) => {
+            let fields = survey.fields().iter().map(|Field { name, ty }| format!("{name}={ty}"));
+            let mut lines = vec![fields.collect::<Vec<_>>()];
+            lines.extend(rows(&survey).unwrap().iter().map(|r| r.iter().map(show_value).collect()));
+            lines.iter().map(|line| line.join(" ")).collect::<Vec<_>>().join(" / ")
+        }
+        Err(error) => {
+            assert!(error.is_bad_input(), "{error}");
+            error.to_string()
+        }
+    });
+    assert!(outcomes.iter().all(|outcome| *outcome == outcomes[0]), "{outcomes:#?}");
+    outcomes[0].clone()
+}
+
+#[track_caller]
+fn read(input: impl AsRef<[u8]>) -> String {
+    read_all(&[input.as_ref()], &Options::default())
+}
+
+#[track_caller]
+fn assert_starts(outcome: String, start: &str) {
+    assert!(outcome.starts_with(start), "{outcome:?} does not start with {start:?}");
+}
+
+/// Fields written as `name=type name=type`.
+fn fields(list: &str) -> Vec<Field> {
+    let pairs = list.split_whitespace().map(|pair| pair.split_once('=').unwrap());
+    pairs.map(|(name, ty)| Field::new(name, ty.parse().unwrap())).collect()
+}
+
+fn options(existing: &str, declared: &str, time: Option<&str>) -> Options {
+    Options { existing: fields(existing), declared: fields(declared), time: time.map(Into::into) }
+}
