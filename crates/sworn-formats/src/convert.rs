@@ -66,7 +66,11 @@ impl Visitor for Converter<'_> {
         match cell(raw.text, builder.ty(), &mut self.scratch) {
             Some(cell) => {
                 (*cells..self.rows).for_each(|_| builder.push(Cell::Null));
-                builder.push(cell);
+                match cell {
+                    // Unlike `push`, this is small enough to be inlined.
+                    Cell::Word(word) => builder.extend([word]),
+                    _ => builder.push(cell),
+                }
                 *cells = self.rows + 1;
                 Ok(())
             }

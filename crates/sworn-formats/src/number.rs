@@ -106,6 +106,13 @@ impl Number {
         self.units(SHORT_DIGITS as u8, 0)?.try_into().ok()
     }
 
+    /// Whether [`integer`](Self::integer) succeeds, which the length mostly settles.
+    #[inline]
+    pub(crate) fn is_integer(&self) -> bool {
+        self.exponent >= 0
+            && (self.whole_digits() < SHORT_DIGITS as u32 || self.integer().is_some())
+    }
+
     /// Whether it is far inside the range of doubles.
     #[inline]
     pub(crate) fn is_moderate(&self) -> bool {
@@ -223,6 +230,8 @@ mod tests {
                 let fits = |units: &i128| units.unsigned_abs() < 10u128.pow(precision.into());
                 let units = exact.to_units(scale.into()).filter(fits);
                 assert_eq!(number.units(precision, scale), units, "{text}");
+                let integer = exact.to_units(0).and_then(|units| i64::try_from(units).ok());
+                assert_eq!((number.integer(), number.is_integer()), (integer, integer.is_some()));
                 assert_eq!(number.written_scale, exact.scale(), "{text}");
                 assert_eq!(number.scale(), exact.trimmed(0).scale(), "{text}");
             }
