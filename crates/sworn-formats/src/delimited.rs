@@ -6,10 +6,10 @@
 
 use std::ops::Range;
 
-use memchr::{memchr, memchr3};
+use memchr::memchr;
 
 use crate::error::Problem;
-use crate::record::{Decoded, Fault, MAX_FIELDS, MAX_RECORD_BYTES, Raw, Visitor, line_end};
+use crate::record::{Decoded, Fault, Hint, MAX_FIELDS, MAX_RECORD_BYTES, Raw, Visitor, line_end};
 
 /// Hands `visitor` the rows of a chunk whose columns are called `header`.
 pub(crate) fn scan(
@@ -20,6 +20,8 @@ pub(crate) fn scan(
 ) -> Result<(), Fault> {
     let columns = header.iter().map(|name| visitor.column(name));
     let columns = columns.collect::<Result<Vec<_>, _>>().map_err(|problem| problem.at(0))?;
+    // Spreadsheets write semicolons where the comma is the decimal mark.
+    let hint = if delimiter == b';' { Hint::PointMayGroup } else { Hint::None };
     let mut records = Records::new(chunk.text(), delimiter);
     let mut scratch = String::new();
     while let Some(record) = records.next()? {
@@ -30,7 +32,7 @@ pub(crate) fn scan(
         }
         for (&column, token) in columns.iter().zip(records.tokens()) {
             if let Some(text) = token.value(&mut scratch) {
-                let raw = Raw { text, is_string: false };
+                let raw = Raw { text, hint };
                 visitor.value(column, raw).map_err(|problem| problem.at(record.start))?;
             }
         }
@@ -146,8 +148,7 @@ impl<'a> Records<'a> {
         let (bytes, start) = (self.text.as_bytes(), self.at);
         let open = skip_spaces(bytes, start);
         if bytes.get(open) != Some(&b'"') {
-            let length = memchr3(self.delimiter, b'\r', b'\n', &bytes[open..]);
-            self.at = length.map_or(bytes.len(), |length| open + length);
+            self.at = open + bare_length(&bytes[open..], self.delimiter);
             return Ok(Token::Bare(&self.text[start..self.at]));
         }
         let Some((close, escaped)) = closing_quote(bytes, open) else {
@@ -165,6 +166,27 @@ impl<'a> Records<'a> {
 #[inline]
 fn ends_field(byte: u8, delimiter: u8) -> bool {
     byte == delimiter || byte == b'\r' || byte == b'\n'
+}
+
+/// The length of the unquoted field that starts `bytes`.
+///
+/// It tests eight bytes at once. Most fields end before a call to `memchr3` would pay off.
+#[inline]
+fn bare_length(bytes: &[u8], delimiter: u8) -> usize {
+    const ONES: u64 = u64::from_le_bytes([1; 8]);
+    let (words, tail) = bytes.as_chunks();
+    for (index, word) in words.iter().enumerate() {
+        // The lowest byte of this to have its top bit set is the first that equals `byte`.
+        let find = |byte: u8| {
+            let difference = u64::from_le_bytes(*word) ^ (ONES * u64::from(byte));
+            difference.wrapping_sub(ONES) & !difference
+        };
+        let found = (find(delimiter) | find(b'\r') | find(b'\n')) & (ONES << 7);
+        if found != 0 {
+            return index * 8 + found.trailing_zeros() as usize / 8;
+        }
+    }
+    words.len() * 8 + tail.iter().take_while(|&&byte| !ends_field(byte, delimiter)).count()
 }
 
 #[inline]

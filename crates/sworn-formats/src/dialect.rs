@@ -114,6 +114,8 @@ fn unsupported(head: &[u8]) -> Option<(&'static str, &'static str)> {
         Some(byte) => byte.is_ascii_digit() || b"{[]\"-".contains(byte),
         None => true,
     };
+    let is_json_below_comment = ["#", "//", "```"].iter().any(|c| text.starts_with(c.as_bytes()))
+        && line_end(text, 0).is_some_and(|end| text[end..].trim_ascii_start().starts_with(b"{\""));
     Some(match head {
         [0x1f, 0x8b, ..] => ("gzip data", DECOMPRESS),
         [0x28, 0xb5, 0x2f, 0xfd, ..] => ("zstd data", DECOMPRESS),
@@ -128,6 +130,7 @@ fn unsupported(head: &[u8]) -> Option<(&'static str, &'static str)> {
         _ if is_binary => ("binary data", EXPORT),
         _ if text.starts_with(b"<?xml") || text.starts_with(b"<!") => ("XML or HTML", EXPORT),
         _ if text.starts_with(b"sep=") => ("CSV below a `sep=` line", "remove that line"),
+        _ if is_json_below_comment => ("JSON Lines below a comment", "remove that line"),
         _ if text.strip_prefix(b"[").is_some_and(opens_array) => {
             ("a JSON array", "write one object a line, as `jq -c '.[]'` does")
         }

@@ -116,6 +116,7 @@ pub struct Misfit {
 pub(crate) enum Reason {
     OtherKind,
     LeadingZeros,
+    DoubtfulPoint,
     OutOfRange,
 }
 
@@ -132,6 +133,7 @@ impl fmt::Display for Misfit {
         match (reason, ty) {
             (Reason::OutOfRange, _) => write!(f, "does not fit {ty}"),
             (Reason::LeadingZeros, _) => f.write_str("would lose its leading zeros"),
+            (Reason::DoubtfulPoint, _) => f.write_str("has a point that may separate thousands"),
             (Reason::OtherKind, Type::Boolean) => f.write_str("is not true or false"),
             (Reason::OtherKind, Type::Bytes) => f.write_str(r"is not \x and pairs of hex digits"),
             (Reason::OtherKind, Type::Timestamp(_)) => f.write_str("is not an ISO 8601 time"),

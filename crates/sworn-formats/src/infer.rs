@@ -4,7 +4,7 @@ use sworn_query::{TimeUnit, Type};
 
 use crate::error::Reason;
 use crate::number::{AsDouble, Number};
-use crate::record::Raw;
+use crate::record::{Hint, Raw};
 use crate::rules::Rule;
 use crate::scalar;
 
@@ -37,6 +37,8 @@ const WRITTEN_AS_DECIMAL: u16 = 1 << 8;
 const NOT_INTEGER: u16 = 1 << 9;
 const NOT_MICROS: u16 = 1 << 10;
 const NOT_NANOS: u16 = 1 << 11;
+/// A point that may separate thousands, which does not count as `WRITTEN_AS_DECIMAL`.
+const DOUBTFUL_POINT: u16 = 1 << 12;
 
 impl Evidence {
     /// Takes account of a value, in a column that is `expected` to be of some type or is free.
@@ -48,10 +50,14 @@ impl Evidence {
         let text = raw.text.trim_ascii();
         let marks = match expected {
             // `20260105` is an ISO 8601 date too, but is more often a number or a code.
-            None if raw.is_string => Number::parse(text).map_or_else(|| time(text), |_| None),
-            None => self.number(text).or_else(|| boolean(text)).or_else(|| time(text)),
+            None if raw.hint == Hint::String => {
+                Number::parse(text).map_or_else(|| time(text), |_| None)
+            }
+            None => self.number(text, raw.hint).or_else(|| boolean(text)).or_else(|| time(text)),
             Some(Type::Boolean) => boolean(text),
-            Some(Type::Integer | Type::Decimal { .. } | Type::Double) => self.number(text),
+            Some(Type::Integer | Type::Decimal { .. } | Type::Double) => {
+                self.number(text, raw.hint)
+            }
             Some(Type::Timestamp(_)) => time(text),
             Some(Type::Bytes) => scalar::bytes(text, scratch).map(|_| BYTES),
             Some(Type::Text | Type::Interval) => None,
@@ -60,7 +66,7 @@ impl Evidence {
     }
 
     #[inline]
-    fn number(&mut self, text: &str) -> Option<u16> {
+    fn number(&mut self, text: &str, hint: Hint) -> Option<u16> {
         let Some(number) = Number::parse(text) else {
             return scalar::is_non_finite(text).then_some(NON_FINITE);
         };
@@ -70,11 +76,13 @@ impl Evidence {
         if self.as_double == AsDouble::Kept || !number.is_moderate() {
             self.as_double = self.as_double.max(number.as_double(text));
         }
+        let is_doubtful = hint == Hint::PointMayGroup && looks_grouped(text);
         Some(
             NUMBER
+                | mark(DOUBTFUL_POINT, is_doubtful)
                 | mark(LEADING_ZEROS, number.has_leading_zeros)
-                | mark(WRITTEN_AS_DECIMAL, number.written_as_decimal)
-                | mark(NOT_INTEGER, number.integer().is_none()),
+                | mark(WRITTEN_AS_DECIMAL, number.written_as_decimal && !is_doubtful)
+                | mark(NOT_INTEGER, !number.is_integer()),
         )
     }
 
@@ -97,6 +105,7 @@ impl Evidence {
             BOOLEAN => Some(Type::Boolean),
             TIME => self.timestamp(),
             _ if self.has(LEADING_ZEROS) => None,
+            _ if self.has(DOUBTFUL_POINT) && !self.has(WRITTEN_AS_DECIMAL) => None,
             NUMBER if !self.has(WRITTEN_AS_DECIMAL | NOT_INTEGER) => Some(Type::Integer),
             NUMBER => (self.decimal(self.written_scale, false))
                 .or_else(|| self.decimal(self.scale, false))
@@ -116,6 +125,8 @@ impl Evidence {
             return Err(Reason::OutOfRange);
         } else if self.has(LEADING_ZEROS) && is_exact_number && may_widen {
             return Err(Reason::LeadingZeros);
+        } else if self.has(DOUBTFUL_POINT) && ty == Type::Integer {
+            return Err(Reason::DoubtfulPoint);
         } else if self.fits(ty) {
             return Ok(ty);
         }
@@ -169,6 +180,15 @@ impl Evidence {
     fn has_only(&self, kinds: u16) -> bool {
         !self.has(KINDS & !kinds)
     }
+}
+
+/// Whether a number has the shape of `12.345`.
+fn looks_grouped(number: &str) -> bool {
+    number.trim_start_matches(['+', '-']).split_once('.').is_some_and(|(whole, group)| {
+        matches!(whole.as_bytes(), [b'1'..=b'9', rest @ ..] if rest.len() < 3)
+            && group.len() == 3
+            && group.bytes().all(|byte| byte.is_ascii_digit())
+    })
 }
 
 fn boolean(text: &str) -> Option<u16> {

@@ -8,7 +8,7 @@ use serde_json::value::RawValue;
 
 use crate::error::Problem;
 use crate::names::{self, Names};
-use crate::record::{Decoded, Fault, MAX_DEPTH, Raw, Visitor, line_end};
+use crate::record::{Decoded, Fault, Hint, MAX_DEPTH, Raw, Visitor, line_end};
 
 /// Hands `visitor` the rows of a chunk.
 pub(crate) fn scan(chunk: &Decoded<'_>, visitor: &mut impl Visitor) -> Result<(), Fault> {
@@ -98,17 +98,15 @@ impl<'a> Flattener<'a> {
                 return self.object(json, depth + 1, visitor);
             }
             [b'{', ..] | b"null" => None,
-            [b'"', ..] => Some((unquote(json)?, true)),
-            [b'[', ..] => Some((Cow::Borrowed(json), true)),
-            _ => Some((Cow::Borrowed(json), false)),
+            [b'"', ..] => Some((unquote(json)?, Hint::String)),
+            [b'[', ..] => Some((Cow::Borrowed(json), Hint::String)),
+            _ => Some((Cow::Borrowed(json), Hint::None)),
         };
         let column = match self.uses[path].column {
             Some(column) => column,
             None => *self.uses[path].column.insert(visitor.column(&self.path)?),
         };
-        value.map_or(Ok(()), |(text, is_string)| {
-            visitor.value(column, Raw { text: &text, is_string })
-        })
+        value.map_or(Ok(()), |(text, hint)| visitor.value(column, Raw { text: &text, hint }))
     }
 
     /// The number of the current path, unless this line has had it already.

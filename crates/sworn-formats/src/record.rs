@@ -31,9 +31,18 @@ pub(crate) trait Visitor {
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Raw<'a> {
     pub(crate) text: &'a str,
-    /// Whether the syntax marks it as a string. A quote in CSV does not: many programs put
-    /// one around every field.
-    pub(crate) is_string: bool,
+    pub(crate) hint: Hint,
+}
+
+/// What the syntax says of a value's type.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Hint {
+    /// Nothing. That goes for quotes in CSV too: many programs put them around every field.
+    None,
+    /// It is a string.
+    String,
+    /// It may come from a place where `1.234` is over a thousand.
+    PointMayGroup,
 }
 
 /// A problem, and where in a chunk it is.

@@ -81,6 +81,7 @@ fn content_that_cannot_be_read_is_named() {
         (b"PK\x03\x04", "a: this is a zip archive"),
         (b"PAR1\x15\x04", "a: this is a Parquet file"),
         (b"\x7fELF\x02\x01", "a: this is binary data"),
+        (b"# export\n{\"a\":1}", "a: this is JSON Lines below a comment"),
         (b" [\n {\"a\": 1}]", "a: this is a JSON array"),
     ] {
         assert_starts(read(input), start);

@@ -44,6 +44,18 @@ fn a_column_gets_the_first_type_that_holds_every_value() {
 }
 
 #[test]
+fn between_semicolons_a_point_that_may_separate_thousands_is_not_guessed_at() {
+    let input = b"a;b\n12.345;12.345\n7;0.125";
+    assert_eq!(read(input), "a=text b=decimal(18,3) / '12.345' 12.345 / '7' 0.125");
+    assert_eq!(read("a,b\n12.345,"), "a=decimal(18,3) b=text / 12.345 NULL");
+    assert_starts(read_all(&[input], &options("", "a=decimal(5,3)", None)), "a=decimal(5,3)");
+    assert_starts(
+        read_all(&[b"a;b\n1.000;"], &options("a=integer", "", None)),
+        "a:2: column \"a\": \"1.000\" has a point that may separate thousands",
+    );
+}
+
+#[test]
 fn json_strings_are_times_or_text_unless_a_rule_says_otherwise() {
     let line = br#"{"n": "12", "t": "2026-01-05", "d": "20260105", "b": "true"}"#;
     assert_eq!(
