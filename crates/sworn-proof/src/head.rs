@@ -52,18 +52,23 @@ impl Head {
         signer: &Signer,
         now: Timestamp,
     ) -> Result<Self, StorageError> {
-        let Checkpoint { root, .. } = Checkpoint::at(size, source)?;
-        let origin = state.origin.to_string();
-        let text = format!("{origin}\n{size}\n{}\n", BASE64_STANDARD.encode(root.0));
-        let seconds = u64::try_from(now.nanos() / SECOND).unwrap_or(0);
-        let [signature, heartbeat] = [None, Some(seconds)]
-            .map(|time| note::signature_line(&text, &origin, time, &signer.key));
         Ok(Self {
             certificate: signer.certificate.clone(),
-            checkpoint: format!("{text}\n{signature}{heartbeat}").into_bytes(),
+            checkpoint: sign_checkpoint(
+                &state.origin.to_string(),
+                Checkpoint::at(size, source)?,
+                signer,
+                now,
+            ),
             state: Writer::collect(|w| state.encode(w)),
             inclusion: log::prove_last(size, source)?,
         })
+    }
+
+    /// The same checkpoint, signed again as the newest at `now`.
+    pub fn with_heartbeat(self, signer: &Signer, now: Timestamp) -> Result<Self, Malformed> {
+        let (origin, checkpoint) = self.read_checkpoint()?;
+        Ok(Self { checkpoint: sign_checkpoint(&origin, checkpoint, signer, now), ..self })
     }
 
     /// Checks the chain from `key` to the state.
@@ -131,6 +136,19 @@ impl Head {
             inclusion: r.list(MAX_PROOF_HASHES, Hash::decode)?,
         })
     }
+}
+
+fn sign_checkpoint(
+    origin: &str,
+    Checkpoint { size, root }: Checkpoint,
+    signer: &Signer,
+    now: Timestamp,
+) -> Vec<u8> {
+    let text = format!("{origin}\n{size}\n{}\n", BASE64_STANDARD.encode(root.0));
+    let seconds = u64::try_from(now.nanos() / SECOND).unwrap_or(0);
+    let [signature, heartbeat] =
+        [None, Some(seconds)].map(|time| note::signature_line(&text, origin, time, &signer.key));
+    format!("{text}\n{signature}{heartbeat}").into_bytes()
 }
 
 impl Claim {

@@ -217,14 +217,14 @@ impl Unpacker {
         self.rows
     }
 
-    /// Adds the `wanted` rows of the leaf that `bytes` starts with, sealed with these `types`.
+    /// Adds the `wanted` rows of a leaf that was sealed with these `types`. It reads as far as
+    /// the last column that it needs.
     pub(crate) fn add(
         &mut self,
-        bytes: &[u8],
+        r: &mut Reader<'_>,
         types: &[Type],
         wanted: u64,
     ) -> Result<(), Malformed> {
-        let r = &mut Reader::new(bytes);
         let rows = row_count(r)?;
         let wanted = wanted & first_rows(rows);
         let (mut words, mut strings) = ([0; MAX_LEAF_ROWS], [&[][..]; MAX_LEAF_ROWS]);

@@ -31,7 +31,7 @@ pub use layout::{Layout, LayoutKind};
 pub use prove::{ProveError, prove, prove_streams};
 pub use rejection::Rejection;
 pub use rollup::{Rollup, StoredRollup};
-pub use source::{Blob, Sealed, Source, Stamped, StorageError};
+pub use source::{Blob, Sealed, Source, Stamped, StorageError, StoredBlob};
 pub use spine::{Address, BlockHeader, Body, Cover, CoverKind, SpineNode};
 pub use state::{Origin, Retention, Root, Sampling, State, View};
 pub use verify::{Answer, Verified, VerifyError, verify};

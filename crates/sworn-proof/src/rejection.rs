@@ -37,4 +37,10 @@ pub enum Rejection {
         "its log does not continue the one seen before, at {0} entries: the history was forked"
     )]
     Forked(u64),
+    #[error("it is of another stream than the one of that name that is already held")]
+    Replaced,
+    #[error("a {0} does not match the rows under it")]
+    Inconsistent(&'static str),
+    #[error("it changes or removes rows that were already sealed")]
+    Rewritten,
 }

@@ -20,7 +20,7 @@ pub trait Source {
         &self,
         address: Address,
         cover: Option<&CoverKind>,
-    ) -> Result<Option<Stamped<Arc<dyn Blob>>>, StorageError>;
+    ) -> Result<Option<StoredBlob>, StorageError>;
 
     /// A hash of the checkpoint log, by its index in `tlog_tiles`' order of storage.
     fn log_hash(&self, index: u64) -> Result<Option<Hash>, StorageError>;
@@ -34,6 +34,9 @@ pub struct Stamped<T> {
     /// A copy of a log at least this long already has it.
     pub stamp: u64,
 }
+
+/// A block or a cover, as a [`Source`] finds it.
+pub type StoredBlob = Stamped<Arc<dyn Blob>>;
 
 /// Immutable bytes that are read by offset.
 pub trait Blob: Send + Sync {

@@ -121,6 +121,16 @@ impl SpineNode {
 }
 
 impl Body {
+    /// How many rows it holds.
+    pub fn rows(&self) -> u64 {
+        match self {
+            Self::Block(_, root) => root.summary.rows,
+            Self::Children(children) => {
+                children.iter().flatten().map(|child| child.summary.rows).sum()
+            }
+        }
+    }
+
     /// The hash of the body, and the summary of its rows under the newest schema.
     pub(crate) fn commitment(&self, schema: &Schema) -> Result<Commitment, Malformed> {
         let (tag, summary) = match self {

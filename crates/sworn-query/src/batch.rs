@@ -2,9 +2,11 @@
 
 use std::ops::Range;
 
+use crate::codec::{Malformed, Reader, Writer};
 use crate::column::{Column, ColumnBuilder};
+use crate::schema::MAX_COLUMNS;
 use crate::types::Type;
-use crate::value::Value;
+use crate::value::{Cell, Value};
 
 /// Rows held by column. All the columns have the same length.
 #[derive(Clone, Debug, Default)]
@@ -44,6 +46,37 @@ impl Batch {
             builder.finish()
         };
         Self::new(types.iter().enumerate().map(column).collect())
+    }
+
+    /// Writes the batch.
+    pub fn encode(&self, w: &mut Writer) {
+        w.size(self.rows());
+        w.list(&self.columns, |column, w| {
+            column.ty().encode(w);
+            for row in 0..self.rows() {
+                w.option(column.word(row), |word, w| match column.cell_of(word) {
+                    Cell::Bytes(bytes) => w.bytes(bytes),
+                    _ => w.int(word),
+                });
+            }
+        });
+    }
+
+    /// Reads a batch.
+    pub fn decode(r: &mut Reader<'_>) -> Result<Self, Malformed> {
+        let rows: usize = r.uint()?;
+        let columns = r.list(MAX_COLUMNS, |r| {
+            let mut builder = ColumnBuilder::new(Type::decode(r)?, rows.min(r.rest().len()));
+            for _ in 0..rows {
+                let is_bytes = builder.ty().is_bytes();
+                let cell = r.option(|r| {
+                    if is_bytes { r.bytes().map(Cell::Bytes) } else { r.int().map(Cell::Word) }
+                })?;
+                builder.push(cell.unwrap_or(Cell::Null));
+            }
+            Ok(builder.finish())
+        });
+        columns.map(Self::new)
     }
 
     /// The number of rows.

@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::rc::Rc;
 
+use sworn_query::codec::Reader;
 use sworn_query::{Evaluation, Need, Plan, Rank, Summary};
 
 use crate::leaf::Unpacker;
@@ -78,7 +79,7 @@ pub(super) fn threshold(
             let mut rows = Unpacker::new(schema.types(), &columns, subtree.rows.len());
             tree.leaves(subtree.leaves)?
                 .iter()
-                .try_for_each(|leaf| rows.add(leaf, types, u64::MAX))?;
+                .try_for_each(|leaf| rows.add(&mut Reader::new(leaf), types, u64::MAX))?;
             evaluation.add_rows(&rows.finish());
         }
     }

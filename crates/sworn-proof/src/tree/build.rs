@@ -14,8 +14,9 @@ use crate::{bits, leaf};
 const BLOCK_TWIG_ROWS: u64 = 128;
 /// A cover's rows are scattered, so reading them costs more and its limit is lower.
 const COVER_TWIG_ROWS: u64 = 64;
-/// A cover is built from about this many cells at a time, which bounds its memory.
+/// A cover is built from about this many cells or stored bytes at a time, to bound its memory.
 const STRIPE_CELLS: usize = 6 << 20;
+const STRIPE_BYTES: usize = 32 << 20;
 
 /// A tree, ready to store.
 #[derive(Clone, Debug)]
@@ -26,17 +27,16 @@ pub struct Built {
     pub blob: Vec<u8>,
 }
 
-/// The tree of a block whose rows are those of `batch` from `first` on, in that order. They
-/// are in `version` of the schema, and there must be as many as `shape` has.
+/// The tree of a block whose rows are those of `batch`, in that order. They are in `version`
+/// of the schema, and there must be as many as `shape` has.
 pub fn build_block(
     batch: &Batch,
-    first: usize,
     shape: &Shape,
     schema: &Schema,
     version: usize,
     seed: Seed,
 ) -> Result<Built, Malformed> {
-    let leaves = Leaves::pack(batch, first, shape.leaves());
+    let leaves = Leaves::pack(batch, 0, shape.leaves());
     let mut hasher = Hasher::new(shape, schema.types_at(version)?, seed, BLOCK_TWIG_ROWS);
     hasher.add(&leaves)?;
     let offsets = [0].iter().chain(&leaves.ends).flat_map(|&offset| (offset as u32).to_le_bytes());
@@ -56,7 +56,9 @@ pub fn build_cover(
     let mut hasher = Hasher::new(shape, types, seed, COVER_TWIG_ROWS);
     let sizes: Vec<usize> = shape.leaves().collect();
     let mut rest = positions;
-    for sizes in sizes.chunks((STRIPE_CELLS / types.len()).div_ceil(32)) {
+    let stripes =
+        (positions.len() * types.len() / STRIPE_CELLS).max(rows.stored_bytes() / STRIPE_BYTES) + 1;
+    for sizes in sizes.chunks(sizes.len().div_ceil(stripes)) {
         let stripe = rest.split_off(..sizes.iter().sum()).ok_or(INVALID)?;
         let batch = rows.gather(stripe, version, &Vec::from_iter(0..types.len()))?;
         hasher.add(&Leaves::pack(&batch, 0, sizes.iter().copied()))?;

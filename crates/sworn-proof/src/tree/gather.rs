@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use sworn_query::codec::Reader;
 use sworn_query::{Batch, Schema};
 
 use super::{INVALID, Tree, leaf_sizes};
@@ -80,6 +81,12 @@ impl<'a> Rows<'a> {
         Ok(positions)
     }
 
+    /// Every column of every row, in order of position, under `version` of the schema.
+    pub fn all(&self, version: usize) -> Result<Batch, StorageError> {
+        let ids = Vec::from_iter(0..self.schema.types_at(version)?.len());
+        self.gather(&self.positions()?, version, &ids)
+    }
+
     /// The columns with these `ids`, which must be in order, of the rows at `positions`, under
     /// `version` of the schema. It is an error if a position has no row, or comes twice.
     pub fn gather(
@@ -93,7 +100,7 @@ impl<'a> Rows<'a> {
         let mut rows = Unpacker::new(self.schema.types_at(version)?, ids, positions.len());
         let count = |start: usize| wanted.rank(start + self.block_rows) - wanted.rank(start);
         for (start, tree) in self.trees(|start| count(start) > 0) {
-            let tree = tree?;
+            let tree = Some(tree?).filter(|tree| tree.schema() <= version).ok_or(INVALID)?;
             let (root, types) = (tree.root(), self.schema.types_at(tree.schema())?);
             let (shape, mut next) = (tree.shape_of(&root)?, start);
             let sets = leaf_sizes(&shape).map(|size| {
@@ -103,13 +110,13 @@ impl<'a> Rows<'a> {
             // A few rows are read leaf by leaf, and many in one go.
             if count(start) as usize * 8 < root.leaves.len() {
                 for (leaf, set) in sets.enumerate().filter(|(_, set)| *set != 0) {
-                    rows.add(&tree.leaves(leaf..leaf + 1)?.bytes, types, set)?;
+                    rows.add(&mut Reader::new(&tree.leaves(leaf..leaf + 1)?.bytes), types, set)?;
                 }
             } else {
                 for (leaf, set) in
                     tree.leaves(root.leaves)?.iter().zip(sets).filter(|(_, set)| *set != 0)
                 {
-                    rows.add(leaf, types, set)?;
+                    rows.add(&mut Reader::new(leaf), types, set)?;
                 }
             }
         }

@@ -17,7 +17,7 @@ pub use gather::Rows;
 pub use shape::Shape;
 pub(crate) use shape::{BRANCH, leaf_sizes};
 use sworn_query::codec::{Malformed, Reader, Writer};
-use sworn_query::{Batch, Schema, Type};
+use sworn_query::{Batch, Type};
 
 use crate::hash::{Commitment, Seed};
 use crate::leaf::Unpacker;
@@ -90,17 +90,6 @@ impl Tree {
     /// How it is split.
     pub fn shape(&self) -> Result<Shape, StorageError> {
         Ok(Shape::parse(self.shape_of(&self.root())?.into_owned())?)
-    }
-
-    /// The rows of a block, in the order of its leaves and under the block's schema.
-    pub fn block_rows(&self, schema: &Schema) -> Result<Batch, StorageError> {
-        let types = schema.types_at(self.schema())?;
-        let mut rows =
-            Unpacker::new(types, &Vec::from_iter(0..types.len()), self.root().rows.len());
-        self.leaves(self.root().leaves)?
-            .iter()
-            .try_for_each(|leaf| rows.add(leaf, types, u64::MAX))?;
-        Ok(rows.finish())
     }
 
     /// The packed leaves of a block, one after another.
@@ -222,6 +211,13 @@ impl Tree {
             .get(range.clone())
             .map_or_else(|| self.blob.read(range).map(Cow::Owned), |bytes| Ok(bytes.into()))
     }
+}
+
+/// The rows of a block, from its packed `leaves`, if they are as many as `shape` has.
+pub fn unpack_block(leaves: &[u8], shape: &Shape, types: &[Type]) -> Result<Batch, Malformed> {
+    let mut rows = Unpacker::new(types, &Vec::from_iter(0..types.len()), shape.rows());
+    Reader::whole(leaves, |r| shape.leaves().try_for_each(|_| rows.add(r, types, u64::MAX)))?;
+    (rows.rows() == shape.rows()).then(|| rows.finish()).ok_or(INVALID)
 }
 
 impl Header {

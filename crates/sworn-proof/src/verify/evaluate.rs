@@ -63,7 +63,7 @@ pub(super) fn run(
             }
             Piece::Leaf => {
                 let before = rows.rows();
-                rows.add(r.rest(), types, u64::MAX)?;
+                rows.add(&mut r, types, u64::MAX)?;
                 usage.count_open((rows.rows() - before) as u64);
                 if rows.rows() >= BATCH_ROWS {
                     evaluation.add_rows(&std::mem::replace(&mut rows, no_rows()).finish());

@@ -1,0 +1,20 @@
+//! Internal to Sworn: commands to blocks, covers and states.
+//!
+//! A publisher's [`Sealer`] turns [`Command`]s into trees and a signed head. A mirror gets the
+//! same trees through [`copy`], and checks each against its rows.
+//!
+//! This crate does no I/O and reads no clock: time and randomness arrive in a [`Moment`].
+
+mod arrange;
+mod blocks;
+mod command;
+pub mod copy;
+mod covers;
+mod rollups;
+mod sealer;
+mod spine;
+mod storage;
+
+pub use command::{Command, Definition};
+pub use sealer::{Moment, SealError, Sealer, check_name};
+pub use storage::{Life, Memory, Storage};
