@@ -1,0 +1,87 @@
+//! How a command ends badly: a message, and the exit code that the interface gives its cause.
+
+use std::fmt::Display;
+use std::io;
+use std::path::Path;
+use std::process::ExitCode;
+
+use sworn_client::ErrorKind;
+
+use crate::report;
+
+#[derive(Debug)]
+pub(crate) struct Failure {
+    kind: ErrorKind,
+    message: String,
+}
+
+impl Failure {
+    pub(crate) fn failed(message: impl Display) -> Self {
+        Self { kind: ErrorKind::Failed, message: message.to_string() }
+    }
+
+    /// Bad usage, SQL or input.
+    pub(crate) fn invalid(message: impl Display) -> Self {
+        Self { kind: ErrorKind::Invalid, message: message.to_string() }
+    }
+
+    /// A failure to use a file that the user named.
+    pub(crate) fn at(path: &Path) -> impl FnOnce(io::Error) -> Self {
+        move |error| {
+            let is_misnamed =
+                matches!(error.kind(), io::ErrorKind::NotFound | io::ErrorKind::IsADirectory);
+            Self::either(is_misnamed, format!("{}: {error}", path.display()))
+        }
+    }
+
+    fn either(is_bad_input: bool, message: impl Display) -> Self {
+        if is_bad_input { Self::invalid(message) } else { Self::failed(message) }
+    }
+
+    pub(crate) fn report(self) -> ExitCode {
+        report::note(format_args!("error: {}", self.message));
+        ExitCode::from(match self.kind {
+            ErrorKind::Invalid => 2,
+            ErrorKind::Rejected => 3,
+            ErrorKind::Stale => 4,
+            ErrorKind::Refused => 5,
+            _ => 1,
+        })
+    }
+}
+
+impl Display for Failure {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.write_str(&self.message)
+    }
+}
+
+impl From<sworn_client::Error> for Failure {
+    fn from(error: sworn_client::Error) -> Self {
+        Self { kind: error.kind(), message: error.to_string() }
+    }
+}
+
+impl From<sworn_formats::Error> for Failure {
+    fn from(error: sworn_formats::Error) -> Self {
+        Self::either(error.is_bad_input(), error)
+    }
+}
+
+impl From<sworn_store::Error> for Failure {
+    fn from(error: sworn_store::Error) -> Self {
+        Self::either(error.is_bad_input(), error)
+    }
+}
+
+impl From<sworn_engine::SealError> for Failure {
+    fn from(error: sworn_engine::SealError) -> Self {
+        sworn_store::Error::from(error).into()
+    }
+}
+
+impl From<sworn_node::Error> for Failure {
+    fn from(error: sworn_node::Error) -> Self {
+        Self::either(matches!(error, sworn_node::Error::Tls { .. }), error)
+    }
+}

@@ -1,0 +1,113 @@
+//! Verified answers, and the key that they are verified against.
+
+use std::fmt;
+use std::str::FromStr;
+use std::time::SystemTime;
+
+use sworn_proof::Verified;
+use sworn_query::Question;
+
+use crate::error::{Error, ErrorKind};
+use crate::value::Value;
+
+/// A publisher's public key, as `sworn key` prints it. It is all that a reader has to trust.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct PublicKey(pub(crate) sworn_proof::PublicKey);
+
+impl FromStr for PublicKey {
+    type Err = Error;
+
+    fn from_str(text: &str) -> Result<Self, Error> {
+        text.parse().map(Self).map_err(|error| Error::new(ErrorKind::Invalid, error))
+    }
+}
+
+impl fmt::Display for PublicKey {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.0.fmt(f)
+    }
+}
+
+/// Checks a saved proof, offline and whatever its age.
+///
+/// With `sql`, the proof must answer that question. Without, it answers the one that it holds,
+/// so read [`Answer::question`] before you rely on the rows.
+pub fn verify(proof: Vec<u8>, key: &PublicKey, sql: Option<&str>) -> Result<Answer, Error> {
+    Answer::new(proof, key, sql.map(Question::parse).transpose().map_err(Error::sql)?.as_ref())
+}
+
+/// An answer whose proof passed its check.
+#[derive(Clone)]
+pub struct Answer {
+    pub(crate) verified: Verified<sworn_proof::Answer>,
+    proof: Vec<u8>,
+    pub(crate) warnings: Vec<String>,
+}
+
+/// One row of an [`Answer`].
+#[derive(Clone, Copy, Debug)]
+pub struct Row<'a>(&'a [sworn_query::Value]);
+
+impl Answer {
+    pub(crate) fn new(
+        proof: Vec<u8>,
+        key: &PublicKey,
+        question: Option<&Question>,
+    ) -> Result<Self, Error> {
+        let verified = sworn_proof::verify(&proof, &key.0, question).map_err(Error::unverified)?;
+        Ok(Self { verified, proof, warnings: Vec::new() })
+    }
+
+    /// The SQL that this answers.
+    pub fn question(&self) -> &str {
+        &self.verified.sql
+    }
+
+    /// The names of the columns, which can repeat.
+    pub fn columns(&self) -> impl ExactSizeIterator<Item = &str> {
+        self.verified.table.fields.iter().map(|field| field.name.as_str())
+    }
+
+    /// The rows, in order.
+    pub fn rows(&self) -> impl ExactSizeIterator<Item = Row<'_>> {
+        self.verified.table.rows.iter().map(|row| Row(row))
+    }
+
+    /// When the publisher last vouched that the stream had no newer rows. Only an empty
+    /// `SHOW STREAMS` has no such time.
+    pub fn as_of(&self) -> Option<SystemTime> {
+        self.verified.claims.iter().map(|claim| claim.as_of).min().map(SystemTime::from)
+    }
+
+    /// The proof, which holds the question and all that [`verify`] needs but the key.
+    pub fn proof(&self) -> &[u8] {
+        &self.proof
+    }
+
+    /// What went wrong on the way: a server that failed before another answered, or a mirror
+    /// that says that it is behind. These may quote servers, and are not verified.
+    pub fn warnings(&self) -> &[String] {
+        &self.warnings
+    }
+}
+
+impl fmt::Debug for Answer {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Answer")
+            .field("question", &self.question())
+            .field("rows", &self.rows().len())
+            .finish_non_exhaustive()
+    }
+}
+
+impl<'a> Row<'a> {
+    /// The value in a column, counted from 0.
+    pub fn get(self, column: usize) -> Option<Value<'a>> {
+        self.0.get(column).map(Value::new)
+    }
+
+    /// All the values, in order.
+    pub fn values(self) -> impl ExactSizeIterator<Item = Value<'a>> {
+        self.0.iter().map(Value::new)
+    }
+}

@@ -1,0 +1,101 @@
+//! The newest head that a reader has seen of each stream.
+
+use std::collections::HashMap;
+use std::fs::File;
+use std::io;
+use std::path::{Path, PathBuf};
+use std::sync::{Mutex, PoisonError};
+
+use sworn_proof::{Claim, Head, PublicKey, Rejection};
+use sworn_query::codec::{Reader, Writer};
+
+use crate::error::{Error, ErrorKind};
+
+const VERSION: u8 = 1;
+
+/// Remembers heads for the life of a client or, given a directory, for good.
+#[derive(Debug)]
+pub(crate) enum Memory {
+    Process(Mutex<HashMap<String, Claim>>),
+    /// One file a stream, which holds its signed head.
+    Directory(PathBuf),
+}
+
+impl Memory {
+    /// What was last seen of the stream called `name`.
+    pub(crate) fn recall(&self, name: &str, key: &PublicKey) -> Result<Option<Claim>, Error> {
+        let dir = match self {
+            Self::Process(claims) => {
+                return Ok(claims
+                    .lock()
+                    .unwrap_or_else(PoisonError::into_inner)
+                    .get(&file_name(name))
+                    .cloned());
+            }
+            Self::Directory(dir) => dir,
+        };
+        let path = dir.join(key.label()).join(file_name(name));
+        let bytes = match std::fs::read(&path) {
+            Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(None),
+            read => read.map_err(|error| failure(&path, error))?,
+        };
+        let head =
+            Reader::whole(&bytes, |r| r.version("head", VERSION).and_then(|()| Head::decode(r)));
+        let claim = head.map_err(Rejection::from).and_then(|head| head.verify(key));
+        claim
+            .map(|claim| Some((*claim).clone()))
+            .map_err(|why| failure(&path, format!("{why}; delete the file to forget what it held")))
+    }
+
+    /// Remembers `claim`, which was checked against `before`. If another query has moved the
+    /// memory on since then, nothing is known of how the two relate, and that one stays.
+    pub(crate) fn advance(
+        &self,
+        before: Option<&Claim>,
+        head: &Head,
+        claim: &Claim,
+        key: &PublicKey,
+    ) -> Result<(), Error> {
+        let name = file_name(&claim.state.name);
+        let dir = match self {
+            Self::Process(claims) => {
+                let mut claims = claims.lock().unwrap_or_else(PoisonError::into_inner);
+                if claims.get(&name) == before {
+                    claims.insert(name, claim.clone());
+                }
+                return Ok(());
+            }
+            Self::Directory(dir) => dir.join(key.label()),
+        };
+        let guard = std::fs::create_dir_all(&dir)
+            .and_then(|()| File::open(&dir))
+            .map_err(|error| failure(&dir, error))?;
+        guard.lock().map_err(|error| failure(&dir, error))?;
+        if self.recall(&claim.state.name, key)?.as_ref() != before {
+            return Ok(());
+        }
+        let bytes = Writer::collect(|w| {
+            w.byte(VERSION);
+            head.encode(w);
+        });
+        let (draft, path) = (dir.join("draft"), dir.join(name));
+        let written = std::fs::write(&draft, bytes).and_then(|()| File::open(&draft)?.sync_all());
+        written.and_then(|()| std::fs::rename(&draft, &path)).map_err(|error| failure(&path, error))
+    }
+}
+
+/// A valid stream name is unchanged but for its case. Any other cannot leave the directory.
+fn file_name(stream: &str) -> String {
+    let safe = stream
+        .chars()
+        .take(128)
+        .map(|c| if c.is_ascii_alphanumeric() { c.to_ascii_lowercase() } else { '_' });
+    safe.chain(".head".chars()).collect()
+}
+
+fn failure(path: &Path, why: impl std::fmt::Display) -> Error {
+    Error::new(
+        ErrorKind::Failed,
+        format!("cannot use the remembered checkpoint {}: {why}", path.display()),
+    )
+}

@@ -1,0 +1,141 @@
+//! Accepting connections, with or without TLS.
+
+use std::io;
+use std::net::SocketAddr;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::time::Duration;
+
+use axum::Router;
+use hyper::server::conn::http1;
+use hyper_util::rt::{TokioIo, TokioTimer};
+use hyper_util::server::graceful::{GracefulShutdown, Watcher};
+use hyper_util::service::TowerToHyperService;
+use rustls::pki_types::pem::PemObject;
+use rustls::pki_types::{CertificateDer, PrivateKeyDer};
+use sworn_client::internal::tls_provider;
+use tokio::io::{AsyncRead, AsyncWrite};
+use tokio::net::{TcpListener, TcpStream};
+use tokio::signal::unix::{SignalKind, signal};
+use tokio::time::timeout;
+use tokio_rustls::TlsAcceptor;
+
+use crate::Error;
+
+/// How long a client may take over a TLS handshake or a request's head.
+const GREETING_TIMEOUT: Duration = Duration::from_secs(30);
+/// How long requests that are under way get to finish at shutdown.
+const GRACE: Duration = Duration::from_secs(5);
+
+/// A bound socket. Connections queue on it until it is served.
+pub struct Listener {
+    socket: std::net::TcpListener,
+    address: SocketAddr,
+    tls: Option<TlsAcceptor>,
+}
+
+/// PEM files for TLS.
+#[derive(Clone, Debug)]
+pub struct TlsFiles {
+    /// The certificate, then any intermediate ones.
+    pub certificate: PathBuf,
+    /// Its private key.
+    pub key: PathBuf,
+}
+
+impl Listener {
+    /// Binds `address`.
+    pub fn bind(address: SocketAddr, tls: Option<&TlsFiles>) -> Result<Self, Error> {
+        let tls = tls.map(TlsFiles::acceptor).transpose()?;
+        let socket = std::net::TcpListener::bind(address)
+            .map_err(|source| Error::Listen { address, source })?;
+        socket.set_nonblocking(true)?;
+        Ok(Self { address: socket.local_addr()?, socket, tls })
+    }
+
+    /// Where readers reach it.
+    pub fn url(&self) -> String {
+        format!("{}://{}", if self.tls.is_some() { "https" } else { "http" }, self.address)
+    }
+
+    pub(crate) async fn serve(self, router: Router) -> io::Result<()> {
+        let socket = TcpListener::from_std(self.socket)?;
+        let (mut interrupt, mut terminate) =
+            (signal(SignalKind::interrupt())?, signal(SignalKind::terminate())?);
+        let connections = GracefulShutdown::new();
+        loop {
+            let accepted = tokio::select! {
+                accepted = socket.accept() => accepted,
+                _ = interrupt.recv() => break,
+                _ = terminate.recv() => break,
+            };
+            match accepted {
+                Ok((stream, _)) => drop(tokio::spawn(greet(
+                    stream,
+                    self.tls.clone(),
+                    router.clone(),
+                    connections.watcher(),
+                ))),
+                Err(error) => {
+                    tracing::warn!("cannot accept a connection: {error}");
+                    tokio::time::sleep(Duration::from_millis(100)).await;
+                }
+            }
+        }
+        drop(socket);
+        if timeout(GRACE, connections.shutdown()).await.is_err() {
+            tracing::warn!("stopping with requests still under way");
+        }
+        Ok(())
+    }
+}
+
+/// A connection that fails concerns only its client, which sees the failure itself.
+async fn greet(
+    stream: TcpStream,
+    tls: Option<TlsAcceptor>,
+    router: Router,
+    watcher: Watcher,
+) -> io::Result<()> {
+    stream.set_nodelay(true)?;
+    match tls {
+        Some(tls) => {
+            converse(timeout(GREETING_TIMEOUT, tls.accept(stream)).await??, router, watcher).await
+        }
+        None => converse(stream, router, watcher).await,
+    }
+}
+
+async fn converse(
+    stream: impl AsyncRead + AsyncWrite + Unpin + Send + 'static,
+    router: Router,
+    watcher: Watcher,
+) -> io::Result<()> {
+    let mut builder = http1::Builder::new();
+    builder.timer(TokioTimer::new()).header_read_timeout(GREETING_TIMEOUT);
+    let connection =
+        builder.serve_connection(TokioIo::new(stream), TowerToHyperService::new(router));
+    watcher.watch(connection).await.map_err(io::Error::other)
+}
+
+impl TlsFiles {
+    fn acceptor(&self) -> Result<TlsAcceptor, Error> {
+        let blame = |path: &Path, what: &str, why: &dyn std::fmt::Display| Error::Tls {
+            path: path.to_owned(),
+            why: format!("{what}: {why}"),
+        };
+        let chain = CertificateDer::pem_file_iter(&self.certificate)
+            .and_then(Iterator::collect::<Result<Vec<_>, _>>);
+        let chain =
+            chain.map_err(|why| blame(&self.certificate, "cannot read a PEM certificate", &why))?;
+        let key = PrivateKeyDer::from_pem_file(&self.key)
+            .map_err(|why| blame(&self.key, "cannot read a PEM private key", &why))?;
+        let config = rustls::ServerConfig::builder_with_provider(tls_provider())
+            .with_safe_default_protocol_versions()
+            .and_then(|builder| builder.with_no_client_auth().with_single_cert(chain, key))
+            .map_err(|why| {
+                blame(&self.certificate, "this is not a usable certificate for the key", &why)
+            })?;
+        Ok(Arc::new(config).into())
+    }
+}
