@@ -15,6 +15,8 @@ mod leaf;
 pub mod log;
 mod note;
 mod prove;
+#[cfg(test)]
+mod public_vectors;
 mod rejection;
 mod rollup;
 mod source;

@@ -18,7 +18,8 @@ use crate::{leaf, rollup};
 /// every row of the stream exactly once.
 pub(super) struct Pieces<'a> {
     body: &'a [u8],
-    starts: Vec<(Piece, u32)>,
+    /// Five bytes each, so that the list stays smaller than the body even while it grows.
+    starts: Vec<(Piece, [u8; 4])>,
 }
 
 /// What a reader placed at a piece will find.
@@ -40,7 +41,9 @@ pub(super) enum Piece {
 
 impl<'a> Pieces<'a> {
     pub(super) fn iter(&self) -> impl Iterator<Item = (Piece, Reader<'a>)> {
-        self.starts.iter().map(|&(piece, start)| (piece, Reader::new(&self.body[start as usize..])))
+        self.starts.iter().map(|&(piece, start)| {
+            (piece, Reader::new(&self.body[u32::from_ne_bytes(start) as usize..]))
+        })
     }
 }
 
@@ -64,7 +67,8 @@ struct Pass<'a, 's> {
 
 impl Pass<'_, '_> {
     fn note(&mut self, piece: Piece, r: &Reader<'_>) {
-        self.pieces.starts.push((piece, (self.pieces.body.len() - r.rest().len()) as u32));
+        let start = (self.pieces.body.len() - r.rest().len()) as u32;
+        self.pieces.starts.push((piece, start.to_ne_bytes()));
     }
 
     fn spine(

@@ -102,14 +102,15 @@ pub fn verify(
                 .ok_or(Rejection::OtherQuestion)?
         }
     };
-    let claims =
-        proof.parts.iter().map(|part| part.head()?.verify(key)).collect::<Result<Vec<_>, _>>()?;
-    let (table, window) = match question.stream() {
-        Some(name) => answer(question.statement(), only_partition(name, &proof.parts, &claims)?)?,
-        None if proof.parts.iter().all(|part| part.body.is_empty()) => {
-            (describe::streams(&claims), None)
+    let (table, window, claims) = match question.stream() {
+        Some(name) => {
+            let (body, claim) = only_partition(name, &proof.parts, key)?;
+            let (table, window) = answer(question.statement(), body, &claim)?;
+            (table, window, vec![claim])
         }
-        None => return Err(Malformed::Trailing.into()),
+        None => {
+            listed(&proof.parts, key).map(|claims| (describe::streams(&claims), None, claims))?
+        }
     };
     Ok(Verified(Answer { sql: question.sql().to_owned(), table, claims, window }))
 }
@@ -118,24 +119,40 @@ pub fn verify(
 fn only_partition<'a>(
     name: &str,
     parts: &[Part<'a>],
-    claims: &'a [Verified<Claim>],
-) -> Result<(&'a [u8], &'a Claim), Rejection> {
-    match (parts, claims) {
-        (_, [claim, ..]) if !same_name(&claim.state.name, name) => {
-            Err(Rejection::OtherStream { wanted: name.to_owned(), found: claim.state.name.clone() })
-        }
-        (_, [claim]) if claim.state.sampling != Sampling::ALL => Err(Rejection::Sampled),
-        ([part], [claim]) if claim.state.partitions == 1 => Ok((part.body, claim)),
-        _ => Err(Rejection::Partitions {
-            wanted: claims.first().map_or(1, |claim| claim.state.partitions),
-            found: parts.len(),
-        }),
+    key: &PublicKey,
+) -> Result<(&'a [u8], Verified<Claim>), Rejection> {
+    let first = parts.first().ok_or(Rejection::Partitions { wanted: 1, found: 0 })?;
+    let claim = first.head()?.verify(key)?;
+    let state = &claim.state;
+    if !same_name(&state.name, name) {
+        Err(Rejection::OtherStream { wanted: name.to_owned(), found: state.name.clone() })
+    } else if (state.partitions, parts.len()) != (1, 1) {
+        Err(Rejection::Partitions { wanted: state.partitions, found: parts.len() })
+    } else if state.sampling != Sampling::ALL {
+        Err(Rejection::Sampled)
+    } else {
+        Ok((first.body, claim))
     }
+}
+
+/// The claims of a list of streams, which must be in order of name so that none comes twice.
+fn listed(parts: &[Part<'_>], key: &PublicKey) -> Result<Vec<Verified<Claim>>, Rejection> {
+    let mut claims: Vec<Verified<Claim>> = Vec::new();
+    for part in parts {
+        let claim = part.head()?.verify(key)?;
+        let name = |claim: &Claim| claim.state.name.to_ascii_lowercase();
+        if !part.body.is_empty() || claims.last().is_some_and(|last| name(last) >= name(&claim)) {
+            return Err(Malformed::Invalid("list of streams").into());
+        }
+        claims.push(claim);
+    }
+    Ok(claims)
 }
 
 fn answer(
     statement: &Statement,
-    (body, claim): (&[u8], &Claim),
+    body: &[u8],
+    claim: &Claim,
 ) -> Result<(Table, Option<Window>), VerifyError> {
     let (Statement::Select(select) | Statement::Explain(select)) = statement else {
         return if body.is_empty() {

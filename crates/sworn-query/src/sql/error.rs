@@ -33,8 +33,8 @@ impl Problem {
     }
 
     /// Moves the problem to `span` if it has no place yet.
-    pub(super) fn or_at(self, span: Span) -> Self {
-        if self.span == Span::empty() { Self { span, ..self } } else { self }
+    pub(super) fn or_at(self, span: impl FnOnce() -> Span) -> Self {
+        if self.span == Span::empty() { Self { span: span(), ..self } } else { self }
     }
 
     pub(super) fn within(self, sql: &str) -> SqlError {

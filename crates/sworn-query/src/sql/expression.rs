@@ -67,7 +67,7 @@ impl<'a> Binder<'a> {
             false => self.expression(ast),
         };
         self.depth -= 1;
-        bound.map_err(|problem| problem.or_at(ast.span()))
+        bound.map_err(|problem| problem.or_at(|| ast.span()))
     }
 
     /// Binds an expression in a `place` that allows no aggregates.

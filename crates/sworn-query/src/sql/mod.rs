@@ -12,6 +12,9 @@ mod parse;
 mod select;
 mod typing;
 
+use std::sync::Arc;
+
+use error::Problem;
 pub use error::SqlError;
 use sqlparser::ast::{Expr as Ast, Ident, OrderByExpr};
 use sqlparser::tokenizer::{Span, Token};
@@ -34,9 +37,9 @@ pub struct Question {
 #[derive(Clone, Debug)]
 pub enum Statement {
     /// The rows of a query.
-    Select(Box<Select>),
+    Select(Arc<Select>),
     /// How a query is proved.
-    Explain(Box<Select>),
+    Explain(Arc<Select>),
     /// The columns of the named stream.
     Describe(String),
     /// The streams that there are.
@@ -46,7 +49,7 @@ pub enum Statement {
 impl Question {
     /// Reads one statement.
     pub fn parse(sql: &str) -> Result<Self, SqlError> {
-        let (tokens, statement) = parse::statement(sql).map_err(|problem| problem.within(sql))?;
+        let (tokens, statement) = with_stack_for(sql, || parse::statement(sql))?;
         Ok(Self { sql: sql.to_owned(), tokens, statement })
     }
 
@@ -70,6 +73,14 @@ impl Question {
     }
 }
 
+/// Runs `work` on the syntax tree of `sql`. A chain such as `a OR b OR …` is as deep as it is
+/// long, and `sqlparser` walks it by recursion, so a long query gets a stack of its own.
+fn with_stack_for<T>(sql: &str, work: impl FnOnce() -> Result<T, Problem>) -> Result<T, SqlError> {
+    const BYTES_PER_LEVEL: usize = 16 << 10;
+    let needed = BYTES_PER_LEVEL * (sql.len() / 2).clamp(16, parse::MAX_WORDS);
+    stacker::maybe_grow(needed, needed, work).map_err(|problem| problem.within(sql))
+}
+
 impl PartialEq for Question {
     /// Spacing, comments and the case of keywords and names make no difference.
     fn eq(&self, other: &Self) -> bool {
@@ -89,7 +100,7 @@ pub struct Horizon {
 }
 
 /// A query whose names are not yet resolved.
-#[derive(Clone, Debug)]
+#[derive(Debug)]
 pub struct Select {
     /// The text that the spans below point into.
     sql: String,
@@ -107,7 +118,7 @@ pub struct Select {
     offset: usize,
 }
 
-#[derive(Clone, Debug)]
+#[derive(Debug)]
 enum Item {
     /// `*`, or `name.*`.
     Wildcard(Option<Ident>, Span),
@@ -115,7 +126,7 @@ enum Item {
 }
 
 /// The arguments of `HOP`, or those of `TUMBLE` with its size as the slide too.
-#[derive(Clone, Debug)]
+#[derive(Debug)]
 struct Windowing {
     column: Ast,
     slide: Ast,

@@ -1,5 +1,7 @@
 //! Statements and their clauses.
 
+use std::sync::Arc;
+
 use sqlparser::ast::Ident;
 use sqlparser::dialect::PostgreSqlDialect;
 use sqlparser::parser::{Parser, ParserError};
@@ -8,8 +10,8 @@ use sqlparser::tokenizer::{Span, Token, TokenWithSpan, Tokenizer};
 use super::error::Problem;
 use super::{Ast, Item, MAX_SQL_BYTES, Select, Statement, Windowing};
 
-/// With the next limit, this bounds the depth of a syntax tree, and so the stack.
-const MAX_WORDS: usize = 4096;
+/// This bounds the depth of a syntax tree.
+pub(super) const MAX_WORDS: usize = 4096;
 const MAX_NESTING: usize = 32;
 
 /// Words that go on with a statement, and so cannot be an alias without `AS`.
@@ -27,7 +29,7 @@ pub(super) fn statement(sql: &str) -> Result<(Vec<Token>, Statement), Problem> {
     let significant = significant.collect();
     let parser = Parser::new(&PostgreSqlDialect {}).with_recursion_limit(4 * MAX_NESTING);
     let mut clauses = Clauses { sql, parser: parser.with_tokens_with_locations(tokens) };
-    Ok((significant, clauses.statement().map_err(|problem| problem.or_at(end))?))
+    Ok((significant, clauses.statement().map_err(|problem| problem.or_at(|| end))?))
 }
 
 fn tokenize(sql: &str) -> Result<Vec<TokenWithSpan>, Problem> {
@@ -105,7 +107,7 @@ impl Clauses<'_> {
         }
     }
 
-    fn select(&mut self) -> Result<Box<Select>, Problem> {
+    fn select(&mut self) -> Result<Arc<Select>, Problem> {
         let distinct = !self.take("all") && self.take("distinct");
         if distinct && self.is_at("on") {
             return Err(
@@ -139,7 +141,7 @@ impl Clauses<'_> {
             None => self.clause(&["offset"], Self::count)?.unwrap_or(0),
         };
         let sql = self.sql.to_owned();
-        Ok(Box::new(Select {
+        Ok(Arc::new(Select {
             sql,
             distinct,
             items,

@@ -7,7 +7,7 @@ use super::call::function_name;
 use super::error::Problem;
 use super::expression::{Binder, Bound};
 use super::functions::positive_length;
-use super::{Ast, Horizon, Item, Select, SqlError, Windowing};
+use super::{Ast, Horizon, Item, Select, SqlError, Windowing, with_stack_for};
 use crate::expr::{Arithmetic, Comparison, Expr, Function};
 use crate::plan::{Filter, Grouping, Plan, SortKey, Window};
 use crate::schema::{Field, MAX_COLUMNS, SEQ, Schema, same_name};
@@ -28,8 +28,9 @@ impl Select {
     /// Binds the query to one state of its stream.
     pub fn plan(&self, schema: &Schema, horizon: Horizon) -> Result<Plan, SqlError> {
         let qualifier = &self.alias.as_ref().unwrap_or(&self.stream).value;
-        self.bind(Binder::new(schema, qualifier, horizon.now), horizon)
-            .map_err(|problem| problem.within(&self.sql))
+        with_stack_for(&self.sql, || {
+            self.bind(Binder::new(schema, qualifier, horizon.now), horizon)
+        })
     }
 
     fn bind(&self, mut binder: Binder<'_>, horizon: Horizon) -> Bound<Plan> {

@@ -1,0 +1,26 @@
+//! The benchmarks that `scripts/bench NAME` runs.
+
+mod proofs;
+mod scorecard;
+#[path = "../../src/trades.rs"]
+mod trades;
+
+use std::process::ExitCode;
+
+use crate::scorecard::Scorecard;
+
+type Outcome<T = ()> = Result<T, Box<dyn std::error::Error + Send + Sync>>;
+type Benchmark = fn(&mut Scorecard) -> Outcome;
+
+const BENCHMARKS: [(&str, Benchmark); 1] = [("proofs", proofs::run)];
+
+fn main() -> Outcome<ExitCode> {
+    let name = std::env::args().skip(1).find(|arg| !arg.starts_with('-')).unwrap_or_default();
+    let Some((_, run)) = BENCHMARKS.iter().find(|(known, _)| *known == name) else {
+        eprintln!("usage: scripts/bench {}", BENCHMARKS.map(|(name, _)| name).join(" | "));
+        return Ok(ExitCode::from(2));
+    };
+    let mut scorecard = Scorecard::default();
+    run(&mut scorecard)?;
+    Ok(scorecard.print())
+}

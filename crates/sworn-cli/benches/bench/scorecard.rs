@@ -1,0 +1,42 @@
+//! Figures beside their targets.
+
+use std::process::ExitCode;
+
+#[derive(Default)]
+pub(crate) struct Scorecard {
+    lines: Vec<String>,
+    misses: usize,
+}
+
+impl Scorecard {
+    pub(crate) fn under(&mut self, what: &str, figure: f64, target: f64, unit: &str) {
+        self.add(
+            what,
+            format!("{figure:.1} {unit}"),
+            format!("under {target} {unit}"),
+            figure < target,
+        );
+    }
+
+    pub(crate) fn at_least(&mut self, what: &str, figure: f64, target: f64, unit: &str) {
+        self.add(
+            what,
+            format!("{figure:.1} {unit}"),
+            format!("at least {target} {unit}"),
+            figure >= target,
+        );
+    }
+
+    fn add(&mut self, what: &str, figure: String, target: String, is_met: bool) {
+        self.misses += usize::from(!is_met);
+        self.lines.push(format!(
+            "{what:48}{figure:>12}   {target:20}{}",
+            if is_met { "ok" } else { "MISSED" }
+        ));
+    }
+
+    pub(crate) fn print(self) -> ExitCode {
+        println!("\n{}", self.lines.join("\n"));
+        ExitCode::from(u8::from(self.misses > 0))
+    }
+}

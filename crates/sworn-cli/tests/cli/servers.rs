@@ -1,0 +1,180 @@
+//! Honest publishers and mirrors, and readers of them.
+
+use std::process::Command;
+use std::time::Duration;
+
+use sworn_client::{Client, ErrorKind, PublicKey, Value};
+
+use crate::scene::{COUNT, Scene, eventually};
+
+#[test]
+fn a_mirror_serves_follows_and_resumes() {
+    let scene = Scene::published();
+    let publisher = scene.start("serve --data pub");
+    let mirror = scene.mirror("mir", &publisher.url);
+    let run = scene.ask(&mirror.url, "SELECT item, count(*), avg(total) FROM sales WHERE total > 90 GROUP BY item WINDOW SIZE 500");
+    assert!(
+        run.err.contains("window: _seq 500 to 999") && run.err.contains("last arrival"),
+        "{run:?}"
+    );
+    assert_eq!(run.rows(), "cake,25,95.25 tea,25,94.25");
+    assert!(!scene.path("mir/keys").exists());
+
+    scene.ingest("");
+    mirror.wait_for_log("now has 2000 rows");
+    drop(mirror);
+    scene.ingest("");
+    let mirror = scene.mirror("mir", &publisher.url);
+    let second = scene.mirror("second", &mirror.url);
+    second.wait_for_log("now has 3000 rows");
+    assert_eq!(scene.ask(&second.url, COUNT).rows(), "3000");
+    assert_eq!(mirror.log().matches("copied and checked").count(), 1);
+
+    scene.run("ingest sales.csv --stream sales --data mir").fails(2, "belongs to a mirror");
+    scene
+        .run(&format!(
+            "mirror --data pub --listen 0 --from {} --key {}",
+            publisher.url,
+            scene.key()
+        ))
+        .fails(2, "belongs to a publisher");
+}
+
+#[test]
+fn a_mirror_that_lacks_a_stream_or_is_behind_says_so() {
+    let scene = Scene::published();
+    scene.run("ingest sales.csv --stream other --public --data pub").ok();
+    let publisher = scene.start("serve --data pub");
+    let upstream = publisher.url.clone();
+    let mirror = scene.mirror("mir", &format!("{upstream} --stream sales"));
+    scene
+        .ask(&mirror.url, "SELECT * FROM other")
+        .fails(1, r#"does not hold a stream named "other""#);
+    let failed_over =
+        scene.ask(&format!("{} --server {upstream}", mirror.url), "SELECT count(*) FROM other");
+    assert!(failed_over.err.contains("warning: "), "{failed_over:?}");
+    assert_eq!(failed_over.rows(), "1000");
+
+    drop(publisher);
+    mirror.wait_for_log("cannot follow the upstream");
+    assert!(scene.ask(&mirror.url, COUNT).ok().err.contains("it says that it is behind"));
+    scene.ask(&format!("{} --max-age 1ms", mirror.url), COUNT).fails(4, "the limit is 1ms");
+    scene
+        .ask(&scene.mirror("empty", &upstream).url, COUNT)
+        .fails(1, "this mirror is behind, and has no copy");
+}
+
+#[test]
+fn a_mirror_copies_nothing_that_another_key_signed() {
+    let (scene, other) = (Scene::published(), Scene::published());
+    let impostor = other.start("serve --data pub");
+    scene.ask(&scene.mirror("mir", &impostor.url).url, COUNT).fails(1, "not certified by");
+}
+
+#[test]
+fn a_stream_is_private_until_it_is_made_public() {
+    let scene = Scene::new();
+    scene.ingest("");
+    let publisher = scene.start("serve --data pub");
+    let private = scene.ask(&publisher.url, COUNT);
+    assert_eq!(
+        private.err.replace("sales", "other"),
+        scene.ask(&publisher.url, "SELECT count(*) FROM other").err
+    );
+    private.fails(5, "no public stream");
+    assert_eq!(scene.ask(&publisher.url, "SHOW STREAMS").ok().out.lines().count(), 1);
+    for route in ["copy?since=0", "consistency?from=1&to=1"] {
+        assert!(
+            publisher
+                .http(&format!("GET /v1/streams/sales/{route}"), b"")
+                .starts_with(b"HTTP/1.0 403")
+        );
+    }
+    scene.ingest("--public");
+    assert_eq!(scene.ask(&publisher.url, COUNT).rows(), "2000");
+}
+
+#[test]
+fn tls_works_from_publisher_to_mirror_to_reader() {
+    let scene = Scene::published();
+    let identity = rcgen::generate_simple_self_signed(["127.0.0.1".to_owned()]).unwrap();
+    scene.write("cert.pem", identity.cert.pem());
+    scene.write("key.pem", identity.signing_key.serialize_pem());
+    let publisher = scene.start("serve --data pub --tls-cert cert.pem --tls-key key.pem");
+    let mirror = scene.mirror(
+        "mir",
+        &format!("{} --tls-ca cert.pem --tls-cert cert.pem --tls-key key.pem", publisher.url),
+    );
+    assert!(mirror.url.starts_with("https://"));
+    assert_eq!(scene.ask(&format!("{} --tls-ca cert.pem", mirror.url), COUNT).rows(), "1000");
+    scene.ask(&mirror.url, COUNT).fails(1, "certificate");
+    scene
+        .run("serve --data pub --listen 0 --tls-cert cert.pem --tls-key sales.csv")
+        .fails(2, "sales.csv: cannot read a PEM private key");
+}
+
+#[test]
+fn a_server_reports_its_health_refuses_bad_requests_and_stops_on_sigterm() {
+    let scene = Scene::published();
+    let mut server = scene.start("serve --data pub");
+    scene.ask(&server.url, COUNT).ok();
+    for (line, body, expected) in [
+        ("GET /healthz", &b""[..], "200 OK"),
+        ("POST /v1/query", b"DROP", "400 Bad"),
+        ("POST /v1/query", b"\xff", "400 Bad"),
+        ("POST /v1/query", &[b' '; 70_000], "413 Payload"),
+        ("GET /v1/streams/sales/consistency?from=0&to=99", b"", "400 Bad"),
+        ("GET /metrics", b"", "sworn_proofs_total 1\n"),
+        ("GET /metrics", b"", "sworn_requests_refused_total 4\n"),
+    ] {
+        let response = String::from_utf8(server.http(line, body)).unwrap();
+        assert!(response.contains(expected), "{line}: {response}");
+    }
+    assert!(
+        Command::new("sh")
+            .args(["-c", &format!("kill -TERM {}", server.child.id())])
+            .status()
+            .unwrap()
+            .success()
+    );
+    assert!(server.child.wait().unwrap().success());
+}
+
+#[test]
+fn a_program_gets_the_same_answers_from_the_client_library() {
+    let scene = Scene::published();
+    let publisher = scene.start("serve --data pub");
+    let key: PublicKey = scene.key().parse().unwrap();
+    let client = Client::builder(key.clone()).server(&publisher.url).build().unwrap();
+
+    let answer = client
+        .query("SELECT item, count(*) AS n, sum(total), min(ts) FROM sales GROUP BY item")
+        .unwrap();
+    assert_eq!(Vec::from_iter(answer.columns()), ["item", "n", "sum", "min"]);
+    let row = Vec::from_iter(answer.rows().last().unwrap().values());
+    let [Value::Text("tea"), Value::Integer(500), Value::Decimal(sum), Value::Timestamp(time)] =
+        row[..]
+    else {
+        panic!("{row:?}")
+    };
+    assert_eq!(
+        (sum.to_string(), time),
+        ("24625.00".into(), std::time::UNIX_EPOCH + Duration::from_secs(1_772_355_600))
+    );
+
+    let saved = sworn_client::verify(answer.proof().to_vec(), &key, None).unwrap();
+    assert_eq!(
+        (saved.question(), saved.as_of(), saved.rows().len()),
+        (answer.question(), answer.as_of(), 2)
+    );
+    assert_eq!(
+        sworn_client::verify(answer.proof().to_vec(), &key, Some(COUNT)).unwrap_err().kind(),
+        ErrorKind::Rejected
+    );
+    assert_eq!(client.query("SELECT cost FROM sales").unwrap_err().kind(), ErrorKind::Invalid);
+
+    scene.ingest("");
+    assert!(eventually(
+        || client.query(COUNT).unwrap().rows().next().unwrap().get(0) == Some(Value::Integer(2000))
+    ));
+}

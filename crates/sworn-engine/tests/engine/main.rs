@@ -1,0 +1,13 @@
+//! Whole streams in memory: sealed, copied, proved and verified, on a fixed clock.
+
+#![allow(clippy::unwrap_used, clippy::panic, reason = "a test fails by panicking")]
+
+mod agreement;
+mod anatomy;
+mod copying;
+mod lying;
+mod model;
+mod scan;
+mod sql;
+mod stream;
+mod vectors;

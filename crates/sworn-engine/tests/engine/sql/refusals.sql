@@ -1,0 +1,109 @@
+SELECT cost FROM s
+--> error: there is no column named "cost"; the stream has ts, item, qty, price, weight, paid
+-->   SELECT cost FROM s
+-->          ^^^^
+
+SELECT * FROM s WHERE item = "tea"
+--> error: there is no column named "tea" (text goes in single quotes); the stream has ts, item, qty, price, weight, paid
+-->   SELECT * FROM s WHERE item = "tea"
+-->                                ^^^^^
+
+SELECT item, qty FROM s GROUP BY item
+--> error: "qty" must be in GROUP BY or inside an aggregate
+-->   SELECT item, qty FROM s GROUP BY item
+-->                ^^^
+
+SELECT window_start FROM TUMBLE(s, ts, INTERVAL '1 minute') GROUP BY item
+--> error: "window_start" must be in GROUP BY or inside an aggregate
+-->   SELECT window_start FROM TUMBLE(s, ts, INTERVAL '1 minute') GROUP BY
+-->          ^^^^^^^^^^^^
+
+SELECT * FROM s WHERE sum(qty) > 1
+--> error: an aggregate is not allowed in WHERE
+-->   SELECT * FROM s WHERE sum(qty) > 1
+-->                         ^^^
+
+SELECT * FROM s WHERE item > 5
+--> error: text and integer do not go together; add a CAST
+-->   SELECT * FROM s WHERE item > 5
+-->                         ^^^^^^^^
+
+SELECT * FROM s WHERE ts > 'yesterday'
+--> error: cannot read "yesterday" as timestamp
+-->   SELECT * FROM s WHERE ts > 'yesterday'
+-->                         ^^^^^^^^^^^^^^^^
+
+SELECT sum(item) FROM s
+--> error: sum takes a number, not text
+-->   SELECT sum(item) FROM s
+-->          ^^^^^^^^
+
+SELECT md5(item) FROM s
+--> error: there is no function md5 that takes these arguments
+-->   SELECT md5(item) FROM s
+-->          ^^^^^^^^
+
+SELECT rank() OVER (ORDER BY qty) FROM s
+--> error: OVER is not supported; use GROUP BY, TUMBLE or HOP
+-->   SELECT rank() OVER (ORDER BY qty) FROM s
+-->          ^^^^
+
+SELECT * FROM s JOIN s USING (item)
+--> error: a query reads one stream; joins are not supported
+-->   SELECT * FROM s JOIN s USING (item)
+-->                   ^^^^
+
+SELECT * FROM s UNION ALL SELECT * FROM s
+--> error: UNION is not supported
+-->   SELECT * FROM s UNION ALL SELECT * FROM s
+-->                   ^^^^^
+
+SELECT * FROM s WHERE qty IN (SELECT 1)
+--> error: subqueries are not supported
+-->   SELECT * FROM s WHERE qty IN (SELECT 1)
+-->                                 ^^^^^^
+
+SELECT DISTINCT ON (item) qty FROM s
+--> error: DISTINCT ON is not supported; use GROUP BY with FIRST or LAST
+-->   SELECT DISTINCT ON (item) qty FROM s
+-->                   ^^
+
+SELECT * FROM s ORDER BY qty WINDOW SIZE 3
+--> error: clauses go in the order WHERE, GROUP BY, HAVING, WINDOW SIZE, ORDER BY, LIMIT, once each
+-->   SELECT * FROM s ORDER BY qty WINDOW SIZE 3
+-->                                ^^^^^^
+
+SELECT * FROM s WINDOW SIZE 3, SLIDE EVERY 1
+--> error: SLIDE EVERY asks for a continuous query, and this command answers once
+-->   SELECT * FROM s WINDOW SIZE 3, SLIDE EVERY 1
+-->                                  ^^^^^
+
+SELECT * FROM s WINDOW SIZE 0
+--> error: WINDOW SIZE takes a number of rows or an interval, above zero
+-->   SELECT * FROM s WINDOW SIZE 0
+-->                               ^
+
+SELECT * FROM TUMBLE(s, ts, INTERVAL '1 month')
+--> error: months and years vary in length, so they can only be added to or taken from a time
+-->   SELECT * FROM TUMBLE(s, ts, INTERVAL '1 month')
+-->                                        ^^^^^^^^^
+
+SELECT * FROM s FOR UPDATE
+--> error: expected the end of the query, found FOR
+-->   SELECT * FROM s FOR UPDATE
+-->                   ^^^
+
+SELECT * FROM s WHERE item ~ 'a'
+--> error: the operator ~ is not supported
+-->   SELECT * FROM s WHERE item ~ 'a'
+-->                         ^^^^^^^^^^
+
+SELECT * FROM s WHERE
+--> error: expected an expression, found the end of the query
+-->   SELECT * FROM s WHERE
+-->                        ^
+
+DELETE FROM s
+--> error: expected SELECT, EXPLAIN, DESCRIBE or SHOW STREAMS, found DELETE
+-->   DELETE FROM s
+-->   ^^^^^^

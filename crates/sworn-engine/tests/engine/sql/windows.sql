@@ -1,0 +1,47 @@
+SELECT _seq FROM s WHERE item = 'tea' WINDOW SIZE 4
+--> _seq
+--> 2
+--> 5
+
+SELECT _seq, ts FROM s WINDOW SIZE INTERVAL '80 seconds'
+--> _seq | ts
+--> 2 | 2026-03-01T09:02:00Z
+--> 3 | 2026-03-01T09:01:10Z
+
+SELECT window_start, window_end, count(*) FROM TUMBLE(s, ts, INTERVAL '1 minute') GROUP BY window_start
+--> window_start | window_end | count
+--> 2026-03-01T09:00:00Z | 2026-03-01T09:01:00Z | 2
+--> 2026-03-01T09:01:00Z | 2026-03-01T09:02:00Z | 1
+--> 2026-03-01T09:02:00Z | 2026-03-01T09:03:00Z | 1
+--> 2099-01-01T00:00:00Z | 2099-01-01T00:01:00Z | 1
+
+SELECT window_end, count(*), last(item) FROM HOP(s, ts, INTERVAL '1 minute', INTERVAL '90 seconds') WHERE _seq < 5 GROUP BY window_end
+--> window_end | count | last
+--> 2026-03-01T09:00:30Z | 1 | tea
+--> 2026-03-01T09:01:30Z | 3 | Cake
+--> 2026-03-01T09:02:30Z | 2 | tea
+--> 2026-03-01T09:03:30Z | 1 | tea
+
+SELECT item, window_start FROM HOP(s, ts, INTERVAL '1' MINUTE, INTERVAL '2' MINUTE) LIMIT 3
+--> item | window_start
+--> tea | 2026-03-01T08:59:00Z
+--> tea | 2026-03-01T09:00:00Z
+--> coffee | 2026-03-01T08:59:00Z
+
+DESCRIBE s
+--> column | type | role
+--> _seq | integer | system
+--> ts | timestamp | time
+--> item | text |
+--> qty | integer |
+--> price | decimal(6,2) | index
+--> weight | double |
+--> paid | boolean |
+
+EXPLAIN SELECT sum(qty) FROM s WHERE _seq < 4
+--> trees | used | rows_skipped | rows_summarised | rows_opened | why_opened
+--> spine nodes | 2 | 2 | 4 | 0 | NULL
+
+EXPLAIN SELECT sum(qty) FROM s WHERE item = 'tea'
+--> trees | used | rows_skipped | rows_summarised | rows_opened | why_opened
+--> blocks | 3 | 0 | 0 | 6 | no index on item

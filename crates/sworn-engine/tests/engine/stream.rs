@@ -1,0 +1,132 @@
+//! A publisher or a mirror of one stream, called `s`.
+
+use sworn_engine::copy::{self, CopyError, Received};
+use sworn_engine::{Command, Definition, Memory, Moment, Sealer};
+use sworn_proof::wire::Proof;
+use sworn_proof::{Claim, Head, LayoutKind, PublicKey, RootKey, Seed, Signer, State, VerifyError};
+use sworn_query::{Batch, Field, Question, Schema, Table, Timestamp, Type, Value};
+
+pub(crate) fn key() -> PublicKey {
+    RootKey::new(&[1; 32]).public()
+}
+
+pub(crate) fn signer() -> Signer {
+    RootKey::new(&[1; 32]).certify(&[2; 32], 1)
+}
+
+pub(crate) fn now() -> Timestamp {
+    Timestamp::parse("2026-06-01T00:00:00Z").unwrap()
+}
+
+/// Fields from text such as `t timestamp; n integer`.
+pub(crate) fn fields(list: &str) -> Vec<Field> {
+    let field = |text: &str| {
+        text.trim().split_once(' ').map(|(name, ty)| Field::new(name, ty.parse().unwrap()))
+    };
+    list.split(';').map(|text| field(text).unwrap()).collect()
+}
+
+#[derive(Clone, Default)]
+pub(crate) struct Stream {
+    pub(crate) storage: Memory,
+    pub(crate) head: Option<Head>,
+    /// How many moments have been drawn, which makes each seed a new one.
+    pub(crate) moments: u64,
+}
+
+impl Stream {
+    /// A stream whose first field is its time.
+    pub(crate) fn create(
+        fields: &[Field],
+        kind: LayoutKind,
+        index: &[&str],
+        block_rows: u32,
+    ) -> Self {
+        let schema = Schema::new(fields, Some(&fields[0].name)).unwrap();
+        let index: Vec<String> = index.iter().map(|name| name.to_string()).collect();
+        let mut stream = Self::default();
+        stream.write([Command::Create(Definition::new(schema, kind, &index, block_rows).unwrap())]);
+        stream
+    }
+
+    pub(crate) fn claim(&self) -> Option<Claim> {
+        self.head.as_ref().map(|head| head.trusted_claim().unwrap())
+    }
+
+    pub(crate) fn state(&self) -> State {
+        self.claim().unwrap().state
+    }
+
+    fn moment(&mut self) -> Moment {
+        self.moments += 1;
+        Moment { now: now(), seed: Seed([3; 32]).derive(&self.moments.to_be_bytes()) }
+    }
+
+    pub(crate) fn write(&mut self, commands: impl IntoIterator<Item = Command>) {
+        let mut sealer = Sealer::new("s", self.claim());
+        for command in commands {
+            let moment = self.moment();
+            sealer.apply(&mut self.storage, command, moment).unwrap();
+        }
+        let moment = self.moment();
+        self.head = sealer.seal(&mut self.storage, &signer(), moment).unwrap().or(self.head.take());
+    }
+
+    /// The command that appends the leading values of `rows`, as many as the stream has fields.
+    pub(crate) fn appending(&self, rows: &[Vec<Value>]) -> Command {
+        let types: Vec<Type> = self.state().schema.fields().map(|field| field.ty).collect();
+        Command::Append(Batch::from_rows(&types, rows).unwrap())
+    }
+
+    /// Appends rows, and builds their covers.
+    pub(crate) fn add(&mut self, rows: &[Vec<Value>]) {
+        self.write([self.appending(rows), Command::Cover]);
+    }
+
+    pub(crate) fn prove(&self, sql: &str) -> Vec<u8> {
+        let question = Question::parse(sql).unwrap_or_else(|error| panic!("{error}"));
+        sworn_proof::prove(&question, self.head.as_ref().unwrap(), &self.storage).unwrap()
+    }
+
+    pub(crate) fn query(&self, sql: &str) -> Result<Table, VerifyError> {
+        check(&self.prove(sql), sql)
+    }
+
+    /// The frames that bring a mirror's log of size `since` up to this one.
+    pub(crate) fn frames(&self, since: u64) -> Vec<Vec<u8>> {
+        let mut frames = Vec::new();
+        let mut emit = |frame| {
+            frames.push(frame);
+            Ok(())
+        };
+        copy::send(self.head.as_ref().unwrap(), &self.storage, since, &mut emit).unwrap();
+        frames
+    }
+
+    /// Takes a copy, and is unchanged if that fails.
+    pub(crate) fn receive(&mut self, frames: Vec<Vec<u8>>) -> Result<(), CopyError> {
+        let (mut storage, mut frames) = (self.storage.clone(), frames.into_iter());
+        let mut next = || frames.next().ok_or(sworn_proof::StorageError::Missing("frame"));
+        if let Received::Newer(head) =
+            copy::receive("s", &key(), self.claim().as_ref(), &mut storage, &mut next)?
+        {
+            (self.storage, self.head) = (storage, Some(head));
+        }
+        Ok(())
+    }
+
+    pub(crate) fn follow(&mut self, upstream: &Self) -> Result<(), CopyError> {
+        self.receive(upstream.frames(self.claim().map_or(0, |claim| claim.checkpoint.size)))
+    }
+}
+
+/// What a reader who asked `sql` makes of `proof`.
+pub(crate) fn check(proof: &[u8], sql: &str) -> Result<Table, VerifyError> {
+    sworn_proof::verify(proof, &key(), Some(&Question::parse(sql).unwrap()))
+        .map(|answer| answer.table.clone())
+}
+
+/// The same proof, claiming to answer `sql`.
+pub(crate) fn relabelled(proof: &[u8], sql: &str) -> Vec<u8> {
+    Proof { sql, ..Proof::parse(proof).unwrap() }.to_bytes()
+}
