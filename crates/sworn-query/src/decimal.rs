@@ -26,7 +26,7 @@ pub(crate) enum Rounding {
     Ceiling,
 }
 
-/// The most digits of a literal, and the most before the point of a result.
+/// The most digits of a literal, and the most on each side of the point of a result.
 const MAX_DIGITS: u32 = 1000;
 /// A quotient keeps this many significant digits,
 const QUOTIENT_DIGITS: i64 = 16;
@@ -112,10 +112,19 @@ impl Decimal {
         }
     }
 
-    /// Whether the number is small enough to keep computing with.
-    pub(crate) fn is_within_limit(&self) -> bool {
-        self.mantissa.bits() <= MAX_DIGITS.into()
-            || self.mantissa.abs() < power_of_ten(MAX_DIGITS + self.scale)
+    /// The number, unless it is too large to keep computing with.
+    ///
+    /// One with too many digits after the point is rounded, not refused: a summary's bounds
+    /// cannot rule such a number out, so an error would depend on which rows a proof opens.
+    pub(crate) fn within_limits(self) -> Option<Self> {
+        let number = if self.scale > MAX_DIGITS {
+            self.round(MAX_DIGITS.into(), Rounding::Nearest)
+        } else {
+            self
+        };
+        let is_short = number.mantissa.bits() <= MAX_DIGITS.into();
+        (is_short || number.mantissa.abs() < power_of_ten(MAX_DIGITS + number.scale))
+            .then_some(number)
     }
 
     /// The same number with the fewest digits after the point, but at least `least`.
@@ -146,6 +155,15 @@ impl Decimal {
     /// Where it is rounded depends on the exact quotient alone, so division by a constant
     /// is monotonic and equal operands give equal results at any scale.
     pub(crate) fn divide(&self, divisor: &Self) -> Option<Self> {
+        self.divide_to(QUOTIENT_DIGITS, divisor)
+    }
+
+    /// The nearest double to the quotient, or `None` for a divisor of zero.
+    pub(crate) fn divide_to_f64(&self, divisor: &Self) -> Option<f64> {
+        self.divide_to(3 * QUOTIENT_DIGITS, divisor).map(|quotient| quotient.to_f64())
+    }
+
+    fn divide_to(&self, significant: i64, divisor: &Self) -> Option<Self> {
         let (top, bottom, _) = self.aligned(divisor);
         if bottom.is_zero() {
             return None;
@@ -154,7 +172,7 @@ impl Decimal {
         let gap = digits(&top) - digits(&bottom);
         let reaches = Self::scaled(top.abs(), gap) >= Self::new(bottom.abs(), 0);
         let whole_digits = gap + i64::from(reaches);
-        let scale = (QUOTIENT_DIGITS - whole_digits).max(QUOTIENT_SCALE) as u32;
+        let scale = (significant - whole_digits).max(QUOTIENT_SCALE) as u32;
         let mantissa = divide(&(top * power_of_ten(scale)), &bottom, Rounding::Nearest);
         Some(Self { mantissa, scale }.trimmed(0))
     }

@@ -112,6 +112,17 @@ impl Value {
         }
     }
 
+    /// About how many bytes the value takes in memory.
+    pub(crate) fn footprint(&self) -> usize {
+        size_of::<Self>()
+            + match self {
+                Self::Text(text) => text.len(),
+                Self::Bytes(bytes) => bytes.len(),
+                Self::Decimal(decimal) => decimal.mantissa().bits() as usize / 8,
+                _ => 0,
+            }
+    }
+
     fn rank(&self) -> u8 {
         match self {
             Self::Boolean(_) => 0,

@@ -86,6 +86,7 @@ const NUMBERS: &[&str] = &[
     "CAST(N AS double precision)",
     "CAST(N AS numeric)",
     "length(X)",
+    "power(N, 2)",
     "CASE WHEN B THEN N ELSE N END",
     "CASE WHEN B THEN N END",
     "extract(minute FROM T)",
@@ -111,8 +112,17 @@ const BOOLEANS: &[&str] = &[
     "(N IS DISTINCT FROM N)",
     "(N IN (N, N))",
 ];
-const TEXTS: &[&str] =
-    &["x", "x", "upper(X)", "left(X, 16)", "(X || X)", "CAST(N AS text)", "coalesce(X, X)"];
+const TEXTS: &[&str] = &[
+    "x",
+    "x",
+    "upper(X)",
+    "left(X, 16)",
+    "(X || X)",
+    "to_char(T, 'HH24')",
+    "ltrim(X, X)",
+    "CAST(N AS text)",
+    "coalesce(X, X)",
+];
 const TIMES: &[&str] = &[
     "t",
     "t",

@@ -95,6 +95,13 @@ fn a_query_past_a_limit_is_refused() {
         (nested("", "+1", 4000), "too deep"),
         (nested("- ", "", 4000), "too deep"),
         (nested("nullif(", ", 1)", 30), "too large"),
+        (format!("{} ORDER BY {}1", nested("nullif(", ", 1)", 12), "1,".repeat(1000)), "too large"),
+        (format!("SELECT lpad('', 1000000) IN ({}item) FROM s", "item,".repeat(1000)), "too large"),
+        ("SELECT item LIKE lpad('', 1001) FROM s".into(), "at most 1000 bytes"),
+        (
+            "SELECT lpad(item, 1000000) FROM HOP(s, ts, '1 second', '1 hour')".into(),
+            "more than 1024 MiB",
+        ),
     ] {
         let outcome = outcome(&stream, &sql);
         assert!(outcome.starts_with("error") && outcome.contains(message), "{message}: {outcome}");

@@ -139,3 +139,51 @@ pub(super) fn add_months(time: Timestamp, months: i32) -> Result<Value, EvalErro
 pub(super) fn from_epoch(seconds: &Decimal) -> Result<Value, EvalError> {
     instant(seconds.round(9, Rounding::Nearest).to_units(9).ok_or(NO_SUCH_TIME)?)
 }
+
+/// The patterns of `to_char`, longest first among those that start alike, as `strftime` has them.
+const PATTERNS: [(&str, &str); 20] = [
+    ("YYYY", "%Y"),
+    ("YY", "%y"),
+    ("IYYY", "%G"),
+    ("IW", "%V"),
+    ("MM", "%m"),
+    ("DDD", "%j"),
+    ("DD", "%d"),
+    ("HH24", "%H"),
+    ("HH12", "%I"),
+    ("HH", "%I"),
+    ("MI", "%M"),
+    ("SS", "%S"),
+    ("MS", "%3f"),
+    ("US", "%6f"),
+    ("FMMonth", "%B"),
+    ("FMDay", "%A"),
+    ("Mon", "%b"),
+    ("Dy", "%a"),
+    ("AM", "%p"),
+    ("PM", "%p"),
+];
+
+/// `to_char`. A letter that is in no pattern is an error, since PostgreSQL may give it a meaning.
+pub(crate) fn format_time(time: Timestamp, mut picture: &str) -> Result<String, EvalError> {
+    let mut text = String::new();
+    while let Some(next) = picture.chars().next() {
+        let pattern = PATTERNS
+            .iter()
+            .find_map(|(pattern, format)| Some((format, picture.strip_prefix(pattern)?)));
+        let quoted = picture.strip_prefix('"').and_then(|rest| rest.split_once('"'));
+        let (part, rest) = match (pattern, quoted) {
+            (Some((format, rest)), _) if !picture.starts_with("SSSS") => {
+                (time.civil().strftime(format).to_string(), rest)
+            }
+            (_, Some((literal, rest))) if !literal.contains('\\') => (literal.to_owned(), rest),
+            _ if next.is_alphabetic() || "\"\\".contains(next) => {
+                return Err(EvalError::Picture(picture.chars().take(12).collect()));
+            }
+            _ => (next.to_string(), &picture[next.len_utf8()..]),
+        };
+        text += &part;
+        picture = rest;
+    }
+    Ok(text)
+}

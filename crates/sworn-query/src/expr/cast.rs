@@ -59,6 +59,7 @@ fn parse(text: &str, to: Type) -> Option<Value> {
         }
         Type::Bytes => Value::Bytes(match text.strip_prefix("\\x") {
             Some(digits) => hex::decode(digits).ok()?,
+            None if text.contains('\\') => return None,
             None => text.into(),
         }),
         Type::Timestamp(_) => Value::Timestamp(Timestamp::parse(trimmed)?),

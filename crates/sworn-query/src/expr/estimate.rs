@@ -133,7 +133,11 @@ fn junction(decider: bool, terms: &[Estimate]) -> Estimate {
 fn call(function: Function, args: &[Estimate]) -> Estimate {
     let nulls = args.iter().any(|arg| arg.nulls);
     let fails = args.iter().any(|arg| arg.fails);
-    let unknown = Estimate { values: Values::Any, nulls, fails: fails || !function.is_total() };
+    let unknown = Estimate {
+        values: Values::Any,
+        nulls,
+        fails: fails || !function.is_total(args.get(1).and_then(Estimate::constant)),
+    };
     let has_values = args.iter().all(|arg| !matches!(arg.values, Values::None));
     let values = if function == Function::IsNull {
         return Estimate { values: Values::boolean(has_values, nulls), nulls: false, fails };

@@ -35,10 +35,13 @@ pub(crate) enum Function {
     Round(Rounding),
     Real(Real),
     Power,
+    /// A decimal to this whole power, exactly.
+    Raise(u32),
     Atan2,
 
     Like {
         escape: Option<char>,
+        any_case: bool,
     },
     Lower,
     Upper,
@@ -49,6 +52,7 @@ pub(crate) enum Function {
     Concat,
     Substring,
     Keep(Side),
+    Pad(Side),
     Trim(Option<Side>),
     Replace,
     Position,
@@ -64,6 +68,8 @@ pub(crate) enum Function {
     Extract(DatePart),
     AddMonths(i32),
     FromEpoch,
+    /// `to_char`.
+    FormatTime,
 }
 
 /// A comparison, as the orderings for which it holds.
@@ -134,12 +140,19 @@ impl Function {
             (Self::Power, [Double(x), Double(y)]) => {
                 number::real("power", libm::pow(*x, *y), &[*x, *y])?
             }
+            (Self::Raise(times), [Value::Decimal(base)]) => number::raise(base, times)?,
             (Self::Atan2, [Double(y), Double(x)]) => {
                 number::real("atan2", libm::atan2(*y, *x), &[*y, *x])?
             }
 
-            (Self::Like { escape }, [Text(text), Text(pattern)]) => {
-                Boolean(text::like(text, pattern, escape))
+            (Self::Like { .. } | Self::Trim(_), [_, pattern]) if !text::is_short(pattern) => {
+                return Err(text::LONG_PATTERN);
+            }
+            (Self::Like { escape, any_case }, [Text(text), Text(pattern)]) => {
+                Boolean(text::like(text, pattern, escape, any_case))
+            }
+            (Self::Pad(side), [Text(text), Integer(length), Text(fill)]) => {
+                text::pad(text, side, *length, fill)?
             }
             (Self::Lower, [Text(text)]) => Text(text.to_lowercase()),
             (Self::Upper, [Text(text)]) => Text(text.to_uppercase()),
@@ -170,6 +183,9 @@ impl Function {
             (Self::Extract(part), [value]) => part.of(value)?,
             (Self::AddMonths(months), [Timestamp(time)]) => calendar::add_months(*time, months)?,
             (Self::FromEpoch, [seconds]) => calendar::from_epoch(&cast::exact(seconds)?)?,
+            (Self::FormatTime, [Timestamp(time), Text(picture)]) => {
+                Text(calendar::format_time(*time, picture)?)
+            }
             _ => return Err(EvalError::Mistyped),
         })
     }
@@ -179,9 +195,13 @@ impl Function {
         !matches!(self, Self::IsNull | Self::Same | Self::Extreme(_))
     }
 
-    /// Whether the function has a result for all arguments of the right types.
-    pub(super) fn is_total(self) -> bool {
+    /// Whether the function has a result for all arguments of the right types, given the
+    /// second if that is a constant.
+    pub(super) fn is_total(self, second: Option<&Value>) -> bool {
         use Function::*;
+        if matches!(self, Like { .. } | Trim(_)) {
+            return second.is_some_and(text::is_short);
+        }
         matches!(
             self,
             Not | IsNull
@@ -190,14 +210,12 @@ impl Function {
                 | Extreme(_)
                 | Cast { to: Type::Text, .. }
                 | Sign
-                | Like { .. }
                 | Lower
                 | Upper
                 | Length
                 | OctetLength
                 | Reverse
                 | Keep(_)
-                | Trim(_)
                 | Position
                 | StartsWith
                 | Extract(_)

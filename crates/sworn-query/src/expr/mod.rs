@@ -9,7 +9,7 @@ mod text;
 
 use std::mem::discriminant;
 
-pub(crate) use calendar::{DatePart, Period};
+pub(crate) use calendar::{DatePart, Period, format_time};
 pub(crate) use estimate::{Estimate, Values};
 pub(crate) use function::{Comparison, Function};
 pub(crate) use number::{Arithmetic, Real};
@@ -45,9 +45,11 @@ pub enum EvalError {
     OutOfRange(&'static str),
     #[error("{0} is not defined for its argument")]
     Undefined(&'static str),
-    #[error("cannot read {value:?} as {ty}")]
+    #[error("cannot convert {value:?} to {ty}")]
     Cast { value: String, ty: Type },
-    #[error("the answer has more than {0} values; narrow the query or add a LIMIT")]
+    #[error("to_char has no pattern at {0:?}; put other letters in double quotes")]
+    Picture(String),
+    #[error("the answer would take more than {0} MiB of memory; narrow the query or add a LIMIT")]
     TooLarge(usize),
     #[error("a function met a value of a type that was ruled out; this is a bug in Sworn")]
     Mistyped,
@@ -109,6 +111,14 @@ impl Expr {
                 .map(|option| option.eval(input))
                 .find(|outcome| !matches!(outcome, Ok(Value::Null)))
                 .unwrap_or(Ok(Value::Null)),
+        }
+    }
+
+    /// The number of terms, where a long literal counts as several.
+    pub(crate) fn size(&self) -> usize {
+        match self {
+            Self::Literal(value) => value.footprint().div_ceil(64),
+            _ => 1 + self.children().iter().map(Self::size).sum::<usize>(),
         }
     }
 

@@ -108,13 +108,12 @@ fn integer(result: Option<i64>) -> Result<Value, EvalError> {
     result.map(Value::Integer).ok_or(EvalError::OutOfRange("a 64-bit integer"))
 }
 
-/// Bounds on size cannot rule out a number with too many digits after the point, so a
-/// monotonic function must not fail on one. The length of a query limits those instead.
 fn decimal(result: Decimal) -> Result<Value, EvalError> {
-    result
-        .is_within_limit()
-        .then_some(Value::Decimal(result))
-        .ok_or(EvalError::OutOfRange("a decimal"))
+    result.within_limits().map(Value::Decimal).ok_or(EvalError::OutOfRange("a decimal"))
+}
+
+pub(super) fn raise(base: &Decimal, times: u32) -> Result<Value, EvalError> {
+    decimal(Decimal::new(base.mantissa().pow(times), base.scale() * times))
 }
 
 /// -1, 0 or 1. NaN is above every other number, so its sign is 1.

@@ -7,6 +7,15 @@ use crate::value::Value;
 const MAX_BYTES: usize = 4 << 20;
 const TOO_LONG: EvalError = EvalError::OutOfRange("text, which is at most 4 MiB");
 
+/// Matching takes up to the product of a pattern's length and the text's.
+const MAX_PATTERN_BYTES: usize = 1000;
+pub(super) const LONG_PATTERN: EvalError =
+    EvalError::OutOfRange("a pattern of LIKE or trim, which is at most 1000 bytes");
+
+pub(super) fn is_short(pattern: &Value) -> bool {
+    !matches!(pattern, Value::Text(pattern) if pattern.len() > MAX_PATTERN_BYTES)
+}
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Side {
     Left,
@@ -31,7 +40,9 @@ fn next_symbol(pattern: &mut std::str::Chars<'_>, escape: Option<char>) -> Optio
 }
 
 /// Only the latest `%` is ever retried, so the time is at most the product of the lengths.
-pub(super) fn like(text: &str, pattern: &str, escape: Option<char>) -> bool {
+pub(super) fn like(text: &str, pattern: &str, escape: Option<char>, any_case: bool) -> bool {
+    let same =
+        |a: char, b: char| a == b || any_case && a.to_lowercase().next() == b.to_lowercase().next();
     let (mut text, mut pattern) = (text.chars(), pattern.chars());
     let mut retry = None;
     loop {
@@ -43,7 +54,7 @@ pub(super) fn like(text: &str, pattern: &str, escape: Option<char>) -> bool {
         match (symbol, text.next(), &mut retry) {
             (None, None, _) => return true,
             (Some(Symbol::One), Some(_), _) => {}
-            (Some(Symbol::Exactly(wanted)), Some(found), _) if wanted == found => {}
+            (Some(Symbol::Exactly(wanted)), Some(found), _) if same(wanted, found) => {}
             (_, Some(_), Some((from, after_run))) => {
                 from.next();
                 (text, pattern) = (from.clone(), after_run.clone());
@@ -94,6 +105,15 @@ pub(super) fn keep(text: &str, side: Side, count: i64) -> String {
     let kept = if count < 0 { length + count } else { count }.clamp(0, length);
     let skipped = if side == Side::Left { 0 } else { length - kept };
     text.chars().skip(skipped as usize).take(kept as usize).collect()
+}
+
+/// `lpad` and `rpad`: the text cut or filled to `length` characters.
+pub(super) fn pad(text: &str, side: Side, length: i64, fill: &str) -> Result<Value, EvalError> {
+    let length =
+        Some(length.max(0) as usize).filter(|&length| length <= MAX_BYTES / 4).ok_or(TOO_LONG)?;
+    let kept: String = text.chars().take(length).collect();
+    let padding: String = fill.chars().cycle().take(length - kept.chars().count()).collect();
+    Ok(Value::Text(if side == Side::Left { padding + &kept } else { kept + &padding }))
 }
 
 pub(super) fn trim<'a>(text: &'a str, side: Option<Side>, set: &str) -> &'a str {
@@ -162,7 +182,7 @@ mod tests {
         for _ in 0..20_000 {
             let (text, pattern) = (word("ab"), word("ab%_"));
             assert_eq!(
-                like(&text, &pattern, None),
+                like(&text, &pattern, None, false),
                 by_definition(text.as_bytes(), pattern.as_bytes()),
                 "{text} {pattern}"
             );

@@ -136,7 +136,8 @@ impl Aggregate {
 /// The running state of one aggregate in one group.
 #[derive(Debug)]
 pub(super) enum Accumulator {
-    Distinct(HashSet<Value>),
+    /// The values, and their footprint.
+    Distinct(HashSet<Value>, usize),
     Count(u64),
     /// The count, then the sums of the first powers: one for a mean, two for a variance.
     Moments(u64, Vec<ExactSum>),
@@ -153,7 +154,7 @@ pub(super) enum Accumulator {
 impl Accumulator {
     pub(super) fn new(statistic: Statistic, distinct: bool) -> Self {
         match statistic {
-            _ if distinct => Self::Distinct(HashSet::default()),
+            _ if distinct => Self::Distinct(HashSet::default(), 0),
             Statistic::Count => Self::Count(0),
             Statistic::Sum | Statistic::Average => Self::Moments(0, vec![ExactSum::default(); 1]),
             Statistic::Spread { .. } => Self::Moments(0, vec![ExactSum::default(); 2]),
@@ -167,7 +168,10 @@ impl Accumulator {
         let direction = aggregate.statistic.direction();
         match (self, share) {
             (_, Share::Repeated(Value::Null, _)) => {}
-            (Self::Distinct(seen), Share::Repeated(value, _)) => drop(seen.insert(value)),
+            (Self::Distinct(seen, bytes), Share::Repeated(value, _)) => {
+                let footprint = value.footprint();
+                *bytes += if seen.insert(value) { footprint } else { 0 };
+            }
             (Self::Count(count), Share::Repeated(_, more) | Share::Total(more, _)) => {
                 *count += more
             }
@@ -229,6 +233,20 @@ impl Accumulator {
         }
     }
 
+    /// About how many bytes this takes in memory.
+    pub(super) fn footprint(&self) -> usize {
+        size_of::<Self>()
+            + match self {
+                Self::Distinct(_, bytes) => *bytes,
+                Self::Moments(_, sums) => size_of_val(sums.as_slice()),
+                Self::Extreme(value) | Self::End { best: Some((_, value)), .. } => {
+                    value.footprint()
+                }
+                Self::Sample(sample) => size_of_val(sample.as_slice()),
+                Self::Count(_) | Self::End { .. } => 0,
+            }
+    }
+
     /// Whether every node that was closed on the promise of a better row had one.
     pub(super) fn is_justified(&self, aggregate: &Aggregate) -> bool {
         let Self::End { best, closed: Some(closed) } = self else { return true };
@@ -237,7 +255,7 @@ impl Accumulator {
 
     pub(super) fn finish(self, aggregate: &Aggregate) -> Result<Value, EvalError> {
         Ok(match (self, aggregate.statistic) {
-            (Self::Distinct(seen), statistic) => {
+            (Self::Distinct(seen, _), statistic) => {
                 let mut plain = Self::new(statistic, false);
                 seen.into_iter()
                     .for_each(|value| plain.add_share(aggregate, Share::Repeated(value, 1)));
@@ -257,29 +275,29 @@ impl Accumulator {
 /// A sum, mean or spread, rounded only once the exact figure is known.
 fn from_moments(aggregate: &Aggregate, count: u64, sums: &[ExactSum]) -> Result<Value, EvalError> {
     let whole = |n: u64| Decimal::new(n, 0);
-    let double =
-        |exact: Option<Decimal>, then: fn(f64) -> f64| match exact.map(|exact| exact.to_f64()) {
-            None => Ok(Value::Null),
-            Some(double) if double.is_finite() => Ok(Value::Double(then(double) + 0.0)),
-            Some(_) => Err(EvalError::OutOfRange("a double")),
-        };
+    let is_double = aggregate.ty == Type::Double;
     let totals: Result<Vec<Decimal>, f64> = sums.iter().map(ExactSum::total).collect();
-    let exact = match (aggregate.statistic, totals.as_deref()) {
+    let double = match (aggregate.statistic, totals.as_deref()) {
         _ if count == 0 => None,
         (Statistic::Spread { sample: true, .. }, _) if count == 1 => None,
         (Statistic::Spread { sample, root }, Ok([sum, squares])) => {
             let scatter = &(&whole(count) * squares) - &(sum * sum);
-            let variance = scatter.divide(&(&whole(count) * &whole(count - u64::from(sample))));
-            return double(variance, if root { f64::sqrt } else { |variance| variance });
+            let variance =
+                scatter.divide_to_f64(&(&whole(count) * &whole(count - u64::from(sample))));
+            variance.map(|variance| if root { variance.sqrt() } else { variance })
         }
         (Statistic::Spread { .. }, _) => return Ok(Value::Double(f64::NAN)),
         (_, Err(special)) => return Ok(Value::Double(*special)),
-        (Statistic::Average, Ok([sum])) => sum.divide(&whole(count)),
-        (_, Ok(totals)) => totals.first().cloned(),
+        (Statistic::Average, Ok([sum])) if is_double => sum.divide_to_f64(&whole(count)),
+        (Statistic::Average, Ok([sum])) => {
+            return Ok(sum.divide(&whole(count)).map_or(Value::Null, Value::Decimal));
+        }
+        (_, Ok([sum])) if !is_double => return Ok(Value::Decimal(sum.clone())),
+        (_, Ok(totals)) => totals.first().map(Decimal::to_f64),
     };
-    match aggregate.ty {
-        Type::Double => double(exact, |double| double),
-        _ => Ok(exact.map_or(Value::Null, Value::Decimal)),
+    match double {
+        Some(double) if !double.is_finite() => Err(EvalError::OutOfRange("a double")),
+        double => Ok(double.map_or(Value::Null, |double| Value::Double(double + 0.0))),
     }
 }
 

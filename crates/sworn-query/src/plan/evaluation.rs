@@ -7,7 +7,7 @@ use foldhash::{HashMap, HashSet};
 use super::aggregate::Accumulator;
 use super::filter::Mark;
 use super::inputs::Open;
-use super::{Grouping, Need, Plan, Rank, Shares};
+use super::{Aggregate, Grouping, Need, Plan, Rank, Shares};
 use crate::batch::Batch;
 use crate::expr::{EvalError, eval_all};
 use crate::schema::Field;
@@ -15,8 +15,8 @@ use crate::summary::Outline;
 use crate::types::Type;
 use crate::value::Value;
 
-/// The most values that a query may hold as results or groups.
-const MAX_VALUES: usize = 50_000_000;
+/// The most memory that a query's results or groups may take, by their footprints.
+const MAX_BYTES: usize = 1 << 30;
 
 /// A plan part of the way through its rows.
 ///
@@ -28,6 +28,7 @@ pub struct Evaluation<'a> {
     places: Vec<usize>,
     /// The best results so far of a plan without groups, worst on top.
     results: BinaryHeap<Ranked>,
+    result_bytes: usize,
     groups: Groups,
     /// The least rank of a node that was closed on the promise of enough better results.
     outranked: Option<Rank>,
@@ -79,6 +80,7 @@ impl<'a> Evaluation<'a> {
             plan,
             places,
             results: BinaryHeap::new(),
+            result_bytes: 0,
             groups: Groups::default(),
             outranked: None,
             failure: Failure::default(),
@@ -98,10 +100,9 @@ impl<'a> Evaluation<'a> {
         }
         let counts = !parts.is_empty();
         for Shares { key, shares } in parts {
-            let accumulators =
-                self.groups.entry(key, self.plan).iter_mut().zip(self.plan.aggregates());
-            accumulators.zip(shares).for_each(|((accumulator, aggregate), share)| {
-                accumulator.add_share(aggregate, share)
+            let mut shares = shares.into_iter();
+            self.groups.update(key, self.plan, |accumulator, aggregate| {
+                shares.next().into_iter().for_each(|share| accumulator.add_share(aggregate, share));
             });
         }
         Ok(counts)
@@ -111,6 +112,9 @@ impl<'a> Evaluation<'a> {
     pub fn add_rows(&mut self, batch: &Batch) {
         let (plan, places) = (self.plan, std::mem::take(&mut self.places));
         for turn in 0..plan.turns {
+            if self.is_too_large() {
+                break;
+            }
             let open = Open { batch, places: &places, turn };
             let mut marks = vec![Mark::Kept; batch.rows()];
             plan.filter.narrow(&open, &mut marks);
@@ -143,15 +147,17 @@ impl<'a> Evaluation<'a> {
             Err(error) => return self.failure.note(open, row, error),
         };
         match self.threshold() {
+            _ if self.is_too_large() => return,
             Some(last) if rank > *last => return,
-            Some(_) => drop(self.results.pop()),
-            None if self.is_too_large() => return,
+            Some(_) => self.result_bytes -= self.results.pop().map_or(0, |last| last.footprint()),
             None => {}
         }
         // An output that fails matters only if its row ends up in the answer.
         let values =
             eval_all(&self.plan.outputs, &input).map_err(|error| Box::new((error, open.seq(row))));
-        self.results.push(Ranked { rank, values });
+        let result = Ranked { rank, values };
+        self.result_bytes += result.footprint();
+        self.results.push(result);
     }
 
     fn add_to_groups(
@@ -172,11 +178,9 @@ impl<'a> Evaluation<'a> {
                 return;
             }
             let mut fail = |row, error| self.failure.note(open, row, error);
-            for (accumulator, aggregate) in
-                self.groups.entry(key, self.plan).iter_mut().zip(&grouping.aggregates)
-            {
-                accumulator.add_rows(aggregate, open, self.plan.time, &rows, &mut fail);
-            }
+            self.groups.update(key, self.plan, |accumulator, aggregate| {
+                accumulator.add_rows(aggregate, open, self.plan.time, &rows, &mut fail)
+            });
         }
     }
 
@@ -187,15 +191,14 @@ impl<'a> Evaluation<'a> {
     }
 
     fn is_too_large(&self) -> bool {
-        let width = self.plan.outputs.len() + self.plan.order.len() + self.plan.aggregates().len();
-        (self.results.len() + self.groups.0.len()) * width > MAX_VALUES
+        self.result_bytes + self.groups.bytes > MAX_BYTES
     }
 
     /// The answer, once every row has been added.
     pub fn finish(mut self) -> Result<Table, Unanswered> {
         let plan = self.plan;
         if self.is_too_large() {
-            return Err(EvalError::TooLarge(MAX_VALUES).into());
+            return Err(EvalError::TooLarge(MAX_BYTES >> 20).into());
         } else if let Some(((seq, _), error)) = self.failure.0 {
             return Err(Unanswered::Failed(error, Some(seq)));
         } else if self
@@ -208,7 +211,7 @@ impl<'a> Evaluation<'a> {
         let mut results = match &plan.grouping {
             Some(grouping) => {
                 if grouping.keys.is_empty() {
-                    self.groups.entry(Vec::new(), plan);
+                    self.groups.update(Vec::new(), plan, |_, _| {});
                 }
                 self.groups.finish(plan, grouping)?
             }
@@ -278,18 +281,39 @@ fn rows_by_key(
 }
 
 #[derive(Debug, Default)]
-struct Groups(HashMap<Vec<Value>, Vec<Accumulator>>);
+struct Groups {
+    by_key: HashMap<Vec<Value>, Vec<Accumulator>>,
+    bytes: usize,
+}
 
 impl Groups {
-    fn entry(&mut self, key: Vec<Value>, plan: &Plan) -> &mut [Accumulator] {
-        let start = || {
-            plan.aggregates().iter().map(|a| Accumulator::new(a.statistic, a.distinct)).collect()
+    /// Hands `add` each aggregate of the group with this key, which is started if it is new.
+    fn update(
+        &mut self,
+        key: Vec<Value>,
+        plan: &Plan,
+        mut add: impl FnMut(&mut Accumulator, &Aggregate),
+    ) {
+        let footprint = |accumulators: &[Accumulator]| {
+            accumulators.iter().map(Accumulator::footprint).sum::<usize>()
         };
-        self.0.entry(key).or_insert_with(start)
+        let accumulators = self.by_key.entry(key).or_insert_with_key(|key| {
+            let start = Vec::from_iter(
+                plan.aggregates().iter().map(|a| Accumulator::new(a.statistic, a.distinct)),
+            );
+            self.bytes += 2 * size_of::<Vec<Value>>() + values_footprint(key) + footprint(&start);
+            start
+        });
+        self.bytes -= footprint(accumulators);
+        accumulators
+            .iter_mut()
+            .zip(plan.aggregates())
+            .for_each(|(accumulator, aggregate)| add(accumulator, aggregate));
+        self.bytes += footprint(accumulators);
     }
 
     fn finish(self, plan: &Plan, grouping: &Grouping) -> Result<Vec<Ranked>, Unanswered> {
-        let mut groups: Vec<_> = self.0.into_iter().collect();
+        let mut groups: Vec<_> = self.by_key.into_iter().collect();
         let mut all = groups
             .iter()
             .flat_map(|(_, accumulators)| accumulators.iter().zip(&grouping.aggregates));
@@ -298,17 +322,22 @@ impl Groups {
         }
         // In order of their keys, so that the same group is the first to fail each time.
         groups.sort_unstable_by(|a, b| a.0.cmp(&b.0));
-        let mut results = Vec::new();
+        let (mut results, mut bytes) = (Vec::new(), 0);
         for (mut inputs, accumulators) in groups {
             for (accumulator, aggregate) in accumulators.into_iter().zip(&grouping.aggregates) {
                 inputs.push(accumulator.finish(aggregate)?);
             }
             let input = |index: usize| inputs[index].clone();
             if grouping.having.eval(&input)? == Value::Boolean(true) {
-                results.push(Ranked {
+                let result = Ranked {
                     rank: Rank::of(&plan.order, &input)?,
                     values: Ok(eval_all(&plan.outputs, &input)?),
-                });
+                };
+                bytes += result.footprint();
+                results.push(result);
+            }
+            if bytes > MAX_BYTES {
+                return Err(EvalError::TooLarge(MAX_BYTES >> 20).into());
             }
         }
         Ok(results)
@@ -333,6 +362,18 @@ impl Failure {
 struct Ranked {
     rank: Rank,
     values: Result<Vec<Value>, Box<(EvalError, i64)>>,
+}
+
+impl Ranked {
+    fn footprint(&self) -> usize {
+        size_of::<Self>()
+            + self.rank.footprint()
+            + self.values.as_deref().map_or(0, values_footprint)
+    }
+}
+
+fn values_footprint(values: &[Value]) -> usize {
+    values.iter().map(Value::footprint).sum()
 }
 
 impl Ord for Ranked {

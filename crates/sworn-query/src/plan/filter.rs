@@ -78,7 +78,10 @@ impl Filter {
             (Function::Compare(test), [Expr::Literal(value), Expr::Input(id)]) => {
                 compare(*id, test.mirrored(), value)
             }
-            (Function::Like { escape }, [Expr::Input(id), Expr::Literal(Value::Text(pattern))]) => {
+            (
+                Function::Like { escape, any_case: false },
+                [Expr::Input(id), Expr::Literal(Value::Text(pattern))],
+            ) => {
                 let from = literal_prefix(pattern, escape)?.into_bytes();
                 // No byte of UTF-8 is 0xff, so this is above all the text that starts so.
                 let to = [&from[..], &[0xff]].concat();

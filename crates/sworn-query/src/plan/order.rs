@@ -1,6 +1,6 @@
 //! The order of results, and of the rows that `FIRST` and `LAST` choose between.
 
-use std::cmp::Ordering;
+use std::cmp::{Ordering, Reverse};
 
 use super::inputs::Closed;
 use crate::expr::{EvalError, Expr, Values};
@@ -25,7 +25,7 @@ impl SortKey {
         match value {
             Value::Null if self.nulls_first => Place::NullFirst,
             Value::Null => Place::NullLast,
-            value if self.descending => Place::Descending(std::cmp::Reverse(value)),
+            value if self.descending => Place::Descending(Reverse(value)),
             value => Place::Ascending(value),
         }
     }
@@ -35,7 +35,7 @@ impl SortKey {
 enum Place {
     NullFirst,
     Ascending(Value),
-    Descending(std::cmp::Reverse<Value>),
+    Descending(Reverse<Value>),
     NullLast,
 }
 
@@ -49,6 +49,15 @@ impl Rank {
             .map(|key| Ok(key.place(key.expr.eval(input)?)))
             .collect::<Result<_, _>>()
             .map(Self)
+    }
+
+    /// About how many bytes this takes in memory.
+    pub(super) fn footprint(&self) -> usize {
+        let footprint = |place: &Place| match place {
+            Place::Ascending(value) | Place::Descending(Reverse(value)) => value.footprint(),
+            _ => size_of::<Place>(),
+        };
+        self.0.iter().map(footprint).sum()
     }
 
     /// A rank that none of the closed rows sorts before, unless ranking one could fail.

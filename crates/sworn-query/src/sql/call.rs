@@ -94,7 +94,13 @@ impl Binder<'_> {
             }
             (_, "nullif") => {
                 let [value, other] = exactly(&name, args)?;
-                let null = Typed { expr: Expr::Literal(Value::Null), ty: None };
+                // The result has the type that the two are compared in, so `7 / nullif(n, 0.0)` keeps its fraction.
+                let ty = self
+                    .bind(other)?
+                    .ty
+                    .filter(|ty| ty.is_number())
+                    .map(|ty| if ty.scale() > 0 { numeric(0u8) } else { ty });
+                let null = Typed { expr: Expr::Literal(Value::Null), ty };
                 Ok(operators::case(
                     vec![(self.compare(Comparison::EQUAL, value, other)?, null)],
                     Some(self.bind(value)?),

@@ -74,6 +74,11 @@ impl From<ParserError> for Problem {
             Some((message, Span::new(start, start)))
         });
         let (message, span) = placed.unwrap_or((&text, Span::empty()));
+        let message = if message.starts_with("No infix parser") {
+            "this operator is not supported"
+        } else {
+            message
+        };
         let message = message
             .replace("Expected:", "expected")
             .replace("found: EOF", "found the end of the query");

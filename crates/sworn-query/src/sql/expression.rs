@@ -12,7 +12,7 @@ use crate::decimal::Decimal;
 use crate::expr::{Arithmetic, Comparison, Expr, Function};
 use crate::plan::Aggregate;
 use crate::schema::{Schema, same_name};
-use crate::time::{DAY, Interval, Timestamp};
+use crate::time::{Interval, Timestamp};
 use crate::types::Type;
 use crate::value::Value;
 
@@ -61,13 +61,23 @@ impl<'a> Binder<'a> {
     }
 
     pub(super) fn bind(&mut self, ast: &Ast) -> Bound {
-        (self.depth, self.terms) = (self.depth + 1, self.terms + 1);
-        let bound = match self.depth > MAX_DEPTH || self.terms > MAX_TERMS {
-            true => Err("this expression is too deep or too large".to_owned().into()),
-            false => self.expression(ast),
-        };
+        self.depth += 1;
+        let bound =
+            self.spend(1).and_then(|()| self.expression(ast)).and_then(|typed| match &typed.expr {
+                literal @ Expr::Literal(_) => self.spend(literal.size() - 1).map(|()| typed),
+                _ => Ok(typed),
+            });
         self.depth -= 1;
         bound.map_err(|problem| problem.or_at(|| ast.span()))
+    }
+
+    /// Counts `terms` more toward the size of the query.
+    pub(super) fn spend(&mut self, terms: usize) -> Bound<()> {
+        self.terms += terms;
+        match self.depth > MAX_DEPTH || self.terms > MAX_TERMS {
+            true => Err("the query's expressions are too deep or too large".to_owned().into()),
+            false => Ok(()),
+        }
     }
 
     /// Binds an expression in a `place` that allows no aggregates.
@@ -104,6 +114,7 @@ impl<'a> Binder<'a> {
             Ast::UnaryOp { op: UnaryOperator::Not, expr } => Typed::new(self.bind(expr)?.coerce(Type::Boolean)?, Type::Boolean).not_if(true),
             Ast::UnaryOp { op: UnaryOperator::Minus, expr } => match &**expr {
                 Ast::Value(ast::ValueWithSpan { value: ast::Value::Number(digits, false), .. }) => number(&format!("-{digits}"))?,
+                Ast::BinaryOp { op: Op::PGExp, .. } => return Err("write -(x ^ y) or (-x) ^ y, to say which is meant".to_owned().into()),
                 _ => operators::signed(Function::Negate, self.bind(expr)?)?,
             },
             Ast::UnaryOp { op: UnaryOperator::Plus, expr } => {
@@ -201,7 +212,12 @@ impl<'a> Binder<'a> {
     }
 
     fn binary(&mut self, left: &Ast, op: &Op, right: &Ast) -> Bound {
-        if let (Op::Plus | Op::Minus, Ast::Interval(interval)) = (op, right)
+        let (time, step) = if *op == Op::Plus && matches!(unwrapped(left), Ast::Interval(_)) {
+            (right, left)
+        } else {
+            (left, right)
+        };
+        if let (Op::Plus | Op::Minus, Ast::Interval(interval)) = (op, unwrapped(step))
             && let (months, length) = interval_value(interval)?
             && months != 0
         {
@@ -212,7 +228,7 @@ impl<'a> Binder<'a> {
             };
             let moved = Typed::call(
                 Function::AddMonths(months),
-                [self.bind(left)?.coerce(Type::TIMESTAMP)?],
+                [self.bind(time)?.coerce(Type::TIMESTAMP)?],
                 Type::TIMESTAMP,
             );
             return Ok(operators::arithmetic(
@@ -235,7 +251,7 @@ impl<'a> Binder<'a> {
             Op::Divide => operators::arithmetic(Arithmetic::Divide, a, b),
             Op::Modulo => operators::arithmetic(Arithmetic::Remainder, a, b),
             Op::PGExp => functions::call("power", vec![a, b]),
-            Op::StringConcat => Ok(Typed::call(Function::Concat, [a.text(), b.text()], Type::Text)),
+            Op::StringConcat => operators::concat(a, b),
             other => Err(format!("the operator {other} is not supported")),
         }?)
     }
@@ -294,6 +310,14 @@ impl<'a> Binder<'a> {
     }
 }
 
+/// An expression without the parentheses around it.
+pub(super) fn unwrapped(mut ast: &Ast) -> &Ast {
+    while let Ast::Nested(inner) = ast {
+        ast = inner;
+    }
+    ast
+}
+
 /// The terms of `a op b op c …`, found without recursion, as such chains can be long.
 fn chain<'a>(mut ast: &'a Ast, wanted: &Op) -> Vec<&'a Ast> {
     let mut terms = Vec::new();
@@ -326,7 +350,8 @@ fn number(digits: &str) -> Result<Typed, String> {
     if let Ok(integer) = digits.parse() {
         return Ok(Typed::literal(Value::Integer(integer), Type::Integer));
     }
-    let decimal = Decimal::parse(&digits).ok_or("a number can have at most 1000 digits")?;
+    let decimal = Decimal::parse(&digits)
+        .ok_or("a number is written in decimal, with at most 1000 digits")?;
     let ty = numeric(decimal.scale());
     Ok(Typed::literal(Value::Decimal(decimal), ty))
 }
@@ -359,8 +384,7 @@ fn cast(value: Typed, to: &DataType) -> Result<Typed, String> {
     let (from, name) = (value.settled(), to.to_string().to_ascii_lowercase());
     let to = match name.as_str() {
         "date" => {
-            let midnight = Function::Bucket { width: DAY, origin: 0 };
-            return Ok(Typed::call(midnight, [value.cast(Type::TIMESTAMP)?], Type::TIMESTAMP));
+            return functions::call("date", vec![value]);
         }
         "numeric" | "decimal" if from.is_number() || from == Type::Text => {
             return Ok(Typed::new(value.convert(Function::Exact)?, numeric(from.scale())));

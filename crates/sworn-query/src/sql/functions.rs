@@ -5,8 +5,8 @@ use std::cmp::Ordering;
 use super::operators;
 use super::typing::{Typed, common_type, kind, numeric};
 use crate::decimal::Rounding;
-use crate::expr::{Arithmetic, DatePart, Expr, Function, Period, Real, Side};
-use crate::time::{DAY, unit_length};
+use crate::expr::{Arithmetic, DatePart, Expr, Function, Period, Real, Side, format_time};
+use crate::time::{DAY, Timestamp, unit_length};
 use crate::types::Type::{self, Boolean, Double, Integer, Text};
 use crate::value::Value;
 
@@ -17,8 +17,12 @@ pub(super) fn call(name: &str, mut args: Vec<Typed>) -> Result<Typed, String> {
     let plain = |function, takes: &[Type], gives, args| {
         Ok(Typed::call(function, coerce_all(name, takes, args)?, gives))
     };
+    let space = || Typed::literal(Value::Text(" ".into()), Text);
     match name {
-        "coalesce" | "greatest" | "least" if !args.is_empty() => {
+        "coalesce" | "greatest" | "least" if args.is_empty() => {
+            Err(format!("{name} takes at least one argument"))
+        }
+        "coalesce" | "greatest" | "least" => {
             let ty = common_type(&args)?;
             let args = coerce_all(name, &vec![ty; args.len()], args)?;
             Ok(match name {
@@ -29,16 +33,37 @@ pub(super) fn call(name: &str, mut args: Vec<Typed>) -> Result<Typed, String> {
         }
 
         "abs" => exactly(name, args).and_then(|[x]| operators::signed(Function::Abs, x)),
-        "sign" => exactly(name, args).and_then(|[x]| {
-            Ok(Typed { ty: Some(Integer), ..operators::signed(Function::Sign, x)? })
-        }),
+        "sign" => {
+            let [x] = exactly(name, args)?;
+            let ty = if matches!(x.ty, Some(Type::Decimal { .. })) { numeric(0u8) } else { Double };
+            let sign = Typed { ty: Some(Integer), ..operators::signed(Function::Sign, x)? };
+            Ok(Typed::new(sign.coerce(ty)?, ty))
+        }
         "mod" => exactly(name, args)
             .and_then(|[a, b]| operators::arithmetic(Arithmetic::Remainder, a, b)),
         "round" => round(name, Rounding::Nearest, args),
         "trunc" => round(name, Rounding::TowardZero, args),
         "floor" => round(name, Rounding::Floor, args),
         "ceil" | "ceiling" => round(name, Rounding::Ceiling, args),
-        "power" | "pow" => plain(Function::Power, &[Double, Double], Double, args),
+        "power" | "pow" => match args.as_slice() {
+            [
+                Typed { expr, ty: Some(Type::Decimal { scale, .. }) },
+                Typed { expr: Expr::Literal(Value::Integer(times @ 1..=16)), .. },
+            ] => Ok(Typed::call(
+                Function::Raise(*times as u32),
+                [expr.clone()],
+                numeric(u32::from(*scale) * *times as u32),
+            )),
+            _ => plain(Function::Power, &[Double, Double], Double, args),
+        },
+        "log" if args.len() == 2 => {
+            let [base, x] = exactly(name, args)?;
+            operators::arithmetic(
+                Arithmetic::Divide,
+                call("log", vec![x])?,
+                call("log", vec![base])?,
+            )
+        }
         "atan2" => plain(Function::Atan2, &[Double, Double], Double, args),
         "pi" => exactly(name, args)
             .map(|[]| Typed::literal(Value::Double(std::f64::consts::PI), Double)),
@@ -56,6 +81,22 @@ pub(super) fn call(name: &str, mut args: Vec<Typed>) -> Result<Typed, String> {
                 args,
             )
         }
+        "substring" | "substr"
+            if args
+                .get(1)
+                .is_some_and(|from| matches!(from.expr, Expr::Literal(Value::Text(_)))) =>
+        {
+            Err("substring takes a position; patterns are not supported".into())
+        }
+        "lpad" | "rpad" => {
+            args.extend((args.len() == 2).then(space));
+            plain(
+                Function::Pad(if name == "lpad" { Side::Left } else { Side::Right }),
+                &[Text, Integer, Text],
+                Text,
+                args,
+            )
+        }
         "substring" | "substr" => plain(
             Function::Substring,
             &[Text, Integer, Integer][..args.len().clamp(2, 3)],
@@ -65,9 +106,7 @@ pub(super) fn call(name: &str, mut args: Vec<Typed>) -> Result<Typed, String> {
         "left" => plain(Function::Keep(Side::Left), &[Text, Integer], Text, args),
         "right" => plain(Function::Keep(Side::Right), &[Text, Integer], Text, args),
         "btrim" | "ltrim" | "rtrim" => {
-            if args.len() == 1 {
-                args.push(Typed::literal(Value::Text(" ".into()), Text));
-            }
+            args.extend((args.len() == 1).then(space));
             let side =
                 (name != "btrim").then_some(if name == "ltrim" { Side::Left } else { Side::Right });
             plain(Function::Trim(side), &[Text, Text], Text, args)
@@ -90,6 +129,22 @@ pub(super) fn call(name: &str, mut args: Vec<Typed>) -> Result<Typed, String> {
         "date_trunc" => {
             exactly(name, args).and_then(|[unit, time]| of_time(truncation(&word(unit)?)?, time))
         }
+        "date" => {
+            let [value] = exactly(name, args)?;
+            Ok(Typed::call(
+                Function::Bucket { width: DAY, origin: 0 },
+                [value.cast(Type::TIMESTAMP)?],
+                Type::TIMESTAMP,
+            ))
+        }
+        "to_char" => {
+            let args = coerce_all(name, &[Type::TIMESTAMP, Text], args)?;
+            let Expr::Literal(Value::Text(picture)) = &args[1] else {
+                return Err("the format of to_char must be text in quotes".into());
+            };
+            format_time(Timestamp::default(), picture).map_err(|error| error.to_string())?;
+            Ok(Typed::call(Function::FormatTime, args, Text))
+        }
         "date_bin" => bucket(name, args),
         "date_part" => exactly(name, args).and_then(|[part, value]| extract(&word(part)?, value)),
         "to_timestamp" => match exactly(name, args)? {
@@ -101,7 +156,7 @@ pub(super) fn call(name: &str, mut args: Vec<Typed>) -> Result<Typed, String> {
 
         _ => match Real::named(name) {
             Some(real) => plain(Function::Real(real), &[Double], Double, args),
-            None => Err(format!("there is no function {name} that takes these arguments")),
+            None => Err(format!("there is no function named {name}")),
         },
     }
 }

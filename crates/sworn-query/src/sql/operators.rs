@@ -75,11 +75,18 @@ pub(super) fn like(
     escape: Option<char>,
     any_case: bool,
 ) -> Result<Typed, String> {
-    let mut args = [text.coerce(Type::Text)?, pattern.coerce(Type::Text)?];
-    if any_case {
-        args = args.map(|arg| Expr::call(Function::Lower, [arg]));
+    let args = [text.coerce(Type::Text)?, pattern.coerce(Type::Text)?];
+    Ok(Typed::call(Function::Like { escape, any_case }, args, Type::Boolean))
+}
+
+/// `||`, which turns one side into text if the other is text.
+pub(super) fn concat(a: Typed, b: Typed) -> Result<Typed, String> {
+    match [a.settled(), b.settled()] {
+        types if types.contains(&Type::Text) && !types.contains(&Type::Bytes) => {
+            Ok(Typed::call(Function::Concat, [a.text(), b.text()], Type::Text))
+        }
+        [a, b] => Err(format!("|| joins text, not {} and {}", kind(a), kind(b))),
     }
-    Ok(Typed::call(Function::Like { escape }, args, Type::Boolean))
 }
 
 /// `CASE`, from its conditions with their results.

@@ -16,7 +16,7 @@ const MAX_NESTING: usize = 32;
 
 /// Words that go on with a statement, and so cannot be an alias without `AS`.
 const CLAUSE_WORDS: &str = "select from where group having window order limit offset fetch for into \
-    union intersect except join inner left right full cross natural on using qualify tablesample";
+    union intersect except join inner left right full cross natural on using qualify tablesample isnull";
 
 pub(super) fn statement(sql: &str) -> Result<(Vec<Token>, Statement), Problem> {
     let tokens = tokenize(sql)?;
@@ -43,8 +43,13 @@ fn tokenize(sql: &str) -> Result<Vec<TokenWithSpan>, Problem> {
         .tokenize_with_location()
         .map_err(ParserError::from)?;
     let (mut words, mut depth) = (0, 0usize);
+    let mut previous = &Token::EOF;
     for TokenWithSpan { token, span } in &tokens {
+        let follows_number = matches!(std::mem::replace(&mut previous, token), Token::Number(..));
         match token {
+            Token::Word(_) if follows_number => {
+                return Err(Problem::new(*span, "a number cannot run into a word"));
+            }
             Token::Whitespace(_)
             | Token::Comma
             | Token::Number(..)
@@ -55,11 +60,7 @@ fn tokenize(sql: &str) -> Result<Vec<TokenWithSpan>, Problem> {
                 return Err(Problem::new(*span, "arrays and maps are not supported"));
             }
             // Refused here, since a subquery's place is hard to recover from its syntax tree.
-            Token::Word(word)
-                if depth > 0
-                    && word.quote_style.is_none()
-                    && word.value.eq_ignore_ascii_case("select") =>
-            {
+            _ if depth > 0 && is_keyword(token, "select") => {
                 return Err(Problem::new(*span, "subqueries are not supported"));
             }
             _ => words += 1,
@@ -77,6 +78,10 @@ fn tokenize(sql: &str) -> Result<Vec<TokenWithSpan>, Problem> {
         }
     }
     Ok(tokens)
+}
+
+fn is_keyword(token: &Token, keyword: &str) -> bool {
+    matches!(token, Token::Word(word) if word.quote_style.is_none() && word.value.eq_ignore_ascii_case(keyword))
 }
 
 struct Clauses<'a> {
@@ -132,14 +137,15 @@ impl Clauses<'_> {
         let order_key = |this: &mut Self| Ok(this.parser.parse_order_by_expr()?);
         let order_by =
             self.clause(&["order", "by"], |this| this.list(order_key))?.unwrap_or_default();
-        let early_offset = self.clause(&["offset"], Self::count)?;
+        let early_offset = self.clause(&["offset"], Self::rows)?;
         let limit = self
             .clause(&["limit"], |this| (!this.take("all")).then(|| this.count()).transpose())?
             .flatten();
         let offset = match early_offset {
             Some(offset) => offset,
-            None => self.clause(&["offset"], Self::count)?.unwrap_or(0),
+            None => self.clause(&["offset"], Self::rows)?.unwrap_or(0),
         };
+        let limit = if limit.is_none() { self.clause(&["fetch"], Self::fetch)? } else { limit };
         let sql = self.sql.to_owned();
         Ok(Arc::new(Select {
             sql,
@@ -165,7 +171,6 @@ impl Clauses<'_> {
             (Token::Word(word), Token::Period, Token::Mul) => {
                 (Some(word.into_ident(first.span)), 3)
             }
-            _ if self.is_at("from") => return Err(self.unexpected("a column or an expression")),
             _ => return Ok(Item::Expr(Box::new(self.expr()?), self.alias()?)),
         };
         (0..length).for_each(|_| self.parser.advance_token());
@@ -209,7 +214,14 @@ impl Clauses<'_> {
     }
 
     fn expr(&mut self) -> Result<Ast, Problem> {
-        Ok(self.parser.parse_expr()?)
+        let expr = self.parser.parse_expr()?;
+        // `sqlparser` takes any keyword for a name where it needs an operand.
+        match self.parser.get_current_token() {
+            last if is_keyword(&last.token, "from") => {
+                Err(Problem::new(last.span, "expected an expression, found FROM"))
+            }
+            _ => Ok(expr),
+        }
     }
 
     fn count(&mut self) -> Result<usize, Problem> {
@@ -220,6 +232,20 @@ impl Clauses<'_> {
         let count = count.ok_or_else(|| self.unexpected("a whole number of rows"))?;
         self.parser.advance_token();
         Ok(count)
+    }
+
+    /// A count, which `ROW` or `ROWS` may follow.
+    fn rows(&mut self) -> Result<usize, Problem> {
+        self.count().inspect(|_| _ = self.take("rows") || self.take("row"))
+    }
+
+    /// The rest of `FETCH FIRST n ROWS ONLY`.
+    fn fetch(&mut self) -> Result<usize, Problem> {
+        if !self.take("next") {
+            self.expect("first")?;
+        }
+        let rows = if self.take("row") { 1 } else { self.rows()? };
+        self.expect("only").map(|()| rows)
     }
 
     fn list<T>(
@@ -247,8 +273,7 @@ impl Clauses<'_> {
     }
 
     fn is_at(&self, keyword: &str) -> bool {
-        let next = &self.parser.peek_token_ref().token;
-        matches!(next, Token::Word(word) if word.quote_style.is_none() && word.value.eq_ignore_ascii_case(keyword))
+        is_keyword(&self.parser.peek_token_ref().token, keyword)
     }
 
     fn take(&mut self, keyword: &str) -> bool {

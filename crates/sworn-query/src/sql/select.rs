@@ -1,11 +1,11 @@
 //! From a parsed `SELECT` to its plan.
 
-use sqlparser::ast::{self, OrderByExpr, OrderBySort, Spanned};
+use sqlparser::ast::{OrderByExpr, OrderBySort, Spanned, UnaryOperator};
 use sqlparser::tokenizer::Span;
 
 use super::call::function_name;
 use super::error::Problem;
-use super::expression::{Binder, Bound};
+use super::expression::{Binder, Bound, unwrapped};
 use super::functions::positive_length;
 use super::{Ast, Horizon, Item, Select, SqlError, Windowing, with_stack_for};
 use crate::expr::{Arithmetic, Comparison, Expr, Function};
@@ -277,9 +277,11 @@ impl Binder<'_> {
 
     /// In `GROUP BY`, a column's name wins over an alias.
     fn group_key(&mut self, ast: &Ast, outputs: &[Output]) -> Bound<Expr> {
+        let ast = unwrapped(ast);
         let is_column = matches!(ast, Ast::Identifier(name) if self.find(&name.value).is_some());
         let output = if is_column { None } else { named_output(ast, outputs)? };
         let Some(key) = output else { return Ok(self.scalar(ast, "GROUP BY")?.expr) };
+        self.spend(key.size())?;
         let mut is_aggregate = false;
         key.visit_inputs(&mut |input, _| is_aggregate |= input >= self.first_aggregate());
         if is_aggregate {
@@ -305,8 +307,8 @@ impl Binder<'_> {
                 ));
             }
         };
-        let expr = match named_output(&key.expr, outputs)? {
-            Some(expr) => expr,
+        let expr = match named_output(unwrapped(&key.expr), outputs)? {
+            Some(expr) => self.spend(expr.size()).map(|()| expr)?,
             None => self.bind(&key.expr)?.expr,
         };
         if distinct && !outputs.iter().any(|output| output.expr == expr) {
@@ -344,9 +346,12 @@ impl Binder<'_> {
 
 /// The output that `ast` names by its position or its name, if it does.
 fn named_output(ast: &Ast, outputs: &[Output]) -> Bound<Option<Expr>> {
+    let is_constant = |ast: &Ast| matches!(unwrapped(ast), Ast::Value(_));
     match ast {
-        Ast::Value(ast::ValueWithSpan { value, .. }) => {
-            let output = value
+        _ if is_constant(ast)
+            || matches!(ast, Ast::UnaryOp { op: UnaryOperator::Minus, expr } if is_constant(expr)) =>
+        {
+            let output = ast
                 .to_string()
                 .parse::<usize>()
                 .ok()

@@ -58,3 +58,7 @@ SELECT _seq, price FROM s ORDER BY price NULLS FIRST LIMIT 3 OFFSET 1
 
 SELECT * FROM s LIMIT 0
 --> ts | item | qty | price | weight | paid
+
+SELECT avg(weight / 5 + 0.2), max(weight / 5 + 0.2) FROM s WHERE _seq = 3 GROUP BY (item)
+--> avg | max
+--> 0.30000000000000004 | 0.30000000000000004

@@ -97,10 +97,27 @@ SELECT 6 / (qty - 3) FROM s LIMIT 2
 --> -3
 
 SELECT item::integer FROM s
---> error: cannot read "tea" as integer (in the row with _seq = 0)
+--> error: cannot convert "tea" to integer (in the row with _seq = 0)
 
 SELECT CAST(price * 100 AS decimal(4,1)) FROM s
---> error: cannot read "1000.00" as decimal(4,1) (in the row with _seq = 4)
+--> error: cannot convert "1000.00" to decimal(4,1) (in the row with _seq = 4)
 
 SELECT sqrt(qty) FROM s
 --> error: sqrt is not defined for its argument (in the row with _seq = 4)
+
+SELECT 7 / nullif(qty, 0.0), sign(price) / 2, power(0.7, 2) * 100, log(2, 8), INTERVAL '1 year' + ts FROM s LIMIT 1
+--> ?column? | ?column? | ?column? | log | ?column?
+--> 3.5 | 0.5 | 49.00 | 3 | 2027-03-01T09:00:05Z
+
+SELECT 'ΟΔΟΣΑ' ILIKE 'ΟΔΟΣ%', 'a%' ILIKE 'AX%' ESCAPE 'X', lpad(item, 6, 'ab'), rpad(item, 2) FROM s LIMIT 1
+--> ?column? | ?column? | lpad | rpad
+--> true | true | abatea | te
+
+SELECT date(ts), to_char(ts, 'Dy DD Mon YYYY "at" HH24:MI:SS.MS, FMMonth') FROM s LIMIT 1
+--> date | to_char
+--> 2026-03-01T00:00:00Z | Sun 01 Mar 2026 at 09:00:05.000, March
+
+SELECT -qty AS qty FROM s ORDER BY (qty) OFFSET 1 ROW FETCH FIRST 2 ROWS ONLY
+--> qty
+--> -3
+--> -2

@@ -29,7 +29,7 @@ SELECT * FROM s WHERE item > 5
 -->                         ^^^^^^^^
 
 SELECT * FROM s WHERE ts > 'yesterday'
---> error: cannot read "yesterday" as timestamp
+--> error: cannot convert "yesterday" to timestamp
 -->   SELECT * FROM s WHERE ts > 'yesterday'
 -->                         ^^^^^^^^^^^^^^^^
 
@@ -39,7 +39,7 @@ SELECT sum(item) FROM s
 -->          ^^^^^^^^
 
 SELECT md5(item) FROM s
---> error: there is no function md5 that takes these arguments
+--> error: there is no function named md5
 -->   SELECT md5(item) FROM s
 -->          ^^^^^^^^
 
@@ -107,3 +107,43 @@ DELETE FROM s
 --> error: expected SELECT, EXPLAIN, DESCRIBE or SHOW STREAMS, found DELETE
 -->   DELETE FROM s
 -->   ^^^^^^
+
+SELECT qty ISNULL FROM s
+--> error: expected FROM, found ISNULL
+-->   SELECT qty ISNULL FROM s
+-->              ^^^^^^
+
+SELECT 100k FROM s
+--> error: a number cannot run into a word
+-->   SELECT 100k FROM s
+-->             ^
+
+SELECT qty + FROM s
+--> error: expected an expression, found FROM
+-->   SELECT qty + FROM s
+-->                ^^^^
+
+SELECT -qty ^ 2 FROM s
+--> error: write -(x ^ y) or (-x) ^ y, to say which is meant
+-->   SELECT -qty ^ 2 FROM s
+-->           ^^^^^^^
+
+SELECT * FROM s ORDER BY -1
+--> error: expected an expression, or a position from 1 to 6
+-->   SELECT * FROM s ORDER BY -1
+-->                             ^
+
+SELECT substring(item FROM '2') FROM s
+--> error: substring takes a position; patterns are not supported
+-->   SELECT substring(item FROM '2') FROM s
+-->                    ^^^^^^^^^^^^^
+
+SELECT 'a'::bytea || 'b'::bytea FROM s
+--> error: || joins text, not bytes and bytes
+-->   SELECT 'a'::bytea || 'b'::bytea FROM s
+-->          ^^^^^^^^^^^^^^^^^
+
+SELECT to_char(ts, 'YYYY Month') FROM s
+--> error: to_char has no pattern at "th"; put other letters in double quotes
+-->   SELECT to_char(ts, 'YYYY Month') FROM s
+-->          ^^^^^^^^^^^^^^^^^^^^^^^^
