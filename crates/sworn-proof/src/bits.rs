@@ -11,37 +11,47 @@ pub(crate) fn packed_len(count: usize, width: u8) -> usize {
     (count * usize::from(width)).div_ceil(8)
 }
 
+/// Up to this width, an offset and the bits before it in its first byte fit one `u64`.
+const NARROW: u8 = 56;
+
+/// Packs words, none of which is below `base`.
+#[inline]
 pub(crate) fn pack(words: &[i64], base: i64, width: u8, w: &mut Writer) {
-    let (mut pending, mut filled) = (0u128, 0);
+    let start = w.0.len();
+    let len = packed_len(words.len(), width);
+    // With room to spare, every step can store a whole word and none has to branch.
+    w.0.resize(start + len + 16, 0);
+    let (bits, mut at, mut pending) = (&mut w.0[start..], 0, 0u64);
     for word in words {
-        pending |= u128::from(word.abs_diff(base)) << filled;
-        filled += width;
-        if filled >= 64 {
-            w.raw(&(pending as u64).to_le_bytes());
-            (pending, filled) = (pending >> 64, filled - 64);
+        let (offset, byte, shift) = (word.wrapping_sub(base) as u64, at / 8, at % 8);
+        if width <= NARROW {
+            pending |= offset << shift;
+            bits[byte..byte + 8].copy_from_slice(&pending.to_le_bytes());
+            pending >>= (shift + usize::from(width)) & !7;
+        } else {
+            let wide = u128::from(bits[byte]) | u128::from(offset) << shift;
+            bits[byte..byte + 16].copy_from_slice(&wide.to_le_bytes());
         }
+        at += usize::from(width);
     }
-    w.raw(&pending.to_le_bytes()[..filled.div_ceil(8).into()]);
+    w.0.truncate(start + len);
 }
 
-/// Fills `words` from `bits`, which must be [`packed_len`] long. Sums wrap.
+/// Fills `words` from the start of `bits`, and is quickest if that goes on for 8 bytes more.
+/// Sums wrap.
 #[inline]
-pub(crate) fn unpack(mut bits: &[u8], base: i64, width: u8, words: &mut [i64]) {
+pub(crate) fn unpack(bits: &[u8], base: i64, width: u8, words: &mut [i64]) {
     let mask = ((1u128 << width) - 1) as u64;
-    let (mut pending, mut filled) = (0u128, 0);
-    for word in words {
-        if filled < width {
-            let next = match bits.split_first_chunk() {
-                Some((chunk, rest)) => {
-                    bits = rest;
-                    u64::from_le_bytes(*chunk)
-                }
-                None => bits.iter().rev().fold(0, |next, &byte| next << 8 | u64::from(byte)),
-            };
-            (pending, filled) = (pending | u128::from(next) << filled, filled + 64);
-        }
-        *word = base.wrapping_add_unsigned(pending as u64 & mask);
-        (pending, filled) = (pending >> width, filled - width);
+    for (at, word) in (0..).map(|index| index * usize::from(width)).zip(words) {
+        let rest = bits.get(at / 8..).unwrap_or_default();
+        let offset = match rest.first_chunk() {
+            Some(chunk) if width <= NARROW => u64::from_le_bytes(*chunk) >> (at % 8),
+            _ => {
+                (rest.iter().take(9).rev().fold(0, |wide, &byte| wide << 8 | u128::from(byte))
+                    >> (at % 8)) as u64
+            }
+        };
+        *word = base.wrapping_add_unsigned(offset & mask);
     }
 }
 

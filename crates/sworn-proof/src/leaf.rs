@@ -3,11 +3,11 @@
 use std::ops::Range;
 
 use sworn_query::codec::{Malformed, Reader, Writer};
-use sworn_query::summary::ColumnSummary;
+use sworn_query::summary::{Bounds, ColumnSummary};
 use sworn_query::{Batch, Cell, Column, ColumnBuilder, Summary, Type};
 
 use crate::bits;
-use crate::hash::{Commitment, Hash, Salt, Tag};
+use crate::hash::{Hash, Salt, Tag};
 
 /// The most rows of a leaf. A set of a leaf's rows fits one `u64`, row 0 in the lowest bit.
 pub(crate) const MAX_LEAF_ROWS: usize = 64;
@@ -21,16 +21,18 @@ pub(crate) fn first_rows(rows: usize) -> u64 {
     u64::MAX >> (MAX_LEAF_ROWS - rows)
 }
 
-/// Packs from 1 to [`MAX_LEAF_ROWS`] rows of `batch`.
-pub(crate) fn encode(batch: &Batch, rows: Range<usize>, w: &mut Writer) {
+/// Packs from 1 to [`MAX_LEAF_ROWS`] rows of `batch`, and returns their summary.
+pub(crate) fn encode(batch: &Batch, rows: Range<usize>, w: &mut Writer) -> Summary {
     w.byte(rows.len() as u8);
-    batch.columns().iter().for_each(|column| encode_column(column, rows.clone(), w));
+    let columns = batch.columns().iter().map(|column| encode_column(column, rows.clone(), w));
+    Summary { rows: rows.len() as u64, columns: columns.collect() }
 }
 
-fn encode_column(column: &Column, rows: Range<usize>, w: &mut Writer) {
-    let (mut words, mut present, mut nulls) =
-        (&column.words()[rows.clone()], [0; MAX_LEAF_ROWS], 0u64);
+fn encode_column(column: &Column, rows: Range<usize>, w: &mut Writer) -> ColumnSummary {
+    let (mut words, mut nulls) = (&column.words()[rows.clone()], 0u64);
+    let mut present;
     if let Some(flags) = column.nulls() {
+        present = [0; MAX_LEAF_ROWS];
         let mut count = 0;
         for (row, (&word, &is_null)) in words.iter().zip(&flags[rows.clone()]).enumerate() {
             present[count] = word;
@@ -39,50 +41,57 @@ fn encode_column(column: &Column, rows: Range<usize>, w: &mut Writer) {
         }
         words = &present[..count];
     }
-    let open = |figure: u8, w: &mut Writer| {
-        w.byte(if nulls == 0 { figure } else { figure | HAS_NULLS });
-        w.raw(&nulls.to_le_bytes()[..if nulls == 0 { 0 } else { rows.len().div_ceil(8) }]);
-    };
-    let Some(&first) = words.first() else { return open(0, w) };
-    if column.ty().is_bytes() {
-        let (mut distinct, mut picks) = ([0; MAX_LEAF_ROWS], [0; MAX_LEAF_ROWS]);
-        let count = number_by_first_use(words, &mut distinct, &mut picks);
-        open(count as u8, w);
-        distinct[..count].iter().for_each(|&word| w.bytes(column.bytes_of(word)));
-        if count < words.len() {
-            bits::pack(&picks[..words.len()], 0, bits::width(count as u64 - 1), w);
+    let open = |figure: u8, w: &mut Writer| match nulls {
+        0 => w.byte(figure),
+        _ => {
+            w.byte(figure | HAS_NULLS);
+            w.raw(&nulls.to_le_bytes()[..rows.len().div_ceil(8)]);
         }
-    } else {
-        let (min, max) =
-            words.iter().fold((first, first), |(min, max), &word| (min.min(word), max.max(word)));
-        let width = bits::width(max.abs_diff(min));
-        open(width, w);
-        w.int(min);
-        bits::pack(words, min, width, w);
+    };
+    let summary = ColumnSummary::of_column(column, (rows.len() - words.len()) as u64, words);
+    match summary.bounds {
+        Bounds::Empty => open(0, w),
+        Bounds::Words(min, max) => {
+            let width = bits::width(max.abs_diff(min));
+            open(width, w);
+            w.int(min);
+            bits::pack(words, min, width, w);
+        }
+        Bounds::Bytes(..) => {
+            let (mut distinct, mut picks) = ([0; MAX_LEAF_ROWS + 1], [0; MAX_LEAF_ROWS]);
+            let count = number_by_first_use(words, &mut distinct, &mut picks);
+            open(count as u8, w);
+            distinct[1..=count].iter().for_each(|&word| w.bytes(column.bytes_of(word)));
+            if count < words.len() {
+                bits::pack(&picks[..words.len()], 0, bits::width(count as u64 - 1), w);
+            }
+        }
     }
+    summary
 }
 
-/// Lists the `distinct` words in order of first use, puts each word's place in that list in
-/// `picks`, and returns the length of the list.
+/// Lists the `distinct` words in order of first use, from index 1. It puts each word's place
+/// in that list, from 0, in `picks`, and returns the length of the list.
 fn number_by_first_use(words: &[i64], distinct: &mut [i64], picks: &mut [i64]) -> usize {
     // Open addressing. A slot holds a place plus one, and at most a quarter are ever full.
     let mut slots = [0u8; 256];
-    let mut count = 0;
+    let mut count = 0u8;
     for (&word, pick) in words.iter().zip(picks) {
         let mut slot = word as u8;
-        *pick = loop {
-            match usize::from(slots[usize::from(slot)]).checked_sub(1) {
-                Some(place) if distinct[place] == word => break place,
-                Some(_) => slot = slot.wrapping_add(1),
-                None => {
-                    (distinct[count], slots[usize::from(slot)]) = (word, count as u8 + 1);
-                    count += 1;
-                    break count - 1;
-                }
-            }
-        } as i64;
+        let mut seen = slots[usize::from(slot)];
+        // An empty slot points here, and so ends the search as a match does.
+        distinct[0] = word;
+        while distinct[usize::from(seen)] != word {
+            slot = slot.wrapping_add(1);
+            seen = slots[usize::from(slot)];
+        }
+        // Whether a word is new is hard to predict, so nothing here branches on it.
+        distinct[usize::from(count) + 1] = word;
+        count += u8::from(seen == 0);
+        let number = std::hint::select_unpredictable(seen == 0, count, seen);
+        (slots[usize::from(slot)], *pick) = (number, i64::from(number) - 1);
     }
-    count
+    count.into()
 }
 
 /// One column of a leaf, found but not yet unpacked.
@@ -94,6 +103,7 @@ struct Packed<'a> {
     strings: (usize, Reader<'a>),
     base: i64,
     width: u8,
+    /// The packed offsets, and whatever follows them.
     bits: &'a [u8],
 }
 
@@ -122,7 +132,8 @@ impl<'a> Packed<'a> {
         } else {
             return Err(INVALID);
         }
-        packed.bits = r.take(bits::packed_len(values, packed.width))?;
+        packed.bits = r.rest();
+        r.take(bits::packed_len(values, packed.width))?;
         Ok(packed)
     }
 
@@ -181,16 +192,6 @@ pub(crate) fn summarize<'a>(
         });
     }
     Ok((&start[..start.len() - r.rest().len()], Summary { rows: rows as u64, columns }))
-}
-
-/// Reads one leaf, and returns what its parent commits to.
-pub(crate) fn commit(
-    salt: &Salt,
-    types: &[Type],
-    r: &mut Reader<'_>,
-) -> Result<Commitment, Malformed> {
-    let (bytes, summary) = summarize(types, r)?;
-    Ok(Commitment { hash: hash(salt, bytes), summary })
 }
 
 pub(crate) fn hash(salt: &Salt, leaf: &[u8]) -> Hash {

@@ -186,12 +186,26 @@ impl Writer {
     /// An unsigned number.
     #[inline]
     pub fn uint(&mut self, value: impl Into<u128>) {
-        let mut value = value.into();
-        while value >= 0x80 {
-            self.byte(value as u8 | 0x80);
-            value >>= 7;
+        let value = value.into();
+        if value < 0x80 {
+            return self.byte(value as u8);
+        } else if value >= 1 << 56 {
+            return self.long_uint(value);
         }
-        self.byte(value as u8);
+        // Spreads seven bits to a byte, all at once, and marks each byte but the last.
+        let value = value as u64;
+        let len = (u64::BITS - value.leading_zeros()).div_ceil(7) as usize;
+        let spread =
+            (0..8).fold(0, |spread, byte| spread | (value >> (7 * byte) & 0x7f) << (8 * byte));
+        let end = self.0.len() + len;
+        self.raw(&(spread | 0x0080_8080_8080_8080 >> (64 - 8 * len)).to_le_bytes());
+        self.0.truncate(end);
+    }
+
+    #[cold]
+    fn long_uint(&mut self, value: u128) {
+        self.byte(value as u8 | 0x80);
+        self.uint(value >> 7);
     }
 
     /// A length or an index, read back by [`Reader::uint`].

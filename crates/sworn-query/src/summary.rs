@@ -3,6 +3,8 @@
 //! A summary is a function of the set alone. Merging is exact, so every way of splitting
 //! the same rows gives the same summary, and no choice of a prover can change an answer.
 
+use std::hint::select_unpredictable;
+
 use crate::codec::{Malformed, Reader, Writer};
 use crate::column::Column;
 use crate::types::Type;
@@ -115,9 +117,7 @@ impl ColumnSummary {
     /// The summary of `nulls` nulls and of `words`.
     #[inline]
     pub fn of_words(ty: Type, nulls: u64, words: &[i64]) -> Self {
-        let Some(&first) = words.first() else { return Self::all_null(nulls) };
-        let (min, max) =
-            words.iter().fold((first, first), |(min, max), &w| (min.min(w), max.max(w)));
+        let Some((min, max)) = ends(words) else { return Self::all_null(nulls) };
         let bounds = Bounds::Words(min, max);
         let sum = match ty {
             Type::Double => {
@@ -133,13 +133,7 @@ impl ColumnSummary {
     /// `distinct`, each of which they must choose at least once.
     #[inline]
     pub fn of_bytes(ty: Type, nulls: u64, distinct: &[&[u8]], picks: &[i64]) -> Self {
-        let Some(first) = distinct.first() else { return Self::all_null(nulls) };
-        // Most comparisons end at the first byte, which is far cheaper than a call to memcmp.
-        let below = |a: &[u8], b: &[u8]| a.iter().lt(b);
-        let (min, max) = distinct.iter().fold((first, first), |(min, max), next| {
-            (if below(next, min) { next } else { min }, if below(max, next) { next } else { max })
-        });
-        let bounds = Bounds::Bytes(Prefix::new(min), Prefix::new(max));
+        let Some(bounds) = Bounds::of_bytes(distinct) else { return Self::all_null(nulls) };
         let term = |&pick: &i64| Some(Sum::whole(bytes_to_wide(distinct[pick as usize])));
         let sum = ty.is_number().then(|| Sum::of_terms(picks.iter().map(term))).flatten();
         Self {
@@ -153,15 +147,24 @@ impl ColumnSummary {
     pub fn of_rows(column: &Column, rows: &[usize]) -> Self {
         let mut words = Vec::with_capacity(rows.len());
         words.extend(rows.iter().filter_map(|&row| column.word(row)));
-        let (ty, nulls) = (column.ty(), (rows.len() - words.len()) as u64);
+        Self::of_column(column, (rows.len() - words.len()) as u64, &words)
+    }
+
+    /// The summary of `nulls` nulls and of some of the words of `column`.
+    #[inline]
+    pub fn of_column(column: &Column, nulls: u64, words: &[i64]) -> Self {
+        let ty = column.ty();
         if !ty.is_bytes() {
-            return Self::of_words(ty, nulls, &words);
-        } else if !ty.is_number() {
-            // Without a sum to take, only the ends matter.
-            words = words.iter().min().into_iter().chain(words.iter().max()).copied().collect();
+            return Self::of_words(ty, nulls, words);
+        } else if ty.is_number() {
+            let strings: Vec<&[u8]> = words.iter().map(|&word| column.bytes_of(word)).collect();
+            return Self::of_bytes(ty, nulls, &strings, &Vec::from_iter(0..strings.len() as i64));
         }
-        let strings: Vec<&[u8]> = words.iter().map(|&word| column.bytes_of(word)).collect();
-        Self::of_bytes(ty, nulls, &strings, &Vec::from_iter(0..strings.len() as i64))
+        // Words sort as their strings do, so only the two ends need to be looked up.
+        let end = |word| Prefix::new(column.bytes_of(word));
+        let bounds =
+            ends(words).map_or(Bounds::Empty, |(min, max)| Bounds::Bytes(end(min), end(max)));
+        Self { nulls, bounds, sum: None }
     }
 
     fn merge(&self, other: &Self, ty: Type, rows: u64) -> Option<Self> {
@@ -250,11 +253,45 @@ impl ColumnSummary {
     }
 }
 
+#[inline]
+fn ends(words: &[i64]) -> Option<(i64, i64)> {
+    let first = *words.first()?;
+    // In so few words, a new minimum or maximum is too common to branch on.
+    let widen = |(min, max), &word| {
+        (select_unpredictable(word < min, word, min), select_unpredictable(word > max, word, max))
+    };
+    Some(words.iter().fold((first, first), widen))
+}
+
 fn always_has_sum(ty: Type) -> bool {
     ty.is_number() && ty != Type::Double && !ty.is_bytes()
 }
 
 impl Bounds {
+    /// The ends are found by their first eight bytes, as numbers that compare without a
+    /// branch, and only strings that tie on those are compared in full.
+    #[inline]
+    fn of_bytes(strings: &[&[u8]]) -> Option<Self> {
+        let lead =
+            |string: &[u8]| match (string.first_chunk(), string.first_chunk(), string.last_chunk())
+            {
+                (Some(eight), ..) => u64::from_be_bytes(*eight),
+                (None, Some(first), Some(last)) => {
+                    u64::from(u32::from_be_bytes(*first)) << 32
+                        | u64::from(u32::from_be_bytes(*last)) << (64 - 8 * string.len())
+                }
+                _ => (0..)
+                    .zip(string)
+                    .fold(0, |lead, (at, &byte)| lead | u64::from(byte) << (56 - 8 * at)),
+            };
+        let (low, high) = strings
+            .iter()
+            .map(|string| lead(string))
+            .fold((u64::MAX, 0), |(low, high), next| (low.min(next), high.max(next)));
+        let tied = |with: u64| strings.iter().filter(move |string| lead(string) == with);
+        Some(Self::Bytes(Prefix::new(tied(low).min()?), Prefix::new(tied(high).max()?)))
+    }
+
     /// The bounds around two that are of the same kind and not empty.
     fn union(self, other: Self) -> Option<Self> {
         match (self, other) {

@@ -115,14 +115,11 @@ pub(crate) fn run(scorecard: &mut Scorecard) -> Outcome {
         scorecard.under(&format!("memory of ingest, {layout}"), megabytes, 500.0, "MB");
         for (place, (case, size)) in CASES.iter().zip(sizes).enumerate() {
             match (layout, place) {
-                (LayoutKind::Auto, _) => scorecard.under(
-                    &format!("proof of a {}", case.name),
-                    size,
-                    case.kilobytes,
-                    "KB",
-                ),
+                (LayoutKind::Auto, _) => {
+                    scorecard.under(&format!("proof, {}", case.name), size, case.kilobytes, "KB")
+                }
                 (LayoutKind::Dmkd, 0) => {
-                    scorecard.under(&format!("proof of a {}, dmkd", case.name), size, 64.0, "KB")
+                    scorecard.under(&format!("proof, {}, dmkd", case.name), size, 64.0, "KB")
                 }
                 _ => {}
             }

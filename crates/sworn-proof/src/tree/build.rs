@@ -2,10 +2,10 @@
 
 use std::ops::Range;
 
-use sworn_query::codec::{Malformed, Reader, Writer};
+use sworn_query::codec::{Malformed, Writer};
 use sworn_query::{Batch, Schema, Type};
 
-use super::{BRANCH, Header, INVALID, Leaves, Rows, Shape};
+use super::{BRANCH, Header, INVALID, Rows, Shape};
 use crate::hash::{Commitment, Seed};
 use crate::source::StorageError;
 use crate::{bits, leaf};
@@ -36,11 +36,13 @@ pub fn build_block(
     version: usize,
     seed: Seed,
 ) -> Result<Built, Malformed> {
-    let leaves = Leaves::pack(batch, 0, shape.leaves());
     let mut hasher = Hasher::new(shape, schema.types_at(version)?, seed, BLOCK_TWIG_ROWS);
-    hasher.add(&leaves)?;
-    let offsets = [0].iter().chain(&leaves.ends).flat_map(|&offset| (offset as u32).to_le_bytes());
-    hasher.finish(version, 0, &offsets.collect::<Vec<_>>(), &leaves.bytes)
+    let (mut leaves, mut offsets) = (Writer::default(), vec![0; 4]);
+    hasher.add(batch, shape.leaves(), |leaf| {
+        leaves.raw(leaf);
+        offsets.extend((leaves.0.len() as u32).to_le_bytes());
+    })?;
+    hasher.finish(version, 0, &offsets, &leaves.0)
 }
 
 /// The tree of a cover of `rows`, which takes them in the order of `positions`. There must be
@@ -61,7 +63,7 @@ pub fn build_cover(
     for sizes in sizes.chunks(sizes.len().div_ceil(stripes)) {
         let stripe = rest.split_off(..sizes.iter().sum()).ok_or(INVALID)?;
         let batch = rows.gather(stripe, version, &Vec::from_iter(0..types.len()))?;
-        hasher.add(&Leaves::pack(&batch, 0, sizes.iter().copied()))?;
+        hasher.add(&batch, sizes.iter().copied(), |_| {})?;
     }
     let size = bits::width(positions.iter().max().map_or(0, |&max| max.into())).div_ceil(8).max(1);
     let payload = Writer::collect(|w| {
@@ -109,15 +111,25 @@ impl<'a> Hasher<'a> {
         }
     }
 
-    fn add(&mut self, leaves: &Leaves) -> Result<(), Malformed> {
-        self.leaf_bytes += leaves.bytes.len();
-        for bytes in leaves.iter() {
+    /// Packs all of `batch` into the next leaves, which have these sizes, and shows `keep` each.
+    fn add(
+        &mut self,
+        batch: &Batch,
+        sizes: impl Iterator<Item = usize>,
+        mut keep: impl FnMut(&[u8]),
+    ) -> Result<(), Malformed> {
+        let (mut w, mut row) = (Writer::default(), 0);
+        for size in sizes {
             while self.rest.split_off_first() == Some(&BRANCH) {
                 self.path.push(None);
             }
+            w.0.clear();
+            let summary = leaf::encode(batch, row..row + size, &mut w);
             let commitment =
-                leaf::commit(&self.seed.salt(self.leaves), self.types, &mut Reader::new(bytes))?;
-            self.leaves += 1;
+                Commitment { hash: leaf::hash(&self.seed.salt(self.leaves), &w.0), summary };
+            keep(&w.0);
+            (row, self.leaves, self.leaf_bytes) =
+                (row + size, self.leaves + 1, self.leaf_bytes + w.0.len());
             let mut done = Done { commitment, leaves: 1, record: 0..0 };
             while let Some(left) = self.path.pop_if(|left| left.is_some()).flatten() {
                 done = self.join(left, done)?;

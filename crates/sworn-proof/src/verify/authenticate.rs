@@ -144,7 +144,8 @@ impl Pass<'_, '_> {
             marks::LEAF => {
                 let salt = r.array()?;
                 self.note(Piece::Leaf, r);
-                leaf::commit(&salt, types, r)
+                let (bytes, summary) = leaf::summarize(types, r)?;
+                Ok(Commitment { hash: leaf::hash(&salt, bytes), summary })
             }
             marks::BRANCH if depth < Shape::MAX_DEPTH => {
                 let (left, right) =
