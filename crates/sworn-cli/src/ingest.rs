@@ -147,10 +147,16 @@ impl Ingest {
                 declared: self.types.clone(),
                 existing: Vec::new(),
                 time: self.time.clone(),
+                ..Options::default()
             };
         };
         let time = (!schema.is_system(schema.time())).then(|| schema.list(&[schema.time()]));
-        Options { declared: self.types.clone(), existing: schema.fields().collect(), time }
+        Options {
+            declared: self.types.clone(),
+            existing: schema.fields().collect(),
+            time,
+            ..Options::default()
+        }
     }
 
     fn define(&self, fields: &[Field]) -> Result<Definition, Failure> {

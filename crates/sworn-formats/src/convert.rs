@@ -4,6 +4,7 @@ use sworn_query::{
     Batch, Cell, Column, ColumnBuilder, Field, TimeUnit, Type, double_to_word, wide_to_bytes,
 };
 
+use crate::datum::Datum;
 use crate::error::{Misfit, Problem, Reason};
 use crate::names::Names;
 use crate::number::Number;
@@ -65,13 +66,7 @@ impl Visitor for Converter<'_> {
         };
         match cell(raw.text, builder.ty(), &mut self.scratch) {
             Some(cell) => {
-                (*cells..self.rows).for_each(|_| builder.push(Cell::Null));
-                match cell {
-                    // Unlike `push`, this is small enough to be inlined.
-                    Cell::Word(word) => builder.extend([word]),
-                    _ => builder.push(cell),
-                }
-                *cells = self.rows + 1;
+                put(builder, cells, self.rows, cell);
                 Ok(())
             }
             None if scalar::is_null(raw.text.trim_ascii()) => Ok(()),
@@ -80,9 +75,60 @@ impl Visitor for Converter<'_> {
     }
 
     #[inline]
+    fn datum(&mut self, column: usize, datum: Datum<'_>) -> Result<(), Problem> {
+        if let Some((builder, cells)) = self.builders.get_mut(column)
+            && let Some(cell) = datum_cell(datum, builder.ty(), &mut self.scratch)
+        {
+            put(builder, cells, self.rows, cell);
+            return Ok(());
+        }
+        datum.as_text(|raw| self.value(column, raw))
+    }
+
+    #[inline]
     fn end_row(&mut self, _: usize) {
         self.rows += 1;
     }
+}
+
+/// Puts `cell` in `row` of a column that has `cells` cells so far.
+#[inline(always)]
+fn put(builder: &mut ColumnBuilder, cells: &mut usize, row: usize, cell: Cell<'_>) {
+    (*cells..row).for_each(|_| builder.push(Cell::Null));
+    match cell {
+        // Unlike `push`, this is small enough to be inlined.
+        Cell::Word(word) => builder.extend([word]),
+        _ => builder.push(cell),
+    }
+    *cells = row + 1;
+}
+
+/// The cell for `datum`, if it is of the kind that `ty` holds and within its range.
+#[inline]
+fn datum_cell<'a>(datum: Datum<'a>, ty: Type, scratch: &'a mut Vec<u8>) -> Option<Cell<'a>> {
+    Some(Cell::Word(match (datum, ty) {
+        (Datum::Bytes(bytes), Type::Bytes) => return Some(Cell::Bytes(bytes)),
+        (Datum::Boolean(flag), Type::Boolean) => flag.into(),
+        (Datum::Exact { units, scale: 0 }, Type::Integer) => units.try_into().ok()?,
+        (Datum::Exact { units, scale: from }, Type::Decimal { precision, scale }) => {
+            let units = Number::from_units(units, from).units(precision, scale)?;
+            return Some(decimal_cell(units, ty, scratch));
+        }
+        (Datum::Double(double), Type::Double) => double_to_word(double),
+        (Datum::Time(time), Type::Timestamp(TimeUnit::Micros)) => time.micros()?,
+        (Datum::Time(time), Type::Timestamp(TimeUnit::Nanos)) => time.nanos()?,
+        _ => return None,
+    }))
+}
+
+#[inline]
+fn decimal_cell(units: i128, ty: Type, scratch: &mut Vec<u8>) -> Cell<'_> {
+    if !ty.is_bytes() {
+        return Cell::Word(units as i64);
+    }
+    scratch.clear();
+    scratch.extend(wide_to_bytes(units));
+    Cell::Bytes(scratch)
 }
 
 /// The cell that `written` stands for, if a column of type `ty` can hold it.
@@ -96,12 +142,7 @@ fn cell<'a>(written: &'a str, ty: Type, scratch: &'a mut Vec<u8>) -> Option<Cell
         Type::Integer => text.parse().ok().or_else(|| Number::parse(text)?.integer())?,
         Type::Decimal { precision, scale } => {
             let units = Number::parse(text)?.units(precision, scale)?;
-            if ty.is_bytes() {
-                scratch.clear();
-                scratch.extend(wide_to_bytes(units));
-                return Some(Cell::Bytes(scratch));
-            }
-            units as i64
+            return Some(decimal_cell(units, ty, scratch));
         }
         Type::Double => double_to_word(text.parse().ok()?),
         Type::Timestamp(TimeUnit::Micros) => scalar::time(text)?.micros()?,

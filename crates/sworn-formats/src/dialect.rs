@@ -1,7 +1,7 @@
 //! How an input is written, found from its first bytes.
 
+use std::borrow::Cow;
 use std::iter;
-use std::ops::Range;
 
 use crate::delimited::{self, Records, Token};
 use crate::error::{Error, Problem};
@@ -11,13 +11,15 @@ use crate::number::Number;
 use crate::record::{Decoded, Fault, MAX_FIELDS, MAX_RECORD_BYTES, Visitor, line_end};
 use crate::{jsonl, scalar};
 
-const BYTE_ORDER_MARK: &[u8] = b"\xef\xbb\xbf";
+pub(crate) const BYTE_ORDER_MARK: &[u8] = b"\xef\xbb\xbf";
 /// Of two that split an input equally well the later wins: commas are the likeliest to be data.
-const DELIMITERS: [u8; 4] = *b",|;\t";
+pub(crate) const DELIMITERS: [u8; 4] = *b",|;\t";
 /// How many rows have a say in the choice of delimiter.
 const SAMPLE_ROWS: usize = 100;
 /// How far past a given place the end of a record is first looked for.
 const USUAL_RECORD_BYTES: usize = 16 << 10;
+/// How much of an input has a say in its dialect.
+pub(crate) const HEAD_BYTES: usize = MAX_RECORD_BYTES + USUAL_RECORD_BYTES;
 
 /// How an input is written.
 #[derive(Debug)]
@@ -26,53 +28,34 @@ pub(crate) enum Dialect {
     JsonLines,
 }
 
-/// Whole records of an input.
-pub(crate) struct Chunk {
-    pub(crate) start: u64,
-    pub(crate) bytes: Vec<u8>,
-}
-
-impl Chunk {
-    pub(crate) fn range(&self) -> Range<u64> {
-        self.start..self.start + self.bytes.len() as u64
-    }
-}
-
 impl Dialect {
     /// The dialect of `input`, and the offset at which its rows begin.
     pub(crate) fn detect(input: &Input) -> Result<(Self, u64), Error> {
-        let head = input.read(0..(MAX_RECORD_BYTES + USUAL_RECORD_BYTES) as u64)?;
+        let head = input.read(0..HEAD_BYTES as u64)?;
         let text = head.strip_prefix(BYTE_ORDER_MARK).unwrap_or(&head);
         let start = (head.len() - text.len()) as u64;
-        if let Some((content, remedy)) = unsupported(text) {
-            return Err(Error::Unsupported { file: input.name(), content, remedy });
+        // What a later piece starts with is only a row, and if it is bad it has a line number.
+        if !input.is_later_piece() {
+            check_supported(&input.name(), text)?;
         }
         match text.trim_ascii_start().first() {
             None if head.len() as u64 == input.bytes() => Err(Error::Empty { file: input.name() }),
             Some(b'{') => Ok((Self::JsonLines, start)),
             _ => match read_header(&Decoded::new(text)) {
                 Ok((dialect, end)) => Ok((dialect, start + end as u64)),
-                Err(fault) => Err(input.bad_row(start, fault)),
+                Err(fault) => Err(input.bad_header(start, fault)),
             },
         }
     }
 
-    /// Cuts `input`, from `start` on, into chunks of at least `size` bytes and a last one.
-    pub(crate) fn chunks(
+    /// The whole records of `input` from `start` on that reach `size` bytes, or the last ones.
+    pub(crate) fn records<'a>(
         &self,
-        input: &Input,
-        mut start: u64,
+        input: &'a Input,
+        start: u64,
         size: usize,
-    ) -> impl Iterator<Item = Result<Chunk, Error>> {
-        iter::from_fn(move || {
-            let chunk = (start < input.bytes()).then(|| self.chunk(input, start, size))?;
-            start = chunk.as_ref().map_or(input.bytes(), |chunk| chunk.range().end);
-            Some(chunk)
-        })
-    }
-
-    fn chunk(&self, input: &Input, start: u64, size: usize) -> Result<Chunk, Error> {
-        let mut bytes = Vec::new();
+    ) -> Result<Cow<'a, [u8]>, Error> {
+        let mut bytes = Cow::default();
         for slack in [USUAL_RECORD_BYTES, MAX_RECORD_BYTES + 1] {
             bytes = input.read(start..start + (size + slack) as u64)?;
             let end = match self {
@@ -82,12 +65,15 @@ impl Dialect {
                 Self::JsonLines => line_end(&bytes, size),
             };
             if let Some(end) = end {
-                bytes.truncate(end + 1);
+                match &mut bytes {
+                    Cow::Borrowed(bytes) => *bytes = &bytes[..=end],
+                    Cow::Owned(bytes) => bytes.truncate(end + 1),
+                }
                 break;
             }
         }
         // With no end in reach, the input is over or holds a record that `scan` will refuse.
-        Ok(Chunk { start, bytes })
+        Ok(bytes)
     }
 
     /// Hands `visitor` the rows in `bytes`, which are whole records.
@@ -100,6 +86,12 @@ impl Dialect {
             Self::JsonLines => jsonl::scan(&chunk, visitor),
         }
     }
+}
+
+/// Refuses the input called `name` if `head` starts a kind of data that cannot be read.
+pub(crate) fn check_supported(name: &str, head: &[u8]) -> Result<(), Error> {
+    let Some((content, remedy)) = unsupported(head) else { return Ok(()) };
+    Err(Error::Unsupported { file: name.to_owned(), content, remedy })
 }
 
 /// What `head` is and what to do with it, if it is of a kind that cannot be read.
@@ -126,7 +118,6 @@ fn unsupported(head: &[u8]) -> Option<(&'static str, &'static str)> {
         [0xff, 0xfe, ..] | [0xfe, 0xff, ..] => ("UTF-16 text", RECODE),
         [1..=255, 0, 1..=255, 0, ..] | [0, 1..=255, 0, 1..=255, ..] => ("UTF-16 text", RECODE),
         _ if is_binary && head.starts_with(b"PAR1") => ("a Parquet file", EXPORT),
-        _ if is_binary && head.starts_with(b"ARROW1") => ("an Arrow file", EXPORT),
         _ if is_binary => ("binary data", EXPORT),
         _ if text.starts_with(b"<?xml") || text.starts_with(b"<!") => ("XML or HTML", EXPORT),
         _ if text.starts_with(b"sep=") => ("CSV below a `sep=` line", "remove that line"),
@@ -158,12 +149,12 @@ fn read_header(head: &Decoded<'_>) -> Result<(Dialect, usize), Fault> {
     Ok((Dialect::Delimited { delimiter, header }, line.end))
 }
 
-fn trimmed(tokens: &[Token<'_>]) -> Vec<String> {
+pub(crate) fn trimmed(tokens: &[Token<'_>]) -> Vec<String> {
     let text = |token: &Token<'_>| token.value(&mut String::new()).unwrap_or("").trim().to_owned();
     tokens.iter().map(text).collect()
 }
 
-fn choose_delimiter(text: &str) -> u8 {
+pub(crate) fn choose_delimiter(text: &str) -> u8 {
     let samples = DELIMITERS.map(|delimiter| {
         let mut records = Records::new(text, delimiter);
         let widths = iter::from_fn(|| records.next().ok()?.map(|_| records.width()));
@@ -183,9 +174,13 @@ fn choose_delimiter(text: &str) -> u8 {
     best.into_iter().chain(splits_rows).next().copied().unwrap_or(b',')
 }
 
+/// Whether a cell is a number or a time, as few names are.
+pub(crate) fn is_value(cell: &str) -> bool {
+    Number::parse(cell).is_some() || scalar::time(cell).is_some()
+}
+
 /// Refuses a first line that is evidently no header, given the cells of the line below it.
 fn check_header(cells: &[String], below: &[String]) -> Result<(), Problem> {
-    let is_value = |cell: &String| Number::parse(cell).is_some() || scalar::time(cell).is_some();
     let is_name = |cell: &String| !cell.is_empty() && !is_value(cell);
     // Tables with a column for each year are common.
     let is_year = |cell: &String| matches!(cell.parse(), Ok(1800..2200));
@@ -205,7 +200,7 @@ fn check_header(cells: &[String], below: &[String]) -> Result<(), Problem> {
     Ok(())
 }
 
-fn name_columns(mut cells: Vec<String>) -> Result<Vec<String>, Problem> {
+pub(crate) fn name_columns(mut cells: Vec<String>) -> Result<Vec<String>, Problem> {
     let mut seen = Names::default();
     for (index, name) in cells.iter_mut().enumerate() {
         if name.is_empty() {

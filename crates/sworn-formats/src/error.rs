@@ -5,6 +5,7 @@ use std::{fmt, io};
 use sworn_query::Type;
 use sworn_query::schema::MAX_NAME_BYTES;
 
+use crate::arrow::MAX_EXPANSION;
 use crate::printable::printable;
 use crate::record::{MAX_DEPTH, MAX_FIELDS};
 use crate::rules::{Origin, Rule};
@@ -29,6 +30,10 @@ pub enum Error {
     Unsupported { file: String, content: &'static str, remedy: &'static str },
     #[error("{}:{line}: {problem}", printable(file))]
     BadRow { file: String, line: u64, problem: Problem },
+    #[error("{}: row {row}: {problem}", printable(file))]
+    BadArrowRow { file: String, row: u64, problem: Problem },
+    #[error("{}: {problem}", printable(file))]
+    BadArrow { file: String, problem: Problem },
     #[error("{}: no line has a key, so there are no columns", printable(file))]
     NoColumns { file: String },
     #[error(
@@ -55,6 +60,12 @@ pub enum Error {
     NotWider { column: String, from: Type, to: Type },
     #[error("column {} is {ty}, and --time needs a timestamp", Quoted(column))]
     NotATime { column: String, ty: Type },
+    #[error(
+        "the stream's columns are fixed, and {} is not one of type {ty}; change them with ALTER \
+         STREAM",
+        Quoted(column)
+    )]
+    Fixed { column: String, ty: Type },
 }
 
 impl Error {
@@ -100,6 +111,30 @@ pub enum Problem {
     TooDeep,
     #[error("{0}; each line must hold one whole JSON object")]
     Json(String),
+    #[error(
+        "column {} is not in the stream; leave it out, or add it with ALTER STREAM … ADD COLUMN",
+        Quoted(.0)
+    )]
+    UnknownColumn(String),
+    #[error("column {} is computed by the stream, so it cannot be given; leave it out", Quoted(.0))]
+    Computed(String),
+    #[error("the Arrow data is damaged: {0}; write it again")]
+    Damaged(&'static str),
+    #[error("column {}: {why}; fix the row", Quoted(column))]
+    BadValue { column: String, why: &'static str },
+    #[error(
+        "column {} has the Arrow type {ty}, which cannot be read; cast it to a number, a \
+         timestamp or a string, or leave it out",
+        Quoted(column)
+    )]
+    ArrowType { column: String, ty: String },
+    #[error("the Arrow data is compressed; write it without compression")]
+    Compressed,
+    #[error(
+        "the Arrow data stands for more than {MAX_EXPANSION} times its size, which is the limit; \
+         write it without dictionaries, views or columns of the null type"
+    )]
+    Expands,
 }
 
 /// A value that its column cannot hold.
@@ -146,6 +181,9 @@ impl fmt::Display for Misfit {
             (_, Origin::TypeFlag) => write!(f, " or pass --type {}", flag(Type::Text)),
             (_, Origin::TimeFlag) => f.write_str(" or pass another column to --time"),
             (_, Origin::Stream) => write!(f, ", as the column is {ty} in the stream"),
+            (_, Origin::FixedStream) => {
+                write!(f, ", as the column is {ty} in the stream, or change that with ALTER STREAM")
+            }
         }
     }
 }

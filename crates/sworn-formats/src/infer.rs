@@ -2,11 +2,12 @@
 
 use sworn_query::{TimeUnit, Type};
 
+use crate::datum::Datum;
 use crate::error::Reason;
 use crate::number::{AsDouble, Number};
 use crate::record::{Hint, Raw};
 use crate::rules::Rule;
-use crate::scalar;
+use crate::scalar::{self, Time};
 
 /// What the values of a column demand of its type.
 ///
@@ -41,6 +42,47 @@ const NOT_NANOS: u16 = 1 << 11;
 const DOUBTFUL_POINT: u16 = 1 << 12;
 
 impl Evidence {
+    /// The evidence from which `ty` is inferred, or the usual type that holds all its values.
+    pub(crate) fn of_type(ty: Type) -> Self {
+        let seen = match ty {
+            Type::Boolean => BOOLEAN,
+            Type::Integer => NUMBER,
+            Type::Decimal { .. } => NUMBER | WRITTEN_AS_DECIMAL,
+            Type::Double => NUMBER | NON_FINITE,
+            Type::Timestamp(TimeUnit::Micros) => TIME,
+            Type::Timestamp(TimeUnit::Nanos) => TIME | NOT_MICROS,
+            Type::Bytes => BYTES,
+            Type::Text | Type::Interval => TEXT,
+        };
+        let whole_digits = match ty {
+            Type::Decimal { precision, scale } => (precision - scale).into(),
+            _ => 0,
+        };
+        Self { seen, whole_digits, written_scale: ty.scale().into(), ..Self::default() }
+    }
+
+    /// As [`observe`](Self::observe), unless another kind of value is `expected`, in which case
+    /// the datum's text decides.
+    #[inline]
+    pub(crate) fn observe_datum(&mut self, datum: Datum<'_>, expected: Option<Type>) -> Option<()> {
+        self.seen |= match (datum, expected) {
+            (_, Some(Type::Text)) => TEXT,
+            (Datum::Boolean(_), None | Some(Type::Boolean)) => BOOLEAN,
+            (Datum::Exact { units, scale }, _) if expected.is_none_or(Type::is_number) => {
+                let number = Number::from_units(units, scale);
+                if !number.is_short() && self.as_double == AsDouble::Kept {
+                    self.as_double = datum.as_text(|raw| number.as_double(raw.text));
+                }
+                self.digits(&number) | mark(WRITTEN_AS_DECIMAL, number.written_as_decimal)
+            }
+            (Datum::Double(_), None | Some(Type::Double)) => NUMBER | NON_FINITE,
+            (Datum::Time(time), None | Some(Type::Timestamp(_))) => time_marks(time),
+            (Datum::Bytes(_), None | Some(Type::Bytes)) => BYTES,
+            _ => return None,
+        };
+        Some(())
+    }
+
     /// Takes account of a value, in a column that is `expected` to be of some type or is free.
     #[inline]
     pub(crate) fn observe(&mut self, raw: Raw<'_>, expected: Option<Type>, scratch: &mut Vec<u8>) {
@@ -70,20 +112,25 @@ impl Evidence {
         let Some(number) = Number::parse(text) else {
             return scalar::is_non_finite(text).then_some(NON_FINITE);
         };
-        self.whole_digits = self.whole_digits.max(number.whole_digits());
-        self.scale = self.scale.max(number.scale());
-        self.written_scale = self.written_scale.max(number.written_scale);
         if self.as_double == AsDouble::Kept || !number.is_moderate() {
             self.as_double = self.as_double.max(number.as_double(text));
         }
         let is_doubtful = hint == Hint::PointMayGroup && looks_grouped(text);
         Some(
-            NUMBER
+            self.digits(&number)
                 | mark(DOUBTFUL_POINT, is_doubtful)
                 | mark(LEADING_ZEROS, number.has_leading_zeros)
-                | mark(WRITTEN_AS_DECIMAL, number.written_as_decimal && !is_doubtful)
-                | mark(NOT_INTEGER, !number.is_integer()),
+                | mark(WRITTEN_AS_DECIMAL, number.written_as_decimal && !is_doubtful),
         )
+    }
+
+    /// Makes room for the digits of `number`, and gives the marks of its value.
+    #[inline]
+    fn digits(&mut self, number: &Number) -> u16 {
+        self.whole_digits = self.whole_digits.max(number.whole_digits());
+        self.scale = self.scale.max(number.scale());
+        self.written_scale = self.written_scale.max(number.written_scale);
+        NUMBER | mark(NOT_INTEGER, !number.is_integer())
     }
 
     pub(crate) fn merge(&mut self, other: &Self) {
@@ -103,6 +150,7 @@ impl Evidence {
     pub(crate) fn infer(&self) -> Type {
         let ty = match self.seen & KINDS {
             BOOLEAN => Some(Type::Boolean),
+            BYTES => Some(Type::Bytes),
             TIME => self.timestamp(),
             _ if self.has(LEADING_ZEROS) => None,
             _ if self.has(DOUBTFUL_POINT) && !self.has(WRITTEN_AS_DECIMAL) => None,
@@ -197,8 +245,12 @@ fn boolean(text: &str) -> Option<u16> {
 
 #[inline]
 fn time(text: &str) -> Option<u16> {
-    let time = scalar::time(text)?;
-    Some(TIME | mark(NOT_MICROS, time.micros().is_none()) | mark(NOT_NANOS, time.nanos().is_none()))
+    scalar::time(text).map(time_marks)
+}
+
+#[inline]
+fn time_marks(time: Time) -> u16 {
+    TIME | mark(NOT_MICROS, time.micros().is_none()) | mark(NOT_NANOS, time.nanos().is_none())
 }
 
 #[inline]

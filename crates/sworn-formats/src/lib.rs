@@ -4,10 +4,13 @@
 //! columns' types and any bad row before a single row is stored; the second makes batches.
 //! Both cut an input into chunks of whole records and parse those on all cores.
 //!
-//! A syntax (`delimited`, `jsonl`) only finds records and hands their values, as written, to
-//! a visitor (`tally` in the first pass, `convert` in the second). `dialect` picks the syntax.
+//! A syntax (`delimited`, `jsonl`, `arrow`) only finds records and hands their values, as
+//! written, to a visitor (`tally` in the first pass, `convert` in the second). `source` and
+//! `dialect` pick the syntax.
 
+mod arrow;
 mod convert;
+mod datum;
 mod delimited;
 mod dialect;
 mod error;
@@ -21,6 +24,7 @@ mod printable;
 mod record;
 mod rules;
 mod scalar;
+mod source;
 mod survey;
 mod tally;
 #[cfg(test)]
@@ -32,4 +36,4 @@ pub use input::Input;
 pub use printable::printable;
 pub use rules::Options;
 pub use survey::Survey;
-pub use write::{Format, UnknownFormat, write_rows};
+pub use write::{Format, RowWriter, UnknownFormat, write_rows};

@@ -61,6 +61,12 @@ fn lower_case(name: &str) -> impl Iterator<Item = char> {
     name.chars().flat_map(char::to_lowercase)
 }
 
+/// Whether `column` is inside the JSON object called `object`, as `user.id` is inside `user`.
+pub(crate) fn is_member(column: &str, object: &str) -> bool {
+    let mut column = lower_case(column);
+    lower_case(object).chain(['.']).all(|expected| column.next() == Some(expected))
+}
+
 pub(crate) fn check_length(name: &str) -> Result<(), Problem> {
     match name.len() {
         1..=MAX_NAME_BYTES => Ok(()),

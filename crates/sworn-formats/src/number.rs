@@ -8,7 +8,7 @@ const SHORT_DIGITS: usize = 19;
 /// Past any type's range, yet small enough that sums of digit counts cannot overflow.
 const MAX_EXPONENT: i32 = 100_000_000;
 
-const POWERS_OF_TEN: [u128; 39] = {
+pub(crate) const POWERS_OF_TEN: [u128; 39] = {
     let (mut powers, mut exponent) = ([1; 39], 1);
     while exponent < powers.len() {
         powers[exponent] = powers[exponent - 1] * 10;
@@ -79,6 +79,24 @@ impl Number {
         })
     }
 
+    /// The number `units / 10^scale`.
+    #[inline]
+    pub(crate) fn from_units(units: i128, scale: u8) -> Self {
+        let (significand, digits, zeros) = match u64::try_from(units.unsigned_abs()) {
+            Ok(short) => strip_short(short),
+            Err(_) => strip_long(units.unsigned_abs().to_string().as_bytes(), &[]),
+        };
+        Self {
+            negative: units < 0,
+            significand,
+            digits,
+            exponent: if digits == 0 { 0 } else { zeros - i32::from(scale) },
+            written_scale: scale.into(),
+            written_as_decimal: scale > 0,
+            has_leading_zeros: false,
+        }
+    }
+
     /// The digits that it needs before the point.
     pub(crate) fn whole_digits(&self) -> u32 {
         (self.digits + self.exponent).max(0) as u32
@@ -119,10 +137,17 @@ impl Number {
         (self.digits + self.exponent).abs() < f64::MAX_10_EXP - 8
     }
 
+    /// Whether it is plain, without trying, that a double keeps it.
+    #[inline]
+    pub(crate) fn is_short(&self) -> bool {
+        let is_small_integer = self.exponent == 0 && self.significand <= 1 << f64::MANTISSA_DIGITS;
+        self.digits <= f64::DIGITS as i32 && self.is_moderate() || is_small_integer
+    }
+
     /// What becomes of this number, which was read from `text`, in a double.
     #[inline]
     pub(crate) fn as_double(&self, text: &str) -> AsDouble {
-        match self.digits <= f64::DIGITS as i32 && self.is_moderate() {
+        match self.is_short() {
             true => AsDouble::Kept,
             false => self.through_double(text),
         }
@@ -131,9 +156,6 @@ impl Number {
     fn through_double(&self, text: &str) -> AsDouble {
         // No two doubles print alike with this many digits.
         const DISTINCT_DIGITS: i32 = 17;
-        if self.exponent == 0 && self.significand <= 1 << f64::MANTISSA_DIGITS {
-            return AsDouble::Kept;
-        }
         let double = text.parse().unwrap_or(f64::NAN);
         if !double.is_finite() || double == 0.0 {
             return AsDouble::Lost;

@@ -6,6 +6,7 @@ use std::str;
 
 use sworn_query::schema::MAX_COLUMNS;
 
+use crate::datum::Datum;
 use crate::error::Problem;
 
 /// The longest record, without its line end.
@@ -22,6 +23,9 @@ pub(crate) trait Visitor {
 
     /// Takes a value. A column gets at most one in each row, and is null if it gets none.
     fn value(&mut self, column: usize, raw: Raw<'_>) -> Result<(), Problem>;
+
+    /// Takes a value that has a type of its own, in place of [`value`](Self::value).
+    fn datum(&mut self, column: usize, datum: Datum<'_>) -> Result<(), Problem>;
 
     /// Ends a row. The chunk can be cut at the offset `end`.
     fn end_row(&mut self, end: usize);
@@ -45,7 +49,7 @@ pub(crate) enum Hint {
     PointMayGroup,
 }
 
-/// A problem, and where in a chunk it is.
+/// A problem, and where in a chunk it is: at which byte of text, or which row of Arrow data.
 #[derive(Debug)]
 pub(crate) struct Fault {
     pub(crate) offset: usize,
@@ -98,4 +102,10 @@ impl<'a> Decoded<'a> {
 #[inline]
 pub(crate) fn line_end(bytes: &[u8], from: usize) -> Option<usize> {
     Some(from + memchr::memchr2(b'\r', b'\n', bytes.get(from..)?)?)
+}
+
+/// The number of line ends in `bytes`, where CRLF is one.
+pub(crate) fn line_ends(bytes: &[u8]) -> u64 {
+    let is_first_byte = |&at: &usize| !bytes[..=at].ends_with(b"\r\n");
+    memchr::memchr2_iter(b'\r', b'\n', bytes).filter(is_first_byte).count() as u64
 }

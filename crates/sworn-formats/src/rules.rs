@@ -2,8 +2,8 @@
 
 use sworn_query::{Field, Type};
 
-use crate::error::Error;
-use crate::names::Names;
+use crate::error::{Error, Problem};
+use crate::names::{self, Names};
 
 /// What is settled about columns before any input is read.
 #[derive(Clone, Debug, Default)]
@@ -14,6 +14,10 @@ pub struct Options {
     pub existing: Vec<Field>,
     /// A column that every input must have, and that must be read as a timestamp.
     pub time: Option<String>,
+    /// Whether the columns are exactly `existing`, so that none may be added or widened.
+    pub fixed: bool,
+    /// The stream's computed columns, which are not in `existing`. No input may have one.
+    pub computed: Vec<String>,
 }
 
 /// The type that a column must have, or widen from.
@@ -30,6 +34,7 @@ pub(crate) enum Origin {
     TypeFlag,
     TimeFlag,
     Stream,
+    FixedStream,
 }
 
 /// [`Options`] as one rule for each column that they name.
@@ -37,11 +42,15 @@ pub(crate) enum Origin {
 pub(crate) struct Rules {
     names: Names,
     rules: Vec<Rule>,
+    computed: Names,
+    is_fixed: bool,
 }
 
 impl Rules {
-    pub(crate) fn new(Options { declared, existing, time }: &Options) -> Result<Self, Error> {
-        let mut this = Self { names: Names::default(), rules: Vec::new() };
+    pub(crate) fn new(options: &Options) -> Result<Self, Error> {
+        let Options { declared, existing, time, fixed, computed } = options;
+        let (names, computed) = (Names::default(), computed.iter().collect());
+        let mut this = Self { names, rules: Vec::new(), computed, is_fixed: *fixed };
         for Field { name, ty } in existing {
             this.entry(name, Rule { ty: *ty, may_widen: true, origin: Origin::Stream });
         }
@@ -63,7 +72,41 @@ impl Rules {
                 rule.origin = origin;
             }
         }
+        if *fixed {
+            this.fix(existing)?;
+        }
         Ok(this)
+    }
+
+    /// Holds each column to its type in `existing`, whose rules are the first.
+    fn fix(&mut self, existing: &[Field]) -> Result<(), Error> {
+        for (number, (name, rule)) in self.names.list().iter().zip(&mut self.rules).enumerate() {
+            if existing.get(number).is_none_or(|field| field.ty != rule.ty) {
+                return Err(Error::Fixed { column: name.clone(), ty: rule.ty });
+            }
+            (rule.may_widen, rule.origin) = (false, Origin::FixedStream);
+        }
+        Ok(())
+    }
+
+    pub(crate) fn is_fixed(&self) -> bool {
+        self.is_fixed
+    }
+
+    /// Refuses a column that no input may have.
+    pub(crate) fn admit(&self, name: &str) -> Result<(), Problem> {
+        if !self.computed.list().is_empty() && self.computed.find(name).is_some() {
+            Err(Problem::Computed(name.to_owned()))
+        } else if self.is_fixed && self.names.find(name).is_none() {
+            Err(Problem::UnknownColumn(name.to_owned()))
+        } else {
+            Ok(())
+        }
+    }
+
+    /// Whether `name` is that of a JSON object whose members are columns, as `user` of `user.id`.
+    pub(crate) fn is_object(&self, name: &str) -> bool {
+        self.names.list().iter().any(|column| names::is_member(column, name))
     }
 
     /// The rule for `name`, which is `first` if it had none.

@@ -35,6 +35,21 @@ pub(crate) struct Time {
 }
 
 impl Time {
+    /// The instant `count` units after the epoch, if it is in range. A unit is `unit` nanoseconds:
+    /// one, or some whole microseconds.
+    #[inline]
+    pub(crate) fn from_count(count: i64, unit: i64) -> Option<Self> {
+        Timestamp::from_nanos(i128::from(count) * i128::from(unit))?;
+        Some(match unit {
+            1 => Self { micros: count.div_euclid(1000), nanos: count.rem_euclid(1000) },
+            _ => Self { micros: count * (unit / 1000), nanos: 0 },
+        })
+    }
+
+    pub(crate) fn timestamp(self) -> Timestamp {
+        Timestamp::clamped(i128::from(self.micros) * 1000 + i128::from(self.nanos))
+    }
+
     /// Microseconds since the epoch, if that is exact.
     pub(crate) fn micros(self) -> Option<i64> {
         (self.nanos == 0).then_some(self.micros)

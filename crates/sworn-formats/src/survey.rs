@@ -1,20 +1,17 @@
 //! The two passes over a set of inputs.
 
-use std::iter;
-use std::ops::Range;
-
 use sworn_query::schema::same_name;
 use sworn_query::{Batch, Field, Type};
 
 use crate::convert::Converter;
-use crate::dialect::{Chunk, Dialect};
 use crate::error::Error;
 use crate::input::Input;
-use crate::names::Names;
+use crate::names::{self, Names};
 use crate::parallel;
 use crate::record::MAX_FIELDS;
 use crate::rules::{Options, Rules};
-use crate::tally::{Columns, RUN_ROWS, Run, Tally};
+use crate::source::{Chunk, Source};
+use crate::tally::{Columns, RUN_ROWS};
 
 const CHUNK_BYTES: usize = 2 << 20;
 /// The most cells in a batch. A null takes no room in JSON but does in a batch, so a limit on
@@ -51,7 +48,7 @@ impl Survey {
         let rules = Rules::new(options)?;
         let mut columns = Columns::new(&rules, &options.existing);
         // Headers come first, so that a wrong file is refused before a long one is read.
-        let sources = inputs.into_iter().map(|input| Source::new(input, options));
+        let sources = inputs.into_iter().map(|input| Source::new(input, options, &rules));
         let mut sources = sources.collect::<Result<Vec<_>, _>>()?;
         if sources.iter().all(Source::has_header) {
             check_declared(&sources, options)?;
@@ -77,7 +74,7 @@ impl Survey {
         &self.fields
     }
 
-    /// The existing columns that some delimited input lacks, or that no JSON line has. They
+    /// The existing columns that some header lacks, or that no JSON line has. They
     /// are read as null.
     pub fn missing(&self) -> &[String] {
         &self.missing
@@ -85,7 +82,7 @@ impl Survey {
 
     /// The number of rows in all the inputs.
     pub fn rows(&self) -> u64 {
-        self.sources.iter().flat_map(|source| &source.runs).map(|run| run.rows as u64).sum()
+        self.sources.iter().map(Source::rows).sum()
     }
 
     /// Gives the field called `name`, if there is one, the wider type `ty`. A value that does
@@ -108,16 +105,15 @@ impl Survey {
     ) -> Result<(), E> {
         let names: Names = self.fields.iter().map(|field| &field.name).collect();
         let most_rows = BATCH_CELLS / self.fields.len().max(1);
-        let chunks = self.sources.iter().flat_map(|source| {
-            source.plan(self.chunk_bytes as u64, most_rows).map(move |chunk| (source, chunk))
-        });
-        let convert = |(source, Run { range, rows }): (&Source, Run)| {
-            let Source { input, dialect, .. } = source;
+        let chunks =
+            self.sources.iter().flat_map(|source| source.plan(self.chunk_bytes, most_rows));
+        let convert = |planned: Result<(Chunk<'_>, usize), Error>| {
+            let (mut chunk, rows) = planned?;
             let mut converter = Converter::new(&self.fields, &names, rows);
-            let scanned = dialect.scan(&input.read(range.clone())?, &mut converter);
-            scanned.map_err(|fault| input.bad_row(range.start, fault))?;
+            chunk.load()?;
+            chunk.scan(&mut converter).map_err(|fault| chunk.bad_row(fault))?;
             let batch = converter.finish().filter(|batch| batch.rows() == rows);
-            Ok::<_, Error>((batch.ok_or_else(|| input.changed())?, range.end - range.start))
+            Ok::<_, Error>((batch.ok_or_else(|| chunk.changed())?, chunk.bytes()))
         };
         let mut unreported: u64 = self.sources.iter().map(|source| source.input.bytes()).sum();
         parallel::in_order(chunks, convert, |converted| {
@@ -132,108 +128,6 @@ impl Survey {
     }
 }
 
-/// An input, and what is known of it.
-#[derive(Debug)]
-struct Source {
-    input: Input,
-    dialect: Dialect,
-    /// The offset at which its rows begin.
-    start: u64,
-    runs: Vec<Run>,
-    /// The columns that it has.
-    names: Names,
-}
-
-impl Source {
-    fn new(input: Input, options: &Options) -> Result<Self, Error> {
-        let (dialect, start) = Dialect::detect(&input)?;
-        let names = match &dialect {
-            Dialect::Delimited { header, .. } => header.iter().collect(),
-            Dialect::JsonLines => Names::default(),
-        };
-        let source = Self { input, dialect, start, runs: Vec::new(), names };
-        if source.has_header() {
-            source.check_names(options)?;
-        }
-        Ok(source)
-    }
-
-    fn has_header(&self) -> bool {
-        matches!(self.dialect, Dialect::Delimited { .. })
-    }
-
-    fn has(&self, name: &str) -> bool {
-        self.names.find(name).is_some()
-    }
-
-    fn check_names(&self, Options { existing, time, .. }: &Options) -> Result<(), Error> {
-        let (file, columns) = (self.input.name(), self.names.list().to_vec());
-        if columns.is_empty() {
-            Err(Error::NoColumns { file })
-        } else if !existing.is_empty() && !existing.iter().any(|field| self.has(&field.name)) {
-            Err(Error::NoSharedColumn { file })
-        } else if let Some(column) = time.clone().filter(|name| !self.has(name)) {
-            Err(Error::NoTimeColumn { file, column, columns })
-        } else {
-            Ok(())
-        }
-    }
-
-    /// Makes the first pass, and adds what it finds to `columns`.
-    fn tally<'a>(
-        &mut self,
-        rules: &'a Rules,
-        columns: &mut Columns<'a>,
-        chunk_bytes: usize,
-        progress: &(dyn Fn(u64) + Sync),
-    ) -> Result<(), Error> {
-        let Self { input, dialect, start, runs, names } = self;
-        let tally_alone = |chunk: Result<Chunk, Error>| {
-            let chunk = chunk?;
-            let mut tally = Tally::new(rules, chunk.start);
-            let is_sound = dialect.scan(&chunk.bytes, &mut tally).is_ok();
-            Ok((chunk.range(), is_sound.then_some(tally)))
-        };
-        for name in names.list() {
-            columns.add(name).map_err(|problem| input.bad_row(*start, problem.at(0)))?;
-        }
-        progress(*start);
-        parallel::in_order(dialect.chunks(input, *start, chunk_bytes), tally_alone, |tallied| {
-            let (range, tally): (Range<u64>, Option<Tally<'_>>) = tallied?;
-            let merged = tally.as_ref().and_then(|tally| columns.merged(&tally.columns));
-            let (Some(tally), Some(merged)) = (tally, merged) else {
-                // Which bad row is the first can depend on earlier chunks, so look again.
-                let mut tally = Tally::checking(columns.clone(), range.start);
-                return Err(match dialect.scan(&input.read(range.clone())?, &mut tally) {
-                    Err(fault) => input.bad_row(range.start, fault),
-                    Ok(()) => input.changed(),
-                });
-            };
-            *columns = merged;
-            names.extend(tally.columns.names());
-            runs.extend(tally.runs);
-            progress(range.end - range.start);
-            Ok(())
-        })
-    }
-
-    /// Joins runs into the chunks of the second pass.
-    fn plan(&self, most_bytes: u64, most_rows: usize) -> impl Iterator<Item = Run> {
-        let mut runs = self.runs.iter().cloned().peekable();
-        iter::from_fn(move || {
-            let mut chunk = runs.next()?;
-            while let Some(run) = runs.next_if(|run| {
-                run.range.end - chunk.range.start <= most_bytes
-                    && chunk.rows + run.rows <= most_rows
-            }) {
-                chunk.range.end = run.range.end;
-                chunk.rows += run.rows;
-            }
-            Some(chunk)
-        })
-    }
-}
-
 fn check_declared(sources: &[Source], options: &Options) -> Result<(), Error> {
     let is_absent = |field: &&Field| !sources.iter().any(|source| source.has(&field.name));
     let Some(absent) = options.declared.iter().find(is_absent) else { return Ok(()) };
@@ -242,13 +136,13 @@ fn check_declared(sources: &[Source], options: &Options) -> Result<(), Error> {
 }
 
 fn is_missing(name: &str, sources: &[Source]) -> bool {
-    let (delimited, json): (Vec<_>, Vec<_>) = sources.iter().partition(|s| s.has_header());
-    delimited.iter().any(|source| !source.has(name))
+    let (headed, json): (Vec<_>, Vec<_>) = sources.iter().partition(|s| s.has_header());
+    headed.iter().any(|source| !source.has(name))
         || !json.is_empty() && !json.iter().any(|source| source.has(name))
 }
 
 /// Whether a column without values is only the `null` of a JSON object that other lines have.
 fn is_null_object(name: &str, all: &[String], sources: &[Source]) -> bool {
-    let is_member = |other: &String| other.strip_prefix(name).is_some_and(|r| r.starts_with('.'));
-    all.iter().any(is_member) && !sources.iter().any(|s| s.has_header() && s.has(name))
+    all.iter().any(|other| names::is_member(other, name))
+        && !sources.iter().any(|s| s.has_header() && s.has(name))
 }

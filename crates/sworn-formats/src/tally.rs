@@ -4,6 +4,7 @@ use std::ops::Range;
 
 use sworn_query::{Field, Type};
 
+use crate::datum::Datum;
 use crate::error::{Misfit, Problem, Reason};
 use crate::infer::Evidence;
 use crate::names::Names;
@@ -39,7 +40,19 @@ impl<'a> Columns<'a> {
         if column == self.states.len() {
             self.states.push((self.rules.get(name), Evidence::default()));
         }
-        if column < MAX_FIELDS { Ok(column) } else { Err(Problem::TooManyColumns) }
+        // A fixed stream's columns are within the limit, however many objects hold them.
+        if column < MAX_FIELDS || self.rules.is_fixed() {
+            Ok(column)
+        } else {
+            Err(Problem::TooManyColumns)
+        }
+    }
+
+    /// Notes that an input gives a column the type `ty`. A rule comes before that.
+    pub(crate) fn suggest(&mut self, name: &str, ty: Type) {
+        if let Some((None, evidence)) = self.names.find(name).map(|at| &mut self.states[at]) {
+            evidence.merge(&Evidence::of_type(ty));
+        }
     }
 
     /// These columns and `later` together, unless that breaks a rule or a limit.
@@ -110,14 +123,33 @@ impl<'a> Tally<'a> {
 
 impl Visitor for Tally<'_> {
     fn column(&mut self, name: &str) -> Result<usize, Problem> {
+        let rules = self.columns.rules;
+        match rules.admit(name) {
+            // `{"user": null}` only says that `user.id` is null.
+            Err(Problem::UnknownColumn(_)) if rules.is_object(name) => {}
+            admitted => admitted?,
+        }
         self.columns.add(name)
     }
 
     #[inline]
     fn value(&mut self, column: usize, raw: Raw<'_>) -> Result<(), Problem> {
         let (rule, evidence) = &mut self.columns.states[column];
+        if rule.is_none() && self.columns.rules.is_fixed() {
+            return Err(Problem::UnknownColumn(self.columns.names()[column].clone()));
+        }
         evidence.observe(raw, rule.map(|rule| rule.ty), &mut self.scratch);
         if self.checks_rules { self.check(column, raw.text) } else { Ok(()) }
+    }
+
+    #[inline]
+    fn datum(&mut self, column: usize, datum: Datum<'_>) -> Result<(), Problem> {
+        let (rule, evidence) = &mut self.columns.states[column];
+        match evidence.observe_datum(datum, rule.map(|rule| rule.ty)) {
+            None => datum.as_text(|raw| self.value(column, raw)),
+            Some(()) if self.checks_rules => datum.as_text(|raw| self.check(column, raw.text)),
+            Some(()) => Ok(()),
+        }
     }
 
     #[inline]

@@ -60,10 +60,44 @@ pub fn write_rows(
     fields: &[Field],
     rows: &[Vec<Value>],
 ) -> io::Result<()> {
-    match format {
-        Format::Table => write_table(out, fields, rows),
-        Format::Csv => write_csv(out, fields, rows),
-        Format::Jsonl => rows.iter().try_for_each(|row| write_object(out, fields, row)),
+    RowWriter::new(format).write(out, fields, rows)
+}
+
+/// Writes the answers of a continuous query, one after another under one header.
+#[derive(Debug)]
+pub struct RowWriter {
+    format: Format,
+    /// The names in the last header.
+    names: Option<Vec<String>>,
+    /// Of a table's columns.
+    widths: Vec<usize>,
+}
+
+impl RowWriter {
+    /// A writer that has written nothing yet.
+    pub fn new(format: Format) -> Self {
+        Self { format, names: None, widths: Vec::new() }
+    }
+
+    /// As [`write_rows`], but with a header only the first time and when the names change.
+    /// Under one header, a table's columns never narrow.
+    pub fn write(
+        &mut self,
+        out: &mut impl Write,
+        fields: &[Field],
+        rows: &[Vec<Value>],
+    ) -> io::Result<()> {
+        let names = || fields.iter().map(|field| &field.name);
+        let needs_header = self.names.as_ref().is_none_or(|last| !names().eq(last));
+        if needs_header {
+            self.names = Some(names().cloned().collect());
+            self.widths = names().map(|name| printable(name).width()).collect();
+        }
+        match self.format {
+            Format::Table => write_table(out, fields, needs_header, &mut self.widths, rows),
+            Format::Csv => write_csv(out, needs_header.then_some(fields), rows),
+            Format::Jsonl => rows.iter().try_for_each(|row| write_object(out, fields, row)),
+        }
     }
 }
 
@@ -82,9 +116,15 @@ fn write_object(out: &mut impl Write, fields: &[Field], row: &[Value]) -> io::Re
     out.write_all(b"}\n")
 }
 
-fn write_csv(out: &mut impl Write, fields: &[Field], rows: &[Vec<Value>]) -> io::Result<()> {
-    write_separated(out, fields, |out, field| write_csv_text(out, &field.name))?;
-    out.write_all(b"\n")?;
+fn write_csv(
+    out: &mut impl Write,
+    header: Option<&[Field]>,
+    rows: &[Vec<Value>],
+) -> io::Result<()> {
+    if let Some(fields) = header {
+        write_separated(out, fields, |out, field| write_csv_text(out, &field.name))?;
+        out.write_all(b"\n")?;
+    }
     rows.iter().try_for_each(|row| {
         write_separated(out, row, |out, value| match value {
             Value::Null => Ok(()),
@@ -118,10 +158,14 @@ fn write_separated<W: Write, T>(
     })
 }
 
-fn write_table(out: &mut impl Write, fields: &[Field], rows: &[Vec<Value>]) -> io::Result<()> {
+fn write_table(
+    out: &mut impl Write,
+    fields: &[Field],
+    needs_header: bool,
+    widths: &mut [usize],
+    rows: &[Vec<Value>],
+) -> io::Result<()> {
     let show = |value: &Value| printable(&value.to_string()).into_owned();
-    let header: Vec<_> = fields.iter().map(|field| printable(&field.name).into_owned()).collect();
-    let mut widths: Vec<_> = header.iter().map(|name| name.width()).collect();
     // Showing each value twice spares a second copy of a large answer.
     for row in rows {
         for (width, value) in widths.iter_mut().zip(row) {
@@ -131,7 +175,7 @@ fn write_table(out: &mut impl Write, fields: &[Field], rows: &[Vec<Value>]) -> i
 
     let mut write_line = |cells: Vec<String>| {
         let mut line = String::new();
-        for ((cell, width), field) in cells.iter().zip(&widths).zip(fields) {
+        for ((cell, width), field) in cells.iter().zip(&*widths).zip(fields) {
             let padding = " ".repeat(width - cell.width());
             match field.ty.is_number() {
                 true => line.extend([&padding, cell, "  "]),
@@ -140,8 +184,10 @@ fn write_table(out: &mut impl Write, fields: &[Field], rows: &[Vec<Value>]) -> i
         }
         writeln!(out, "{}", line.trim_end_matches(' '))
     };
-    write_line(header)?;
-    write_line(widths.iter().map(|&width| "-".repeat(width)).collect())?;
+    if needs_header {
+        write_line(fields.iter().map(|field| printable(&field.name).into_owned()).collect())?;
+        write_line(widths.iter().map(|&width| "-".repeat(width)).collect())?;
+    }
     rows.iter().try_for_each(|row| write_line(row.iter().map(show).collect()))
 }
 
@@ -204,6 +250,22 @@ mod tests {
         ] {
             let rows = [vec![Value::Integer(-1), value]];
             assert_eq!(written("csv", &fields, &rows), format!("n,'=name\n-1,{csv}\n"));
+        }
+    }
+
+    #[test]
+    fn a_header_is_repeated_only_for_new_names_and_columns_only_grow() {
+        for (format, expected) in [
+            (Format::Table, "n\n-\n100\n  2\nm\n-\n3\n"),
+            (Format::Csv, "n\n100\n2\nm\n3\n"),
+            (Format::Jsonl, "{\"n\":100}\n{\"n\":2}\n{\"m\":3}\n"),
+        ] {
+            let (mut writer, mut out) = (RowWriter::new(format), Vec::new());
+            for (name, n) in [("n", None), ("n", Some(100)), ("n", Some(2)), ("m", Some(3))] {
+                let rows = Vec::from_iter(n.map(|n| vec![Value::Integer(n)]));
+                writer.write(&mut out, &[Field::new(name, Type::Integer)], &rows).unwrap();
+            }
+            assert_eq!(String::from_utf8(out).unwrap(), expected);
         }
     }
 

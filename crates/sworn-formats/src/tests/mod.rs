@@ -79,5 +79,6 @@ fn fields(list: &str) -> Vec<Field> {
 }
 
 fn options(existing: &str, declared: &str, time: Option<&str>) -> Options {
-    Options { existing: fields(existing), declared: fields(declared), time: time.map(Into::into) }
+    let (existing, declared) = (fields(existing), fields(declared));
+    Options { existing, declared, time: time.map(Into::into), ..Options::default() }
 }
