@@ -41,7 +41,7 @@ impl Dialect {
         match text.trim_ascii_start().first() {
             None if head.len() as u64 == input.bytes() => Err(Error::Empty { file: input.name() }),
             Some(b'{') => Ok((Self::JsonLines, start)),
-            _ => match read_header(&Decoded::new(text)) {
+            _ => match read_header(&Decoded::new(text), input.is_later_piece()) {
                 Ok((dialect, end)) => Ok((dialect, start + end as u64)),
                 Err(fault) => Err(input.bad_header(start, fault)),
             },
@@ -130,7 +130,7 @@ fn unsupported(head: &[u8]) -> Option<(&'static str, &'static str)> {
 }
 
 /// The dialect of delimited text, and the offset at which its header ends.
-fn read_header(head: &Decoded<'_>) -> Result<(Dialect, usize), Fault> {
+fn read_header(head: &Decoded<'_>, is_later_piece: bool) -> Result<(Dialect, usize), Fault> {
     let delimiter = choose_delimiter(head.text());
     let mut records = Records::new(head.text(), delimiter);
     let Some(line) = records.next()? else { return Err(Problem::TooLong.at(0)) };
@@ -141,7 +141,8 @@ fn read_header(head: &Decoded<'_>) -> Result<(Dialect, usize), Fault> {
     }
     let cells = trimmed(records.tokens());
     let below = match records.next() {
-        Ok(Some(_)) => trimmed(records.tokens()),
+        // The header was judged by the first row of all, and any other might judge differently.
+        Ok(Some(_)) if !is_later_piece => trimmed(records.tokens()),
         _ => Vec::new(),
     };
     let header = check_header(&cells, &below).and_then(|()| name_columns(cells));

@@ -6,6 +6,7 @@ use sworn_query::Type;
 use sworn_query::schema::MAX_NAME_BYTES;
 
 use crate::arrow::MAX_EXPANSION;
+use crate::feed::MAX_HELD_BYTES;
 use crate::printable::printable;
 use crate::record::{MAX_DEPTH, MAX_FIELDS};
 use crate::rules::{Origin, Rule};
@@ -66,6 +67,14 @@ pub enum Error {
         Quoted(column)
     )]
     Fixed { column: String, ty: Type },
+    #[error("{}: the stored position is not one that following a file gives", printable(file))]
+    BadPosition { file: String },
+    #[error(
+        "{name}: it has no header, and the rotated file that had one is gone; save that header \
+         line as {name}.header",
+        name = printable(file)
+    )]
+    LostHeader { file: String },
 }
 
 impl Error {
@@ -135,6 +144,12 @@ pub enum Problem {
          write it without dictionaries, views or columns of the null type"
     )]
     Expands,
+    #[error(
+        "an Arrow file, or a batch with its dictionaries, is over {} GiB, which is the limit for \
+         live input; write a stream of smaller batches",
+        MAX_HELD_BYTES >> 30
+    )]
+    TooMuchToHold,
 }
 
 /// A value that its column cannot hold.

@@ -7,6 +7,8 @@
 //! A syntax (`delimited`, `jsonl`, `arrow`) only finds records and hands their values, as
 //! written, to a visitor (`tally` in the first pass, `convert` in the second). `source` and
 //! `dialect` pick the syntax.
+//!
+//! A [`Feed`] cuts an input that has no end yet into pieces, each of which a survey can read.
 
 mod arrow;
 mod convert;
@@ -14,6 +16,7 @@ mod datum;
 mod delimited;
 mod dialect;
 mod error;
+mod feed;
 mod infer;
 mod input;
 mod jsonl;
@@ -32,6 +35,7 @@ mod tests;
 mod write;
 
 pub use error::{Error, Misfit, Problem};
+pub use feed::{Feed, Piece};
 pub use input::Input;
 pub use printable::printable;
 pub use rules::Options;

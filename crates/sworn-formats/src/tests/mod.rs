@@ -1,6 +1,10 @@
 //! Tests of whole inputs, from bytes to batches.
 
 mod appending;
+mod arrow;
+mod fixed;
+mod following;
+mod pieces;
 mod properties;
 mod syntax;
 mod types;

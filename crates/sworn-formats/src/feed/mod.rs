@@ -1,0 +1,208 @@
+//! A live stream of bytes, cut into pieces that are each a whole input.
+//!
+//! A tap (`pipe`, `follow`, or a plain file) adds bytes to the `backlog`, and a cutter (`text`,
+//! `messages`) takes whole records from it. Only a tap waits or touches a file.
+
+mod backlog;
+mod follow;
+mod header;
+mod messages;
+mod pipe;
+mod position;
+mod rotation;
+mod text;
+
+use std::fs::File;
+use std::io::Read;
+use std::path::Path;
+use std::{fmt, mem};
+
+use self::backlog::{BLOCK_BYTES, Backlog, Flow};
+use self::follow::Follower;
+use self::messages::Messages;
+use self::pipe::Pipe;
+use self::position::Position;
+use self::text::Text;
+use crate::arrow::message::Framing;
+use crate::error::Error;
+use crate::input;
+
+pub(crate) use self::messages::MAX_HELD_BYTES;
+
+/// Whole records, under whatever header they need to be read alone.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Piece {
+    /// For [`Input::from_bytes`](crate::Input::from_bytes).
+    pub bytes: Vec<u8>,
+    /// For [`Input::skipping_lines`](crate::Input::skipping_lines). Of Arrow data, it counts rows.
+    pub lines_skipped: u64,
+    /// Where the piece ends, in under 200 bytes of URL-safe ASCII. No other piece of the feed
+    /// has the same. [`Feed::follow`] can go on from one of its own.
+    pub position: String,
+}
+
+/// Cuts a pipe or a file into [`Piece`]s as its bytes arrive.
+pub struct Feed {
+    tap: Tap,
+    backlog: Backlog,
+    cutter: Cutter,
+    has_given_piece: bool,
+}
+
+enum Tap {
+    Pipe(Pipe),
+    File(File),
+    Follower(Box<Follower>),
+}
+
+enum Cutter {
+    /// Also before there are bytes enough to tell.
+    Text(Text),
+    Arrow(Messages),
+}
+
+/// A piece that has yet to get its position.
+struct Cut {
+    bytes: Vec<u8>,
+    lines_skipped: u64,
+}
+
+impl Feed {
+    /// A pipe, a socket or a file, read to its end. Errors call it `name`.
+    ///
+    /// It is read on a thread of its own, at most 8 MiB ahead. Once the feed is dropped, the
+    /// thread ends when its read returns.
+    pub fn pipe(name: &str, reader: impl Read + Send + 'static) -> Self {
+        Self::new(Tap::Pipe(Pipe::new(reader)), Backlog::new(name), Text::default())
+    }
+
+    /// A file, read to its end. Its pieces are the same on every run, and if it is no longer
+    /// than `most_bytes` there is only one. A named pipe is read as by [`pipe`](Self::pipe).
+    pub fn file(path: &Path) -> Result<Self, Error> {
+        let name = path.display().to_string();
+        Ok(match input::open(path)? {
+            (file, Some(_)) => Self::new(Tap::File(file), Backlog::new(&name), Text::default()),
+            (pipe, None) => Self::pipe(&name, pipe),
+        })
+    }
+
+    /// A growing, rotating file of CSV or JSON Lines, from its start or from the `position` of
+    /// an earlier piece. The file need not exist yet, but its directory must.
+    pub fn follow(path: &Path, position: Option<&str>) -> Result<Self, Error> {
+        let mut backlog = Backlog::new(&path.display().to_string());
+        let mut follower = Box::new(Follower::new(path)?);
+        let Some(position) = position else {
+            return Ok(Self::new(Tap::Follower(follower), backlog, Text::default()));
+        };
+        let position = Position::parse(position)
+            .ok_or_else(|| Error::BadPosition { file: backlog.name.clone() })?;
+        let form = follower.recover_form(&position)?;
+        let text = match (follower.resume(&position, &mut backlog)?, form) {
+            (true, Some(form)) => Text::within(form, position.lines),
+            (true, None) => return Err(Error::LostHeader { file: backlog.name }),
+            (false, form) => Text::after(form),
+        };
+        Ok(Self::new(Tap::Follower(follower), backlog, text))
+    }
+
+    fn new(tap: Tap, backlog: Backlog, text: Text) -> Self {
+        Self { tap, backlog, cutter: Cutter::Text(text), has_given_piece: false }
+    }
+
+    /// Blocks until there is a whole record, then gives all those that are ready, up to about
+    /// `most_bytes`. `None` at the end of a pipe or a file, and never for a followed one.
+    ///
+    /// An input that ends with a header and no rows gives that header as its one piece.
+    pub fn next_piece(&mut self, most_bytes: usize) -> Result<Option<Piece>, Error> {
+        loop {
+            let flow = self.fill(most_bytes);
+            // Records that came before a failure are as good as any.
+            if let Some(cut) = self.cut(most_bytes)? {
+                return Ok(Some(self.piece(cut)));
+            }
+            match (flow?, &mut self.tap, &mut self.cutter) {
+                (Flow::More, ..) => _ = self.read()?,
+                (Flow::Dry, Tap::Pipe(pipe), _) => pipe.wait(),
+                (Flow::Dry, ..) => follow::wait(),
+                (Flow::End, Tap::Follower(follower), Cutter::Text(text)) => {
+                    follower.advance(&mut self.backlog);
+                    text.start_next_file();
+                }
+                (Flow::End, ..) if self.has_given_piece => return Ok(None),
+                (Flow::End, _, cutter) => return Ok(cutter.header().map(|cut| self.piece(cut))),
+            }
+        }
+    }
+
+    /// What the user should know of the pieces so far, such as that rows may be missing.
+    pub fn take_warnings(&mut self) -> Vec<String> {
+        mem::take(&mut self.backlog.warnings)
+    }
+
+    /// Reads what is ready, until the backlog is longer than `most_bytes`.
+    fn fill(&mut self, most_bytes: usize) -> Result<Flow, Error> {
+        let mut flow = if self.backlog.is_complete { Flow::End } else { Flow::More };
+        while flow == Flow::More && self.backlog.bytes.len() <= most_bytes {
+            flow = self.read()?;
+        }
+        Ok(flow)
+    }
+
+    fn read(&mut self) -> Result<Flow, Error> {
+        let backlog = &mut self.backlog;
+        let flow = match &mut self.tap {
+            Tap::Pipe(pipe) => pipe.read(&mut backlog.bytes),
+            Tap::File(file) => (file.take(BLOCK_BYTES as u64).read_to_end(&mut backlog.bytes))
+                .map(|read| if read == 0 { Flow::End } else { Flow::More }),
+            Tap::Follower(follower) => follower.read(backlog),
+        };
+        let flow = flow.map_err(|cause| Error::Io { file: backlog.name.clone(), cause })?;
+        backlog.is_complete = flow == Flow::End;
+        Ok(flow)
+    }
+
+    fn cut(&mut self, most_bytes: usize) -> Result<Option<Cut>, Error> {
+        let backlog = &mut self.backlog;
+        if matches!(&self.cutter, Cutter::Text(text) if text.form().is_none())
+            && let Some(framing) = Framing::detect(&backlog.bytes)
+        {
+            if let Tap::Follower(_) = self.tap {
+                let (content, remedy) = ("Arrow data", "it can be piped, but not followed");
+                return Err(Error::Unsupported { file: backlog.name.clone(), content, remedy });
+            }
+            self.cutter = Cutter::Arrow(Messages::new(framing));
+        }
+        match &mut self.cutter {
+            Cutter::Text(text) => text.cut(backlog, most_bytes),
+            Cutter::Arrow(messages) => messages.cut(backlog, most_bytes),
+        }
+    }
+
+    fn piece(&mut self, Cut { bytes, lines_skipped }: Cut) -> Piece {
+        self.has_given_piece = true;
+        let position = match (&self.tap, &self.cutter) {
+            (Tap::Follower(follower), Cutter::Text(text)) => {
+                follower.position(&self.backlog.taken, text).to_string()
+            }
+            _ => format!("byte-{}", self.backlog.taken.offset),
+        };
+        Piece { bytes, lines_skipped, position }
+    }
+}
+
+impl Cutter {
+    /// A piece without rows, if there has been a header.
+    fn header(&self) -> Option<Cut> {
+        let bytes = match self {
+            Self::Text(text) => text.form()?.header()?.for_piece(),
+            Self::Arrow(messages) => messages.preamble(),
+        };
+        (!bytes.is_empty()).then_some(Cut { bytes, lines_skipped: 0 })
+    }
+}
+
+impl fmt::Debug for Feed {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Feed").field("name", &self.backlog.name).finish_non_exhaustive()
+    }
+}
