@@ -3,6 +3,7 @@
 use std::cmp::Reverse;
 use std::fs::{self, File, Metadata};
 use std::io::{self, ErrorKind};
+use std::mem;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
@@ -19,6 +20,23 @@ pub(super) struct Sibling {
 impl Sibling {
     /// The regular files beside `path`, and that one too, oldest first.
     pub(super) fn all(path: &Path) -> io::Result<Vec<Self>> {
+        const TRIES: usize = 5;
+        let namesakes = |siblings: &[Self]| -> Vec<_> {
+            let namesakes = siblings.iter().filter(|sibling| sibling.is_namesake());
+            namesakes.map(|sibling| (sibling.path.clone(), sibling.metadata.ino())).collect()
+        };
+        // A listing can miss a file that is renamed meanwhile, so two must agree.
+        let mut siblings = Self::list(path)?;
+        for _ in 0..TRIES {
+            let earlier = mem::replace(&mut siblings, Self::list(path)?);
+            if namesakes(&earlier) == namesakes(&siblings) {
+                break;
+            }
+        }
+        Ok(siblings)
+    }
+
+    fn list(path: &Path) -> io::Result<Vec<Self>> {
         let stem = path.file_stem().unwrap_or_default().to_string_lossy();
         let mut siblings = Vec::new();
         for entry in fs::read_dir(directory(path))? {
