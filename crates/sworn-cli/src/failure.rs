@@ -25,6 +25,23 @@ impl Failure {
         Self { kind: ErrorKind::Invalid, message: message.to_string() }
     }
 
+    pub(crate) fn refused(message: impl Display) -> Self {
+        Self { kind: ErrorKind::Refused, message: message.to_string() }
+    }
+
+    pub(crate) fn rejected(message: impl Display) -> Self {
+        Self { kind: ErrorKind::Rejected, message: message.to_string() }
+    }
+
+    pub(crate) fn stale(message: impl Display) -> Self {
+        Self { kind: ErrorKind::Stale, message: message.to_string() }
+    }
+
+    /// Adds a line.
+    pub(crate) fn and(self, remark: impl Display) -> Self {
+        Self { message: format!("{}\n{remark}", self.message), ..self }
+    }
+
     /// A failure to use a file that the user named.
     pub(crate) fn at(path: &Path) -> impl FnOnce(io::Error) -> Self {
         move |error| {
@@ -82,6 +99,9 @@ impl From<sworn_engine::SealError> for Failure {
 
 impl From<sworn_node::Error> for Failure {
     fn from(error: sworn_node::Error) -> Self {
-        Self::either(matches!(error, sworn_node::Error::Tls { .. }), error)
+        match error {
+            sworn_node::Error::Store(error) => error.into(),
+            error => Self::either(matches!(error, sworn_node::Error::Tls { .. }), error),
+        }
     }
 }

@@ -1,5 +1,6 @@
 //! Internal to Sworn: the `sworn` binary, which wires the other crates to a command line.
 
+mod admin;
 mod demo;
 mod failure;
 mod ingest;
@@ -8,12 +9,13 @@ mod report;
 mod serve;
 mod target;
 mod trades;
+mod verdict;
+mod watch;
 
-use std::io::Write;
 use std::process::ExitCode;
 
 use clap::{Parser, Subcommand};
-use sworn_store::Store;
+use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 
 use crate::failure::Failure;
 use crate::target::Data;
@@ -32,7 +34,7 @@ struct Arguments {
 enum Command {
     /// Run a publisher, a mirror and verified queries on generated trades
     Demo(demo::Demo),
-    /// Add CSV or JSON Lines files to a stream
+    /// Add rows to a stream from files, a pipe or a growing file
     #[command(
         after_help = "Example: sworn ingest trades.csv --stream trades --index price --public --data pub"
     )]
@@ -42,13 +44,23 @@ enum Command {
         after_help = "Example: sworn query \"SELECT symbol, avg(price) FROM trades GROUP BY symbol\" --data pub"
     )]
     Query(query::Query),
+    /// Follow a windowed query, and verify each update
+    #[command(
+        after_help = "Example: sworn watch \"SELECT max(price) FROM trades WINDOW SIZE 1000, SLIDE EVERY 100\" --data pub"
+    )]
+    Watch(watch::Watch),
+    /// Change streams, users and grants, all or nothing
+    #[command(
+        after_help = "Example: sworn sql \"CREATE USER feed; GRANT INSERT ON trades TO feed\" --data pub"
+    )]
+    Sql(admin::Sql),
     /// Check a saved proof offline, and show its question and answer
     #[command(after_help = "Example: sworn verify answer.proof --key \"$(sworn key --data pub)\"")]
     Verify(query::Verify),
     /// Print the public key that readers and mirrors need
     #[command(after_help = "Example: sworn key --data pub")]
-    Key(Data),
-    /// Serve a publisher's public streams
+    Key(admin::Key),
+    /// Serve a publisher's public streams, and take producers' rows
     #[command(after_help = "Example: sworn serve --data pub --listen 127.0.0.1:7401")]
     Serve(serve::Serve),
     /// Copy and check a publisher's streams, and serve them
@@ -56,22 +68,41 @@ enum Command {
         after_help = "Example: sworn mirror --data mir --listen 127.0.0.1:7402 --from http://127.0.0.1:7401 --key \"$KEY\""
     )]
     Mirror(serve::Mirror),
+    /// Cosign checkpoints, so that a publisher cannot show two histories
+    #[command(
+        after_help = "Example: sworn witness --data wit --listen 127.0.0.1:7403 --key \"$KEY\""
+    )]
+    Witness(serve::Witness),
+    /// Audit a data directory against its signatures
+    #[command(after_help = "Example: sworn check --data pub")]
+    Check(Data),
+    /// Copy a data directory while it is in use
+    #[command(after_help = "Example: sworn backup monday --data pub")]
+    Backup(admin::Backup),
+    /// Let a publisher that was restored from a backup sign again
+    #[command(after_help = "Example: sworn reconcile --data pub --mirror http://127.0.0.1:7402")]
+    Reconcile(admin::Reconcile),
 }
 
 fn main() -> ExitCode {
+    // Each watcher takes a descriptor, and so does each segment of a backup. Without more, the
+    // command still runs, and says so when it has none left.
+    let limit = getrlimit(Resource::Nofile);
+    let _ = setrlimit(Resource::Nofile, Rlimit { current: limit.maximum, ..limit });
     let outcome = match Arguments::parse().command {
         Command::Demo(demo) => demo.run(),
         Command::Ingest(ingest) => ingest.run(),
         Command::Query(query) => query.run(),
         Command::Verify(verify) => verify.run(),
-        Command::Key(data) => print_key(&data),
+        Command::Watch(watch) => watch.run(),
+        Command::Sql(sql) => sql.run(),
+        Command::Key(key) => key.run(),
         Command::Serve(serve) => serve.run(),
         Command::Mirror(mirror) => mirror.run(),
+        Command::Witness(witness) => witness.run(),
+        Command::Check(data) => admin::check(data),
+        Command::Backup(backup) => backup.run(),
+        Command::Reconcile(reconcile) => reconcile.run(),
     };
     outcome.map_or_else(Failure::report, |()| ExitCode::SUCCESS)
-}
-
-fn print_key(data: &Data) -> Result<(), Failure> {
-    let store = Store::open(&data.dir)?;
-    report::output(|out| writeln!(out, "{}", store.key()))
 }

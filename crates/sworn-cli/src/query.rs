@@ -1,86 +1,103 @@
 //! `sworn query` and `sworn verify`.
 
 use std::fs::File;
-use std::io::Read;
-use std::path::{Path, PathBuf};
-use std::time::Duration;
+use std::io::{Read, Write};
+use std::path::PathBuf;
+use std::sync::Arc;
 
 use clap::Args;
-use sworn_client::{Answer, Client, PublicKey, internal};
+use sworn_client::{Answer, PublicKey, WriteId, internal};
 use sworn_formats::Format;
+use sworn_proof::fork::Evidence;
 use sworn_proof::wire::MAX_PROOF_BYTES;
-use sworn_query::{Interval, Question};
+use sworn_query::Question;
 use sworn_store::{Audience, Store};
 
 use crate::failure::Failure;
-use crate::report;
-use crate::target::{self, Authorities, Target, TargetFlags};
+use crate::target::{ReadFlags, ReadTarget, Witnesses};
+use crate::{report, verdict};
 
 #[derive(Args)]
 pub(crate) struct Query {
     /// SELECT, EXPLAIN, DESCRIBE or SHOW STREAMS
     sql: String,
     #[command(flatten)]
-    target: TargetFlags,
+    target: ReadFlags,
     /// table, csv or jsonl
     #[arg(long, default_value_t = Format::Table)]
     format: Format,
     /// Also save the proof, which `sworn verify` checks offline
     #[arg(long, value_name = "FILE")]
     proof: Option<PathBuf>,
-    /// Refuse an answer older than this [default: 60s from a server, any age from a directory]
-    #[arg(long, value_name = "AGE", value_parser = age)]
-    max_age: Option<Duration>,
-    #[command(flatten)]
-    authorities: Authorities,
-}
-
-fn age(text: &str) -> Result<Duration, &'static str> {
-    let nanos = Interval::parse(text).and_then(|age| u128::try_from(age.nanos()).ok());
-    nanos.map(Duration::from_nanos_u128).ok_or("write an age with its unit, such as 60s, 5m or 2h")
+    /// Wait for a checkpoint that holds this write, as `ingest --receipt` names it
+    #[arg(long, value_name = "WRITE")]
+    after: Option<WriteId>,
 }
 
 impl Query {
     pub(crate) fn run(self) -> Result<(), Failure> {
-        let (answer, key) = match self.target.resolve()? {
-            Target::Data(dir, key) => ask_directory(&dir, key, &self.sql, self.max_age)?,
-            Target::Servers(urls, key) => {
-                let mut builder = urls
-                    .into_iter()
-                    .fold(Client::builder(key.clone()), |builder, url| builder.server(url));
-                builder =
-                    self.max_age.into_iter().fold(builder, |builder, age| builder.max_age(age));
-                builder = target::state_dir()
-                    .into_iter()
-                    .fold(builder, |builder, dir| builder.state_dir(dir));
-                builder = self
-                    .authorities
-                    .read()?
-                    .into_iter()
-                    .fold(builder, |builder, pem| builder.tls_authorities(pem));
-                (builder.build()?.query(&self.sql)?, key)
+        let question = Question::parse(&self.sql).map_err(Failure::invalid)?;
+        let (target, key) = self.target.resolve()?;
+        let answer = match (target, &self.after) {
+            (ReadTarget::Servers(client), None) => client.query(&self.sql)?,
+            (ReadTarget::Servers(client), Some(write)) => client.query_after(&self.sql, write)?,
+            (ReadTarget::Data(store, max_age), after) => {
+                let answer = ask_directory(&store, &key, &question, after.as_ref())?;
+                max_age.map_or(Ok(()), |max_age| {
+                    internal::check_age(&internal::verified(&answer).bases, max_age)
+                })?;
+                answer
             }
         };
         if let Some(path) = &self.proof {
             std::fs::write(path, answer.proof()).map_err(Failure::at(path))?;
         }
-        report::answer(&answer, &key, self.format)
+        print(&answer, &key, self.format)
     }
 }
 
 /// A directory's owner gets a proof and checks it like any other reader.
 fn ask_directory(
-    dir: &Path,
-    key: Option<PublicKey>,
-    sql: &str,
-    max_age: Option<Duration>,
-) -> Result<(Answer, PublicKey), Failure> {
-    let question = Question::parse(sql).map_err(Failure::invalid)?;
-    let store = Store::open(dir)?;
-    let key = key.unwrap_or_else(|| internal::public_key(store.key().clone()));
-    let answer = sworn_client::verify(store.prove(&question, Audience::Owner)?, &key, Some(sql))?;
-    max_age.map_or(Ok(()), |max_age| internal::check_age(&answer, max_age))?;
-    Ok((answer, key))
+    store: &Arc<Store>,
+    key: &PublicKey,
+    question: &Question,
+    after: Option<&WriteId>,
+) -> Result<Answer, Failure> {
+    after.map_or(Ok(()), |write| internal::check_names(question, write))?;
+    tick(store, &question.streams());
+    let answer = internal::verify_own(
+        store.prove(question, Audience::Owner, &|_| {})?,
+        key,
+        Some(question),
+    )?;
+    let is_held = |write: &&WriteId| {
+        internal::verified(&answer)
+            .bases
+            .iter()
+            .any(|basis| internal::holds(&basis.claim.state, write))
+    };
+    match after.filter(|write| !is_held(write)) {
+        Some(write) => {
+            Err(Failure::stale(format!("the directory does not hold the write {write}")))
+        }
+        None => Ok(answer),
+    }
+}
+
+/// With no server running, rows expire and idle clocks move only when a command comes by.
+pub(crate) fn tick(store: &Arc<Store>, streams: &[&str]) {
+    if let Err(error) = sworn_store::tick_unless_locked(store, streams) {
+        report::note(format_args!("warning: cannot expire rows or move an idle clock: {error}"));
+    }
+}
+
+/// Prints an answer's rows, then its verdict.
+fn print(answer: &Answer, key: &PublicKey, format: Format) -> Result<(), Failure> {
+    let table = &internal::verified(answer).table;
+    report::output(|out| sworn_formats::write_rows(out, format, &table.fields, &table.rows))?;
+    answer.warnings().iter().for_each(|warning| report::note(format_args!("warning: {warning}")));
+    report::note(verdict::of_answer(answer, key));
+    Ok(())
 }
 
 #[derive(Args)]
@@ -96,6 +113,11 @@ pub(crate) struct Verify {
     /// table, csv or jsonl
     #[arg(long, default_value_t = Format::Table)]
     format: Format,
+    #[command(flatten)]
+    witnesses: Witnesses,
+    /// The file is evidence that the publisher forked a stream; succeed if it shows that
+    #[arg(long, conflicts_with_all = ["sql", "keys"])]
+    fork: bool,
 }
 
 impl Verify {
@@ -104,9 +126,28 @@ impl Verify {
         let read = File::open(&self.proof)
             .and_then(|file| file.take(MAX_PROOF_BYTES as u64 + 1).read_to_end(&mut proof));
         read.map_err(Failure::at(&self.proof))?;
-        let answer = sworn_client::verify(proof, &self.key, self.sql.as_deref())?;
+        if self.fork {
+            return verify_fork(&proof, internal::key(&self.key));
+        }
+        let (quorum, answer) = (
+            self.witnesses.quorum()?,
+            sworn_client::verify(proof, &self.key, self.sql.as_deref())?,
+        );
+        quorum.check(&answer)?;
         // The question is the prover's text, so every line of it is marked as such.
         answer.question().lines().for_each(|line| report::note(format_args!("question: {line}")));
-        report::answer(&answer, &self.key, self.format)
+        print(&answer, &self.key, self.format)
     }
+}
+
+fn verify_fork(bytes: &[u8], key: &sworn_proof::PublicKey) -> Result<(), Failure> {
+    let fork = Evidence::parse(bytes).map_err(Into::into).and_then(|evidence| evidence.verify(key));
+    let fork = fork.map_err(|why| Failure::rejected(format!("the evidence is rejected: {why}")))?;
+    let (origin, [shorter, longer]) =
+        (sworn_formats::printable(&fork.origin), fork.logs.map(|log| log.size));
+    let line = format!(
+        "{} signed two histories of {origin}: its logs of {shorter} and {longer} entries conflict",
+        key.label()
+    );
+    report::output(|out| writeln!(out, "{line}")).map(drop)
 }

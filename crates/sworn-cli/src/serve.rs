@@ -1,4 +1,4 @@
-//! `sworn serve` and `sworn mirror`.
+//! `sworn serve`, `sworn mirror` and `sworn witness`.
 
 use std::net::{Ipv4Addr, SocketAddr, ToSocketAddrs};
 use std::path::PathBuf;
@@ -6,12 +6,15 @@ use std::sync::Arc;
 
 use clap::Args;
 use sworn_client::PublicKey;
-use sworn_client::internal::{self, Server};
-use sworn_node::{Listener, Node, TlsFiles};
-use sworn_store::{Store, WriteLock};
+use sworn_client::internal;
+use sworn_node::{Limits, Listener, Node, TlsFiles};
+use sworn_store::{Store, WitnessStore, WriteLock};
 
 use crate::failure::Failure;
 use crate::target::{Authorities, Data};
+
+/// Their cosignatures must fit in a checkpoint's note.
+const MAX_WITNESSES: usize = 16;
 
 #[derive(Args)]
 pub(crate) struct Serve {
@@ -20,8 +23,18 @@ pub(crate) struct Serve {
     /// HOST:PORT, or a port on loopback
     #[arg(long, value_name = "ADDR", default_value = "127.0.0.1:7401", value_parser = address)]
     listen: SocketAddr,
+    /// Have every checkpoint of a public stream cosigned by this witness; repeat for more
+    #[arg(long = "witness", value_name = "KEY@URL")]
+    witnesses: Vec<String>,
+    /// Refuse rows while this many MiB of them are waiting to be sealed
+    #[arg(long, value_name = "MIB", default_value_t = 256, value_parser = clap::value_parser!(u16).range(1..))]
+    max_queue: u16,
+    #[command(flatten)]
+    watchers: Watchers,
     #[command(flatten)]
     tls: Tls,
+    #[command(flatten)]
+    authorities: Authorities,
 }
 
 #[derive(Args)]
@@ -41,9 +54,35 @@ pub(crate) struct Mirror {
     #[arg(long = "stream", value_name = "NAME", num_args = 1.., value_delimiter = ',')]
     streams: Vec<String>,
     #[command(flatten)]
+    watchers: Watchers,
+    #[command(flatten)]
     tls: Tls,
     #[command(flatten)]
     authorities: Authorities,
+}
+
+#[derive(Args)]
+pub(crate) struct Witness {
+    #[command(flatten)]
+    data: Data,
+    /// HOST:PORT, or a port on loopback
+    #[arg(long, value_name = "ADDR", default_value = "127.0.0.1:7403", value_parser = address)]
+    listen: SocketAddr,
+    /// A publisher's public key, or another log's key named as its origin; repeat for more
+    #[arg(long = "key", value_name = "KEY", env = "SWORN_KEY", required = true)]
+    keys: Vec<PublicKey>,
+    /// The name in the witness's key, when that is first made
+    #[arg(long, default_value = "witness")]
+    name: String,
+    #[command(flatten)]
+    tls: Tls,
+}
+
+#[derive(Args)]
+struct Watchers {
+    /// Refuse a watcher while this many are waiting
+    #[arg(long, value_name = "N", default_value_t = 10_000)]
+    max_watchers: u32,
 }
 
 #[derive(Args)]
@@ -66,23 +105,54 @@ fn address(text: &str) -> Result<SocketAddr, &'static str> {
 
 impl Serve {
     pub(crate) fn run(self) -> Result<(), Failure> {
+        let witnesses = self
+            .witnesses
+            .iter()
+            .map(|text| self.authorities.witness(text))
+            .collect::<Result<Vec<_>, _>>()?;
+        if witnesses.len() > MAX_WITNESSES {
+            return Err(Failure::invalid(format!(
+                "a publisher can have at most {MAX_WITNESSES} witnesses"
+            )));
+        }
         let listener = self.tls.bind(self.listen)?;
-        let lock = lock(Store::publisher(&self.data.dir)?)?;
+        let lock = lock(&Store::publisher(&self.data.dir)?)?;
         let key = lock.store().key().to_string();
-        let node = Node::publisher(lock)?;
+        let node = Node::publisher(lock, witnesses)?;
         tracing::info!("publisher listening on {} with the key {key}", listener.url());
-        Ok(node.serve(listener)?)
+        let limits = Limits {
+            watchers: self.watchers.max_watchers as usize,
+            queue_bytes: usize::from(self.max_queue) << 20,
+        };
+        Ok(node.serve(listener, limits)?)
     }
 }
 
 impl Mirror {
     pub(crate) fn run(self) -> Result<(), Failure> {
         self.streams.iter().try_for_each(|name| sworn_engine::check_name(name))?;
-        let upstream = Server::new(&self.from, self.authorities.read()?.as_deref())?;
+        let upstream = self.authorities.server(&self.from)?;
         let listener = self.tls.bind(self.listen)?;
-        let lock = lock(Store::mirror(&self.data.dir, internal::key(&self.key))?)?;
+        let lock = lock(&Store::mirror(&self.data.dir, internal::key(&self.key))?)?;
         tracing::info!("mirror listening on {} and following {}", listener.url(), upstream.url());
-        Ok(Node::mirror(lock, upstream, self.streams).serve(listener)?)
+        let limits = Limits { watchers: self.watchers.max_watchers as usize, queue_bytes: 0 };
+        Ok(Node::mirror(lock, upstream, self.streams)?.serve(listener, limits)?)
+    }
+}
+
+impl Witness {
+    pub(crate) fn run(self) -> Result<(), Failure> {
+        let listener = self.tls.bind(self.listen)?;
+        let store = WitnessStore::open(&self.data.dir, &self.name)?;
+        let cosigner = WitnessStore::cosigner(&self.data.dir)?
+            .ok_or(Failure::failed("the witness's key is gone"))?;
+        tracing::info!(
+            "witness listening on {} with the key {}",
+            listener.url(),
+            cosigner.public()
+        );
+        let keys = self.keys.iter().map(|key| internal::key(key).clone()).collect();
+        Ok(sworn_node::Witness::new(store, cosigner, keys).serve(listener)?)
     }
 }
 
@@ -96,8 +166,6 @@ impl Tls {
     }
 }
 
-fn lock(store: Store) -> Result<WriteLock, Failure> {
-    Ok(WriteLock::take_for_server(&Arc::new(store), || {
-        tracing::info!("waiting for another command to finish writing")
-    })?)
+fn lock(store: &Arc<Store>) -> Result<WriteLock, Failure> {
+    Ok(WriteLock::take(store, || tracing::info!("waiting for another command to finish writing"))?)
 }

@@ -1,9 +1,15 @@
 //! The flags that say where a command's streams are.
 
 use std::path::PathBuf;
+use std::sync::Arc;
+use std::time::Duration;
 
 use clap::Args;
-use sworn_client::PublicKey;
+use sworn_client::internal::Server;
+use sworn_client::{Client, Producer, PublicKey, Quorum, WitnessKey};
+use sworn_node::WitnessAddress;
+use sworn_query::Interval;
+use sworn_store::Store;
 
 use crate::failure::Failure;
 
@@ -14,9 +20,9 @@ pub(crate) struct Data {
     pub(crate) dir: PathBuf,
 }
 
-/// A data directory or some servers. A flag wins over either environment variable.
+/// Where to read: a data directory or some servers.
 #[derive(Args)]
-pub(crate) struct TargetFlags {
+pub(crate) struct ReadFlags {
     /// Read this data directory, as its owner [env: SWORN_DATA]
     #[arg(long, value_name = "DIR", conflicts_with = "server")]
     data: Option<PathBuf>,
@@ -26,52 +32,165 @@ pub(crate) struct TargetFlags {
     /// The publisher's public key, from `sworn key` [env: SWORN_KEY]
     #[arg(long)]
     key: Option<PublicKey>,
+    /// Refuse an answer older than this [default: 60s from a server, any age from a directory]
+    #[arg(long, value_name = "AGE", value_parser = age)]
+    max_age: Option<Duration>,
+    #[command(flatten)]
+    witnesses: Witnesses,
+    #[command(flatten)]
+    authorities: Authorities,
 }
 
-pub(crate) enum Target {
-    /// With the key that it must have, if `--key` gave one.
-    Data(PathBuf, Option<PublicKey>),
-    Servers(Vec<String>, PublicKey),
+pub(crate) enum ReadTarget {
+    /// With any limit on an answer's age.
+    Data(Arc<Store>, Option<Duration>),
+    Servers(Box<Client>),
 }
 
-impl TargetFlags {
-    pub(crate) fn resolve(self) -> Result<Target, Failure> {
-        let (data, servers) = match (self.data, self.server) {
-            (None, servers) if servers.is_empty() => {
-                let servers = variable("SWORN_SERVER").unwrap_or_default();
-                (
-                    variable("SWORN_DATA").map(PathBuf::from),
-                    servers
-                        .split(',')
-                        .filter(|url| !url.is_empty())
-                        .map(|url| url.trim().to_owned())
-                        .collect(),
-                )
+impl ReadFlags {
+    /// The target, and the key that its answers must have.
+    pub(crate) fn resolve(self) -> Result<(ReadTarget, PublicKey), Failure> {
+        let urls = match place(self.data, self.server, "--server URL --key KEY")? {
+            Place::Servers(urls) => urls,
+            Place::Data(_) if !self.witnesses.keys.is_empty() => {
+                return Err(Failure::invalid(
+                    "only a server has cosignatures to give, so --witness goes with --server",
+                ));
             }
-            flags => flags,
+            Place::Data(dir) => {
+                let store = Store::open(&dir)?;
+                let key = self
+                    .key
+                    .unwrap_or_else(|| sworn_client::internal::public_key(store.key().clone()));
+                return Ok((ReadTarget::Data(store, self.max_age), key));
+            }
         };
-        match (data, servers.is_empty(), self.key) {
-            (Some(dir), true, key) => Ok(Target::Data(dir, key)),
-            (Some(_), false, _) => Err(Failure::invalid(
-                "SWORN_DATA and SWORN_SERVER are both set; choose with --data or --server",
-            )),
-            (None, true, _) => Err(Failure::invalid(
-                "say where the stream is: --data DIR, or --server URL --key KEY",
-            )),
-            (None, false, Some(key)) => Ok(Target::Servers(servers, key)),
-            (None, false, None) => {
-                let missing = || {
-                    Failure::invalid(
-                        "--server needs --key, which the publisher gets from `sworn key`",
-                    )
-                };
-                let key = variable("SWORN_KEY").ok_or_else(missing)?.parse();
-                Ok(Target::Servers(
-                    servers,
-                    key.map_err(|why| Failure::invalid(format!("SWORN_KEY: {why}")))?,
-                ))
-            }
+        let stated = || {
+            let missing = || {
+                Failure::invalid("--server needs --key, which the publisher gets from `sworn key`")
+            };
+            variable("SWORN_KEY")
+                .ok_or_else(missing)?
+                .parse()
+                .map_err(|why| Failure::invalid(format!("SWORN_KEY: {why}")))
+        };
+        let key = self.key.map_or_else(stated, Ok)?;
+        let mut builder = Client::builder(key.clone()).quorum(self.witnesses.quorum()?);
+        builder = urls.into_iter().fold(builder, |builder, url| builder.server(url));
+        builder = self.max_age.into_iter().fold(builder, |builder, age| builder.max_age(age));
+        builder = state_dir().into_iter().fold(builder, |builder, dir| builder.state_dir(dir));
+        builder = self
+            .authorities
+            .read()?
+            .into_iter()
+            .fold(builder, |builder, pem| builder.tls_authorities(pem));
+        Ok((ReadTarget::Servers(builder.build()?.into()), key))
+    }
+}
+
+fn age(text: &str) -> Result<Duration, &'static str> {
+    let nanos = Interval::parse(text).and_then(|age| u128::try_from(age.nanos()).ok());
+    nanos.map(Duration::from_nanos_u128).ok_or("write an age with its unit, such as 60s, 5m or 2h")
+}
+
+/// Where to write: a data directory or its publisher.
+#[derive(Args)]
+pub(crate) struct WriteFlags {
+    /// Write to this data directory, as its owner [env: SWORN_DATA]
+    #[arg(long, value_name = "DIR", conflicts_with = "server")]
+    data: Option<PathBuf>,
+    /// Write through this publisher, which sees the token [env: SWORN_SERVER]
+    #[arg(long, value_name = "URL")]
+    server: Option<String>,
+    /// The token that CREATE USER printed [env: SWORN_TOKEN]
+    #[arg(long, value_name = "T")]
+    token: Option<String>,
+    /// Accepted so that one set of flags serves every command. A write has nothing to verify.
+    #[arg(long, hide = true)]
+    key: Option<PublicKey>,
+    #[command(flatten)]
+    authorities: Authorities,
+}
+
+pub(crate) enum WriteTarget {
+    Data(PathBuf),
+    Server(Producer),
+}
+
+impl WriteFlags {
+    pub(crate) fn resolve(&self) -> Result<WriteTarget, Failure> {
+        let urls = match place(
+            self.data.clone(),
+            Vec::from_iter(self.server.clone()),
+            "--server URL --token T",
+        )? {
+            Place::Data(dir) => return Ok(WriteTarget::Data(dir)),
+            Place::Servers(urls) => urls,
+        };
+        let [url] = urls.as_slice() else {
+            return Err(Failure::invalid(
+                "a token must reach no mirror, so name the publisher alone with --server",
+            ));
+        };
+        let missing =
+            || Failure::refused("writing through a server needs --token, which CREATE USER prints");
+        let producer = Producer::new(
+            url,
+            &self.token.clone().or(variable("SWORN_TOKEN")).ok_or_else(missing)?,
+        )?;
+        Ok(WriteTarget::Server(match self.authorities.read()? {
+            Some(pem) => producer.tls_authorities(&pem)?,
+            None => producer,
+        }))
+    }
+}
+
+enum Place {
+    Data(PathBuf),
+    Servers(Vec<String>),
+}
+
+/// A flag wins over either environment variable.
+fn place(
+    mut data: Option<PathBuf>,
+    mut servers: Vec<String>,
+    usage: &str,
+) -> Result<Place, Failure> {
+    if data.is_none() && servers.is_empty() {
+        let urls = variable("SWORN_SERVER").unwrap_or_default();
+        servers = urls
+            .split(',')
+            .map(|url| url.trim().to_owned())
+            .filter(|url| !url.is_empty())
+            .collect();
+        data = variable("SWORN_DATA").map(PathBuf::from);
+    }
+    match (data, servers.is_empty()) {
+        (Some(dir), true) => Ok(Place::Data(dir)),
+        (None, false) => Ok(Place::Servers(servers)),
+        (Some(_), false) => Err(Failure::invalid(
+            "SWORN_DATA and SWORN_SERVER are both set; choose with --data or --server",
+        )),
+        (None, true) => {
+            Err(Failure::invalid(format!("say where the stream is: --data DIR, or {usage}")))
         }
+    }
+}
+
+#[derive(Args)]
+pub(crate) struct Witnesses {
+    /// Demand the cosignature of the witness with this key; repeat for more
+    #[arg(long = "witness", value_name = "KEY")]
+    keys: Vec<WitnessKey>,
+    /// How many of those witnesses must have cosigned [default: all]
+    #[arg(long, value_name = "N", requires = "keys", value_parser = clap::value_parser!(u8).range(1..))]
+    quorum: Option<u8>,
+}
+
+impl Witnesses {
+    pub(crate) fn quorum(self) -> Result<Quorum, Failure> {
+        let needed = self.quorum.map_or(self.keys.len(), usize::from);
+        Ok(Quorum::new(self.keys, needed)?)
     }
 }
 
@@ -83,7 +202,25 @@ pub(crate) struct Authorities {
 }
 
 impl Authorities {
-    pub(crate) fn read(&self) -> Result<Option<Vec<u8>>, Failure> {
+    pub(crate) fn server(&self, url: &str) -> Result<Server, Failure> {
+        Ok(Server::new(url, self.read()?.as_deref())?)
+    }
+
+    /// The witness that `KEY@URL` names.
+    pub(crate) fn witness(&self, text: &str) -> Result<WitnessAddress, Failure> {
+        let usage = || {
+            Failure::invalid(
+                "write a witness as KEY@URL, with the key that `sworn key` prints for its directory",
+            )
+        };
+        let (key, url) = text.split_at(text.rfind("@http").ok_or_else(usage)?);
+        Ok(WitnessAddress {
+            key: key.parse().map_err(Failure::invalid)?,
+            server: self.server(&url[1..])?,
+        })
+    }
+
+    fn read(&self) -> Result<Option<Vec<u8>>, Failure> {
         self.tls_ca
             .as_deref()
             .map(|path| std::fs::read(path).map_err(Failure::at(path)))
@@ -92,7 +229,7 @@ impl Authorities {
 }
 
 /// Where remembered checkpoints live.
-pub(crate) fn state_dir() -> Option<PathBuf> {
+fn state_dir() -> Option<PathBuf> {
     let stated = variable("XDG_STATE_HOME").map(PathBuf::from).filter(|dir| dir.is_absolute());
     Some(stated.or_else(|| Some(std::env::home_dir()?.join(".local/state")))?.join("sworn"))
 }

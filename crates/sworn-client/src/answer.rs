@@ -2,9 +2,10 @@
 
 use std::fmt;
 use std::str::FromStr;
+use std::sync::Arc;
 use std::time::SystemTime;
 
-use sworn_proof::Verified;
+use sworn_proof::{Basis, Rejection, Verified};
 use sworn_query::Question;
 
 use crate::error::{Error, ErrorKind};
@@ -33,24 +34,39 @@ impl fmt::Display for PublicKey {
 /// With `sql`, the proof must answer that question. Without, it answers the one that it holds,
 /// so read [`Answer::question`] before you rely on the rows.
 pub fn verify(proof: Vec<u8>, key: &PublicKey, sql: Option<&str>) -> Result<Answer, Error> {
-    Answer::new(proof, key, sql.map(Question::parse).transpose().map_err(Error::sql)?.as_ref())
+    let answer =
+        verify_own(proof, key, sql.map(Question::parse).transpose().map_err(Error::sql)?.as_ref())?;
+    if answer.verified.bases.is_empty() {
+        Err(Error::rejected(Rejection::NothingSigned))
+    } else {
+        Ok(answer)
+    }
+}
+
+/// Like [`verify`], for a proof from the reader's own directory, which may list no streams.
+pub fn verify_own(
+    proof: Vec<u8>,
+    key: &PublicKey,
+    question: Option<&Question>,
+) -> Result<Answer, Error> {
+    Answer::new(Arc::new(proof), key, question)
 }
 
 /// An answer whose proof passed its check.
 #[derive(Clone)]
 pub struct Answer {
     pub(crate) verified: Verified<sworn_proof::Answer>,
-    proof: Vec<u8>,
+    pub(crate) proof: Arc<Vec<u8>>,
     pub(crate) warnings: Vec<String>,
 }
 
-/// One row of an [`Answer`].
+/// One row of an [`Answer`] or an [`Update`](crate::Update).
 #[derive(Clone, Copy, Debug)]
-pub struct Row<'a>(&'a [sworn_query::Value]);
+pub struct Row<'a>(pub(crate) &'a [sworn_query::Value]);
 
 impl Answer {
     pub(crate) fn new(
-        proof: Vec<u8>,
+        proof: Arc<Vec<u8>>,
         key: &PublicKey,
         question: Option<&Question>,
     ) -> Result<Self, Error> {
@@ -73,10 +89,17 @@ impl Answer {
         self.verified.table.rows.iter().map(|row| Row(row))
     }
 
-    /// When the publisher last vouched that the stream had no newer rows. Only an empty
-    /// `SHOW STREAMS` has no such time.
-    pub fn as_of(&self) -> Option<SystemTime> {
-        self.verified.claims.iter().map(|claim| claim.as_of).min().map(SystemTime::from)
+    /// When the publisher last vouched that the streams had no newer rows.
+    pub fn as_of(&self) -> SystemTime {
+        as_of(&self.verified.bases)
+    }
+
+    /// Whether a `WINDOW SIZE` reaches past the retention, or before collection began.
+    pub fn is_partial(&self) -> bool {
+        let mut windows = self.verified.bases.iter().zip(&self.verified.windows);
+        windows.any(|(basis, window)| {
+            window.as_ref().is_some_and(|window| basis.shortfall(window).is_some())
+        })
     }
 
     /// The proof, which holds the question and all that [`verify`] needs but the key.
@@ -84,11 +107,15 @@ impl Answer {
         &self.proof
     }
 
-    /// What went wrong on the way: a server that failed before another answered, or a mirror
-    /// that says that it is behind. These may quote servers, and are not verified.
+    /// What went wrong on the way: a server that failed before another answered, a mirror that
+    /// says that it is behind, or a history that could not be checked. These may quote servers, and are not verified.
     pub fn warnings(&self) -> &[String] {
         &self.warnings
     }
+}
+
+pub(crate) fn as_of(bases: &[Basis]) -> SystemTime {
+    bases.iter().map(|basis| basis.claim.as_of).min().unwrap_or_default().into()
 }
 
 impl fmt::Debug for Answer {

@@ -1,17 +1,26 @@
-//! Asking servers, and judging whether what they prove is fresh and continues what was seen.
+//! Asking servers until one gives a sound answer.
 
 use std::path::PathBuf;
-use std::time::{Duration, SystemTime};
+use std::sync::Arc;
+use std::time::{Duration, Instant};
 
+use sworn_proof::log::Extension;
 use sworn_proof::wire::Proof;
-use sworn_proof::{Claim, Rejection};
+use sworn_proof::{Basis, Rejection};
 use sworn_query::Question;
+use sworn_query::schema::same_name;
 
 use crate::answer::{Answer, PublicKey};
 use crate::error::{Error, ErrorKind};
+use crate::history::{check_age, check_history, save_evidence};
 use crate::memory::Memory;
+use crate::quorum::Quorum;
+use crate::receipt::{WriteId, holds};
 use crate::transport::Server;
+use crate::watch::{Start, Watch};
 
+/// How long to wait for a checkpoint that holds a write.
+const WRITE_PATIENCE: Duration = Duration::from_secs(15);
 /// How long to wait for a server that is still starting, when there is no other to try.
 const STARTUP_PATIENCE: Duration = Duration::from_secs(2);
 
@@ -19,12 +28,13 @@ const STARTUP_PATIENCE: Duration = Duration::from_secs(2);
 ///
 /// It remembers the newest checkpoint that it has seen of each stream, and refuses an answer
 /// from an older or a forked one.
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub struct Client {
-    key: PublicKey,
-    servers: Vec<Server>,
-    max_age: Duration,
-    memory: Memory,
+    pub(crate) key: PublicKey,
+    pub(crate) servers: Vec<Server>,
+    pub(crate) max_age: Duration,
+    quorum: Quorum,
+    pub(crate) memory: Arc<Memory>,
 }
 
 /// Sets up a [`Client`].
@@ -33,6 +43,7 @@ pub struct ClientBuilder {
     key: PublicKey,
     urls: Vec<String>,
     max_age: Duration,
+    quorum: Quorum,
     state_dir: Option<PathBuf>,
     authorities: Option<Vec<u8>>,
 }
@@ -50,7 +61,13 @@ impl ClientBuilder {
         Self { max_age, ..self }
     }
 
-    /// Keeps remembered checkpoints in `dir`, so that they outlive the client.
+    /// Refuses an answer that too few of these witnesses have cosigned.
+    pub fn quorum(self, quorum: Quorum) -> Self {
+        Self { quorum, ..self }
+    }
+
+    /// Keeps remembered checkpoints in `dir`, so that they outlive the client, and any evidence of
+    /// a fork.
     pub fn state_dir(self, dir: impl Into<PathBuf>) -> Self {
         Self { state_dir: Some(dir.into()), ..self }
     }
@@ -73,7 +90,13 @@ impl ClientBuilder {
         let servers = self.urls.iter().map(server).collect::<Result<_, Error>>()?;
         let memory =
             self.state_dir.map_or_else(|| Memory::Process(Default::default()), Memory::Directory);
-        Ok(Client { key: self.key, servers, max_age: self.max_age, memory })
+        Ok(Client {
+            key: self.key,
+            servers,
+            max_age: self.max_age,
+            quorum: self.quorum,
+            memory: memory.into(),
+        })
     }
 }
 
@@ -84,6 +107,7 @@ impl Client {
             key,
             urls: Vec::new(),
             max_age: Duration::from_secs(60),
+            quorum: Quorum::default(),
             state_dir: None,
             authorities: None,
         }
@@ -91,29 +115,42 @@ impl Client {
 
     /// Answers `SELECT`, `EXPLAIN`, `DESCRIBE` or `SHOW STREAMS`.
     pub fn query(&self, sql: &str) -> Result<Answer, Error> {
-        let question = Question::parse(sql).map_err(Error::sql)?;
-        let seen = question
-            .stream()
-            .map(|name| self.memory.recall(name, &self.key.0))
-            .transpose()?
-            .flatten();
+        self.ask_all(&Question::parse(sql).map_err(Error::sql)?, None)
+    }
+
+    /// Like [`query`](Self::query), from a checkpoint that holds `write`. It waits about 15
+    /// seconds for a server to have one, and then fails as stale.
+    pub fn query_after(&self, sql: &str, write: &WriteId) -> Result<Answer, Error> {
+        let (question, start) = (Question::parse(sql).map_err(Error::sql)?, Instant::now());
+        check_names(&question, write)?;
+        loop {
+            match self.ask_all(&question, Some(write)) {
+                Err(error)
+                    if error.kind() == ErrorKind::Stale && start.elapsed() < WRITE_PATIENCE =>
+                {
+                    std::thread::sleep(Duration::from_millis(50));
+                }
+                outcome => return outcome,
+            }
+        }
+    }
+
+    /// Follows a query that has `SLIDE EVERY`, `TUMBLE` or `HOP`, window by window.
+    pub fn watch(&self, sql: &str, start: Start) -> Result<Watch, Error> {
+        Watch::new(self.clone(), sql, start)
+    }
+
+    fn ask_all(&self, question: &Question, after: Option<&WriteId>) -> Result<Answer, Error> {
         let mut failures = Vec::new();
         for server in &self.servers {
-            match self.ask(server, &question, seen.as_ref()) {
+            match self.ask(server, question, after) {
                 Ok(mut answer) => {
                     answer.warnings.extend(failures.iter().map(Error::to_string));
-                    answer.warnings.extend(
-                        self.remember(&question, &answer, seen.as_ref())
-                            .err()
-                            .map(|error| error.to_string()),
-                    );
                     return Ok(answer);
                 }
-                // This was verified, so no other server would say otherwise.
+                // This was verified and is fresh, so no other server would say otherwise.
                 Err(error) if error.kind() == ErrorKind::Invalid => return Err(error),
-                Err(error) => {
-                    failures.push(Error::new(error.kind(), format!("{}: {error}", server.url())))
-                }
+                Err(error) => failures.push(error.of(server)),
             }
         }
         Err(Error::gravest(&failures))
@@ -123,80 +160,108 @@ impl Client {
         &self,
         server: &Server,
         question: &Question,
-        seen: Option<&Claim>,
+        after: Option<&WriteId>,
     ) -> Result<Answer, Error> {
-        let reply = server.query(question.sql())?;
-        let mut answer = Answer::new(reply.proof, &self.key, Some(question))?;
+        // Read before the request: another query may move the memory past what this one is sent.
+        let seen = self.recall(&question.streams())?;
+        let reply = server.query(question.sql(), after)?;
         let behind = reply.behind.map(|why| format!("it says that it is behind: {why}"));
-        let stale = |what: String| {
-            Error::new(
-                ErrorKind::Stale,
-                behind.iter().fold(what, |what, behind| format!("{what}; {behind}")),
-            )
-        };
-
-        if let (Some(seen), [claim]) = (seen, answer.verified.claims.as_slice())
-            && is_older(claim, seen, server)?
-        {
-            return Err(stale(format!(
-                "the answer is from before a checkpoint that this reader saw, sealed at {}",
-                seen.state.sealed
-            )));
-        }
-        check_age(&answer, self.max_age).map_err(|error| stale(error.to_string()))?;
-        answer.warnings.extend(behind.map(|behind| format!("{}: {behind}", server.url())));
-        Ok(answer)
-    }
-
-    fn remember(
-        &self,
-        question: &Question,
-        answer: &Answer,
-        seen: Option<&Claim>,
-    ) -> Result<(), Error> {
-        let proof = Proof::parse(answer.proof()).map_err(Error::rejected)?;
-        match (question.stream(), proof.parts.as_slice(), answer.verified.claims.as_slice()) {
-            (Some(_), [part], [claim])
-                if seen.is_none_or(|seen| seen.checkpoint != claim.checkpoint) =>
-            {
-                self.memory.advance(
-                    seen,
-                    &part.head().map_err(Error::rejected)?,
-                    claim,
-                    &self.key.0,
-                )
+        let proof = Arc::new(reply.body);
+        let outcome = Answer::new(Arc::clone(&proof), &self.key, Some(question));
+        let bases = match &outcome {
+            Ok(answer) => answer.verified.bases.clone(),
+            Err(error) if error.kind() == ErrorKind::Invalid => {
+                self.bases(&proof, &question.streams())?
             }
-            _ => Ok(()),
+            Err(error) => return Err(error.clone()),
+        };
+        let names = Vec::from_iter(bases.iter().map(|basis| basis.claim.state.name.as_str()));
+        let seen = if question.streams().is_empty() { self.recall(&names)? } else { seen };
+        let judged = match after {
+            _ if bases.is_empty() => Err(Error::new(ErrorKind::Failed, Rejection::NothingSigned)),
+            Some(write) if !bases.iter().any(|basis| holds(&basis.claim.state, write)) => {
+                Err(Error::new(
+                    ErrorKind::Stale,
+                    format!("its checkpoint does not hold the write {write}"),
+                ))
+            }
+            _ => self.judge(server, &bases, &seen, &[]),
+        };
+        let mut warnings = judged.map_err(|error| error.and(behind.clone()))?;
+        warnings.extend(self.remember(&seen, &bases));
+        warnings.extend(behind.map(|behind| format!("{}: {behind}", server.url())));
+        outcome.map(|answer| Answer { warnings, ..answer })
+    }
+
+    /// The states behind a proof from which the query has no answer.
+    pub(crate) fn bases(&self, proof: &[u8], streams: &[&str]) -> Result<Vec<Basis>, Error> {
+        Proof::parse(proof)
+            .and_then(|proof| sworn_proof::bases(&proof, streams, &self.key.0))
+            .map_err(Error::rejected)
+    }
+
+    pub(crate) fn recall(&self, names: &[&str]) -> Result<Vec<Option<Basis>>, Error> {
+        names.iter().map(|name| self.memory.recall(name, &self.key.0)).collect()
+    }
+
+    /// Checks that each state is witnessed, continues the one `seen`, and is fresh. Returns what
+    /// could not be checked. An extension that is not among those `given` is asked for.
+    pub(crate) fn judge(
+        &self,
+        server: &Server,
+        bases: &[Basis],
+        seen: &[Option<Basis>],
+        given: &[Option<Extension>],
+    ) -> Result<Vec<String>, Error> {
+        let mut unchecked = Vec::new();
+        for (place, (now, seen)) in bases.iter().zip(seen).enumerate() {
+            let Some(seen) = seen else { continue };
+            let (name, [from, to]) =
+                (&now.claim.state.name, [seen, now].map(|basis| basis.claim.checkpoint.size));
+            let extension = || {
+                given
+                    .get(place)
+                    .cloned()
+                    .flatten()
+                    .map_or_else(|| server.consistency(name, from, to), Ok)
+            };
+            unchecked.extend(
+                check_history(now, seen, &self.key.0, extension)
+                    .map_err(|error| self.keep_evidence(error))?,
+            );
         }
+        bases.iter().try_for_each(|basis| self.quorum.check_basis(basis))?;
+        unchecked.dedup();
+        check_age(bases, self.max_age).map(|()| unchecked)
+    }
+
+    /// Moves the memory on, and says why if it cannot.
+    pub(crate) fn remember(&self, seen: &[Option<Basis>], bases: &[Basis]) -> Option<String> {
+        let mut pairs = seen.iter().zip(bases);
+        pairs
+            .try_for_each(|(seen, now)| self.memory.advance(seen.as_ref(), now, &self.key.0))
+            .err()
+            .map(|error| error.to_string())
+    }
+
+    fn keep_evidence(&self, error: Error) -> Error {
+        let saved = match (&*self.memory, error.evidence()) {
+            (Memory::Directory(dir), Some(evidence)) => {
+                Some(save_evidence(dir, evidence, &self.key.0))
+            }
+            _ => None,
+        };
+        error.and(saved)
     }
 }
 
-/// Refuses an answer that the publisher last vouched for more than `max_age` ago.
-pub fn check_age(answer: &Answer, max_age: Duration) -> Result<(), Error> {
-    match answer.as_of().and_then(|as_of| SystemTime::now().duration_since(as_of).ok()) {
-        Some(age) if age > max_age => Err(Error::new(
-            ErrorKind::Stale,
-            format!("the answer is {age:.1?} old, and the limit is {max_age:?}"),
+/// Checks that a question reads the stream that a write went to.
+pub fn check_names(question: &Question, write: &WriteId) -> Result<(), Error> {
+    match question.streams().iter().any(|name| same_name(name, write.stream())) {
+        true => Ok(()),
+        false => Err(Error::new(
+            ErrorKind::Invalid,
+            format!("the write went to {}, which the query does not read", write.stream()),
         )),
-        _ => Ok(()),
     }
-}
-
-/// Whether `claim` is from before `seen`. If it is not, it must continue the same history.
-fn is_older(claim: &Claim, seen: &Claim, server: &Server) -> Result<bool, Error> {
-    let (now, before) = (claim.checkpoint, seen.checkpoint);
-    if claim.state.origin != seen.state.origin {
-        // The name went to a new stream, and the newer of the two is the one that counts.
-        return Ok(claim.state.started <= seen.state.started);
-    } else if now.size < before.size {
-        return Ok(true);
-    }
-    let proof = if now.size > before.size {
-        server.consistency(&claim.state.name, before.size, now.size)?
-    } else {
-        Vec::new()
-    };
-    now.extends(&before, &proof)
-        .then_some(false)
-        .ok_or_else(|| Error::rejected(Rejection::Forked(before.size)))
 }

@@ -5,11 +5,14 @@ use std::fmt;
 use sworn_proof::{Rejection, VerifyError};
 use sworn_query::SqlError;
 
+use crate::transport::Server;
+
 /// Why there is no answer. Its message may quote a server, and is not verified.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Error {
     kind: ErrorKind,
     message: String,
+    evidence: Option<Vec<u8>>,
 }
 
 /// The kinds of [`Error`]. Each has its own exit code in the `sworn` command.
@@ -18,24 +21,49 @@ pub struct Error {
 pub enum ErrorKind {
     /// A server could not be reached, lacks the stream, or failed.
     Failed,
-    /// The query, a key or an address is not valid, or the query has no value on the stream's rows.
+    /// The query, the rows, a key or an address is not valid, or the query has no value on the stream's rows.
     Invalid,
     /// A proof failed its check, so the server or the path to it is faulty or dishonest.
     Rejected,
     /// The answer is too old, or older than one that this reader has seen.
     Stale,
-    /// The publisher does not let this reader see the stream.
+    /// The publisher does not let this reader see the stream, or this producer write to it.
     Refused,
 }
 
 impl Error {
     pub(crate) fn new(kind: ErrorKind, message: impl fmt::Display) -> Self {
-        Self { kind, message: message.to_string() }
+        Self { kind, message: message.to_string(), evidence: None }
     }
 
     /// What sort of error it is.
     pub fn kind(&self) -> ErrorKind {
         self.kind
+    }
+
+    /// If the publisher was caught signing two histories, the bytes that show it to anyone who
+    /// has its key. `sworn verify --fork` checks them.
+    pub fn evidence(&self) -> Option<&[u8]> {
+        self.evidence.as_deref()
+    }
+
+    pub(crate) fn with_evidence(self, evidence: Vec<u8>) -> Self {
+        Self { evidence: Some(evidence), ..self }
+    }
+
+    /// Adds a remark, if there is one.
+    pub(crate) fn and(self, remark: Option<String>) -> Self {
+        Self {
+            message: remark
+                .into_iter()
+                .fold(self.message, |message, more| format!("{message}; {more}")),
+            ..self
+        }
+    }
+
+    /// Says which server the error is about.
+    pub(crate) fn of(self, server: &Server) -> Self {
+        Self { message: format!("{}: {}", server.url(), self.message), ..self }
     }
 
     pub(crate) fn sql(error: SqlError) -> Self {
@@ -61,7 +89,8 @@ impl Error {
         let kind =
             by_gravity.into_iter().find(|kind| errors.iter().any(|error| error.kind == *kind));
         let messages: Vec<&str> = errors.iter().map(|error| error.message.as_str()).collect();
-        Self::new(kind.unwrap_or(ErrorKind::Failed), messages.join("\n"))
+        let evidence = errors.iter().find_map(|error| error.evidence.clone());
+        Self { kind: kind.unwrap_or(ErrorKind::Failed), message: messages.join("\n"), evidence }
     }
 }
 

@@ -22,29 +22,78 @@
 //! # }
 //! ```
 //!
+//! A [`Producer`] adds rows, and a [`Watch`] follows a query as its windows close.
+//!
+//! ```no_run
+//! use sworn_client::{Client, Producer, Start};
+//!
+//! # fn run(client: Client, token: &str) -> Result<(), sworn_client::Error> {
+//! let producer = Producer::new("https://publisher.example", token)?;
+//! let receipt = producer.send("trades", b"time,symbol,price\n2026-01-05T09:30:00Z,ACME,10.25\n")?;
+//! client.query_after("SELECT count(*) FROM trades", receipt.id())?;
+//!
+//! let sql = "SELECT max(price) FROM trades WINDOW SIZE INTERVAL '5 minutes', SLIDE EVERY INTERVAL '1 second'";
+//! for update in client.watch(sql, Start::Latest)? {
+//!     let update = update?;
+//!     println!("{:?}: {:?}", update.window(), update.rows().next());
+//! }
+//! # Ok(())
+//! # }
+//! ```
+//!
 //! Calls block. From async code, use your runtime's way of running blocking work.
 
 mod answer;
 mod client;
 mod error;
+mod history;
 mod memory;
+mod producer;
+mod quorum;
+mod receipt;
 mod transport;
+mod update;
 mod value;
+mod watch;
 
 pub use answer::{Answer, PublicKey, Row, verify};
 pub use client::{Client, ClientBuilder};
 pub use error::{Error, ErrorKind};
+pub use producer::Producer;
+pub use quorum::{Quorum, WitnessKey};
+pub use receipt::{Receipt, WriteId};
+pub use update::{Update, UpdateKind};
 pub use value::{Decimal, Value};
+pub use watch::{Start, Watch};
 
 /// For Sworn's own crates. Nothing here is stable.
 #[doc(hidden)]
 pub mod internal {
-    pub use crate::client::check_age;
-    pub use crate::transport::{BEHIND_HEADER, Reply, Server, tls_provider};
+    pub use crate::answer::verify_own;
+    pub use crate::client::check_names;
+    pub use crate::history::{check_age, check_history, save_evidence};
+    pub use crate::producer::{
+        KEY_HEADER, KEY_RULE, MAX_BODY_BYTES, Provenance, ScriptBody, bookmark, is_key, send_from,
+    };
+    pub use crate::receipt::{ReceiptBody, holds, write_id};
+    pub use crate::transport::{
+        BEHIND_HEADER, CERTIFICATE_HEADER, Reply, Server, Testimony, tls_provider,
+    };
+    pub use crate::watch::{check_same_logs, continuous};
 
     /// The verifier's own form of an answer.
     pub fn verified(answer: &crate::Answer) -> &sworn_proof::Verified<sworn_proof::Answer> {
         &answer.verified
+    }
+
+    /// The verifier's own form of an update.
+    pub fn update(update: crate::Update) -> sworn_proof::Verified<sworn_proof::watch::Update> {
+        update.0
+    }
+
+    /// The public form of the verifier's error.
+    pub fn unverified(error: sworn_proof::VerifyError) -> crate::Error {
+        crate::Error::unverified(error)
     }
 
     /// The verifier's own form of a key.

@@ -6,7 +6,7 @@ use std::io;
 use std::path::{Path, PathBuf};
 use std::sync::{Mutex, PoisonError};
 
-use sworn_proof::{Claim, Head, PublicKey, Rejection};
+use sworn_proof::{Basis, Head, PublicKey, Rejection};
 use sworn_query::codec::{Reader, Writer};
 
 use crate::error::{Error, ErrorKind};
@@ -16,52 +16,53 @@ const VERSION: u8 = 1;
 /// Remembers heads for the life of a client or, given a directory, for good.
 #[derive(Debug)]
 pub(crate) enum Memory {
-    Process(Mutex<HashMap<String, Claim>>),
+    Process(Mutex<HashMap<String, Basis>>),
     /// One file a stream, which holds its signed head.
     Directory(PathBuf),
 }
 
 impl Memory {
     /// What was last seen of the stream called `name`.
-    pub(crate) fn recall(&self, name: &str, key: &PublicKey) -> Result<Option<Claim>, Error> {
-        let dir = match self {
-            Self::Process(claims) => {
-                return Ok(claims
+    pub(crate) fn recall(&self, name: &str, key: &PublicKey) -> Result<Option<Basis>, Error> {
+        let path = match self {
+            Self::Process(seen) => {
+                return Ok(seen
                     .lock()
                     .unwrap_or_else(PoisonError::into_inner)
                     .get(&file_name(name))
                     .cloned());
             }
-            Self::Directory(dir) => dir,
+            Self::Directory(dir) => dir.join(key.label()).join(file_name(name)),
         };
-        let path = dir.join(key.label()).join(file_name(name));
         let bytes = match std::fs::read(&path) {
             Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(None),
             read => read.map_err(|error| failure(&path, error))?,
         };
         let head =
             Reader::whole(&bytes, |r| r.version("head", VERSION).and_then(|()| Head::decode(r)));
-        let claim = head.map_err(Rejection::from).and_then(|head| head.verify(key));
-        claim
-            .map(|claim| Some((*claim).clone()))
+        let basis = head.map_err(Rejection::from).and_then(|head| Basis::new(head, key));
+        basis
+            .map(Some)
             .map_err(|why| failure(&path, format!("{why}; delete the file to forget what it held")))
     }
 
-    /// Remembers `claim`, which was checked against `before`. If another query has moved the
+    /// Remembers `now`, which was checked against `before`. If another query has moved the
     /// memory on since then, nothing is known of how the two relate, and that one stays.
     pub(crate) fn advance(
         &self,
-        before: Option<&Claim>,
-        head: &Head,
-        claim: &Claim,
+        before: Option<&Basis>,
+        now: &Basis,
         key: &PublicKey,
     ) -> Result<(), Error> {
-        let name = file_name(&claim.state.name);
+        let identity =
+            |basis: Option<&Basis>| basis.map(|basis| (basis.claim.checkpoint, basis.claim.serial));
+        let name = file_name(&now.claim.state.name);
         let dir = match self {
-            Self::Process(claims) => {
-                let mut claims = claims.lock().unwrap_or_else(PoisonError::into_inner);
-                if claims.get(&name) == before {
-                    claims.insert(name, claim.clone());
+            _ if identity(before) == identity(Some(now)) => return Ok(()),
+            Self::Process(seen) => {
+                let mut seen = seen.lock().unwrap_or_else(PoisonError::into_inner);
+                if identity(seen.get(&name)) == identity(before) {
+                    seen.insert(name, now.clone());
                 }
                 return Ok(());
             }
@@ -71,12 +72,12 @@ impl Memory {
             .and_then(|()| File::open(&dir))
             .map_err(|error| failure(&dir, error))?;
         guard.lock().map_err(|error| failure(&dir, error))?;
-        if self.recall(&claim.state.name, key)?.as_ref() != before {
+        if identity(self.recall(&now.claim.state.name, key)?.as_ref()) != identity(before) {
             return Ok(());
         }
         let bytes = Writer::collect(|w| {
             w.byte(VERSION);
-            head.encode(w);
+            now.head.encode(w);
         });
         let (draft, path) = (dir.join("draft"), dir.join(name));
         let written = std::fs::write(&draft, bytes).and_then(|()| File::open(&draft)?.sync_all());

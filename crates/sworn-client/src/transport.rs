@@ -4,40 +4,59 @@ use std::io::{self, Read};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use sworn_proof::Hash;
-use sworn_proof::log::MAX_PROOF_HASHES;
+use base64::Engine;
+use base64::prelude::BASE64_STANDARD;
+use sworn_proof::log::{Extension, MAX_PROOF_HASHES};
+use sworn_proof::watch;
 use sworn_proof::wire::MAX_PROOF_BYTES;
+use sworn_proof::witness::Submission;
 use sworn_query::codec::Reader;
 use ureq::http::{Response, StatusCode, Uri};
 use ureq::tls::{PemItem, RootCerts, TlsConfig};
 use ureq::{Agent, Body};
 
 use crate::error::{Error, ErrorKind};
+use crate::receipt::WriteId;
 
 /// With this header, a mirror says why it may not have the newest state.
 pub const BEHIND_HEADER: &str = "sworn-behind";
+/// With this header, a publisher gives a witness the certificate of its signing key, in base64.
+pub const CERTIFICATE_HEADER: &str = "sworn-certificate";
 
+/// A server holds a request that waits for news for less time than this.
+const WAIT_TIMEOUT: Duration = Duration::from_secs(10);
+/// Every write waits for the witnesses, so one that is slower than this is done without.
+const WITNESS_TIMEOUT: Duration = Duration::from_secs(1);
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
 /// How long a server may stay silent, and how long a whole query may take.
 const SILENCE_TIMEOUT: Duration = Duration::from_secs(60);
 const QUERY_TIMEOUT: Duration = Duration::from_secs(600);
 const MAX_MESSAGE_BYTES: u64 = 500;
 
-/// A publisher or a mirror.
+/// A publisher, a mirror or a witness.
 #[derive(Clone, Debug)]
 pub struct Server {
-    agent: Agent,
+    pub(crate) agent: Agent,
     url: String,
     patience: Duration,
 }
 
-/// A server's reply to a query.
+/// A server's reply to a query, or to one step of a continuous one.
 #[derive(Debug)]
 pub struct Reply {
-    /// What it claims is a proof.
-    pub proof: Vec<u8>,
+    /// What it claims is a proof, or a step.
+    pub body: Vec<u8>,
     /// Why it says that it is behind, if it does.
     pub behind: Option<String>,
+}
+
+/// A witness's reply to a checkpoint.
+#[derive(Debug)]
+pub enum Testimony {
+    /// Lines that it claims are cosignatures.
+    Cosigned(String),
+    /// It holds the log at this size, and not at the one that it was told or not with that root.
+    Holds(u64),
 }
 
 impl Server {
@@ -83,38 +102,93 @@ impl Server {
         &self.url
     }
 
-    /// Asks for the proof of a query.
-    pub fn query(&self, sql: &str) -> Result<Reply, Error> {
+    /// Asks for the proof of a query. The server may first wait a little for a write.
+    pub fn query(&self, sql: &str, after: Option<&WriteId>) -> Result<Reply, Error> {
         let url = format!("{}/v1/query", self.url);
         let response = self.send(|| {
-            self.agent.post(&url).config().timeout_global(Some(QUERY_TIMEOUT)).build().send(sql)
-        })?;
-        let behind = response.headers().get(BEHIND_HEADER).map(|why| quoted(why.as_bytes()));
-        Ok(Reply { proof: read_all(response, MAX_PROOF_BYTES)?, behind })
+            let request =
+                self.agent.post(&url).query_pairs(after.map(|write| ("after", write.to_string())));
+            request.config().timeout_global(Some(QUERY_TIMEOUT)).build().send(sql)
+        });
+        Reply::read(accepted(response?)?, MAX_PROOF_BYTES)
     }
 
-    /// Asks for the proof that a stream's log at size `to` starts with its log at size `from`.
-    pub fn consistency(&self, stream: &str, from: u64, to: u64) -> Result<Vec<Hash>, Error> {
+    /// Asks for one step of a continuous query.
+    pub fn step(&self, sql: &str, step: &watch::Request) -> Result<Reply, Error> {
+        let url = format!("{}/v1/watch", self.url);
+        let response = self.send(|| {
+            let request =
+                self.agent.get(&url).query("sql", sql).query("step", step.to_hex()).config();
+            request
+                .timeout_global(Some(QUERY_TIMEOUT))
+                .timeout_recv_response(step.until.map(|_| WAIT_TIMEOUT))
+                .build()
+                .call()
+        });
+        Reply::read(accepted(response?)?, watch::Reply::MAX_BYTES)
+    }
+
+    /// Asks what a stream's log of size `to` was at size `from`.
+    pub fn consistency(&self, stream: &str, from: u64, to: u64) -> Result<Extension, Error> {
         let url = format!("{}/v1/streams/{stream}/consistency?from={from}&to={to}", self.url);
         let response = self.send(|| {
             self.agent.get(&url).config().timeout_global(Some(QUERY_TIMEOUT)).build().call()
-        })?;
-        let bytes = read_all(response, 1 + 32 * MAX_PROOF_HASHES)?;
-        Reader::whole(&bytes, |r| r.list(MAX_PROOF_HASHES, Hash::decode)).map_err(Error::rejected)
+        });
+        let bytes = read_all(accepted(response?)?, 33 + 32 * MAX_PROOF_HASHES)?;
+        Reader::whole(&bytes, Extension::decode).map_err(Error::rejected)
     }
 
-    /// Asks for the frames that bring a copy of a stream's log of size `since` up to date.
-    pub fn copy(&self, stream: &str, since: u64) -> Result<impl Read + use<>, Error> {
+    /// Asks for the frames that bring a copy of a stream's log of size `since` up to date, and
+    /// whether the server is behind. If it has nothing newer, it first waits a little.
+    pub fn copy(
+        &self,
+        stream: &str,
+        since: u64,
+    ) -> Result<(impl Read + use<>, Option<String>), Error> {
         let url = format!("{}/v1/streams/{stream}/copy?since={since}", self.url);
-        Ok(self.send(|| self.agent.get(&url).call())?.into_body().into_reader())
+        let response = self.send(|| {
+            self.agent.get(&url).config().timeout_recv_response(Some(WAIT_TIMEOUT)).build().call()
+        });
+        let response = accepted(response?)?;
+        let behind = behind(&response);
+        Ok((response.into_body().into_reader(), behind))
     }
 
-    fn send(
+    /// Asks a witness to cosign a checkpoint, whose signing key has this certificate.
+    pub fn add_checkpoint(
+        &self,
+        submission: &Submission,
+        certificate: &[u8],
+    ) -> Result<Testimony, Error> {
+        let url = format!("{}/add-checkpoint", self.url);
+        let response = self.send(|| {
+            let request = self
+                .agent
+                .post(&url)
+                .header(CERTIFICATE_HEADER, BASE64_STANDARD.encode(certificate));
+            request
+                .config()
+                .timeout_global(Some(WITNESS_TIMEOUT))
+                .build()
+                .send(submission.to_bytes())
+        })?;
+        let text = |response| {
+            Ok(String::from_utf8_lossy(&read_all(response, Submission::MAX_BYTES)?).into_owned())
+        };
+        if response.status() != StatusCode::CONFLICT {
+            return text(accepted(response)?).map(Testimony::Cosigned);
+        }
+        let size = text(response)?.trim().parse().map(Testimony::Holds);
+        size.map_err(|_| Error::new(ErrorKind::Failed, "it reports a conflict, and no size"))
+    }
+
+    /// Makes a request, and returns the response whatever its status.
+    pub(crate) fn send(
         &self,
         request: impl Fn() -> Result<Response<Body>, ureq::Error>,
     ) -> Result<Response<Body>, Error> {
         let start = Instant::now();
-        let response = loop {
+        loop {
             match request() {
                 Err(ureq::Error::Io(error))
                     if error.kind() == io::ErrorKind::ConnectionRefused
@@ -123,26 +197,39 @@ impl Server {
                     std::thread::sleep(Duration::from_millis(25));
                 }
                 outcome => {
-                    break outcome.map_err(|error| {
+                    return outcome.map_err(|error| {
                         Error::new(
                             ErrorKind::Failed,
                             format!("cannot be reached: {}", error.into_io()),
                         )
-                    })?;
+                    });
                 }
             }
-        };
-        let (status, mut message) = (response.status(), Vec::new());
-        if status == StatusCode::OK {
-            return Ok(response);
         }
-        // The status says enough if the message cannot be read.
-        let _ =
-            response.into_body().into_reader().take(MAX_MESSAGE_BYTES).read_to_end(&mut message);
-        let kind =
-            if status == StatusCode::FORBIDDEN { ErrorKind::Refused } else { ErrorKind::Failed };
-        Err(Error::new(kind, format!("{} (HTTP {})", quoted(&message), status.as_u16())))
     }
+}
+
+impl Reply {
+    fn read(response: Response<Body>, limit: usize) -> Result<Self, Error> {
+        Ok(Self { behind: behind(&response), body: read_all(response, limit)? })
+    }
+}
+
+fn behind(response: &Response<Body>) -> Option<String> {
+    response.headers().get(BEHIND_HEADER).map(|why| quoted(why.as_bytes()))
+}
+
+/// The response, unless it is a refusal.
+pub(crate) fn accepted(response: Response<Body>) -> Result<Response<Body>, Error> {
+    let (status, mut message) = (response.status(), Vec::new());
+    let kind = match status {
+        StatusCode::OK => return Ok(response),
+        StatusCode::UNAUTHORIZED | StatusCode::FORBIDDEN => ErrorKind::Refused,
+        _ => ErrorKind::Failed,
+    };
+    // The status says enough if the message cannot be read.
+    let _ = response.into_body().into_reader().take(MAX_MESSAGE_BYTES).read_to_end(&mut message);
+    Err(Error::new(kind, format!("{} (HTTP {})", quoted(&message), status.as_u16())))
 }
 
 /// The cryptography behind TLS, for clients and servers alike.
@@ -165,7 +252,7 @@ fn roots(pem: &[u8]) -> Result<RootCerts, Error> {
     }
 }
 
-fn read_all(response: Response<Body>, limit: usize) -> Result<Vec<u8>, Error> {
+pub(crate) fn read_all(response: Response<Body>, limit: usize) -> Result<Vec<u8>, Error> {
     let mut bytes = Vec::new();
     match response.into_body().into_reader().take(limit as u64 + 1).read_to_end(&mut bytes) {
         Ok(length) if length <= limit => Ok(bytes),

@@ -8,7 +8,7 @@ use sworn_proof::tree::{Built, Rows, build_block};
 use sworn_proof::{Address, BlockHeader, Body, Seed, SpineNode, State, StorageError};
 use sworn_query::codec::Malformed;
 use sworn_query::schema::SEQ;
-use sworn_query::{Batch, Column, Timestamp, Type, Value};
+use sworn_query::{Batch, Timestamp};
 
 use crate::arrange::{Arrangement, arrange, block_columns};
 use crate::spine::{Change, Draft};
@@ -33,19 +33,19 @@ struct Filled<'a> {
 }
 
 impl Draft<'_> {
-    /// Numbers `rows` and seals the blocks that they fill. The rest wait in `tail`.
+    /// Seals the blocks that admitted rows fill. The rest wait in `tail`.
     pub(crate) fn append(
         &mut self,
         tail: &mut Option<Tail>,
-        rows: Batch,
+        batch: Batch,
         moment: Moment,
     ) -> Result<(), SealError> {
         let block_rows = self.state.layout.block_rows as usize;
-        let room = (block_rows - (self.state.rows.end % block_rows as u64) as usize) % block_rows;
+        let first = self.state.rows.end - batch.rows() as u64;
+        let room = (block_rows - (first % block_rows as u64) as usize) % block_rows;
         if room > 0 && tail.is_none() {
-            *tail = self.reopen_tail()?;
+            *tail = Some(self.reopen(Address::block(first / block_rows as u64), moment.now)?);
         }
-        let batch = self.admit(rows, moment.now)?;
 
         let topping = room.min(batch.rows());
         if let Some(tail) = tail {
@@ -74,52 +74,23 @@ impl Draft<'_> {
         self.seal_blocks(&Vec::from_iter(rows.iter().map(Filled::whole)), seed)
     }
 
-    fn reopen_tail(&self) -> Result<Option<Tail>, StorageError> {
-        let address = Address::block(self.state.rows.end / u64::from(self.state.layout.block_rows));
-        let Body::Block(header, _) = self.sealed().node(address)?.body else { return Ok(None) };
+    /// The rows of the last block, of which none are left if they have expired.
+    fn reopen(&self, address: Address, now: Timestamp) -> Result<Tail, StorageError> {
+        let Some(Body::Block(header, _)) = self.sealed().find_node(address)?.map(|node| node.body)
+        else {
+            return Ok(Tail { parts: Vec::new(), first_arrival: now });
+        };
         let rows =
             Rows::under(self.state, self.storage, address)?.all(self.state.schema.version())?;
-        Ok(Some(Tail { parts: vec![in_seq_order(&rows)], first_arrival: header.first_arrival }))
-    }
-
-    /// Gives rows their system columns, and moves the state's counters and clock past them.
-    fn admit(&mut self, rows: Batch, now: Timestamp) -> Result<Batch, SealError> {
-        let state = &mut *self.state;
-        let (schema, count) = (&state.schema, rows.rows());
-        if !rows.columns().iter().map(Column::ty).eq(schema.fields().map(|field| field.ty)) {
-            return Err(SealError::OtherColumns);
-        }
-        let numbers = state.rows.end as i64..state.rows.end as i64 + count as i64;
-        let mut columns = vec![Column::from_words(Type::Integer, numbers.collect())];
-        if schema.is_system(schema.time()) {
-            columns.push(Column::from_words(
-                Type::TIMESTAMP,
-                vec![now.nanos().div_euclid(1000) as i64; count],
-            ));
-        }
-        columns.extend(rows.into_columns());
-
-        let times = &columns[schema.time()];
-        let unit = if let Type::Timestamp(unit) = times.ty() { unit.nanos() } else { 1 };
-        let horizon = now.nanos().div_euclid(unit.into());
-        let newest = (0..count)
-            .filter_map(|row| times.word(row))
-            .filter(|&word| i128::from(word) <= horizon)
-            .max();
-        if let Some(Value::Timestamp(newest)) =
-            newest.map(|word| Value::from_cell(times.ty(), times.cell_of(word)))
-        {
-            state.clock = state.clock.max(Some(newest));
-        }
-        state.rows.end += count as u64;
-        state.last_arrival = Some(now);
-        Ok(Batch::new(columns))
+        Ok(Tail { parts: vec![in_seq_order(&rows)], first_arrival: header.first_arrival })
     }
 
     fn seal_blocks(&mut self, blocks: &[Filled<'_>], seed: Seed) -> Result<(), SealError> {
         let state = &*self.state;
-        let built =
-            blocks.par_iter().map(|block| block.build(state, seed)).collect::<Result<Vec<_>, _>>();
+        let built = blocks
+            .par_iter()
+            .map(|block| build(block.batch, block.rows.clone(), state, seed))
+            .collect::<Result<Vec<_>, _>>();
         let mut nodes = BTreeMap::new();
         for (block, (address, Built { root, blob })) in
             blocks.iter().zip(built.map_err(StorageError::from)?)
@@ -153,25 +124,24 @@ impl<'a> Filled<'a> {
     fn whole((batch, first_arrival): &'a (Batch, Timestamp)) -> Self {
         Self { batch, rows: 0..batch.rows(), first_arrival: *first_arrival }
     }
+}
 
-    fn build(&self, state: &State, seed: Seed) -> Result<(Address, Built), Malformed> {
-        let (schema, columns) = (&state.schema, self.batch.columns());
-        let last = columns[SEQ].words()[self.rows.end - 1] as u64;
-        let by: Vec<&Column> = block_columns(&state.layout, schema.time())
-            .into_iter()
-            .map(|id| &columns[id])
-            .collect();
-        let Arrangement { order, shape } =
-            arrange(&by, self.rows.start as u32..self.rows.end as u32);
-        let built = build_block(
-            &self.batch.take(&order),
-            &shape,
-            schema,
-            schema.version(),
-            seed.derive(&last.to_be_bytes()),
-        )?;
-        Ok((Address::block(last / u64::from(state.layout.block_rows)), built))
-    }
+/// The block of some `rows` of `batch`, which are in order of arrival, and its address.
+pub(crate) fn build(
+    batch: &Batch,
+    rows: Range<usize>,
+    state: &State,
+    seed: Seed,
+) -> Result<(Address, Built), Malformed> {
+    let (schema, columns) = (&state.schema, batch.columns());
+    let last = columns[SEQ].words()[rows.end - 1] as u64;
+    let by = Vec::from_iter(
+        block_columns(&state.layout, schema.time()).into_iter().map(|id| &columns[id]),
+    );
+    let Arrangement { order, shape } = arrange(&by, rows.start as u32..rows.end as u32);
+    let seed = seed.derive(&last.to_be_bytes());
+    let built = build_block(&batch.take(&order), &shape, schema, schema.version(), seed)?;
+    Ok((Address::block(last / u64::from(state.layout.block_rows)), built))
 }
 
 /// The same rows, in order of arrival.

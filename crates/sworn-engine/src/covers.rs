@@ -1,10 +1,13 @@
 //! Which tree covers a layout asks for, and building those that are missing.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::ops::Range;
 
 use rayon::prelude::*;
 use sworn_proof::tree::{Built, Rows, build_cover};
-use sworn_proof::{Address, Cover, CoverKind, Hash, Layout, LayoutKind, Seed, State, StorageError};
+use sworn_proof::{
+    Address, Cover, CoverKind, Layout, LayoutKind, Origin, Sealed, Seed, State, StorageError,
+};
 use sworn_query::Column;
 use sworn_query::codec::Writer;
 
@@ -19,6 +22,8 @@ const MAX_NODE_BYTES: usize = 128 << 20;
 /// Covers are built together, on all cores, until they span this many cells or blocks.
 const WAVE_CELLS: u64 = 12 << 20;
 const WAVE_BLOCKS: u64 = 1 << 12;
+/// Covers are prepared for this many rows at a time, which bounds their memory.
+const PREPARED_ROWS: u64 = 1 << 20;
 
 /// The lowest level whose nodes span at least `rows` rows.
 pub(crate) fn level_spanning(rows: u64, layout: &Layout) -> u8 {
@@ -79,69 +84,146 @@ pub(crate) fn cover_seed(seed: Seed, address: Address, kind: &CoverKind) -> Seed
 }
 
 /// A cover that is built and not yet stored.
+#[derive(Clone, Debug)]
 pub(crate) struct NewCover {
     pub(crate) address: Address,
-    pub(crate) kind: CoverKind,
-    pub(crate) root: Hash,
+    pub(crate) cover: Cover,
     pub(crate) blob: Vec<u8>,
 }
 
+/// Tree covers that were built from a snapshot, while writes went on.
+#[derive(Clone, Debug)]
+pub struct Prepared {
+    origin: Origin,
+    /// The row numbers that they bring up to date.
+    rows: Range<u64>,
+    /// Each wave is on one level. A cover comes with the count of its rows, which tells
+    /// whether any have gone since.
+    waves: Vec<Vec<(NewCover, u64)>>,
+}
+
+impl Prepared {
+    /// Builds the next covers that a stream lacks, unless it lacks none.
+    pub fn build(sealed: Sealed<'_>, seed: Seed) -> Result<Option<Self>, StorageError> {
+        let State { origin, rows, covered, .. } = sealed.state;
+        let rows = *covered..rows.end.min(covered.max(&rows.start) + PREPARED_ROWS);
+        let waves =
+            waves(sealed.state, rows.end).into_iter().map(|wave| build_wave(sealed, &wave, seed));
+        let waves = waves.collect::<Result<_, _>>()?;
+        Ok((!rows.is_empty()).then_some(Self { origin: *origin, rows, waves }))
+    }
+}
+
 impl Draft<'_> {
-    /// Brings the tree covers up to date with the rows.
-    pub(crate) fn cover_with_trees(&mut self, seed: Seed) -> Result<(), StorageError> {
-        let block_rows = u64::from(self.state.layout.block_rows);
-        let (gained, lost) = changes(
-            &self.state.layout,
-            self.state.covered / block_rows,
-            self.state.rows.end / block_rows,
-        );
-        for address in lost {
-            let node = self.edit(address, Change::Rows)?;
-            self.update([(address, node)].into(), Change::Covers)?;
+    /// Brings all the covers up to date with the rows.
+    pub(crate) fn cover(&mut self, seed: Seed) -> Result<(), StorageError> {
+        for wave in waves(self.state, self.state.rows.end) {
+            let covers = build_wave(self.sealed(), &wave, seed)?;
+            self.attach(covers.into_iter().map(|(cover, _)| cover).collect())?;
         }
-        let kinds = kinds(self.state);
-        let jobs: Vec<(Address, &CoverKind)> = gained
-            .into_iter()
-            .flat_map(|address| kinds.iter().map(move |kind| (address, kind)))
-            .collect();
-        let wave_blocks =
-            WAVE_BLOCKS.min(WAVE_CELLS / (block_rows * self.state.schema.types().len() as u64));
-        for jobs in jobs.chunk_by(|a, b| a.0.level == b.0.level) {
-            for wave in jobs.chunks((wave_blocks >> jobs[0].0.level).max(1) as usize) {
-                let state = &*self.state;
-                let rows = wave
-                    .iter()
-                    .map(|(address, _)| Rows::under(state, self.storage, *address))
-                    .collect::<Result<Vec<_>, _>>()?;
-                let small_enough = wave
-                    .par_iter()
-                    .zip(&rows)
-                    .filter(|(_, rows)| rows.stored_bytes() <= MAX_NODE_BYTES);
-                let covers = small_enough.map(|(&(address, kind), rows)| {
-                    let Built { root, blob } =
-                        build(rows, kind, state.schema.version(), cover_seed(seed, address, kind))?;
-                    Ok(NewCover { address, kind: kind.clone(), root: root.hash, blob })
-                });
-                let covers = covers.collect::<Result<_, StorageError>>()?;
-                self.attach(covers)?;
+        self.finish_covering(self.state.rows.end, seed)
+    }
+
+    pub(crate) fn attach_prepared(
+        &mut self,
+        prepared: Prepared,
+        seed: Seed,
+    ) -> Result<(), StorageError> {
+        if (prepared.origin, prepared.rows.start) != (self.state.origin, self.state.covered) {
+            return Ok(());
+        }
+        for wave in prepared.waves {
+            let mut current = Vec::new();
+            for (cover, rows) in wave {
+                let node = self.sealed().find_node(cover.address)?;
+                current.extend(node.is_some_and(|node| node.body.rows() == rows).then_some(cover));
+            }
+            self.attach(current)?;
+        }
+        self.finish_covering(prepared.rows.end, seed)
+    }
+
+    /// Drops the tree covers that are outdated once those up to row `end` are in, and rolls up.
+    fn finish_covering(&mut self, end: u64, seed: Seed) -> Result<(), StorageError> {
+        for address in changes_up_to(self.state, end).1 {
+            if self.sealed().find_node(address)?.is_some() {
+                let node = self.edit(address, Change::Rows)?;
+                self.update([(address, node)].into(), Change::Covers)?;
             }
         }
+        if end > self.state.covered {
+            self.cover_with_rollups(end, seed)?;
+        }
+        self.state.covered = end;
         Ok(())
     }
 
     /// Stores covers of nodes that are all on one level, and commits those nodes to them.
     pub(crate) fn attach(&mut self, covers: Vec<NewCover>) -> Result<(), StorageError> {
         let mut nodes = BTreeMap::new();
-        for NewCover { address, kind, root, blob } in covers {
-            self.storage.put_blob(address, Some(&kind), blob, Life::of(address, self.state))?;
+        for NewCover { address, cover, blob } in covers {
+            self.storage.put_blob(
+                address,
+                Some(&cover.kind),
+                blob,
+                Life::of(address, self.state),
+            )?;
             let mut node =
                 nodes.remove(&address).map_or_else(|| self.sealed().node(address), Ok)?;
-            node.covers.retain(|cover| cover.kind != kind);
-            node.covers.push(Cover { kind, schema: self.state.schema.version(), root });
+            node.covers.retain(|old| old.kind != cover.kind);
+            node.covers.push(cover);
             nodes.insert(address, node);
         }
         self.update(nodes, Change::Covers)
     }
+}
+
+fn changes_up_to(
+    State { layout, covered, rows, .. }: &State,
+    end: u64,
+) -> (BTreeSet<Address>, BTreeSet<Address>) {
+    let block_rows = u64::from(layout.block_rows);
+    let (mut gained, lost) =
+        changes(layout, covered.max(&rows.start).min(&end) / block_rows, end / block_rows);
+    // The cover of a node that has begun to expire would not last.
+    gained.retain(|address| address.blocks().start * block_rows >= rows.start);
+    (gained, lost)
+}
+
+/// The tree covers to build for the rows up to `end`, in groups to build together.
+fn waves(state: &State, end: u64) -> Vec<Vec<(Address, CoverKind)>> {
+    let (gained, kinds) = (changes_up_to(state, end).0, kinds(state));
+    let jobs = gained
+        .into_iter()
+        .flat_map(|address| kinds.iter().map(move |kind| (address, kind.clone())));
+    let jobs = Vec::from_iter(jobs);
+    let block_cells = u64::from(state.layout.block_rows) * state.schema.types().len() as u64;
+    let wave_blocks = WAVE_BLOCKS.min(WAVE_CELLS / block_cells);
+    let levels = jobs.chunk_by(|a, b| a.0.level == b.0.level);
+    levels
+        .flat_map(|jobs| jobs.chunks((wave_blocks >> jobs[0].0.level).max(1) as usize))
+        .map(<[_]>::to_vec)
+        .collect()
+}
+
+/// Builds covers on all cores, and counts the rows of each.
+fn build_wave(
+    Sealed { state, source }: Sealed<'_>,
+    wave: &[(Address, CoverKind)],
+    seed: Seed,
+) -> Result<Vec<(NewCover, u64)>, StorageError> {
+    let rows = wave.iter().map(|(address, _)| Rows::under(state, source, *address));
+    let (rows, schema) = (rows.collect::<Result<Vec<_>, _>>()?, state.schema.version());
+    let jobs = wave
+        .par_iter()
+        .zip(&rows)
+        .filter(|(_, rows)| (1..=MAX_NODE_BYTES).contains(&rows.stored_bytes()));
+    let covers = jobs.map(|((address, kind), rows)| {
+        let Built { root, blob } = build(rows, kind, schema, cover_seed(seed, *address, kind))?;
+        let cover = Cover { kind: kind.clone(), schema, root: root.hash };
+        Ok((NewCover { address: *address, cover, blob }, root.summary.rows))
+    });
+    covers.collect()
 }
 
 fn build(

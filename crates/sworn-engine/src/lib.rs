@@ -5,16 +5,23 @@
 //!
 //! This crate does no I/O and reads no clock: time and randomness arrive in a [`Moment`].
 
+mod admit;
 mod arrange;
 mod blocks;
 mod command;
 pub mod copy;
 mod covers;
+mod definition;
+mod error;
+mod expiry;
 mod rollups;
 mod sealer;
 mod spine;
 mod storage;
 
-pub use command::{Command, Definition};
-pub use sealer::{Moment, SealError, Sealer, check_name};
-pub use storage::{Life, Memory, Storage};
+pub use command::Command;
+pub use covers::Prepared;
+pub use definition::Definition;
+pub use error::SealError;
+pub use sealer::{Moment, Sealer, check_name};
+pub use storage::{Ledger, Life, Memory, Storage};

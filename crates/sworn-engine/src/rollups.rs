@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use rayon::prelude::*;
 use sworn_proof::tree::Rows;
 use sworn_proof::{
-    Address, Body, CoverKind, LayoutKind, Rollup, Sealed, Seed, StorageError, StoredRollup,
+    Address, Body, Cover, CoverKind, LayoutKind, Rollup, Sealed, Seed, StorageError, StoredRollup,
 };
 use sworn_query::{Batch, Cell, Type};
 
@@ -24,8 +24,8 @@ const SAMPLES: u64 = 8;
 const WAVE: usize = 64;
 
 impl Draft<'_> {
-    /// Brings the roll-ups up to date with the rows.
-    pub(crate) fn cover_with_rollups(&mut self, seed: Seed) -> Result<(), StorageError> {
+    /// Brings the roll-ups up to date with the rows numbered below `end`.
+    pub(crate) fn cover_with_rollups(&mut self, end: u64, seed: Seed) -> Result<(), StorageError> {
         let Some(top) = self.state.root.as_ref().map(|root| root.address.level) else {
             return Ok(());
         };
@@ -35,17 +35,19 @@ impl Draft<'_> {
         }
         let block_rows = u64::from(self.state.layout.block_rows);
         let (first, last) =
-            (self.state.covered / block_rows, (self.state.rows.end - 1) / block_rows);
-        let grown = |level: u8| {
-            Vec::from_iter((first >> level..=last >> level).map(|index| Address { level, index }))
+            (self.state.covered.max(self.state.rows.start) / block_rows, (end - 1) / block_rows);
+        let grown = |this: &Self, level: u8| {
+            let addresses = (first >> level..=last >> level).map(|index| Address { level, index });
+            let held = addresses.map(|address| Ok(this.storage.node(address)?.map(|_| address)));
+            held.filter_map(Result::transpose).collect::<Result<Vec<_>, StorageError>>()
         };
         if self.state.covered < BASE_ROWS {
-            self.state.layout.rollups = self.choose(&grown(base))?;
+            self.state.layout.rollups = self.choose(&grown(self, base)?)?;
         }
         for level in
             (base..=top).take_while(|_| !self.state.layout.rollups.is_empty()).collect::<Vec<_>>()
         {
-            for wave in grown(level).chunks(WAVE) {
+            for wave in grown(self, level)?.chunks(WAVE) {
                 let covers = if level == base {
                     self.roll_up_rows(wave, seed)?
                 } else {
@@ -60,7 +62,7 @@ impl Draft<'_> {
     /// The columns with few values in a sample of `nodes`, those most likely to be grouped by first.
     fn choose(&self, nodes: &[Address]) -> Result<Vec<usize>, StorageError> {
         let (state, schema) = (&*self.state, &self.state.schema);
-        let sample = nodes.iter().step_by(nodes.len().div_ceil(SAMPLES as usize));
+        let sample = nodes.iter().step_by(nodes.len().div_ceil(SAMPLES as usize).max(1));
         let sample = sample
             .map(|&node| Rows::under(state, self.storage, node)?.all(schema.version()))
             .collect::<Result<Vec<Batch>, _>>()?;
@@ -110,8 +112,8 @@ impl Draft<'_> {
             let roll_up = |&id| {
                 Some(sealed_rollup(
                     &Rollup::new(schema.types(), id).with_rows(&batch)?,
-                    address,
-                    id,
+                    (address, id),
+                    schema.version(),
                     seed,
                 ))
             };
@@ -139,9 +141,9 @@ impl Draft<'_> {
                     reads_rows: false,
                 };
                 covers.extend(
-                    merger
-                        .roll_up(address, body)?
-                        .map(|rollup| sealed_rollup(&rollup, address, column, seed)),
+                    merger.roll_up(address, body)?.map(|rollup| {
+                        sealed_rollup(&rollup, (address, column), merger.version, seed)
+                    }),
                 );
             }
         }
@@ -149,10 +151,15 @@ impl Draft<'_> {
     }
 }
 
-fn sealed_rollup(rollup: &Rollup<'_>, address: Address, column: usize, seed: Seed) -> NewCover {
+fn sealed_rollup(
+    rollup: &Rollup<'_>,
+    (address, column): (Address, usize),
+    schema: usize,
+    seed: Seed,
+) -> NewCover {
     let kind = CoverKind::Rollup(column);
     let (root, blob) = rollup.seal(cover_seed(seed, address, &kind));
-    NewCover { address, kind, root, blob }
+    NewCover { address, cover: Cover { kind, schema, root }, blob }
 }
 
 /// Computes a node's roll-up from those below it.

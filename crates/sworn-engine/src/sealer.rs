@@ -1,18 +1,19 @@
 //! One write to one stream: commands in, and a signed head out.
 
-use sworn_proof::{
-    Claim, Head, Origin, Retention, Sampling, Seed, Signer, State, StorageError, log,
-};
+use sworn_proof::{Claim, Expired, Head, Origin, Sampling, Seed, Signer, State, StorageError, log};
+use sworn_query::Timestamp;
 use sworn_query::codec::Writer;
-use sworn_query::schema::SchemaError;
-use sworn_query::{Field, Timestamp};
 
+use crate::admit::{admit, changes_for, follow_if_idle, move_clock};
 use crate::blocks::Tail;
-use crate::command::{Command, Definition};
+use crate::command::Command;
+use crate::definition::{Definition, check_layout};
+use crate::error::SealError;
+use crate::expiry::Cut;
 use crate::spine::Draft;
-use crate::storage::Storage;
+use crate::storage::{Ledger, Storage};
 
-const MAX_NAME_BYTES: usize = 64;
+pub(crate) const MAX_NAME_BYTES: usize = 64;
 
 /// All that sealing takes from outside. The same commands at the same moments give the same bytes.
 #[derive(Clone, Copy, Debug)]
@@ -35,33 +36,7 @@ pub struct Sealer {
     tail: Option<Tail>,
 }
 
-/// Why a command was refused, or could not be carried out.
-#[derive(Debug, thiserror::Error)]
-#[expect(missing_docs, reason = "the messages describe the variants")]
-pub enum SealError {
-    #[error(
-        "{0:?} cannot name a stream; use up to {MAX_NAME_BYTES} letters, digits and underscores, and start with a letter"
-    )]
-    Name(String),
-    #[error("a stream named {0:?} already exists")]
-    Exists(String),
-    #[error("there is no stream named {0:?}")]
-    NoSuchStream(String),
-    #[error("{0}")]
-    Layout(&'static str),
-    #[error(transparent)]
-    Schema(#[from] SchemaError),
-    #[error("the stream holds a value that does not fit the wider type")]
-    DoesNotFit,
-    #[error("the rows do not have the stream's columns, which may have just changed; try again")]
-    OtherColumns,
-    #[error("a block would be larger than {0} MiB; use a new stream with a smaller --block")]
-    BlockTooLarge(usize),
-    #[error(transparent)]
-    Storage(#[from] StorageError),
-}
-
-/// Checks that `name` can name a stream. Such a name is safe in SQL, URLs and file names.
+/// Checks that `name` can name a stream or a user. Such a name is safe in SQL, URLs and file names.
 pub fn check_name(name: &str) -> Result<(), SealError> {
     let is_valid = name.len() <= MAX_NAME_BYTES
         && name.starts_with(|c: char| c.is_ascii_alphabetic())
@@ -79,10 +54,23 @@ impl Sealer {
         Self { name: name.to_owned(), size, state: before.clone(), before, tail: None }
     }
 
+    /// Begins a new log for a stream that has `state`, and whose old log is gone from storage.
+    /// Readers take it for a new stream, so it conflicts with nothing that was signed before.
+    pub fn anew(mut state: State, moment: Moment) -> Self {
+        let created = moment.now.max(Timestamp::clamped(state.created.nanos() + 1));
+        (state.origin, state.created, state.log_floor) = (new_origin(moment), created, 0);
+        Self { name: state.name.clone(), size: 0, before: None, state: Some(state), tail: None }
+    }
+
+    /// The stream as the commands so far have left it, unless it does not exist.
+    pub fn state(&self) -> Option<&State> {
+        self.state.as_ref().filter(|state| !state.is_dropped)
+    }
+
     /// Applies one command.
     pub fn apply(
         &mut self,
-        storage: &mut dyn Storage,
+        storage: &mut dyn Ledger,
         command: Command,
         moment: Moment,
     ) -> Result<(), SealError> {
@@ -91,26 +79,39 @@ impl Sealer {
                 self.state = Some(first_state(&self.name, definition, moment)?);
                 return Ok(());
             }
-            (None, _) => return Err(SealError::NoSuchStream(self.name.clone())),
-            (Some(state), command) => (state, command),
+            (Some(state), command) if !state.is_dropped => (state, command),
+            _ => return Err(SealError::NoSuchStream(self.name.clone())),
         };
         storage.stamp(self.size + 1);
         let mut draft = Draft { state, storage };
+        if !matches!(command, Command::Append(..)) {
+            draft.seal_tail(self.tail.take(), moment.seed)?;
+        }
         match command {
             Command::Create(_) => return Err(SealError::Exists(self.name.clone())),
-            Command::Publish => draft.state.public = true,
-            Command::Append(rows) if rows.rows() == 0 => {}
-            Command::Append(rows) => draft.append(&mut self.tail, rows, moment)?,
-            Command::Evolve(fields) => {
-                draft.seal_tail(self.tail.take(), moment.seed)?;
-                draft.evolve(&fields)?;
+            Command::Alter(alteration) => draft.alter(&alteration)?,
+            Command::Append(fields, rows) => {
+                let changes = changes_for(draft.state, &fields)?;
+                if !changes.is_empty() {
+                    draft.seal_tail(self.tail.take(), moment.seed.derive(b"before"))?;
+                    draft.evolve(&changes)?;
+                }
+                if rows.rows() > 0 {
+                    let rows = admit(draft.state, &fields, rows, moment.now)?;
+                    draft.storage.note_arrival(draft.state.rows.end, moment.now)?;
+                    draft.append(&mut self.tail, rows, moment)?;
+                }
             }
-            Command::Cover if draft.state.covered == draft.state.rows.end => {}
-            Command::Cover => {
-                draft.seal_tail(self.tail.take(), moment.seed)?;
-                draft.cover_with_trees(moment.seed)?;
-                draft.cover_with_rollups(moment.seed)?;
-                draft.state.covered = draft.state.rows.end;
+            Command::Publish(is_public) => draft.state.public = is_public,
+            Command::Cover => draft.cover(moment.seed)?,
+            Command::Attach(prepared) => draft.attach_prepared(prepared, moment.seed)?,
+            Command::Tick => {
+                follow_if_idle(draft.state, moment.now);
+                draft.due_cut(moment.now)?.map_or(Ok(()), |cut| draft.expire(cut, moment))?;
+            }
+            Command::Drop => {
+                draft.expire(Cut::below(u64::MAX), moment)?;
+                (draft.state.is_dropped, draft.state.settings) = (true, Default::default());
             }
         }
         Ok(())
@@ -121,16 +122,27 @@ impl Sealer {
     /// The head must not leave the process before it is durable together with `storage`.
     pub fn seal(
         self,
-        storage: &mut dyn Storage,
+        storage: &mut dyn Ledger,
         signer: &Signer,
         moment: Moment,
     ) -> Result<Option<Head>, SealError> {
-        let mut state = self.state.ok_or(SealError::NoSuchStream(self.name))?;
-        if self.before.as_ref() == Some(&state) {
+        let Some(mut state) = self.state.filter(|state| self.before.as_ref() != Some(state)) else {
             return Ok(None);
-        }
+        };
+        check_layout(&state.layout)?;
+        storage.stamp(self.size + 1);
         Draft { state: &mut state, storage }.seal_tail(self.tail, moment.seed)?;
+        // A shorter lateness takes effect at once.
+        move_clock(&mut state, None);
         state.sealed = state.sealed.max(moment.now);
+        if let Some(kept) = state.settings.checkpoints_kept() {
+            let wanted = (self.size + 1).saturating_sub(kept);
+            let floor =
+                storage.witnessed()?.map_or(wanted, |size| size.min(wanted)).max(state.log_floor);
+            log::prunable(state.log_floor..floor)
+                .try_for_each(|index| storage.remove_log_hash(index))?;
+            state.log_floor = floor;
+        }
         append_entry(storage, self.size, log::entry_hash(&Writer::collect(|w| state.encode(w))))?;
         Ok(Some(Head::sign(&state, self.size + 1, storage, signer, moment.now)?))
     }
@@ -147,46 +159,38 @@ pub(crate) fn append_entry(
         .try_for_each(|(index, hash)| storage.put_log_hash(index, hash))
 }
 
+fn new_origin(moment: Moment) -> Origin {
+    let random = moment.seed.derive(b"stream ID").0;
+    Origin { stream: std::array::from_fn(|index| random[index]), partition: 0 }
+}
+
 fn first_state(name: &str, definition: Definition, moment: Moment) -> Result<State, SealError> {
     check_name(name)?;
-    let (schema, layout) = definition.into_parts();
-    let random = moment.seed.derive(b"stream ID").0;
+    let Definition { schema, formulas, layout, settings } = definition;
     Ok(State {
         name: name.to_owned(),
-        origin: Origin { stream: std::array::from_fn(|index| random[index]), partition: 0 },
+        origin: new_origin(moment),
         partitions: 1,
         public: false,
         view: None,
         schema,
+        formulas,
+        settings,
         layout,
         root: None,
         rows: 0..0,
         covered: 0,
+        created: moment.now,
         started: moment.now,
         sealed: moment.now,
         last_arrival: None,
+        last_timely: None,
         clock: None,
         watermark: None,
-        retention: Retention::Forever,
-        floor: None,
+        expired: Expired::default(),
         amendments: 0,
         sampling: Sampling::ALL,
+        log_floor: 0,
+        is_dropped: false,
     })
-}
-
-impl Draft<'_> {
-    fn evolve(&mut self, fields: &[Field]) -> Result<(), SealError> {
-        let new = self.state.schema.evolve(fields)?;
-        let old = std::mem::replace(&mut self.state.schema, new);
-        let Some(mut root) = self.state.root.clone().filter(|_| old != self.state.schema) else {
-            return Ok(());
-        };
-        root.commitment
-            .summary
-            .widen(old.types(), self.state.schema.types())
-            .ok_or(SealError::DoesNotFit)?;
-        root.commitment = self.rewrite(root.address, &old)?;
-        self.state.root = Some(root);
-        Ok(())
-    }
 }

@@ -6,12 +6,12 @@ use sworn_proof::{Address, Body, Commitment, Root, Sealed, SpineNode, State, Sto
 use sworn_query::Schema;
 use sworn_query::codec::{Reader, Writer};
 
-use crate::storage::Storage;
+use crate::storage::Ledger;
 
 /// A stream part of the way through a write: a state, and storage that matches it.
 pub(crate) struct Draft<'a> {
     pub(crate) state: &'a mut State,
-    pub(crate) storage: &'a mut dyn Storage,
+    pub(crate) storage: &'a mut dyn Ledger,
 }
 
 /// What an edit did to the nodes that it is given.
@@ -100,7 +100,11 @@ impl Draft<'_> {
         self.put(address, &node)
     }
 
-    fn put(&mut self, address: Address, node: &SpineNode) -> Result<Commitment, StorageError> {
+    pub(crate) fn put(
+        &mut self,
+        address: Address,
+        node: &SpineNode,
+    ) -> Result<Commitment, StorageError> {
         let mut w = Writer::default();
         node.encode(&self.state.schema, &mut w)?;
         self.storage.put_node(address, w.0)?;

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use sworn_proof::{Address, CoverKind, Hash, Source, Stamped, State, StorageError, StoredBlob};
+use sworn_query::Timestamp;
 
 /// One stream's storage within a write. It reads back what it was given.
 pub trait Storage: Source {
@@ -27,6 +28,31 @@ pub trait Storage: Source {
 
     /// Stores a hash of the checkpoint log.
     fn put_log_hash(&mut self, index: u64, hash: Hash) -> Result<(), StorageError>;
+
+    /// Forgets the node at `address` and all below it, with their blocks and covers.
+    fn remove_under(&mut self, address: Address) -> Result<(), StorageError>;
+
+    /// Forgets a hash of the checkpoint log.
+    fn remove_log_hash(&mut self, index: u64) -> Result<(), StorageError>;
+
+    /// Forgets the whole checkpoint log.
+    fn clear_log(&mut self) -> Result<(), StorageError>;
+}
+
+/// Storage with the notes that only a publisher keeps. No state commits to them.
+pub trait Ledger: Storage {
+    /// The least size of the log at which a witness last cosigned it, if it has witnesses.
+    fn witnessed(&self) -> Result<Option<u64>, StorageError>;
+
+    /// Notes that the rows numbered below `end` had arrived by `time`. It may round that up to
+    /// the second.
+    fn note_arrival(&mut self, end: u64, time: Timestamp) -> Result<(), StorageError>;
+
+    /// The highest `end` that was noted at or before `time`, or 0.
+    fn arrived_by(&self, time: Timestamp) -> Result<u64, StorageError>;
+
+    /// Forgets the notes whose `end` is at most this.
+    fn forget_arrivals(&mut self, end: u64) -> Result<(), StorageError>;
 }
 
 /// How long a blob is likely to be needed.
@@ -51,7 +77,17 @@ pub struct Memory {
     nodes: BTreeMap<Address, Stamped<Vec<u8>>>,
     blobs: BTreeMap<(Address, Option<CoverKind>), StoredBlob>,
     log: BTreeMap<u64, Hash>,
+    arrivals: BTreeMap<Timestamp, u64>,
     stamp: u64,
+    /// What [`Ledger::witnessed`] gives.
+    pub witnessed: Option<u64>,
+}
+
+impl Memory {
+    /// How many nodes, blobs and hashes of the log it holds.
+    pub fn counts(&self) -> [usize; 3] {
+        [self.nodes.len(), self.blobs.len(), self.log.len()]
+    }
 }
 
 impl Source for Memory {
@@ -103,6 +139,44 @@ impl Storage for Memory {
 
     fn put_log_hash(&mut self, index: u64, hash: Hash) -> Result<(), StorageError> {
         self.log.insert(index, hash);
+        Ok(())
+    }
+
+    fn remove_under(&mut self, top: Address) -> Result<(), StorageError> {
+        let stays =
+            |address: &Address| address.level > top.level || address.ancestor(top.level) != top;
+        self.nodes.retain(|address, _| stays(address));
+        self.blobs.retain(|(address, _), _| stays(address));
+        Ok(())
+    }
+
+    fn remove_log_hash(&mut self, index: u64) -> Result<(), StorageError> {
+        self.log.remove(&index);
+        Ok(())
+    }
+
+    fn clear_log(&mut self) -> Result<(), StorageError> {
+        self.log.clear();
+        Ok(())
+    }
+}
+
+impl Ledger for Memory {
+    fn witnessed(&self) -> Result<Option<u64>, StorageError> {
+        Ok(self.witnessed)
+    }
+
+    fn note_arrival(&mut self, end: u64, time: Timestamp) -> Result<(), StorageError> {
+        self.arrivals.insert(time, end);
+        Ok(())
+    }
+
+    fn arrived_by(&self, time: Timestamp) -> Result<u64, StorageError> {
+        Ok(self.arrivals.range(..=time).next_back().map_or(0, |(_, end)| *end))
+    }
+
+    fn forget_arrivals(&mut self, end: u64) -> Result<(), StorageError> {
+        self.arrivals.retain(|_, noted| *noted > end);
         Ok(())
     }
 }

@@ -1,24 +1,29 @@
-//! A mirror's loop: see what the upstream has, and copy whatever is newer.
+//! A mirror's loops: one looks for streams, and one for each stream copies whatever is newer.
 
-use std::io::BufReader;
+use std::collections::BTreeSet;
+use std::io::{BufReader, Read};
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
-use sworn_client::internal::Server;
-use sworn_engine::copy::{self, CopyError, Received};
-use sworn_proof::{Claim, StorageError};
+use sworn_client::ErrorKind;
+use sworn_client::internal::{Server, check_history, save_evidence};
+use sworn_engine::copy::{self, CopyError};
+use sworn_proof::{Basis, Rejection, StorageError};
 use sworn_query::Question;
-use sworn_query::schema::same_name;
-use sworn_store::{Audience, WriteLock, read_frame};
+use sworn_store::{Stream, WriteLock, read_frame};
 
 use crate::metrics::Metrics;
 use crate::standing::Standing;
 
-const PAUSE: Duration = Duration::from_millis(200);
-/// After a copy that failed, which may have been a large one.
+const LIST_PERIOD: Duration = Duration::from_millis(300);
+/// The least time between two copies that bring no new state.
+const PAUSE: Duration = Duration::from_millis(100);
+/// After a copy that was rejected, which may have been a large one.
 const LONG_PAUSE: Duration = Duration::from_secs(2);
+/// A stream that is copied again and again is logged this seldom.
+const LOG_PERIOD: Duration = Duration::from_secs(60);
 
-type Failure = Box<dyn std::error::Error>;
+pub(crate) type Failure = Box<dyn std::error::Error>;
 
 pub(crate) struct Follower {
     pub(crate) lock: WriteLock,
@@ -30,105 +35,204 @@ pub(crate) struct Follower {
 }
 
 impl Follower {
-    pub(crate) fn run(self) {
+    pub(crate) fn start(self) {
+        std::thread::spawn(move || Arc::new(self).keep_listing());
+    }
+
+    fn keep_listing(self: Arc<Self>) {
+        let held = self
+            .lock
+            .store()
+            .snapshot()
+            .and_then(|snapshot| snapshot.streams())
+            .unwrap_or_default();
+        let (held, mut followed) = (
+            Vec::from_iter(held.into_iter().map(|stream| stream.claim.state.name)),
+            BTreeSet::new(),
+        );
         loop {
-            let all_copied = self.round();
-            self.standing.end_round();
-            std::thread::sleep(if all_copied { PAUSE } else { LONG_PAUSE });
-        }
-    }
-
-    /// Returns whether every copy that it tried went well.
-    fn round(&self) -> bool {
-        let listed = self.list();
-        self.report(
-            None,
-            listed.as_ref().err().map(|why| format!("{}: {why}", self.upstream.url())),
-        );
-        let Ok(listed) = listed else { return true };
-
-        let mut names = self.streams.clone();
-        if names.is_empty() {
-            let held = self.lock.store().names().unwrap_or_default();
-            names = listed
-                .iter()
-                .map(|claim| claim.state.name.clone())
-                .chain(held)
-                .map(|name| name.to_ascii_lowercase())
-                .collect();
-            names.sort_unstable();
-            names.dedup();
-        }
-        let mut all_copied = true;
-        for name in &names {
-            let trouble = match listed.iter().find(|claim| same_name(&claim.state.name, name)) {
-                Some(offered) => self
-                    .update(name, offered)
-                    .inspect_err(|_| all_copied = false)
-                    .err()
-                    .map(|why| why.to_string()),
-                None => Some("its upstream does not offer the stream".into()),
+            let listed = self.list();
+            self.standing.report(
+                None,
+                listed.as_ref().err().map(|why| format!("{}: {why}", self.upstream.url())),
+            );
+            let names = if self.streams.is_empty() {
+                [listed.unwrap_or_default(), held.clone()].concat()
+            } else {
+                self.streams.clone()
             };
-            self.report(Some(name), trouble);
-        }
-        all_copied
-    }
-
-    /// The verified claim of each stream that the upstream offers.
-    fn list(&self) -> Result<Vec<Claim>, Failure> {
-        let question = Question::parse("SHOW STREAMS")?;
-        let reply = self.upstream.query(question.sql())?;
-        let answer = sworn_proof::verify(&reply.proof, self.lock.store().key(), Some(&question))
-            .inspect_err(|_| self.metrics.copies_rejected.add(1))?;
-        Ok(answer.claims.iter().map(|claim| (**claim).clone()).collect())
-    }
-
-    fn update(&self, name: &str, offered: &Claim) -> Result<(), Failure> {
-        let held =
-            self.lock.store().snapshot(name, Audience::Owner)?.map(|snapshot| snapshot.claim);
-        let is_new = held.as_ref().is_none_or(|held| held.checkpoint != offered.checkpoint);
-        if !is_new && held.as_ref().is_some_and(|held| held.as_of >= offered.as_of) {
-            return Ok(());
-        } else if is_new && self.standing.behind(Some(name)).is_none() {
-            self.standing.report(Some(name), Some("it is still copying the newest state".into()));
-        }
-
-        let since = held.as_ref().map_or(0, |held| held.checkpoint.size);
-        let mut frames = BufReader::new(self.upstream.copy(name, since)?);
-        let mut next = || {
-            read_frame(&mut frames)
-                .map_err(|error| StorageError::Io(format!("the copy broke off: {error}").into()))
-        };
-        let mut transaction = self.lock.begin(name)?;
-        let received = copy::receive(
-            name,
-            self.lock.store().key(),
-            held.as_ref(),
-            &mut transaction,
-            &mut next,
-        );
-        if let Err(CopyError::Rejected(_)) = received {
-            self.metrics.copies_rejected.add(1);
-        }
-        if let Received::Newer(head) = received? {
-            transaction.commit(&head)?;
-            let claim = head.trusted_claim()?;
-            if claim.checkpoint.size > since {
-                self.metrics.states_copied.add(1);
-                tracing::info!(
-                    "copied and checked {name}, which now has {} rows",
-                    claim.state.row_count()
-                );
+            for name in names.into_iter().filter(|name| followed.insert(name.to_ascii_lowercase()))
+            {
+                if !held.iter().any(|held| held.eq_ignore_ascii_case(&name)) {
+                    self.standing.begin_copying(&name);
+                }
+                let this = Arc::clone(&self);
+                std::thread::spawn(move || this.keep_copying(&name));
             }
+            self.standing.end_round();
+            std::thread::sleep(LIST_PERIOD);
         }
-        Ok(())
     }
 
-    fn report(&self, stream: Option<&str>, trouble: Option<String>) {
-        if self.standing.report(stream, trouble.clone())
-            && let Some(trouble) = trouble
-        {
-            tracing::warn!("cannot follow {}: {trouble}", stream.unwrap_or("the upstream"));
+    /// The name of each stream that the upstream offers, and that the publisher did sign.
+    fn list(&self) -> Result<Vec<String>, Failure> {
+        let question = Question::parse("SHOW STREAMS")?;
+        let reply = self.upstream.query(question.sql(), None)?;
+        let answer = sworn_proof::verify(&reply.body, self.lock.store().key(), Some(&question))
+            .inspect_err(|_| self.metrics.copies_rejected.add(1))?;
+        Ok(answer.bases.iter().map(|basis| basis.claim.state.name.clone()).collect())
+    }
+
+    fn keep_copying(&self, name: &str) {
+        let mut logged: Option<Instant> = None;
+        loop {
+            let start = Instant::now();
+            let (trouble, pause) = match copy(&self.lock, &self.upstream, name) {
+                Ok(Copied { rows: Some(rows), behind }) => {
+                    self.metrics.states_copied.add(1);
+                    if logged.is_none_or(|logged| logged.elapsed() > LOG_PERIOD) {
+                        tracing::info!("copied and checked {name}, which now has {rows} rows");
+                        logged = Some(Instant::now());
+                    }
+                    (behind, Duration::ZERO)
+                }
+                Ok(Copied { rows: None, behind }) => {
+                    (behind, PAUSE.saturating_sub(start.elapsed()))
+                }
+                Err(why) => {
+                    self.metrics.copies_rejected.add(is_rejection(&why).into());
+                    (Some(why.to_string()), if is_rejection(&why) { LONG_PAUSE } else { PAUSE })
+                }
+            };
+            self.standing.report(Some(name), trouble);
+            std::thread::sleep(pause);
         }
     }
+}
+
+fn is_rejection(why: &Failure) -> bool {
+    matches!(why.downcast_ref(), Some(CopyError::Rejected(_)))
+        || why
+            .downcast_ref::<sworn_client::Error>()
+            .is_some_and(|why| why.kind() == ErrorKind::Rejected)
+}
+
+/// How a copy went.
+struct Copied {
+    /// How many rows the stream has, if it has a new state.
+    rows: Option<u64>,
+    /// Why that may not be the newest.
+    behind: Option<String>,
+}
+
+/// A copy whose head has passed its check.
+pub(crate) struct Offer {
+    pub(crate) basis: Basis,
+    behind: Option<String>,
+    frames: BufReader<Box<dyn Read>>,
+}
+
+impl Offer {
+    /// Asks for what is newer than a log of size `since`.
+    pub(crate) fn ask(
+        lock: &WriteLock,
+        upstream: &Server,
+        name: &str,
+        since: u64,
+    ) -> Result<Self, Failure> {
+        let (frames, behind) = upstream.copy(name, since)?;
+        let mut frames = BufReader::with_capacity(64 << 10, Box::new(frames) as Box<dyn Read>);
+        let basis = copy::open(name, lock.store().key(), &next_frame(&mut frames)?)
+            .map_err(CopyError::from)?;
+        Ok(Self {
+            basis,
+            behind: behind.map(|why| format!("its upstream is behind: {why:.200}")),
+            frames,
+        })
+    }
+
+    /// Checks the rest against `held` and stores it. Returns whether the head should be committed.
+    pub(crate) fn receive(
+        &mut self,
+        held: Option<&Stream>,
+        storage: &mut dyn sworn_engine::Storage,
+    ) -> Result<bool, CopyError> {
+        let held = held.map(|held| &held.claim);
+        let is_newer =
+            copy::receive(&self.basis, held, storage, &mut || next_frame(&mut self.frames))?;
+        // Reading to the end lets the connection be used again.
+        let _ = self.frames.read(&mut [0]);
+        Ok(is_newer)
+    }
+}
+
+fn next_frame(frames: &mut impl Read) -> Result<Vec<u8>, StorageError> {
+    read_frame(frames)
+        .map_err(|error| StorageError::Io(format!("the copy broke off: {error}").into()))
+}
+
+/// Copies what the upstream has that is newer, after a short wait if it has nothing.
+fn copy(lock: &WriteLock, upstream: &Server, name: &str) -> Result<Copied, Failure> {
+    let mut held = lock.store().snapshot()?.find(name)?;
+    let since = held.as_ref().map_or(0, |held| held.claim.checkpoint.size);
+    let mut offer = Offer::ask(lock, upstream, name, since)?;
+    if let Some(old) =
+        held.take_if(|held| held.claim.state.origin != offer.basis.claim.state.origin)
+    {
+        offer = Offer::ask(lock, upstream, name, 0)?;
+        let (old, new) = (&old.claim, &offer.basis.claim);
+        if new.state.created <= old.state.created || new.serial < old.serial {
+            return Err(CopyError::from(Rejection::Replaced).into());
+        }
+        tracing::warn!("{name} began anew at {}, so what was held of it goes", new.state.created);
+    } else if (1..offer.basis.claim.state.log_floor).contains(&since) {
+        tracing::warn!(
+            "the log of {name} is pruned past what was held, so only its rows are checked to continue"
+        );
+    }
+
+    let mut transaction = lock.begin()?;
+    let slot =
+        if held.is_some() { transaction.open(name)?.0 } else { transaction.replace(name)? };
+    let received = offer.receive(held.as_ref(), &mut transaction.storage(slot));
+    if let (Err(CopyError::Rejected(Rejection::Forked(_))), Some(held)) = (&received, &held) {
+        drop(transaction);
+        return Err(forked(lock, upstream, held, &offer.basis));
+    }
+    let Offer { basis: Basis { head, claim }, behind, .. } = offer;
+    if received? && held.as_ref().is_none_or(|held| held.head != head) {
+        transaction.set_head(slot, head)?;
+        transaction.commit()?;
+    }
+    let size = held.map_or(0, |held| held.claim.checkpoint.size);
+    let behind = behind.or((claim.checkpoint.size < size)
+        .then(|| "its upstream has an older state than it does".into()));
+    Ok(Copied { rows: (claim.checkpoint.size > size).then(|| claim.state.row_count()), behind })
+}
+
+/// Why a log that does not continue the held one is rejected. If the publisher signed both, the
+/// evidence is saved.
+fn forked(lock: &WriteLock, upstream: &Server, held: &Stream, offered: &Basis) -> Failure {
+    let (store, name) = (lock.store(), &held.claim.state.name);
+    let judge = || -> Result<_, Failure> {
+        let (own, [ours, theirs]) = (
+            Basis::new(held.head.clone(), store.key())?,
+            [&held.claim, &*offered.claim].map(|claim| claim.checkpoint.size),
+        );
+        if theirs >= ours {
+            return Ok(check_history(offered, &own, store.key(), || {
+                upstream.consistency(name, ours, theirs)
+            }));
+        }
+        let extension = store.read(|snapshot| {
+            Ok(sworn_proof::log::Extension::prove(theirs, ours, &snapshot.source(held))?)
+        })?;
+        Ok(check_history(&own, offered, store.key(), || Ok(extension)))
+    };
+    if let Some(evidence) =
+        judge().ok().and_then(Result::err).as_ref().and_then(sworn_client::Error::evidence)
+    {
+        tracing::error!("{name} has forked; {}", save_evidence(store.dir(), evidence, store.key()));
+    }
+    CopyError::from(Rejection::Forked(held.claim.checkpoint.size)).into()
 }

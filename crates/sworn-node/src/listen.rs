@@ -24,6 +24,10 @@ use crate::Error;
 
 /// How long a client may take over a TLS handshake or a request's head.
 const GREETING_TIMEOUT: Duration = Duration::from_secs(30);
+/// A client that takes no bytes for this long is cut off.
+const STALL_TIMEOUT: Duration = Duration::from_secs(60);
+/// Enough for a crowd of watchers that reconnect together. The system may allow fewer.
+const BACKLOG: i32 = 4096;
 /// How long requests that are under way get to finish at shutdown.
 const GRACE: Duration = Duration::from_secs(5);
 
@@ -49,6 +53,7 @@ impl Listener {
         let tls = tls.map(TlsFiles::acceptor).transpose()?;
         let socket = std::net::TcpListener::bind(address)
             .map_err(|source| Error::Listen { address, source })?;
+        rustix::net::listen(&socket, BACKLOG).map_err(io::Error::from)?;
         socket.set_nonblocking(true)?;
         Ok(Self { address: socket.local_addr()?, socket, tls })
     }
@@ -58,7 +63,16 @@ impl Listener {
         format!("{}://{}", if self.tls.is_some() { "https" } else { "http" }, self.address)
     }
 
-    pub(crate) async fn serve(self, router: Router) -> io::Result<()> {
+    /// Serves until the process gets SIGINT or SIGTERM. It then calls `on_stop`, and lets the
+    /// requests that are under way finish.
+    pub(crate) fn serve(self, router: Router, on_stop: impl FnOnce()) -> io::Result<()> {
+        let runtime = tokio::runtime::Runtime::new()?;
+        let served = runtime.block_on(self.accept(router, on_stop));
+        runtime.shutdown_background();
+        served
+    }
+
+    async fn accept(self, router: Router, on_stop: impl FnOnce()) -> io::Result<()> {
         let socket = TcpListener::from_std(self.socket)?;
         let (mut interrupt, mut terminate) =
             (signal(SignalKind::interrupt())?, signal(SignalKind::terminate())?);
@@ -83,6 +97,7 @@ impl Listener {
             }
         }
         drop(socket);
+        on_stop();
         if timeout(GRACE, connections.shutdown()).await.is_err() {
             tracing::warn!("stopping with requests still under way");
         }
@@ -98,6 +113,7 @@ async fn greet(
     watcher: Watcher,
 ) -> io::Result<()> {
     stream.set_nodelay(true)?;
+    rustix::net::sockopt::set_tcp_user_timeout(&stream, STALL_TIMEOUT.as_millis() as u32)?;
     match tls {
         Some(tls) => {
             converse(timeout(GREETING_TIMEOUT, tls.accept(stream)).await??, router, watcher).await

@@ -8,6 +8,9 @@ pub(crate) struct Metrics {
     pub(crate) proof_bytes: Counter,
     pub(crate) refusals: Counter,
     pub(crate) failures: Counter,
+    pub(crate) steps_shared: Counter,
+    pub(crate) rows_written: Counter,
+    pub(crate) commits: Counter,
     pub(crate) states_copied: Counter,
     pub(crate) copies_rejected: Counter,
 }
@@ -23,7 +26,7 @@ impl Counter {
 
 impl Metrics {
     /// The counters in Prometheus' text format.
-    pub(crate) fn render(&self, is_behind: bool) -> String {
+    pub(crate) fn render(&self, is_behind: bool, watchers: usize, queue_bytes: usize) -> String {
         let counters = [
             ("proofs", "Proofs made.", &self.proofs),
             ("proof_bytes", "Bytes of proofs made.", &self.proof_bytes),
@@ -32,6 +35,9 @@ impl Metrics {
                 "Requests that were invalid, or for a stream that is not served.",
                 &self.refusals,
             ),
+            ("steps_shared", "Watchers' requests that took another's proof.", &self.steps_shared),
+            ("rows_written", "Rows that came over HTTP and are durable.", &self.rows_written),
+            ("commits", "Groups in which those rows were sealed.", &self.commits),
             ("requests_failed", "Requests that the server could not carry out.", &self.failures),
             (
                 "states_copied",
@@ -40,20 +46,31 @@ impl Metrics {
             ),
             ("copies_rejected", "Copies that failed this mirror's check.", &self.copies_rejected),
         ];
-        let metric = |name: &str, kind, help, value: u64| {
-            format!(
-                "# HELP sworn_{name} {help}\n# TYPE sworn_{name} {kind}\nsworn_{name} {value}\n"
-            )
-        };
-        let counters = counters.map(|(name, help, counter)| {
-            metric(&format!("{name}_total"), "counter", help, counter.0.load(Ordering::Relaxed))
-        });
-        counters.concat()
+        render(&counters)
             + &metric(
                 "behind",
                 "gauge",
                 "Whether this mirror knows that it is behind.",
                 is_behind.into(),
             )
+            + &metric("watchers", "gauge", "Watchers that are waiting for a step.", watchers as u64)
+            + &metric(
+                "queue_bytes",
+                "gauge",
+                "Bytes of rows that are not yet durable.",
+                queue_bytes as u64,
+            )
     }
+}
+
+/// Counters, each with its name and its help, in Prometheus' text format.
+pub(crate) fn render(counters: &[(&str, &str, &Counter)]) -> String {
+    let render = |(name, help, counter): &(&str, &str, &Counter)| {
+        metric(&format!("{name}_total"), "counter", help, counter.0.load(Ordering::Relaxed))
+    };
+    counters.iter().map(render).collect()
+}
+
+fn metric(name: &str, kind: &str, help: &str, value: u64) -> String {
+    format!("# HELP sworn_{name} {help}\n# TYPE sworn_{name} {kind}\nsworn_{name} {value}\n")
 }

@@ -1,221 +1,210 @@
-//! The HTTP routes. `docs/servers.md` describes them.
+//! The HTTP routes of a publisher or a mirror, and what they share. `docs/servers.md` lists them.
 
-use std::io;
 use std::sync::Arc;
-use std::time::Duration;
 
-use axum::body::{Body, Bytes};
-use axum::extract::{DefaultBodyLimit, Path, Query, State};
-use axum::http::header::{CONTENT_TYPE, X_CONTENT_TYPE_OPTIONS};
-use axum::http::{HeaderName, HeaderValue, StatusCode};
-use axum::response::{IntoResponse, Response};
+use axum::body::Bytes;
+use axum::extract::{DefaultBodyLimit, State};
+use axum::http::header::{
+    CACHE_CONTROL, CONTENT_TYPE, RETRY_AFTER, WWW_AUTHENTICATE, X_CONTENT_TYPE_OPTIONS,
+};
+use axum::http::{HeaderMap, HeaderValue, StatusCode};
+use axum::response::Response;
 use axum::routing::{get, post};
 use axum::{Router, middleware};
-use serde::Deserialize;
 use sworn_client::internal::BEHIND_HEADER;
-use sworn_engine::copy;
-use sworn_proof::{Hash, StorageError, log};
-use sworn_query::codec::Writer;
-use sworn_query::{MAX_SQL_BYTES, Question};
-use sworn_store::{Audience, Error, Snapshot, Store, write_frame};
-use tokio::sync::{Semaphore, mpsc};
+use sworn_query::MAX_SQL_BYTES;
+use sworn_store::{Error, Stream};
+use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 
-use crate::Node;
+use crate::watching::Steps;
+use crate::{Limits, Node, Role, copying, reading, watching, writing};
 
-/// How long a mirror holds a request for a stream that it may be about to get.
-const CATCH_UP_PATIENCE: Duration = Duration::from_secs(5);
-/// A copy is sent in pieces of this size, and dropped if its reader takes none for this long.
-const PIECE_BYTES: usize = 256 << 10;
-const STALL_TIMEOUT: Duration = Duration::from_secs(60);
-const MAX_COPIES: usize = 32;
+/// The most bytes of large proofs that may be waiting for their readers.
+const UNSENT_BYTES: usize = 2 << 30;
+/// A smaller proof is never refused, so slow readers of large ones cannot stall its reader.
+const LARGE_PROOF_BYTES: usize = 1 << 20;
 
-struct Shared {
-    node: Node,
-    /// Proofs are made one a core, which bounds the memory that they take while being made.
-    provers: Arc<Semaphore>,
-    copiers: Arc<Semaphore>,
+pub(crate) struct Shared {
+    pub(crate) node: Node,
+    pub(crate) limits: Limits,
+    pub(crate) steps: Steps,
+    /// Queries, watchers and producers each have a thread for each core, so none starves the rest.
+    pub(crate) provers: Arc<Semaphore>,
+    pub(crate) steppers: Arc<Semaphore>,
+    pub(crate) parsers: Arc<Semaphore>,
+    pub(crate) copiers: Arc<Semaphore>,
+    pub(crate) watchers: Semaphore,
+    /// These two count KiB.
+    pub(crate) queue: Arc<Semaphore>,
+    unsent: Arc<Semaphore>,
 }
 
-/// A status and a message for the reader.
-type Refusal = (StatusCode, String);
+/// A status and a message for the client.
+pub(crate) type Refusal = (StatusCode, String);
 
-pub(crate) fn router(node: Node) -> Router {
-    let cores = std::thread::available_parallelism().map_or(1, usize::from);
+pub(crate) fn router(node: Node, limits: Limits) -> Router {
+    let cores = || {
+        Arc::new(Semaphore::new(
+            std::thread::available_parallelism().map_or(2, |cores| cores.get().max(2)),
+        ))
+    };
     let shared = Arc::new(Shared {
         node,
-        provers: Semaphore::new(cores.max(2)).into(),
-        copiers: Semaphore::new(MAX_COPIES).into(),
+        limits,
+        steps: Steps::default(),
+        provers: cores(),
+        steppers: cores(),
+        parsers: cores(),
+        copiers: Semaphore::new(copying::MAX_COPIES).into(),
+        watchers: Semaphore::new(limits.watchers),
+        queue: Semaphore::new(limits.queue_bytes >> 10).into(),
+        unsent: Semaphore::new(UNSENT_BYTES >> 10).into(),
     });
     Router::new()
         .route("/healthz", get("ok\n"))
         .route("/metrics", get(metrics))
-        .route("/v1/query", post(query).layer(DefaultBodyLimit::max(MAX_SQL_BYTES)))
-        .route("/v1/streams/{name}/consistency", get(consistency))
-        .route("/v1/streams/{name}/copy", get(copy))
+        .route("/v1/query", post(reading::query).layer(DefaultBodyLimit::max(MAX_SQL_BYTES)))
+        .route("/v1/watch", get(watching::watch))
+        .route("/v1/sql", post(writing::sql).layer(DefaultBodyLimit::max(MAX_SQL_BYTES)))
+        .route("/v1/streams/{name}/rows", post(writing::rows))
+        .route("/v1/streams/{name}/bookmarks/{bookmark}", get(writing::bookmark))
+        .route("/v1/streams/{name}/consistency", get(reading::consistency))
+        .route("/v1/streams/{name}/copy", get(copying::copy))
         .layer(middleware::map_response_with_state(Arc::clone(&shared), finish))
         .with_state(shared)
 }
 
 async fn finish(State(shared): State<Arc<Shared>>, mut response: Response) -> Response {
-    shared.node.metrics.refusals.add(response.status().is_client_error().into());
-    shared.node.metrics.failures.add(response.status().is_server_error().into());
-    response.headers_mut().insert(X_CONTENT_TYPE_OPTIONS, HeaderValue::from_static("nosniff"));
+    let (status, headers) = (response.status(), response.headers_mut());
+    shared.node.metrics.refusals.add(status.is_client_error().into());
+    shared.node.metrics.failures.add(status.is_server_error().into());
+    headers.insert(X_CONTENT_TYPE_OPTIONS, HeaderValue::from_static("nosniff"));
+    headers.entry(CACHE_CONTROL).or_insert(HeaderValue::from_static("no-store"));
+    headers.extend(match status {
+        StatusCode::UNAUTHORIZED => Some((WWW_AUTHENTICATE, HeaderValue::from_static("Bearer"))),
+        StatusCode::TOO_MANY_REQUESTS | StatusCode::SERVICE_UNAVAILABLE => {
+            Some((RETRY_AFTER, 1.into()))
+        }
+        _ => None,
+    });
     response
 }
 
 async fn metrics(State(shared): State<Arc<Shared>>) -> String {
-    shared.node.metrics.render(shared.behind(None).is_some())
+    let watchers = shared.limits.watchers - shared.watchers.available_permits();
+    let queued = shared.limits.queue_bytes - (shared.queue.available_permits() << 10);
+    shared.node.metrics.render(shared.behind(&[]).is_some(), watchers, queued)
 }
 
-async fn query(State(shared): State<Arc<Shared>>, sql: String) -> Result<Response, Refusal> {
-    let question = shared
-        .work(move |_| Ok(Question::parse(&sql)))
-        .await?
-        .map_err(|error| (StatusCode::BAD_REQUEST, error.to_string()))?;
-    let stream = question.stream().map(str::to_owned);
-    if let Some(standing) = &shared.node.standing {
-        let name = stream.clone();
-        let is_held = move |store: &Store| match name {
-            Some(name) => Ok(store.snapshot(&name, Audience::Public)?.is_some()),
-            None => Ok(!store.names()?.is_empty()),
-        };
-        if !shared.work(is_held).await? {
-            standing.catch_up(CATCH_UP_PATIENCE).await;
-        }
+/// A proof, which counts against the budget until its last reader has it.
+struct Unsent {
+    proof: Vec<u8>,
+    _room: OwnedSemaphorePermit,
+}
+
+impl AsRef<[u8]> for Unsent {
+    fn as_ref(&self) -> &[u8] {
+        &self.proof
     }
-    let behind = shared.behind(stream.as_deref());
-    let proof = shared.work(move |store| store.prove(&question, Audience::Public)).await?;
-    shared.node.metrics.proofs.add(1);
-    shared.node.metrics.proof_bytes.add(proof.len());
-
-    let mut response = proof.into_response();
-    let plain =
-        |why: String| HeaderValue::try_from(why.replace(|c: char| !c.is_ascii_graphic(), " ")).ok();
-    response
-        .headers_mut()
-        .extend(behind.and_then(plain).map(|why| (HeaderName::from_static(BEHIND_HEADER), why)));
-    Ok(response)
-}
-
-#[derive(Deserialize)]
-struct Sizes {
-    from: u64,
-    to: u64,
-}
-
-async fn consistency(
-    State(shared): State<Arc<Shared>>,
-    Path(name): Path<String>,
-    Query(Sizes { from, to }): Query<Sizes>,
-) -> Result<Vec<u8>, Refusal> {
-    let proof = shared.work(move |store| {
-        let Snapshot { claim, source, .. } = public_snapshot(store, name)?;
-        let is_held = 1 <= from && from <= to && to <= claim.checkpoint.size;
-        Ok(is_held.then(|| log::prove_extension(from, to, &source)).transpose()?)
-    });
-    let proof = proof
-        .await?
-        .ok_or((StatusCode::BAD_REQUEST, "the log here has not had those two sizes".into()))?;
-    Ok(Writer::collect(|w| w.list(&proof, Hash::encode)))
-}
-
-#[derive(Deserialize)]
-struct Since {
-    since: u64,
-}
-
-async fn copy(
-    State(shared): State<Arc<Shared>>,
-    Path(name): Path<String>,
-    Query(Since { since }): Query<Since>,
-) -> Result<Response, Refusal> {
-    let busy = |_| {
-        (StatusCode::SERVICE_UNAVAILABLE, format!("{MAX_COPIES} copies are under way; try again"))
-    };
-    let permit = Arc::clone(&shared.copiers).try_acquire_owned().map_err(busy)?;
-    let Snapshot { head, source, .. } =
-        shared.work(move |store| public_snapshot(store, name)).await?;
-    let (sender, mut receiver) = mpsc::channel(4);
-    tokio::task::spawn_blocking(move || {
-        let mut out = io::BufWriter::with_capacity(PIECE_BYTES, Pieces(sender));
-        let mut emit = |frame: Vec<u8>| {
-            write_frame(&mut out, &frame).map_err(|error| StorageError::Io(error.into()))
-        };
-        if let Err(error) = copy::send(&head, &source, since, &mut emit) {
-            // The mirror sees its frames stop short, and tries again.
-            tracing::warn!("a copy was cut short: {error}");
-        }
-        drop((out, permit));
-    });
-    let pieces = futures_util::stream::poll_fn(move |context| {
-        receiver.poll_recv(context).map(|piece| piece.map(Ok::<Bytes, io::Error>))
-    });
-    Ok(([(CONTENT_TYPE, "application/octet-stream")], Body::from_stream(pieces)).into_response())
-}
-
-/// Writes from a blocking thread into a response's body.
-struct Pieces(mpsc::Sender<Bytes>);
-
-impl io::Write for Pieces {
-    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
-        let piece = &bytes[..bytes.len().min(PIECE_BYTES)];
-        let sent = tokio::runtime::Handle::current()
-            .block_on(self.0.send_timeout(Bytes::copy_from_slice(piece), STALL_TIMEOUT));
-        sent.map(|()| piece.len()).map_err(|_| io::Error::other("its reader stopped reading"))
-    }
-
-    fn flush(&mut self) -> io::Result<()> {
-        Ok(())
-    }
-}
-
-fn public_snapshot(store: &Store, name: String) -> Result<Snapshot, Error> {
-    store.snapshot(&name, Audience::Public)?.ok_or(Error::NoSuchStream(name))
 }
 
 impl Shared {
-    fn behind(&self, stream: Option<&str>) -> Option<String> {
-        self.node.standing.as_ref()?.behind(stream)
+    /// Why a mirror may not have the newest state of these streams or, with none, of any.
+    pub(crate) fn behind(&self, streams: &[&str]) -> Option<String> {
+        let Role::Mirror(standing) = &self.node.role else { return None };
+        if streams.is_empty() {
+            standing.behind(None)
+        } else {
+            streams.iter().find_map(|name| standing.behind(Some(name)))
+        }
     }
 
-    /// Runs `job` on a blocking thread, when a core is free.
-    async fn work<T: Send + 'static>(
-        &self,
-        job: impl FnOnce(&Store) -> Result<T, Error> + Send + 'static,
+    /// The headers of a binary reply about these streams.
+    pub(crate) fn headers(&self, streams: &[&str]) -> HeaderMap {
+        let mut headers = HeaderMap::from_iter([(
+            CONTENT_TYPE,
+            HeaderValue::from_static("application/octet-stream"),
+        )]);
+        let plain = |why: String| {
+            HeaderValue::try_from(why.replace(|c: char| !c.is_ascii_graphic(), " ")).ok()
+        };
+        self.behind(streams)
+            .and_then(plain)
+            .into_iter()
+            .for_each(|why| drop(headers.insert(BEHIND_HEADER, why)));
+        headers
+    }
+
+    /// Gives a publisher's head its cosignatures. A mirror's has those that it was sent.
+    pub(crate) fn cosign(&self, stream: &mut Stream) {
+        if let Role::Publisher { cosigning, .. } = &self.node.role {
+            cosigning.attach(stream);
+        }
+    }
+
+    /// Counts a proof, and takes room for it until it is sent.
+    pub(crate) fn admit(&self, proof: Vec<u8>) -> Result<Bytes, Refusal> {
+        self.node.metrics.proofs.add(1);
+        self.node.metrics.proof_bytes.add(proof.len());
+        let kibibytes =
+            if proof.len() < LARGE_PROOF_BYTES { 0 } else { (proof.len() >> 10) as u32 };
+        match Arc::clone(&self.unsent).try_acquire_many_owned(kibibytes) {
+            Ok(room) => Ok(Bytes::from_owner(Unsent { proof, _room: room })),
+            Err(_) => Err((
+                StatusCode::SERVICE_UNAVAILABLE,
+                "too many large proofs are waiting for their readers; try again".into(),
+            )),
+        }
+    }
+
+    /// Runs `job` on a blocking thread, when `pool` has a turn for it.
+    pub(crate) async fn work<T: Send + 'static>(
+        self: &Arc<Self>,
+        pool: &Arc<Semaphore>,
+        job: impl FnOnce(&Self) -> Result<T, Refusal> + Send + 'static,
     ) -> Result<T, Refusal> {
-        let (permit, store) =
-            (Arc::clone(&self.provers).acquire_owned().await, Arc::clone(&self.node.store));
-        let outcome = tokio::task::spawn_blocking(move || (job(&store), permit).0).await;
-        outcome.map_err(|error| internal(&error))?.map_err(|error| self.refusal(&error))
+        let (turn, this) = (Arc::clone(pool).acquire_owned().await, Arc::clone(self));
+        tokio::task::spawn_blocking(move || (job(&this), turn).0)
+            .await
+            .map_err(|error| internal(&error))?
     }
 
-    fn refusal(&self, error: &Error) -> Refusal {
-        match error {
+    /// How a read that failed is answered.
+    pub(crate) fn refusal(&self, error: Error) -> Refusal {
+        match (error, &self.node.role) {
             // One answer for both cases, so that a private stream's name stays private.
-            Error::NoSuchStream(name) if self.node.standing.is_none() => (
+            (Error::NoSuchStream(name), Role::Publisher { .. }) => (
                 StatusCode::FORBIDDEN,
                 format!(
-                    "there is no public stream named {name:?}; a stream is private until it is ingested with --public"
+                    "there is no public stream named {name:?}; a stream is private until --public or GRANT SELECT TO PUBLIC"
                 ),
             ),
-            Error::NoSuchStream(name) => match self.behind(Some(name)) {
-                Some(why) => (
-                    StatusCode::SERVICE_UNAVAILABLE,
-                    format!("this mirror is behind, and has no copy of {name:?} yet: {why}"),
-                ),
-                None => (
-                    StatusCode::NOT_FOUND,
-                    format!("this mirror does not hold a stream named {name:?}"),
-                ),
-            },
-            error if error.is_bad_input() => (StatusCode::UNPROCESSABLE_ENTITY, error.to_string()),
-            error => internal(error),
+            (Error::NoSuchStream(name), Role::Mirror(standing)) => {
+                match standing.behind(Some(&name)) {
+                    Some(why) => (
+                        StatusCode::SERVICE_UNAVAILABLE,
+                        format!("this mirror is behind, and has no copy of {name:?} yet: {why}"),
+                    ),
+                    None => (
+                        StatusCode::NOT_FOUND,
+                        format!("this mirror does not hold a stream named {name:?}"),
+                    ),
+                }
+            }
+            (error, _) if error.is_bad_input() => {
+                (StatusCode::UNPROCESSABLE_ENTITY, error.to_string())
+            }
+            (error, _) => internal(&error),
         }
     }
 }
 
+pub(crate) fn bad_request(why: impl ToString) -> Refusal {
+    (StatusCode::BAD_REQUEST, why.to_string())
+}
+
 /// The cause may name the server's files, so it goes only to the log.
-fn internal(error: &dyn std::error::Error) -> Refusal {
+pub(crate) fn internal(error: &dyn std::error::Error) -> Refusal {
     tracing::error!("a request failed: {error}");
     (StatusCode::INTERNAL_SERVER_ERROR, "the server failed; its log says why".into())
 }

@@ -1,22 +1,21 @@
 //! What a mirror knows of how current it is.
 
 use std::collections::HashMap;
-use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
 use tokio::sync::watch;
 
-/// Written by the thread that follows the upstream, and read by requests.
+const COPYING: &str = "it is still making its first copy";
+
+/// Written by the threads that follow the upstream, and read by requests.
 #[derive(Debug, Default)]
-pub(crate) struct Standing {
-    troubles: Mutex<Troubles>,
-    /// How many rounds of copying have ended.
-    rounds: watch::Sender<u64>,
-}
+pub(crate) struct Standing(watch::Sender<Troubles>);
 
 #[derive(Debug, Default)]
 struct Troubles {
-    /// Why the upstream's streams could not be listed.
+    /// How many times the upstream has been asked for its streams.
+    rounds: u64,
+    /// Why they could not be listed.
     upstream: Option<String>,
     /// Why each of these streams, by name in lower case, is behind.
     streams: HashMap<String, String>,
@@ -25,7 +24,7 @@ struct Troubles {
 impl Standing {
     /// Why `stream` may be out of date or, with none, why any may be.
     pub(crate) fn behind(&self, stream: Option<&str>) -> Option<String> {
-        let troubles = self.troubles();
+        let troubles = self.0.borrow();
         let own = match stream {
             Some(name) => troubles.streams.get(&name.to_ascii_lowercase()),
             None => troubles.streams.values().min(),
@@ -33,30 +32,41 @@ impl Standing {
         troubles.upstream.as_ref().or(own).cloned()
     }
 
-    /// Records what is wrong with `stream` or, with none, with the upstream. Returns whether that is news.
-    pub(crate) fn report(&self, stream: Option<&str>, trouble: Option<String>) -> bool {
-        let mut troubles = self.troubles();
-        let before = match (stream.map(str::to_ascii_lowercase), trouble.clone()) {
-            (None, trouble) => std::mem::replace(&mut troubles.upstream, trouble),
-            (Some(name), Some(trouble)) => troubles.streams.insert(name, trouble),
-            (Some(name), None) => troubles.streams.remove(&name),
-        };
-        before != trouble
+    /// Records what is wrong with `stream` or, with none, with the upstream, and logs it if it is news.
+    pub(crate) fn report(&self, stream: Option<&str>, trouble: Option<String>) {
+        let is_news = self.0.send_if_modified(|troubles| {
+            let before = match (stream.map(str::to_ascii_lowercase), trouble.clone()) {
+                (None, trouble) => std::mem::replace(&mut troubles.upstream, trouble),
+                (Some(name), Some(trouble)) => troubles.streams.insert(name, trouble),
+                (Some(name), None) => troubles.streams.remove(&name),
+            };
+            before != trouble
+        });
+        if let Some(trouble) = trouble.filter(|trouble| is_news && trouble != COPYING) {
+            tracing::warn!("cannot follow {}: {trouble}", stream.unwrap_or("the upstream"));
+        }
+    }
+
+    pub(crate) fn begin_copying(&self, stream: &str) {
+        self.report(Some(stream), Some(COPYING.into()));
     }
 
     pub(crate) fn end_round(&self) {
-        self.rounds.send_modify(|rounds| *rounds += 1);
+        self.0.send_modify(|troubles| troubles.rounds += 1);
     }
 
-    /// Waits, for at most `patience`, until a round that begins after this call has ended.
-    pub(crate) async fn catch_up(&self, patience: Duration) {
-        let mut rounds = self.rounds.subscribe();
-        let wanted = *rounds.borrow() + 2;
+    /// Waits, for at most `patience`, until the upstream has been asked afresh and a first copy
+    /// of each of `streams`, or with none of every one, has been tried.
+    pub(crate) async fn catch_up(&self, streams: &[&str], patience: Duration) {
+        let wanted = self.0.borrow().rounds + 2;
+        let is_awaited = |name: &String| {
+            streams.is_empty() || streams.iter().any(|own| own.eq_ignore_ascii_case(name))
+        };
+        let is_done = |troubles: &Troubles| {
+            troubles.rounds >= wanted
+                && !troubles.streams.iter().any(|(name, why)| why == COPYING && is_awaited(name))
+        };
         // Either way, the caller looks at what the mirror holds by then.
-        let _ = tokio::time::timeout(patience, rounds.wait_for(|rounds| *rounds >= wanted)).await;
-    }
-
-    fn troubles(&self) -> MutexGuard<'_, Troubles> {
-        self.troubles.lock().unwrap_or_else(PoisonError::into_inner)
+        let _ = tokio::time::timeout(patience, self.0.subscribe().wait_for(is_done)).await;
     }
 }

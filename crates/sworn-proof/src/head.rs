@@ -16,7 +16,7 @@ use crate::state::State;
 use crate::verify::Verified;
 
 /// No note of ours comes near this, even with the cosignatures of many witnesses.
-const MAX_NOTE_BYTES: usize = 16 << 10;
+pub(crate) const MAX_NOTE_BYTES: usize = 16 << 10;
 const INVALID: Malformed = Malformed::Invalid("checkpoint");
 
 /// All that ties a state to a root key, as it is stored and sent. Nothing in it is checked.
@@ -41,6 +41,8 @@ pub struct Claim {
     pub checkpoint: Checkpoint,
     /// as of this time.
     pub as_of: Timestamp,
+    /// Of the signing key. A later key has a higher one, and retires those before it.
+    pub serial: u64,
 }
 
 impl Head {
@@ -68,12 +70,13 @@ impl Head {
     /// The same checkpoint, signed again as the newest at `now`.
     pub fn with_heartbeat(self, signer: &Signer, now: Timestamp) -> Result<Self, Malformed> {
         let (origin, checkpoint) = self.read_checkpoint()?;
-        Ok(Self { checkpoint: sign_checkpoint(&origin, checkpoint, signer, now), ..self })
+        let checkpoint = sign_checkpoint(&origin, checkpoint, signer, now);
+        Ok(Self { certificate: signer.certificate.clone(), checkpoint, ..self })
     }
 
     /// Checks the chain from `key` to the state.
     pub fn verify(&self, key: &PublicKey) -> Result<Verified<Claim>, Rejection> {
-        let signing_key = key.certified(&self.certificate)?;
+        let (signing_key, _) = key.certified(&self.certificate)?;
         let (origin, checkpoint) = self.read_checkpoint()?;
         note::open(&self.checkpoint, &origin, Scheme::Plain, &signing_key)
             .ok_or(Rejection::Unsigned)?;
@@ -98,10 +101,9 @@ impl Head {
     }
 
     fn read_checkpoint(&self) -> Result<(String, Checkpoint), Malformed> {
-        let note = signed_note::Note::from_bytes(&self.checkpoint).map_err(|_| INVALID)?;
-        let parsed = tlog_tiles::Checkpoint::from_bytes(note.text()).map_err(|_| INVALID)?;
-        let size = Some(parsed.size()).filter(|size| (1..1 << 62).contains(size)).ok_or(INVALID)?;
-        Ok((parsed.origin().to_owned(), Checkpoint { size, root: Hash(parsed.hash().0) }))
+        Some(Checkpoint::from_note(&self.checkpoint)?)
+            .filter(|(_, log)| log.size > 0)
+            .ok_or(INVALID)
     }
 
     fn claim_at(&self, checkpoint: Checkpoint, seconds: u64) -> Result<Claim, Malformed> {
@@ -109,7 +111,7 @@ impl Head {
         // A heartbeat counts whole seconds, so it can read a little before the state that it signs.
         let as_of =
             Timestamp::from_nanos(i128::from(seconds) * SECOND).ok_or(INVALID)?.max(state.sealed);
-        Ok(Claim { state, checkpoint, as_of })
+        Ok(Claim { state, checkpoint, as_of, serial: Signer::serial(&self.certificate)? })
     }
 
     /// Writes the head.
@@ -153,7 +155,8 @@ fn sign_checkpoint(
 
 impl Claim {
     /// What a query's windows and `now()` are measured against.
-    pub fn horizon(&self) -> Horizon {
-        Horizon { end: self.state.rows.end, clock: self.state.clock, now: self.as_of }
+    pub fn horizon(&self) -> Horizon<'_> {
+        let State { schema, rows, clock, .. } = &self.state;
+        Horizon { schema, end: rows.end, clock: *clock, now: self.as_of }
     }
 }

@@ -7,6 +7,7 @@ use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
 use ed25519_dalek::{SigningKey, VerifyingKey};
 use signed_note::{StandardVerifier, Verifier as _};
+use sworn_query::codec::Malformed;
 
 use crate::note::{self, Scheme};
 use crate::rejection::Rejection;
@@ -38,18 +39,35 @@ impl PublicKey {
         note::open(note, &self.name, Scheme::Plain, &self.key).map(|(text, _)| text)
     }
 
-    /// The signing key that `certificate` names, if this key signed it.
-    pub(crate) fn certified(&self, certificate: &[u8]) -> Result<VerifyingKey, Rejection> {
-        let text = self.open_note(certificate).ok_or_else(|| Rejection::OtherKey(self.label()))?;
-        let key = match text.lines().collect::<Vec<_>>().as_slice() {
-            [CERTIFICATE_HEADER, _serial, key] => decode_key(key, &[]),
-            _ => None,
-        };
-        key.ok_or(sworn_query::codec::Malformed::Invalid("certificate").into())
+    /// The signing key that `certificate` names and its serial, if this key signed it.
+    pub(crate) fn certified(&self, certificate: &[u8]) -> Result<(VerifyingKey, u64), Rejection> {
+        self.open_note(certificate).ok_or_else(|| Rejection::OtherKey(self.label()))?;
+        Ok(read_certificate(certificate)?)
+    }
+
+    /// The key under which a log's checkpoints verify as plain signed notes, if `certificate`
+    /// is this key's. A witness that knows nothing of Sworn needs it.
+    pub fn of_log(&self, origin: &str, certificate: &[u8]) -> Result<Self, Rejection> {
+        Ok(Self { name: origin.to_owned(), key: self.certified(certificate)?.0 })
+    }
+
+    /// The key's name, which for a log's key is usually its origin.
+    pub fn name(&self) -> &str {
+        &self.name
     }
 }
 
-fn decode_key(base64: &str, prefix: &[u8]) -> Option<VerifyingKey> {
+/// The signing key and the serial in a certificate, taken on trust.
+pub(crate) fn read_certificate(certificate: &[u8]) -> Result<(VerifyingKey, u64), Malformed> {
+    let lines = str::from_utf8(certificate).unwrap_or_default().lines();
+    match Vec::from_iter(lines.take_while(|line| !line.is_empty())).as_slice() {
+        [CERTIFICATE_HEADER, serial, key] => decode_key(key, &[]).zip(serial.parse().ok()),
+        _ => None,
+    }
+    .ok_or(Malformed::Invalid("certificate"))
+}
+
+pub(crate) fn decode_key(base64: &str, prefix: &[u8]) -> Option<VerifyingKey> {
     VerifyingKey::try_from(BASE64_STANDARD.decode(base64).ok()?.strip_prefix(prefix)?).ok()
 }
 
@@ -121,6 +139,16 @@ impl Signer {
     /// The signer with this secret, and the certificate that [`RootKey::certify`] gave it.
     pub fn new(secret: &[u8; 32], certificate: Vec<u8>) -> Self {
         Self { key: SigningKey::from_bytes(secret), certificate }
+    }
+
+    /// The serial that a certificate gives its key.
+    pub fn serial(certificate: &[u8]) -> Result<u64, Malformed> {
+        read_certificate(certificate).map(|(_, serial)| serial)
+    }
+
+    /// Whether the certificate is for this secret.
+    pub fn is_certified(&self) -> bool {
+        read_certificate(&self.certificate).is_ok_and(|(key, _)| key == self.key.verifying_key())
     }
 
     /// The certificate: a note signed by the root key.

@@ -7,6 +7,7 @@
 //! This crate does no I/O and reads no clock. `docs/formats.md` specifies its bytes.
 
 mod bits;
+pub mod fork;
 mod hash;
 mod head;
 mod key;
@@ -19,21 +20,25 @@ mod prove;
 mod public_vectors;
 mod rejection;
 mod rollup;
+mod settings;
 mod source;
 mod spine;
 mod state;
 pub mod tree;
 mod verify;
+pub mod watch;
 pub mod wire;
+pub mod witness;
 
 pub use hash::{Commitment, Hash, Seed};
 pub use head::{Claim, Head};
 pub use key::{InvalidKey, PublicKey, RootKey, Signer};
 pub use layout::{Layout, LayoutKind};
-pub use prove::{ProveError, prove, prove_streams};
+pub use prove::{Held, ProveError, prove, prove_step, prove_streams};
 pub use rejection::Rejection;
 pub use rollup::{Rollup, StoredRollup};
+pub use settings::{Retention, Settings};
 pub use source::{Blob, Sealed, Source, Stamped, StorageError, StoredBlob};
 pub use spine::{Address, BlockHeader, Body, Cover, CoverKind, SpineNode};
-pub use state::{Origin, Retention, Root, Sampling, State, View};
-pub use verify::{Answer, Verified, VerifyError, verify};
+pub use state::{Expired, Origin, Root, Sampling, Shortfall, State, View};
+pub use verify::{Answer, Basis, Verified, VerifyError, bases, verify};

@@ -3,7 +3,7 @@
 use std::cell::RefCell;
 use std::ops::Range;
 
-use sworn_query::codec::Malformed;
+use sworn_query::codec::{Malformed, Reader, Writer};
 use tlog_tiles as tlog;
 
 use crate::hash::Hash;
@@ -21,7 +21,44 @@ pub struct Checkpoint {
     pub root: Hash,
 }
 
+/// What a log was at an earlier size, and the proof of that.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Extension {
+    /// The root at the earlier size. A reader that remembers another has caught a fork.
+    pub root: Hash,
+    /// An RFC 6962 consistency proof.
+    pub proof: Vec<Hash>,
+}
+
+impl Extension {
+    /// From size `older` of the stored log to `size`. It must be from 1 and the log's floor up to `size`.
+    pub fn prove(older: u64, size: u64, source: &dyn Source) -> Result<Self, StorageError> {
+        let proof = read(source, |hashes| tlog::prove_tree(size, older, hashes)).map(ours)?;
+        Ok(Self { root: Checkpoint::at(older, source)?.root, proof })
+    }
+
+    /// Writes the extension.
+    pub fn encode(&self, w: &mut Writer) {
+        self.root.encode(w);
+        w.list(&self.proof, Hash::encode);
+    }
+
+    /// Reads an extension.
+    pub fn decode(r: &mut Reader<'_>) -> Result<Self, Malformed> {
+        Ok(Self { root: Hash::decode(r)?, proof: r.list(MAX_PROOF_HASHES, Hash::decode)? })
+    }
+}
+
 impl Checkpoint {
+    /// The origin and the log that a C2SP checkpoint names, whoever signed it.
+    pub fn from_note(note: &[u8]) -> Result<(String, Self), Malformed> {
+        const INVALID: Malformed = Malformed::Invalid("checkpoint");
+        let note = signed_note::Note::from_bytes(note).map_err(|_| INVALID)?;
+        let parsed = tlog::Checkpoint::from_bytes(note.text()).map_err(|_| INVALID)?;
+        let size = Some(parsed.size()).filter(|&size| size < 1 << 62).ok_or(INVALID)?;
+        Ok((parsed.origin().to_owned(), Self { size, root: Hash(parsed.hash().0) }))
+    }
+
     /// The stored log as it was at `size`.
     pub fn at(size: u64, source: &dyn Source) -> Result<Self, StorageError> {
         Ok(Self { size, root: Hash(read(source, |hashes| tlog::tree_hash(size, hashes))?.0) })
@@ -82,16 +119,24 @@ pub(crate) fn prove_last(size: u64, source: &dyn Source) -> Result<Vec<Hash>, St
     read(source, |hashes| tlog::prove_record(size, size - 1, hashes)).map(ours)
 }
 
-/// The proof that the log at `size` starts with the log at `older`, which is from 1 to `size`.
-pub fn prove_extension(
-    older: u64,
-    size: u64,
-    source: &dyn Source,
-) -> Result<Vec<Hash>, StorageError> {
-    read(source, |hashes| tlog::prove_tree(size, older, hashes)).map(ours)
+/// The indexes of the hashes from which a log of `size` entries can grow, with none before them.
+pub fn frontier(size: u64) -> impl Iterator<Item = u64> {
+    let levels = (0..62).rev().filter(move |level| size >> level & 1 == 1);
+    levels.map(move |level| tlog::stored_hash_index(level, (size >> level) - 1))
 }
 
-fn stored(source: &dyn Source, index: u64) -> Result<Hash, StorageError> {
+/// The indexes of the hashes that no proof needs once a log's floor has risen over `floors`:
+/// the two halves of each subtree that is now wholly below it.
+pub fn prunable(floors: Range<u64>) -> impl Iterator<Item = u64> {
+    (floors.start + 1..=floors.end).flat_map(|end| {
+        (0..end.trailing_zeros() as u8).flat_map(move |level| {
+            [1, 2].map(|back| tlog::stored_hash_index(level, (end >> level) - back))
+        })
+    })
+}
+
+/// The hash at an index of the stored log.
+pub fn stored(source: &dyn Source, index: u64) -> Result<Hash, StorageError> {
     source.log_hash(index)?.ok_or(StorageError::Missing("hash of the checkpoint log"))
 }
 

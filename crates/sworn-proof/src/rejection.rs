@@ -25,8 +25,8 @@ pub enum Rejection {
     OtherQuestion,
     #[error("it is about the stream {found:?}, not {wanted:?}")]
     OtherStream { wanted: String, found: String },
-    #[error("it covers {found} of the stream's {wanted} partitions")]
-    Partitions { wanted: u32, found: usize },
+    #[error("it covers one of the stream's {0} partitions")]
+    Partitions(u32),
     #[error("its stream is sampled, and this release cannot give estimates")]
     Sampled,
     #[error("its rows and summaries do not hash to the signed root")]
@@ -37,10 +37,22 @@ pub enum Rejection {
         "its log does not continue the one seen before, at {0} entries: the history was forked"
     )]
     Forked(u64),
-    #[error("it is of another stream than the one of that name that is already held")]
+    #[error("it does not show that its log continues the one seen before, at {0} entries")]
+    Unproved(u64),
+    #[error("it is of an earlier stream than the one of that name that is already held")]
     Replaced,
+    #[error("its signing key has been replaced by a newer one")]
+    RetiredKey,
+    #[error("it answers from two states of {0:?}")]
+    TwoStates(String),
+    #[error("it has {found} parts, and the question needs {wanted}")]
+    Parts { wanted: usize, found: usize },
+    #[error("its checkpoints do not conflict")]
+    NoConflict,
+    #[error("it lists no streams, and so holds nothing that is signed")]
+    NothingSigned,
     #[error("a {0} does not match the rows under it")]
     Inconsistent(&'static str),
-    #[error("it changes or removes rows that were already sealed")]
+    #[error("it changes rows that were already sealed, or removes them without saying so")]
     Rewritten,
 }

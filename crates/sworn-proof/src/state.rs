@@ -4,10 +4,12 @@ use std::fmt;
 use std::ops::Range;
 
 use sworn_query::codec::{Malformed, Reader, Writer};
-use sworn_query::{Interval, Schema, Timestamp};
+use sworn_query::schema::MAX_COLUMNS;
+use sworn_query::{Field, Interval, Outline, Position, Schema, Timestamp};
 
 use crate::hash::Commitment;
 use crate::layout::Layout;
+use crate::settings::Settings;
 use crate::spine::Address;
 
 const VERSION: u8 = 1;
@@ -27,6 +29,10 @@ pub struct State {
     pub view: Option<View>,
     /// Its columns, in every version.
     pub schema: Schema,
+    /// The ID and the SQL of each column that the publisher computes, in order of ID.
+    pub formulas: Vec<(usize, String)>,
+    /// Its options.
+    pub settings: Settings,
     /// The trees that its publisher builds.
     pub layout: Layout,
     /// The top of the spine, unless there are no rows.
@@ -35,24 +41,53 @@ pub struct State {
     pub rows: Range<u64>,
     /// The rows below this number have all the covers that the layout asks for.
     pub covered: u64,
+    /// When this log began. Of two streams with one name, the later counts.
+    pub created: Timestamp,
     /// When collection began.
     pub started: Timestamp,
     /// When this state was made.
     pub sealed: Timestamp,
     /// When the newest row arrived.
     pub last_arrival: Option<Timestamp>,
-    /// The newest event time that was not in the future when its row arrived.
+    /// When a row last arrived whose time was not in the future.
+    pub last_timely: Option<Timestamp>,
+    /// The newest event time that was not in the future when its row arrived, or the wall clock
+    /// while the stream is idle.
     pub clock: Option<Timestamp>,
     /// Windows that end at or before this event time are closed.
     pub watermark: Option<Timestamp>,
-    /// How long rows are kept.
-    pub retention: Retention,
-    /// Rows before this time, on the clock that `retention` names, may have expired.
-    pub floor: Option<Timestamp>,
+    /// What retention has removed.
+    pub expired: Expired,
     /// How many times sealed rows have been expired or erased.
     pub amendments: u64,
     /// The lowest rate of any block.
     pub sampling: Sampling,
+    /// The least size from which the log can still be proved consistent.
+    pub log_floor: u64,
+    /// Whether the stream was dropped. Such a state is the last, and tells mirrors to let go.
+    pub is_dropped: bool,
+}
+
+/// Bounds on all the rows that have expired.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Expired {
+    /// Each had a lower row number than this.
+    pub below: u64,
+    /// Each that is counted had an earlier time than this, or none.
+    pub floor: Option<Timestamp>,
+    /// Their count. It leaves out rows dated in the future, so that one cannot raise the floor
+    /// above every window.
+    pub rows: u64,
+}
+
+/// Why a window lacks rows that it would otherwise have.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
+#[expect(missing_docs, reason = "the messages describe the variants")]
+pub enum Shortfall {
+    #[error("reaches past the retention, so some of its rows may have expired")]
+    Expired,
+    #[error("starts before collection began")]
+    BeforeCollection,
 }
 
 /// The identity of a checkpoint log. It displays as a checkpoint's origin line.
@@ -82,19 +117,6 @@ pub struct View {
     pub max_window: Option<Interval>,
 }
 
-/// How long a stream keeps its rows.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Retention {
-    /// Until they are erased.
-    Forever,
-    /// The newest this many row numbers.
-    Rows(u64),
-    /// For this long after they arrive.
-    SinceArrival(Interval),
-    /// For this long after their event time.
-    SinceEvent(Interval),
-}
-
 /// The share of offered rows that were kept, as the number in a million that were not.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Sampling(u32);
@@ -110,9 +132,14 @@ impl State {
         w.flag(self.public);
         w.option(self.view.as_ref(), |view, w| {
             w.text(&view.purpose);
-            w.option(view.max_window, |window, w| w.int(window.nanos()));
+            w.option(view.max_window, Interval::encode);
         });
         self.schema.encode(w);
+        w.list(&self.formulas, |(id, sql), w| {
+            w.size(*id);
+            w.text(sql);
+        });
+        self.settings.encode(w);
         self.layout.encode(w);
         w.option(self.root.as_ref(), |root, w| {
             w.byte(root.address.level);
@@ -121,14 +148,17 @@ impl State {
         [self.rows.start, self.rows.end, self.covered]
             .into_iter()
             .for_each(|number| w.uint(number));
-        [self.started, self.sealed].into_iter().for_each(|time| time.encode(w));
-        [self.last_arrival, self.clock, self.watermark]
+        [self.created, self.started, self.sealed].into_iter().for_each(|time| time.encode(w));
+        [self.last_arrival, self.last_timely, self.clock, self.watermark]
             .into_iter()
             .for_each(|time| w.option(time, Timestamp::encode));
-        self.retention.encode(w);
-        w.option(self.floor, Timestamp::encode);
+        w.uint(self.expired.below);
+        w.option(self.expired.floor, Timestamp::encode);
+        w.uint(self.expired.rows);
         w.uint(self.amendments);
         self.sampling.encode(w);
+        w.uint(self.log_floor);
+        w.flag(self.is_dropped);
     }
 
     /// Reads a state.
@@ -138,9 +168,11 @@ impl State {
         let origin = Origin { stream: r.array()?, partition: r.uint()? };
         let (partitions, public) = (r.uint()?, r.flag()?);
         let view = r.option(|r| {
-            Ok(View { purpose: r.text()?.to_owned(), max_window: r.option(interval)? })
+            Ok(View { purpose: r.text()?.to_owned(), max_window: r.option(Interval::decode)? })
         })?;
         let schema = Schema::decode(r)?;
+        let formulas = r.list(MAX_COLUMNS, |r| Ok((r.uint()?, r.text()?.to_owned())))?;
+        let settings = Settings::decode(r)?;
         let layout = Layout::decode(&schema, r)?;
         let root = r.option(|r| {
             let address = Address { level: r.byte()?, index: 0 };
@@ -153,22 +185,32 @@ impl State {
             public,
             view,
             schema,
+            formulas,
+            settings,
             layout,
             root,
             rows: r.uint()?..r.uint()?,
             covered: r.uint()?,
+            created: Timestamp::decode(r)?,
             started: Timestamp::decode(r)?,
             sealed: Timestamp::decode(r)?,
             last_arrival: r.option(Timestamp::decode)?,
+            last_timely: r.option(Timestamp::decode)?,
             clock: r.option(Timestamp::decode)?,
             watermark: r.option(Timestamp::decode)?,
-            retention: Retention::decode(r)?,
-            floor: r.option(Timestamp::decode)?,
+            expired: Expired {
+                below: r.uint()?,
+                floor: r.option(Timestamp::decode)?,
+                rows: r.uint()?,
+            },
             amendments: r.uint()?,
             sampling: Sampling::decode(r)?,
+            log_floor: r.uint()?,
+            is_dropped: r.flag()?,
         };
         let sound = state.origin.partition < state.partitions
             && state.rows.start <= state.rows.end
+            && state.formulas.iter().all(|(id, _)| *id < state.schema.types().len())
             && state.rows.end < 1 << Address::MAX_LEVEL
             && state.root.as_ref().is_none_or(|root| root.address.level <= Address::MAX_LEVEL);
         sound.then_some(state).ok_or(Malformed::Invalid("state"))
@@ -178,38 +220,57 @@ impl State {
     pub fn row_count(&self) -> u64 {
         self.root.as_ref().map_or(0, |root| root.commitment.summary.rows)
     }
-}
 
-fn interval(r: &mut Reader<'_>) -> Result<Interval, Malformed> {
-    Interval::from_nanos(r.int()?).ok_or(Malformed::Invalid("interval"))
+    /// How many rows are gone that [`expired`](Self::expired) does not account for.
+    pub fn otherwise_removed(&self) -> u64 {
+        self.rows.end.saturating_sub(self.row_count()).saturating_sub(self.expired.rows)
+    }
+
+    /// The columns that a producer gives: those that are neither the system's nor computed.
+    pub fn inputs(&self) -> Vec<Field> {
+        let is_given = |field: &Field| self.formula(self.schema.find(&field.name)).is_none();
+        self.schema.fields().filter(is_given).collect()
+    }
+
+    /// The SQL that computes a column, if any does.
+    pub fn formula(&self, id: impl Into<Option<usize>>) -> Option<&str> {
+        let id = id.into()?;
+        self.formulas.iter().find(|(own, _)| *own == id).map(|(_, sql)| sql.as_str())
+    }
+
+    /// The earliest event time of the rows that the stream holds.
+    pub fn earliest(&self) -> Option<Timestamp> {
+        let (outline, id) =
+            (Outline::from(&self.root.as_ref()?.commitment.summary), self.schema.time());
+        outline.times(id, self.schema.types()[id]).map(|[earliest, _]| earliest)
+    }
+
+    /// The row number, or the time, up to which windows are closed.
+    pub fn progress(&self, in_rows: bool) -> Option<Position> {
+        if in_rows { Some(self.rows.end.into()) } else { self.watermark.map(Timestamp::nanos) }
+    }
+
+    /// The row number, or the time, before which rows may have expired.
+    pub fn floor(&self, in_rows: bool) -> Option<Position> {
+        let Expired { below, floor, .. } = self.expired;
+        if in_rows { (below > 0).then_some(below.into()) } else { floor.map(Timestamp::nanos) }
+    }
+
+    /// What a window lacks that begins at this row number or time.
+    pub fn shortfall(&self, in_rows: bool, start: Position) -> Option<Shortfall> {
+        // Rows from a file can be older than their stream.
+        let began = self.earliest().map_or(self.started, |earliest| earliest.min(self.started));
+        match self.floor(in_rows) {
+            Some(floor) => (start < floor).then_some(Shortfall::Expired),
+            None => (start < if in_rows { 0 } else { began.nanos() })
+                .then_some(Shortfall::BeforeCollection),
+        }
+    }
 }
 
 impl fmt::Display for Origin {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "sworn/{}/{}", hex::encode(self.stream), self.partition)
-    }
-}
-
-impl Retention {
-    fn encode(self, w: &mut Writer) {
-        let (kind, figure) = match self {
-            Self::Forever => return w.byte(0),
-            Self::Rows(rows) => (1, rows.into()),
-            Self::SinceArrival(length) => (2, length.nanos()),
-            Self::SinceEvent(length) => (3, length.nanos()),
-        };
-        w.byte(kind);
-        w.int(figure);
-    }
-
-    fn decode(r: &mut Reader<'_>) -> Result<Self, Malformed> {
-        match r.byte()? {
-            0 => Ok(Self::Forever),
-            1 => r.int().map(Self::Rows),
-            2 => interval(r).map(Self::SinceArrival),
-            3 => interval(r).map(Self::SinceEvent),
-            _ => Err(Malformed::Invalid("retention rule")),
-        }
     }
 }
 

@@ -10,7 +10,7 @@ const VERSION: u8 = 1;
 
 /// The largest proof that a prover makes or a verifier reads.
 pub const MAX_PROOF_BYTES: usize = 1 << 30;
-/// The most partitions in a proof, or streams in a list of them.
+/// The most streams in a list of them.
 const MAX_PARTS: usize = 1 << 16;
 
 /// A proof whose outer structure has been read, and nothing checked.
@@ -18,7 +18,7 @@ const MAX_PARTS: usize = 1 << 16;
 pub struct Proof<'a> {
     /// The question that it claims to answer.
     pub sql: &'a str,
-    /// One for each partition of the stream or, for `SHOW STREAMS`, for each stream.
+    /// One for each time that the question names a stream or, for `SHOW STREAMS`, for each stream.
     pub parts: Vec<Part<'a>>,
 }
 

@@ -84,6 +84,11 @@ impl Batch {
         self.columns.first().map_or(0, |column| column.words().len())
     }
 
+    /// About how many bytes its cells take in memory.
+    pub fn footprint(&self) -> usize {
+        self.columns.iter().map(Column::footprint).sum()
+    }
+
     /// The columns, in order.
     pub fn columns(&self) -> &[Column] {
         &self.columns

@@ -80,6 +80,23 @@ impl Column {
         Value::from_cell(self.ty, self.cell(row))
     }
 
+    /// About how many bytes the cells would take in a column of their own.
+    pub(crate) fn footprint(&self) -> usize {
+        let strings = (0..self.words.len()).filter(|_| self.ty.is_bytes());
+        let strings = strings.filter_map(|row| Some(self.bytes_of(self.word(row)?).len()));
+        size_of::<Self>() + size_of_val(self.words.as_slice()) + strings.sum::<usize>()
+    }
+
+    /// The same values as `ty`, unless it cannot hold one exactly.
+    pub fn convert(self, ty: Type) -> Option<Self> {
+        if self.ty == ty {
+            return Some(self);
+        }
+        let mut builder = ColumnBuilder::new(ty, self.words.len());
+        (0..self.words.len()).try_for_each(|row| builder.push_from(self.ty, self.cell(row)))?;
+        Some(builder.finish())
+    }
+
     /// The least word whose byte string is not below `bytes`.
     pub(crate) fn first_word_from(&self, bytes: &[u8]) -> i64 {
         let Dictionary { bytes: all, entries } = &*self.dictionary;
@@ -95,6 +112,17 @@ impl Column {
             ty: self.ty,
             words: pick(&self.words, rows),
             nulls: self.nulls().map_or(Vec::new(), |nulls| pick(nulls, rows)),
+            dictionary: Arc::clone(&self.dictionary),
+        }
+    }
+
+    /// Like [`take`](Self::take), with a null for each row past the end.
+    pub(crate) fn take_or_null(&self, rows: &[u32]) -> Self {
+        let word = |&row: &u32| self.words.get(row as usize).and_then(|_| self.word(row as usize));
+        Self {
+            ty: self.ty,
+            words: rows.iter().map(|row| word(row).unwrap_or(0)).collect(),
+            nulls: rows.iter().map(|row| word(row).is_none()).collect(),
             dictionary: Arc::clone(&self.dictionary),
         }
     }

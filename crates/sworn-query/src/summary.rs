@@ -7,6 +7,8 @@ use std::hint::select_unpredictable;
 
 use crate::codec::{Malformed, Reader, Writer};
 use crate::column::Column;
+use crate::schema::SEQ;
+use crate::time::Timestamp;
 use crate::types::Type;
 use crate::value::{Cell, Value, bytes_to_wide, word_to_double};
 
@@ -427,6 +429,22 @@ impl<'a> Outline<'a> {
     /// The least value of a column of type `ty`, or its prefix; null if it has no values.
     pub fn least(&self, column: usize, ty: Type) -> Value {
         self.ends(column).map_or(Value::Null, |[(cell, _), _]| Value::from_cell(ty, cell))
+    }
+
+    /// The least and greatest instants in a column of times, unless it has none.
+    pub fn times(&self, column: usize, ty: Type) -> Option<[Timestamp; 2]> {
+        match self.ends(column)?.map(|(cell, _)| Value::from_cell(ty, cell)) {
+            [Value::Timestamp(least), Value::Timestamp(greatest)] => Some([least, greatest]),
+            _ => None,
+        }
+    }
+
+    /// The least and greatest row numbers.
+    pub fn numbers(&self) -> [u64; 2] {
+        match self.summary.columns[SEQ].bounds {
+            Bounds::Words(least, greatest) => [least as u64, greatest as u64],
+            _ => [0, u64::MAX],
+        }
     }
 
     pub(crate) fn nulls(&self, column: usize) -> u64 {

@@ -44,6 +44,11 @@ impl Timestamp {
         self.0
     }
 
+    /// The instant in range that is nearest to `length` before this one.
+    pub fn before(self, length: Interval) -> Self {
+        Self::clamped(self.0 - length.0)
+    }
+
     /// Reads an ISO 8601 date, with an optional time and offset. Without an offset it is UTC.
     pub fn parse(text: &str) -> Option<Self> {
         let pieces = Pieces::parse(text.strip_suffix(" UTC").unwrap_or(text)).ok()?;
@@ -108,7 +113,7 @@ fn fraction_digits(nanos: i128) -> usize {
 }
 
 /// A fixed length of time, in nanoseconds.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Interval(i128);
 
 impl Interval {
@@ -120,6 +125,16 @@ impl Interval {
     /// The length in nanoseconds.
     pub fn nanos(self) -> i128 {
         self.0
+    }
+
+    /// Writes the length.
+    pub fn encode(self, w: &mut Writer) {
+        w.int(self.0);
+    }
+
+    /// Reads an encoded length.
+    pub fn decode(r: &mut Reader<'_>) -> Result<Self, Malformed> {
+        Self::from_nanos(r.int()?).ok_or(Malformed::Invalid("interval"))
     }
 
     /// Reads a length such as `90s`, `1.5 hours` or `1 day 02:30:00`.

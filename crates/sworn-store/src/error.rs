@@ -4,7 +4,9 @@ use std::io;
 use std::path::{Path, PathBuf};
 
 use sworn_engine::SealError;
+use sworn_proof::witness::InvalidWitness;
 use sworn_proof::{ProveError, StorageError};
+use sworn_query::SqlError;
 use sworn_query::codec::Malformed;
 
 /// Why a data directory could not be opened, read or written.
@@ -15,9 +17,9 @@ pub enum Error {
     Io { path: PathBuf, source: io::Error },
     #[error("the catalogue failed: {0}")]
     Catalogue(#[from] rusqlite::Error),
-    #[error("{} is not a Sworn data directory; `sworn ingest` creates one", .0.display())]
+    #[error("{} is not a Sworn data directory; `sworn ingest` or `sworn sql` creates one", .0.display())]
     NotADataDirectory(PathBuf),
-    #[error("{} holds other files; give --data a new or empty directory", .0.display())]
+    #[error("{} holds other files; use a new or empty directory", .0.display())]
     NotEmpty(PathBuf),
     #[error("{} is in format version {version}, which this release cannot read", path.display())]
     Version { path: PathBuf, version: i64 },
@@ -31,6 +33,30 @@ pub enum Error {
     Locked(PathBuf),
     #[error("there is no stream named {0:?}; SHOW STREAMS lists those that there are")]
     NoSuchStream(String),
+    #[error("there is no user named {0:?}")]
+    NoSuchUser(String),
+    #[error("the name {0:?} is taken; DROP USER frees a user's name, and ends its token")]
+    UserExists(String),
+    #[error("that idempotency key came with other rows before; give each write a key of its own")]
+    KeyReused,
+    #[error("the bookmark has moved, so another producer is reading the same source as this user")]
+    BookmarkMoved,
+    #[error("a user can have at most {0} bookmarks in a stream")]
+    TooManyBookmarks(i64),
+    #[error(
+        "{0} was restored from a backup, and signing now could fork its history; run `sworn reconcile` first"
+    )]
+    Restored(String),
+    #[error("{} does not hold the secret key that is needed", .0.display())]
+    NotAKey(PathBuf),
+    #[error("there is no root key at {}; name its file with --root", .0.display())]
+    NoRootKey(PathBuf),
+    #[error("the stored data is damaged: {0}")]
+    Damaged(String),
+    #[error(transparent)]
+    Sql(#[from] SqlError),
+    #[error(transparent)]
+    Witness(#[from] InvalidWitness),
     #[error("the system gave no random bytes: {0}")]
     Random(getrandom::Error),
     /// The process that holds the write lock refused a command, or failed at it.
@@ -51,12 +77,46 @@ impl Error {
             Self::Forwarded { is_bad_input, .. } => *is_bad_input,
             Self::Seal(error) => !matches!(error, SealError::Storage(_)),
             Self::Prove(error) => matches!(error, ProveError::TooLarge),
-            Self::NotADataDirectory(_)
-            | Self::NotEmpty(_)
-            | Self::IsMirror(_)
-            | Self::IsPublisher(_) => true,
-            Self::OtherKey { .. } | Self::NoSuchStream(_) => true,
+            Self::Io { .. }
+            | Self::Catalogue(_)
+            | Self::Version { .. }
+            | Self::Locked(_)
+            | Self::Restored(_)
+            | Self::Damaged(_)
+            | Self::Random(_)
+            | Self::Storage(_) => false,
+            _ => true,
+        }
+    }
+
+    /// Whether the cause is a file that is not there.
+    pub fn is_missing_file(&self) -> bool {
+        matches!(self.cause(), Self::Io { source, .. } if source.kind() == io::ErrorKind::NotFound)
+    }
+
+    /// Whether the cause is a disk with no room.
+    pub fn is_disk_full(&self) -> bool {
+        use io::ErrorKind::{FileTooLarge, QuotaExceeded, StorageFull};
+        match self.cause() {
+            Self::Io { source, .. } => {
+                matches!(source.kind(), StorageFull | QuotaExceeded | FileTooLarge)
+            }
+            Self::Catalogue(error) => {
+                error.sqlite_error_code() == Some(rusqlite::ErrorCode::DiskFull)
+            }
             _ => false,
+        }
+    }
+
+    /// The error of this crate that came back through the engine or the prover, or else this one.
+    fn cause(&self) -> &Self {
+        match self {
+            Self::Storage(StorageError::Io(cause))
+            | Self::Seal(SealError::Storage(StorageError::Io(cause)))
+            | Self::Prove(ProveError::Storage(StorageError::Io(cause))) => {
+                cause.downcast_ref().unwrap_or(self)
+            }
+            _ => self,
         }
     }
 }

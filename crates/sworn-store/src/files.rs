@@ -1,6 +1,7 @@
 //! Files and directories that only their owner can read, and that survive a crash.
 
 use std::fs::{DirBuilder, File, OpenOptions};
+use std::io::Write;
 use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt};
 use std::path::Path;
 
@@ -16,6 +17,24 @@ pub(crate) fn open_private(path: &Path) -> Result<File, Error> {
         .mode(0o600)
         .open(path)
         .map_err(at(path))
+}
+
+/// Gives a file these contents, durably, and whole or not at all.
+pub(crate) fn replace(path: &Path, bytes: &[u8]) -> Result<(), Error> {
+    let draft = path.with_extension("draft");
+    let mut file = open_private(&draft)?;
+    let written =
+        file.set_len(0).and_then(|()| file.write_all(bytes)).and_then(|()| file.sync_all());
+    written.and_then(|()| std::fs::rename(&draft, path)).map_err(at(path))?;
+    sync_dir(path.parent().unwrap_or(path))
+}
+
+/// Whether a directory has nothing in it, but for what a new file system puts there.
+pub(crate) fn is_empty(dir: &Path) -> Result<bool, Error> {
+    Ok(std::fs::read_dir(dir)
+        .map_err(at(dir))?
+        .flatten()
+        .all(|entry| entry.file_name() == "lost+found"))
 }
 
 /// Creates a directory and any that it needs above it.

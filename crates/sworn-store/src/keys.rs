@@ -1,18 +1,18 @@
-//! A publisher's secret keys, and the randomness that they and all seeds come from.
+//! Secret keys in files, and the randomness that they and all seeds come from.
 
-use std::io::Write;
-use std::path::Path;
+use std::path::{Path, PathBuf};
+use std::time::{SystemTime, UNIX_EPOCH};
 
 use sworn_proof::{PublicKey, RootKey, Signer};
 use sworn_query::codec::Malformed;
 
 use crate::error::{Error, at};
 use crate::files;
+use crate::store::Store;
 
 pub(crate) const DIRECTORY: &str = "keys";
 /// Read only to certify a signing key, so it can be kept offline.
 const ROOT: &str = "root.key";
-const SIGNING: &str = "signing.key";
 const HEADER: &str = "sworn secret key v1";
 
 pub(crate) fn random() -> Result<[u8; 32], Error> {
@@ -21,28 +21,74 @@ pub(crate) fn random() -> Result<[u8; 32], Error> {
     Ok(bytes)
 }
 
-/// Makes a root key and a signing key, and returns the public key and the certificate.
-pub(crate) fn generate(data: &Path) -> Result<(PublicKey, Vec<u8>), Error> {
-    let dir = data.join(DIRECTORY);
-    files::create_private_dir(&dir)?;
-    let (root, signing) = (random()?, random()?);
-    for (name, secret) in [(ROOT, root), (SIGNING, signing)] {
-        let path = dir.join(name);
-        let mut file = files::open_private(&path)?;
-        writeln!(file, "{HEADER}\n{}", hex::encode(secret))
-            .and_then(|()| file.sync_all())
-            .map_err(at(&path))?;
-    }
-    files::sync_dir(&dir)?;
-    let root = RootKey::new(&root);
-    Ok((root.public(), root.certify(&signing, 1).certificate().to_vec()))
+/// Makes a new secret, in a file that is durable when this returns.
+pub(crate) fn write_secret(path: &Path) -> Result<[u8; 32], Error> {
+    let secret = random()?;
+    files::replace(path, format!("{HEADER}\n{}\n", hex::encode(secret)).as_bytes()).map(|()| secret)
 }
 
-pub(crate) fn signer(data: &Path, certificate: Vec<u8>) -> Result<Signer, Error> {
-    let path = data.join(DIRECTORY).join(SIGNING);
-    let text = std::fs::read_to_string(&path).map_err(at(&path))?;
+pub(crate) fn read_secret(path: &Path) -> Result<[u8; 32], Error> {
+    let text = std::fs::read_to_string(path).map_err(at(path))?;
     let secret = text
         .strip_prefix(HEADER)
         .and_then(|digits| hex::decode(digits.trim()).ok()?.try_into().ok());
-    Ok(Signer::new(&secret.ok_or(Malformed::Invalid("signing key"))?, certificate))
+    secret.ok_or_else(|| Error::NotAKey(path.to_owned()))
+}
+
+fn signing_path(data: &Path, serial: u64) -> PathBuf {
+    data.join(DIRECTORY).join(format!("signing-{serial}.key"))
+}
+
+/// Makes a root key and a signing key, and returns the public key and the certificate.
+pub(crate) fn generate(data: &Path) -> Result<(PublicKey, Vec<u8>), Error> {
+    files::create_private_dir(&data.join(DIRECTORY))?;
+    let root = RootKey::new(&write_secret(&data.join(DIRECTORY).join(ROOT))?);
+    Ok((
+        root.public(),
+        root.certify(&write_secret(&signing_path(data, 1))?, 1).certificate().to_vec(),
+    ))
+}
+
+pub(crate) fn signer(data: &Path, certificate: Vec<u8>) -> Result<Signer, Error> {
+    let signer =
+        Signer::new(&read_secret(&signing_path(data, Signer::serial(&certificate)?))?, certificate);
+    if signer.is_certified() { Ok(signer) } else { Err(Malformed::Invalid("signing key").into()) }
+}
+
+/// Deletes the signing key that `certificate` names.
+pub(crate) fn retire(data: &Path, certificate: &[u8]) -> Result<(), Error> {
+    let path = signing_path(data, Signer::serial(certificate)?);
+    std::fs::remove_file(&path).map_err(at(&path))
+}
+
+impl Store {
+    /// The serial of a publisher's signing key.
+    pub fn serial(&self) -> Result<u64, Error> {
+        let certificate =
+            self.pool.read()?.value::<Vec<u8>>("SELECT certificate FROM directory", [])?;
+        Ok(Signer::serial(&certificate.unwrap_or_default())?)
+    }
+
+    /// Makes a new signing key, and returns its certificate for [`Step::Rotate`](crate::Step).
+    /// The root key is in the file at `root`, or else in the directory.
+    pub fn certify_new_key(&self, root: Option<&Path>) -> Result<Vec<u8>, Error> {
+        self.require_publisher()?;
+        let path = root.map_or_else(|| self.dir().join(DIRECTORY).join(ROOT), Path::to_owned);
+        let root = match read_secret(&path) {
+            Err(error) if error.is_missing_file() => return Err(Error::NoRootKey(path)),
+            secret => RootKey::new(&secret?),
+        };
+        if root.public() != *self.key() {
+            return Err(Error::NotAKey(path));
+        }
+
+        // The time outranks any key that was made after this directory was backed up.
+        let now =
+            SystemTime::now().duration_since(UNIX_EPOCH).unwrap_or_default().as_micros() as u64;
+        let serial = now.max(self.serial()? + 1);
+        Ok(root
+            .certify(&write_secret(&signing_path(self.dir(), serial))?, serial)
+            .certificate()
+            .to_vec())
+    }
 }

@@ -1,11 +1,12 @@
 //! The write lock, which one process at a time holds on a data directory.
 
 use std::fs::{File, TryLockError};
-use std::sync::{Arc, Mutex, PoisonError};
+use std::path::Path;
+use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 use std::time::Duration;
 
-use crate::catalogue::Catalogue;
 use crate::error::{Error, at};
+use crate::snapshot::Stream;
 use crate::store::Store;
 use crate::transaction::{Transaction, sweep};
 use crate::{files, forward};
@@ -16,33 +17,45 @@ pub(crate) const FILE: &str = "write.lock";
 pub struct WriteLock {
     store: Arc<Store>,
     _file: File,
-    /// SQLite tears its log down whenever the last connection closes. This one stays open.
-    _idle: Mutex<Catalogue>,
     /// Held by the one transaction that is under way.
     turn: Mutex<()>,
+    pub(crate) observer: OnceLock<Box<dyn Observer>>,
+}
+
+/// A server's part in each write, whoever makes it.
+pub trait Observer: Send + Sync {
+    /// These streams have new heads, which are durable. No other write begins until this returns.
+    fn committed(&self, streams: &[Stream]);
+
+    /// The least size of a stream's log that a witness holds, given what was last recorded.
+    fn witnessed(&self, name: &str, recorded: Option<u64>) -> Option<u64>;
+}
+
+/// Locks the file at `path`, unless another process has.
+pub(crate) fn try_lock(path: &Path) -> Result<Option<File>, Error> {
+    let file = files::open_private(path)?;
+    match file.try_lock() {
+        Ok(()) => Ok(Some(file)),
+        Err(TryLockError::WouldBlock) => Ok(None),
+        Err(TryLockError::Error(error)) => Err(at(path)(error)),
+    }
 }
 
 impl WriteLock {
     /// Takes the lock, unless another process has it, and clears away what a crash left.
-    fn try_take(store: &Arc<Store>) -> Result<Option<Self>, Error> {
-        let path = store.dir().join(FILE);
-        let file = files::open_private(&path)?;
-        match file.try_lock() {
-            Ok(()) => sweep(store.dir())?,
-            Err(TryLockError::WouldBlock) => return Ok(None),
-            Err(TryLockError::Error(error)) => return Err(at(&path)(error)),
-        }
-        let idle = Mutex::new(Catalogue::idle(store.dir())?);
+    pub fn try_take(store: &Arc<Store>) -> Result<Option<Self>, Error> {
+        let Some(file) = try_lock(&store.dir().join(FILE))? else { return Ok(None) };
+        sweep(store)?;
         Ok(Some(Self {
             store: Arc::clone(store),
             _file: file,
-            _idle: idle,
             turn: Mutex::default(),
+            observer: OnceLock::new(),
         }))
     }
 
-    /// Takes the lock for a server. It waits for a command that has it, but not for another server.
-    pub fn take_for_server(store: &Arc<Store>, on_wait: impl FnOnce()) -> Result<Self, Error> {
+    /// Takes the lock for good. It waits for a command that has it, but not for a server.
+    pub fn take(store: &Arc<Store>, on_wait: impl FnOnce()) -> Result<Self, Error> {
         Self::take_unless_served(store, on_wait)?
             .ok_or_else(|| Error::Locked(store.dir().to_owned()))
     }
@@ -57,7 +70,7 @@ impl WriteLock {
         loop {
             match Self::try_take(store)? {
                 // Only a mirror's own server ever writes to its directory.
-                None if store.signer().is_ok() && !forward::is_served(store.dir()) => {}
+                None if store.is_publisher() && !forward::is_served(store.dir()) => {}
                 outcome => return Ok(outcome),
             }
             on_wait.take().into_iter().for_each(|notify| notify());
@@ -65,17 +78,18 @@ impl WriteLock {
         }
     }
 
+    /// Tells `observer` of every write from now on. A lock has only its first.
+    pub fn observe(&self, observer: impl Observer + 'static) {
+        self.observer.get_or_init(|| Box::new(observer));
+    }
+
     /// The directory.
     pub fn store(&self) -> &Arc<Store> {
         &self.store
     }
 
-    /// Begins a write to the stream called `name`, after any that is under way.
-    pub fn begin(&self, name: &str) -> Result<Transaction<'_>, Error> {
-        Transaction::begin(
-            self.store.dir(),
-            name,
-            self.turn.lock().unwrap_or_else(PoisonError::into_inner),
-        )
+    /// Begins a write, after any that is under way.
+    pub fn begin(&self) -> Result<Transaction<'_>, Error> {
+        Transaction::begin(self, self.turn.lock().unwrap_or_else(PoisonError::into_inner))
     }
 }

@@ -1,4 +1,4 @@
-//! Segments: immutable files of blobs, read by offset.
+//! Segments: files of blobs, read by offset. They only grow, and a committed byte never changes.
 //!
 //! A segment opens with one chunk of header: a magic string, the format version, the cipher
 //! (0 for none), the chunk size, the ID of its key (zero without a cipher) and its own number.
@@ -9,7 +9,7 @@ use std::collections::HashMap;
 use std::fs::File;
 use std::ops::Range;
 use std::os::unix::fs::FileExt;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, PoisonError};
 
 use sworn_proof::{Blob, StorageError};
@@ -26,6 +26,8 @@ const NO_CIPHER: u8 = 0;
 const CHUNK_BYTES: u64 = 1024;
 /// A segment takes no blob that would make it larger than this, except as its first.
 const MAX_BYTES: u64 = 64 << 20;
+/// Each commit ends on a page of the disk, so that a torn write cannot reach an earlier one.
+const PAGE_BYTES: u64 = 4096;
 const MAX_OPEN_FILES: usize = 64;
 
 /// The segments of a data directory.
@@ -35,8 +37,8 @@ pub(crate) struct Segments {
 }
 
 impl Segments {
-    pub(crate) fn new(dir: PathBuf) -> Arc<Self> {
-        Arc::new(Self { dir, open: Mutex::default() })
+    pub(crate) fn new(data: &Path) -> Arc<Self> {
+        Arc::new(Self { dir: data.join(DIRECTORY), open: Mutex::default() })
     }
 
     /// The blob of `size` bytes at `offset` in segment number `segment`.
@@ -44,21 +46,30 @@ impl Segments {
         Arc::new(Extent { segments: Arc::clone(self), segment, offset, size })
     }
 
-    /// Starts segment number `id`, in place of any file that a failed write left.
-    pub(crate) fn create(&self, id: i64) -> Result<NewSegment, Error> {
+    /// Opens segment number `id` to add to its `size` committed bytes. Whatever a failed write
+    /// left beyond them goes.
+    pub(crate) fn extend(&self, id: i64, size: u64) -> Result<OpenSegment, Error> {
         let path = self.path(id);
         let file = files::open_private(&path)?;
-        file.set_len(0).and_then(|()| file.write_all_at(&header(id), 0)).map_err(at(&path))?;
-        Ok(NewSegment { id, path, file, size: 0 })
+        if size == 0 {
+            file.set_len(0).and_then(|()| file.write_all_at(&header(id), 0)).map_err(at(&path))?;
+        }
+        Ok(OpenSegment { id, is_new: size == 0, path, file, size })
     }
 
-    /// Deletes each segment for which `keep` is false.
-    pub(crate) fn sweep(&self, keep: impl Fn(i64) -> bool) -> Result<(), Error> {
+    /// Cuts each segment back to the size that `committed` gives it, and deletes those with none.
+    pub(crate) fn sweep(&self, committed: impl Fn(i64) -> Option<u64>) -> Result<(), Error> {
         for entry in std::fs::read_dir(&self.dir).map_err(at(&self.dir))? {
             let path = entry.map_err(at(&self.dir))?.path();
             let id = path.file_stem().and_then(|stem| stem.to_str()?.parse().ok());
-            if id.is_some_and(|id| path == self.path(id) && !keep(id)) {
-                std::fs::remove_file(&path).map_err(at(&path))?;
+            match id.filter(|&id| path == self.path(id)).map(&committed) {
+                Some(None) => std::fs::remove_file(&path).map_err(at(&path))?,
+                Some(Some(size))
+                    if path.metadata().map_err(at(&path))?.len() > file_bytes(size) =>
+                {
+                    files::open_private(&path)?.set_len(file_bytes(size)).map_err(at(&path))?
+                }
+                _ => {}
             }
         }
         Ok(())
@@ -68,11 +79,11 @@ impl Segments {
         files::sync_dir(&self.dir)
     }
 
-    fn path(&self, id: i64) -> PathBuf {
+    pub(crate) fn path(&self, id: i64) -> PathBuf {
         self.dir.join(format!("{id:010}.{EXTENSION}"))
     }
 
-    fn file(&self, id: i64) -> Result<Arc<File>, Error> {
+    pub(crate) fn file(&self, id: i64) -> Result<Arc<File>, Error> {
         let mut open = self.open.lock().unwrap_or_else(PoisonError::into_inner);
         if let Some(file) = open.get(&id) {
             return Ok(Arc::clone(file));
@@ -89,6 +100,11 @@ impl Segments {
         }
         Ok(Arc::clone(open.entry(id).or_insert(Arc::new(file))))
     }
+}
+
+/// The length of the file of a segment with `size` committed bytes.
+pub(crate) fn file_bytes(size: u64) -> u64 {
+    CHUNK_BYTES + size
 }
 
 fn header(id: i64) -> Vec<u8> {
@@ -128,16 +144,17 @@ impl Blob for Extent {
 }
 
 /// A segment that a write is still filling.
-pub(crate) struct NewSegment {
+pub(crate) struct OpenSegment {
     pub(crate) id: i64,
+    pub(crate) is_new: bool,
     path: PathBuf,
     file: File,
     size: u64,
 }
 
-impl NewSegment {
+impl OpenSegment {
     pub(crate) fn has_room_for(&self, blob: &[u8]) -> bool {
-        self.size + blob.len() as u64 <= MAX_BYTES
+        self.size == 0 || self.size + blob.len() as u64 <= MAX_BYTES
     }
 
     /// Adds a blob, and returns its offset.
@@ -148,9 +165,10 @@ impl NewSegment {
         Ok(offset)
     }
 
-    /// Makes the contents durable. They never change again.
-    pub(crate) fn finish(self) -> Result<(), Error> {
-        let length = CHUNK_BYTES + self.size.next_multiple_of(CHUNK_BYTES);
-        self.file.set_len(length).and_then(|()| self.file.sync_all()).map_err(at(&self.path))
+    /// Makes the contents durable, and returns their size.
+    pub(crate) fn finish(self) -> Result<u64, Error> {
+        let length = file_bytes(self.size).next_multiple_of(PAGE_BYTES);
+        self.file.set_len(length).and_then(|()| self.file.sync_data()).map_err(at(&self.path))?;
+        Ok(length - CHUNK_BYTES)
     }
 }

@@ -2,42 +2,42 @@
 
 use std::fs::File;
 use std::path::{Path, PathBuf};
-use std::time::SystemTime;
+use std::sync::{Arc, Mutex, PoisonError};
 
-use sworn_proof::{Head, PublicKey, Signer, StorageError};
+use sworn_proof::{Held, ProveError, PublicKey, Signer, Source, StorageError};
 use sworn_query::Question;
-use sworn_query::codec::{Malformed, Reader};
+use sworn_query::codec::Malformed;
 
-use crate::catalogue::{self, Catalogue};
+use crate::catalogue::{self, Catalogue, Pool};
 use crate::error::{Error, at};
-use crate::snapshot::{Snapshot, Stored};
+use crate::snapshot::{Audience, Snapshot, Stream};
 use crate::{files, keys, segments};
+
+/// How often a read starts again when a write has deleted a file from under it.
+const RETRIES: usize = 4;
 
 /// A publisher's or a mirror's data directory. Any number of processes can read it at once.
 pub struct Store {
     dir: PathBuf,
     key: PublicKey,
-    /// A mirror has none.
-    signer: Option<Signer>,
+    is_publisher: bool,
+    /// The signing key that was last needed.
+    signer: Mutex<Option<Arc<Signer>>>,
+    pub(crate) pool: Arc<Pool>,
 }
 
-/// Who is asking.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Audience {
-    /// Someone who can read the directory, and so sees every stream.
-    Owner,
-    /// Anyone, to whom a stream that is not public does not exist.
-    Public,
-}
+/// Adds to a stream's head, before it is sent, what the catalogue does not keep.
+pub type Finisher<'a> = &'a dyn Fn(&mut Stream);
 
 impl Store {
     /// Opens the directory `dir`, of either kind.
-    pub fn open(dir: &Path) -> Result<Self, Error> {
+    pub fn open(dir: &Path) -> Result<Arc<Self>, Error> {
         let missing = || Error::NotADataDirectory(dir.to_owned());
         if !dir.join(catalogue::FILE).try_exists().map_err(at(dir))? {
             return Err(missing());
         }
-        let catalogue = Catalogue::read(dir)?;
+        let pool = Pool::new(&dir.join(catalogue::FILE));
+        let catalogue = pool.read()?;
         match catalogue.version()? {
             0 => return Err(missing()),
             catalogue::VERSION => {}
@@ -48,28 +48,30 @@ impl Store {
         })?;
         let (key, certificate): (String, Option<Vec<u8>>) =
             row.ok_or(StorageError::Missing("public key"))?;
-        Ok(Self {
+        Ok(Arc::new(Self {
             dir: dir.to_owned(),
             key: key.parse().map_err(|_| Malformed::Invalid("public key"))?,
-            signer: certificate.map(|certificate| keys::signer(dir, certificate)).transpose()?,
-        })
+            is_publisher: certificate.is_some(),
+            signer: Mutex::default(),
+            pool,
+        }))
     }
 
     /// Opens a publisher's directory, which is made with new keys if there is none.
-    pub fn publisher(dir: &Path) -> Result<Self, Error> {
+    pub fn publisher(dir: &Path) -> Result<Arc<Self>, Error> {
         let store = Self::open_or_create(dir, || {
             keys::generate(dir).map(|(key, certificate)| (key, Some(certificate)))
         })?;
-        store.signer()?;
+        store.require_publisher()?;
         Ok(store)
     }
 
     /// Opens the directory of a mirror of `key`, which is made if there is none.
-    pub fn mirror(dir: &Path, key: &PublicKey) -> Result<Self, Error> {
+    pub fn mirror(dir: &Path, key: &PublicKey) -> Result<Arc<Self>, Error> {
         match Self::open_or_create(dir, || Ok((key.clone(), None)))? {
-            Self { signer: Some(_), dir, .. } => Err(Error::IsPublisher(dir)),
+            store if store.is_publisher => Err(Error::IsPublisher(dir.to_owned())),
             store if store.key != *key => {
-                Err(Error::OtherKey { key: store.key.label(), path: store.dir })
+                Err(Error::OtherKey { key: store.key.label(), path: dir.to_owned() })
             }
             store => Ok(store),
         }
@@ -78,7 +80,7 @@ impl Store {
     fn open_or_create(
         dir: &Path,
         identity: impl FnOnce() -> Result<(PublicKey, Option<Vec<u8>>), Error>,
-    ) -> Result<Self, Error> {
+    ) -> Result<Arc<Self>, Error> {
         if !dir.is_dir() {
             files::create_private_dir(dir)?;
         }
@@ -90,16 +92,16 @@ impl Store {
             opened => return opened,
         }
         // The catalogue's file comes first, so only an attempt that was cut short leaves others.
-        let mut entries = std::fs::read_dir(dir).map_err(at(dir))?.flatten();
+
         let is_unfinished =
             dir.join(catalogue::FILE).exists() && !dir.join(crate::lock::FILE).exists();
-        if !is_unfinished && entries.any(|entry| entry.file_name() != "lost+found") {
+        if !is_unfinished && !files::is_empty(dir)? {
             return Err(Error::NotEmpty(dir.to_owned()));
         }
         files::open_private(&dir.join(catalogue::FILE))?;
         files::create_private_dir(&dir.join(segments::DIRECTORY))?;
         let (key, certificate) = identity()?;
-        let catalogue = Catalogue::write(dir)?;
+        let catalogue = Pool::new(&dir.join(catalogue::FILE)).first_write()?;
         catalogue.create_tables()?;
         catalogue.run("INSERT INTO directory VALUES (?, ?)", (key.to_string(), certificate))?;
         catalogue.commit()?;
@@ -116,68 +118,83 @@ impl Store {
         &self.key
     }
 
-    pub(crate) fn signer(&self) -> Result<&Signer, Error> {
-        self.signer.as_ref().ok_or_else(|| Error::IsMirror(self.dir.clone()))
+    /// Whether it is a publisher's, and not a mirror's.
+    pub fn is_publisher(&self) -> bool {
+        self.is_publisher
     }
 
-    /// The stream called `name` as it is now, whatever is written afterwards. On a publisher,
-    /// its head has a new heartbeat.
-    pub fn snapshot(&self, name: &str, audience: Audience) -> Result<Option<Snapshot>, Error> {
-        // The time is read first: a state that is the newest later on was not outdated then.
-        let now = SystemTime::now().into();
-        let catalogue = Catalogue::read(&self.dir)?;
-        let Some((id, mut head)) = find_stream(&catalogue, name)? else { return Ok(None) };
-        let (source, claim) = (Stored::new(&self.dir, catalogue, id), head.trusted_claim()?);
-        if audience == Audience::Public && !claim.state.public {
-            return Ok(None);
-        } else if let Some(signer) = &self.signer {
-            // Damage to the stored head must not be signed as if it were a new checkpoint.
-            head.verify(&self.key).map_err(|_| Malformed::Invalid("head"))?;
-            head = head.with_heartbeat(signer, now)?;
+    pub(crate) fn require_publisher(&self) -> Result<(), Error> {
+        self.is_publisher.then_some(()).ok_or_else(|| Error::IsMirror(self.dir.clone()))
+    }
+
+    /// The signing key that is current in `catalogue`.
+    pub(crate) fn signer(&self, catalogue: &Catalogue) -> Result<Arc<Signer>, Error> {
+        let certificate: Option<Vec<u8>> =
+            catalogue.value("SELECT certificate FROM directory", [])?.flatten();
+        let certificate = certificate.ok_or_else(|| Error::IsMirror(self.dir.clone()))?;
+        let mut last = self.signer.lock().unwrap_or_else(PoisonError::into_inner);
+        match &*last {
+            Some(signer) if signer.certificate() == certificate => Ok(Arc::clone(signer)),
+            _ => Ok(Arc::clone(last.insert(Arc::new(keys::signer(&self.dir, certificate)?)))),
         }
-        Ok(Some(Snapshot { claim: head.trusted_claim()?, head, source }))
     }
 
-    /// The name of each stream, public or not, in order.
-    pub fn names(&self) -> Result<Vec<String>, Error> {
-        Catalogue::read(&self.dir)?.all("SELECT name FROM streams ORDER BY name", |row| row.get(0))
+    /// The directory as it is now.
+    pub fn snapshot(self: &Arc<Self>) -> Result<Snapshot, Error> {
+        Snapshot::new(self)
     }
 
-    fn heads(&self, audience: Audience) -> Result<Vec<Head>, Error> {
-        let head = |name: String| {
-            self.snapshot(&name, audience).map(|snapshot| Some(snapshot?.head)).transpose()
-        };
-        self.names()?.into_iter().filter_map(head).collect()
+    /// Runs `read` on a snapshot. If a later write deletes a file that it needs, it runs again.
+    pub fn read<T>(
+        self: &Arc<Self>,
+        read: impl Fn(&Snapshot) -> Result<T, Error>,
+    ) -> Result<T, Error> {
+        let attempt = || read(&self.snapshot()?);
+        let mut outcomes = (0..RETRIES).map(|_| attempt());
+        outcomes
+            .find(|outcome| !outcome.as_ref().is_err_and(Error::is_missing_file))
+            .unwrap_or_else(attempt)
     }
 
     /// Proves the answer to `question`.
-    pub fn prove(&self, question: &Question, audience: Audience) -> Result<Vec<u8>, Error> {
-        let Some(name) = question.stream() else {
-            return Ok(sworn_proof::prove_streams(question, &self.heads(audience)?));
-        };
-        let snapshot =
-            || self.snapshot(name, audience)?.ok_or_else(|| Error::NoSuchStream(name.to_owned()));
-        let mut current = snapshot()?;
-        loop {
-            match sworn_proof::prove(question, &current.head, &current.source) {
-                // A later write may have deleted a segment of covers that this snapshot has.
-                Err(sworn_proof::ProveError::Storage(error)) => {
-                    let newer = snapshot()?;
-                    if newer.claim.checkpoint == current.claim.checkpoint {
-                        return Err(error.into());
-                    }
-                    current = newer;
-                }
-                outcome => return Ok(outcome?),
-            }
+    pub fn prove(
+        self: &Arc<Self>,
+        question: &Question,
+        audience: Audience,
+        finish: Finisher<'_>,
+    ) -> Result<Vec<u8>, Error> {
+        let names = question.streams();
+        if !names.is_empty() {
+            return self.prove_with(&names, audience, finish, |streams| {
+                sworn_proof::prove(question, streams)
+            });
         }
+        let mut streams = self.read(|snapshot| snapshot.offer_all(audience))?;
+        streams.iter_mut().for_each(finish);
+        Ok(sworn_proof::prove_streams(
+            question,
+            &Vec::from_iter(streams.into_iter().map(|stream| stream.head)),
+        ))
     }
-}
 
-/// The ID and the head of the stream called `name`.
-pub(crate) fn find_stream(catalogue: &Catalogue, name: &str) -> Result<Option<(i64, Head)>, Error> {
-    let row = catalogue.one("SELECT id, head FROM streams WHERE name = ?", [name], |row| {
-        Ok((row.get(0)?, row.get(1)?))
-    })?;
-    row.map(|(id, head): (i64, Vec<u8>)| Ok((id, Reader::whole(&head, Head::decode)?))).transpose()
+    /// Hands `prove` the streams with these names, all from one snapshot.
+    pub fn prove_with(
+        self: &Arc<Self>,
+        names: &[&str],
+        audience: Audience,
+        finish: Finisher<'_>,
+        prove: impl Fn(&[Held<'_>]) -> Result<Vec<u8>, ProveError>,
+    ) -> Result<Vec<u8>, Error> {
+        self.read(|snapshot| {
+            let streams = names.iter().map(|name| snapshot.offer(name, audience));
+            let mut streams = streams.collect::<Result<Vec<_>, _>>()?;
+            streams.iter_mut().for_each(finish);
+            let sources = Vec::from_iter(streams.iter().map(|stream| snapshot.source(stream)));
+            let held = streams
+                .iter()
+                .zip(&sources)
+                .map(|(stream, source)| (&stream.head, source as &dyn Source));
+            Ok(prove(&Vec::from_iter(held))?)
+        })
+    }
 }

@@ -1,204 +1,200 @@
-//! One write to a data directory: new segments first, then a single commit of the catalogue.
+//! One write to a data directory: segments first, then a single commit of the catalogue.
 
-use std::collections::HashSet;
-use std::path::Path;
-use std::sync::MutexGuard;
+use std::collections::HashMap;
+use std::sync::{Arc, MutexGuard};
 
-use sworn_engine::{Life, Storage};
-use sworn_proof::{
-    Address, Claim, CoverKind, Hash, Head, Source, Stamped, StorageError, StoredBlob,
-};
+use sworn_proof::Head;
 use sworn_query::codec::Writer;
 
 use crate::catalogue::Catalogue;
 use crate::error::Error;
-use crate::segments::{self, NewSegment, Segments};
-use crate::snapshot::{Stored, cover_key};
-use crate::store::find_stream;
+use crate::lock::WriteLock;
+use crate::segments::{OpenSegment, Segments};
+use crate::snapshot::Stream;
+use crate::store::Store;
+use crate::stream_write::StreamWrite;
 
-/// A write to one stream. If it is dropped before [`commit`](Self::commit), or the process
-/// dies, none of it happened.
+/// A write to any number of streams. If it is dropped before [`commit`](Self::commit), or the
+/// process dies, none of it happened.
 pub struct Transaction<'a> {
-    stored: Stored,
-    held: Option<Claim>,
-    stamp: u64,
-    /// One for blocks and one for covers, which can be dropped while their blocks stay.
-    filling: [Option<NewSegment>; 2],
-    /// After `stored`, so that it acts once the catalogue has committed or rolled back.
+    pub(crate) catalogue: Catalogue,
+    pub(crate) segments: Arc<Segments>,
+    /// By stream, one for blocks and one for covers, which can be dropped while their blocks stay.
+    filling: HashMap<(i64, bool), OpenSegment>,
+    has_new_files: bool,
+    changed: Vec<Stream>,
+    /// After `catalogue`, so that it acts once that has committed or rolled back.
     sweeper: Sweeper<'a>,
 }
 
-/// Deletes the segments that a write orphaned, whichever way it ended.
+/// Clears away the bytes that a write orphaned, whichever way it ended.
 struct Sweeper<'a> {
-    data: &'a Path,
+    lock: &'a WriteLock,
     is_needed: bool,
     _turn: MutexGuard<'a, ()>,
 }
 
+/// A stream's place in a transaction, which it has whether or not it exists yet.
+#[derive(Clone, Copy, Debug)]
+pub struct Slot(pub(crate) i64);
+
 impl<'a> Transaction<'a> {
-    pub(crate) fn begin(
-        data: &'a Path,
-        name: &str,
-        turn: MutexGuard<'a, ()>,
-    ) -> Result<Self, Error> {
-        let catalogue = Catalogue::write(data)?;
-        let (stream, held) = match find_stream(&catalogue, name)? {
-            Some((id, head)) => (id, Some(head.trusted_claim()?)),
-            None => (
-                catalogue.insert("INSERT INTO streams (name, head) VALUES (?, x'')", [name])?,
-                None,
-            ),
-        };
-        let sweeper = Sweeper { data, is_needed: false, _turn: turn };
+    pub(crate) fn begin(lock: &'a WriteLock, turn: MutexGuard<'a, ()>) -> Result<Self, Error> {
         Ok(Self {
-            stored: Stored::new(data, catalogue, stream),
-            held,
-            stamp: 0,
-            filling: [None, None],
-            sweeper,
+            catalogue: lock.store().pool.write()?,
+            segments: Segments::new(lock.store().dir()),
+            filling: HashMap::new(),
+            has_new_files: false,
+            changed: Vec::new(),
+            sweeper: Sweeper { lock, is_needed: false, _turn: turn },
         })
     }
 
-    /// What the stream's head said when the write began, if the stream existed.
-    pub fn held(&self) -> Option<&Claim> {
-        self.held.as_ref()
+    pub(crate) fn lock(&self) -> &'a WriteLock {
+        self.sweeper.lock
     }
 
-    /// Makes the write durable and visible, with `head` as the stream's newest.
-    pub fn commit(mut self, head: &Head) -> Result<(), Error> {
-        let Stored { catalogue, segments, stream } = &self.stored;
-        if self.sweeper.is_needed {
-            self.filling.iter_mut().filter_map(Option::take).try_for_each(NewSegment::finish)?;
-            segments.sync()?;
+    /// The slot of the stream called `name`, and what is in it.
+    pub fn open(&mut self, name: &str) -> Result<(Slot, Option<Stream>), Error> {
+        match Stream::find(&self.catalogue, name)? {
+            Some(stream) => Ok((Slot(stream.id), Some(stream))),
+            None => Ok((self.replace(name)?, None)),
         }
-        catalogue.run(
-            "UPDATE streams SET head = ? WHERE id = ?",
-            (Writer::collect(|w| head.encode(w)), stream),
-        )?;
-        self.sweeper.is_needed = true;
-        let emptied = catalogue.run("DELETE FROM segments WHERE blobs = 0", [])?;
-        catalogue.commit()?;
-        self.sweeper.is_needed = emptied > 0;
+    }
+
+    /// An empty slot for the name. Any stream that had it goes, with all that it held.
+    pub fn replace(&mut self, name: &str) -> Result<Slot, Error> {
+        self.catalogue.run("DELETE FROM streams WHERE name = ?", [name])?;
+        self.catalogue.insert("INSERT INTO streams (name, head) VALUES (?, x'')", [name]).map(Slot)
+    }
+
+    /// The storage of one stream.
+    pub fn storage(&mut self, slot: Slot) -> StreamWrite<'_, 'a> {
+        StreamWrite { transaction: self, stream: slot.0, stamp: 0 }
+    }
+
+    /// Makes `head` the stream's newest. A stream that was restored no longer counts as such.
+    pub fn set_head(&mut self, Slot(id): Slot, head: Head) -> Result<(), Error> {
+        let bytes = Writer::collect(|w| head.encode(w));
+        self.catalogue
+            .run("UPDATE streams SET head = ?, restored = 0 WHERE id = ?", (bytes, id))?;
+        self.changed.retain(|stream| stream.id != id);
+        self.changed.push(Stream { claim: head.trusted_claim()?, head, is_restored: false, id });
+        Ok(())
+    }
+
+    /// Makes the write durable and visible.
+    pub fn commit(mut self) -> Result<(), Error> {
+        self.catalogue.run("DELETE FROM streams WHERE head = x''", [])?;
+        let has_spent = self.compact()?;
+        std::mem::take(&mut self.filling)
+            .into_values()
+            .try_for_each(|segment| self.finish(segment))?;
+        if self.has_new_files {
+            self.segments.sync()?;
+        }
+        self.catalogue.commit()?;
+        self.sweeper.is_needed = has_spent;
+        if let Some(observer) = self.lock().observer.get().filter(|_| !self.changed.is_empty()) {
+            observer.committed(&self.changed);
+        }
         Ok(())
     }
 
     /// Writes a blob to a segment, and returns that segment's number and the blob's offset.
-    fn append(&mut self, is_cover: bool, blob: &[u8]) -> Result<(i64, u64), Error> {
-        self.sweeper.is_needed = true;
-        let slot = &mut self.filling[usize::from(is_cover)];
-        slot.take_if(|segment| !segment.has_room_for(blob)).map(NewSegment::finish).transpose()?;
-        let segment = match slot {
-            Some(segment) => segment,
-            None => slot.insert(self.stored.segments.create(
-                self.stored.catalogue.insert("INSERT INTO segments DEFAULT VALUES", [])?,
-            )?),
-        };
-        Ok((segment.id, segment.append(blob)?))
-    }
-
-    fn remove_blob(&self, address: Address, cover: Option<&CoverKind>) -> Result<(), Error> {
-        let sql = "DELETE FROM blobs WHERE stream = ? AND cover = ? AND level = ? AND place = ?";
-        self.stored
-            .catalogue
-            .run(sql, (self.stored.stream, cover_key(cover), address.level, address.index))
-            .map(drop)
-    }
-}
-
-impl Source for Transaction<'_> {
-    fn node(&self, address: Address) -> Result<Option<Stamped<Vec<u8>>>, StorageError> {
-        self.stored.node(address)
-    }
-
-    fn blob(
-        &self,
-        address: Address,
-        cover: Option<&CoverKind>,
-    ) -> Result<Option<StoredBlob>, StorageError> {
-        self.stored.blob(address, cover)
-    }
-
-    fn log_hash(&self, index: u64) -> Result<Option<Hash>, StorageError> {
-        self.stored.log_hash(index)
-    }
-}
-
-impl Storage for Transaction<'_> {
-    fn stamp(&mut self, stamp: u64) {
-        self.stamp = stamp;
-    }
-
-    fn put_node(&mut self, address: Address, node: Vec<u8>) -> Result<(), StorageError> {
-        let row = (self.stored.stream, address.level, address.index, self.stamp, node);
-        Ok(self
-            .stored
-            .catalogue
-            .run("INSERT OR REPLACE INTO nodes VALUES (?, ?, ?, ?, ?)", row)
-            .map(drop)?)
-    }
-
-    fn put_blob(
+    pub(crate) fn append(
         &mut self,
-        address: Address,
-        cover: Option<&CoverKind>,
-        blob: Vec<u8>,
-        life: Life,
-    ) -> Result<(), StorageError> {
-        self.remove_blob(address, cover)?;
-        let (segment, start) = match life {
-            Life::Long => self
-                .append(cover.is_some(), &blob)
-                .map(|(segment, offset)| (Some(segment), offset))?,
-            Life::Short => (
-                None,
-                self.stored.catalogue.insert("INSERT INTO loose (bytes) VALUES (?)", [&blob])?
-                    as u64,
+        stream: i64,
+        is_cover: bool,
+        blob: &[u8],
+    ) -> Result<(i64, u64), Error> {
+        self.sweeper.is_needed = true;
+        let mut segment = self
+            .filling
+            .remove(&(stream, is_cover))
+            .map_or_else(|| self.reopen(stream, is_cover), Ok)?;
+        if !segment.has_room_for(blob) {
+            self.catalogue.run("UPDATE segments SET is_open = 0 WHERE id = ?", [segment.id])?;
+            self.finish(segment)?;
+            segment = self.reopen(stream, is_cover)?;
+        }
+        let place = (segment.id, segment.append(blob)?);
+        self.filling.insert((stream, is_cover), segment);
+        Ok(place)
+    }
+
+    /// The stream's open segment of this kind, which is started if there is none.
+    fn reopen(&mut self, stream: i64, is_cover: bool) -> Result<OpenSegment, Error> {
+        let sql = "SELECT id, size FROM segments WHERE stream = ? AND is_covers = ? AND is_open";
+        let (id, size) = match self
+            .catalogue
+            .one(sql, (stream, is_cover), |row| Ok((row.get(0)?, row.get(1)?)))?
+        {
+            Some(open) => open,
+            None => (
+                self.catalogue.insert(
+                    "INSERT INTO segments (stream, is_covers) VALUES (?, ?)",
+                    (stream, is_cover),
+                )?,
+                0,
             ),
         };
-        let row = (
-            self.stored.stream,
-            cover_key(cover),
-            address.level,
-            address.index,
-            self.stamp,
-            segment,
-            start,
-            blob.len(),
-        );
-        Ok(self
-            .stored
-            .catalogue
-            .run("INSERT INTO blobs VALUES (?, ?, ?, ?, ?, ?, ?, ?)", row)
-            .map(drop)?)
+        self.segments.extend(id, size)
     }
 
-    fn remove_cover(&mut self, address: Address, cover: &CoverKind) -> Result<(), StorageError> {
-        Ok(self.remove_blob(address, Some(cover))?)
+    fn finish(&mut self, segment: OpenSegment) -> Result<(), Error> {
+        self.has_new_files |= segment.is_new;
+        let id = segment.id;
+        self.catalogue
+            .run("UPDATE segments SET size = ? WHERE id = ?", (segment.finish()?, id))
+            .map(drop)
     }
 
-    fn put_log_hash(&mut self, index: u64, hash: Hash) -> Result<(), StorageError> {
-        Ok(self
-            .stored
-            .catalogue
-            .run("INSERT INTO log VALUES (?, ?, ?)", (self.stored.stream, index, hash.0))
-            .map(drop)?)
+    /// Gives up each segment that is mostly dead, after moving what lives in it. So a stream takes
+    /// at most twice its size, and a byte is moved once on average. Returns whether there was one.
+    fn compact(&mut self) -> Result<bool, Error> {
+        let sql = "SELECT id, stream, is_covers FROM segments WHERE dead > 0 AND (blobs = 0 OR 2 * dead > size)";
+        let spent: Vec<(i64, i64, bool)> =
+            self.catalogue.all(sql, [], |row| Ok((row.get(0)?, row.get(1)?, row.get(2)?)))?;
+        for &(id, ..) in &spent {
+            self.filling.retain(|_, segment| segment.id != id);
+            self.catalogue.run("DELETE FROM segments WHERE id = ?", [id])?;
+            self.sweeper.is_needed = true;
+        }
+        for &(id, stream, is_cover) in &spent {
+            let sql = "SELECT cover, level, place, start, size FROM blobs WHERE segment = ?";
+            let blobs: Vec<(Vec<u8>, u8, u64, u64, usize)> =
+                self.catalogue.all(sql, [id], |row| {
+                    Ok((row.get(0)?, row.get(1)?, row.get(2)?, row.get(3)?, row.get(4)?))
+                })?;
+            for (cover, level, place, start, size) in blobs {
+                let bytes = self.segments.blob(id, start, size).read(0..size)?;
+                let (segment, start) = self.append(stream, is_cover, &bytes)?;
+                let sql = "UPDATE blobs SET segment = ?, start = ? WHERE stream = ? AND cover = ? AND level = ? AND place = ?";
+                self.catalogue.run(sql, (segment, start, stream, cover, level, place))?;
+                self.catalogue
+                    .run("UPDATE segments SET blobs = blobs + 1 WHERE id = ?", [segment])?;
+            }
+        }
+        Ok(!spent.is_empty())
     }
 }
 
 impl Drop for Sweeper<'_> {
     fn drop(&mut self) {
         if self.is_needed {
-            // If this fails, the files only take space until the lock is next taken.
-            let _ = sweep(self.data);
+            // If this fails, the bytes only take space until the lock is next taken.
+            let _ = sweep(self.lock.store());
         }
     }
 }
 
-/// Deletes every segment that the catalogue does not list. The write lock must be held.
-pub(crate) fn sweep(data: &Path) -> Result<(), Error> {
-    let listed: HashSet<i64> = Catalogue::read(data)?
-        .all("SELECT id FROM segments", |row| row.get(0))?
-        .into_iter()
-        .collect();
-    Segments::new(data.join(segments::DIRECTORY)).sweep(|id| listed.contains(&id))
+/// Deletes every byte of a segment that no commit accounts for. The write lock must be held.
+pub(crate) fn sweep(store: &Store) -> Result<(), Error> {
+    let sizes = store
+        .pool
+        .read()?
+        .all("SELECT id, size FROM segments", [], |row| Ok((row.get(0)?, row.get(1)?)))?;
+    let sizes: HashMap<i64, u64> = HashMap::from_iter(sizes);
+    Segments::new(store.dir()).sweep(|id| sizes.get(&id).copied())
 }

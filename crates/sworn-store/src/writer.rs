@@ -1,17 +1,13 @@
-//! The one write path of a publisher: commands, sealed and committed by whoever has the lock.
+//! Getting a command's writes to whichever process holds the lock.
 
 use std::sync::Arc;
-use std::time::SystemTime;
-
-use sworn_engine::{Command, Moment, Sealer, check_name};
-use sworn_proof::{Seed, Signer};
 
 use crate::error::Error;
 use crate::forward::Forwarded;
-use crate::keys;
 use crate::lock::WriteLock;
+use crate::sealing::Sealing;
+use crate::step::Step;
 use crate::store::Store;
-use crate::transaction::Transaction;
 
 /// A way to write to a publisher's directory.
 pub struct Writer(Route);
@@ -22,7 +18,7 @@ enum Route {
     Server(Arc<Store>),
 }
 
-/// Commands to one stream that take effect together or not at all.
+/// Steps that take effect together or not at all.
 pub struct Write<'a>(Target<'a>);
 
 enum Target<'a> {
@@ -34,32 +30,38 @@ impl Writer {
     /// Takes the write lock, or finds the server that holds it. While some other command has
     /// the lock, this calls `on_wait` once and waits.
     pub fn open(store: &Arc<Store>, on_wait: impl FnOnce()) -> Result<Self, Error> {
-        store.signer()?;
-        Ok(Self(
-            WriteLock::take_unless_served(store, on_wait)?
-                .map_or_else(|| Route::Server(Arc::clone(store)), Route::Here),
-        ))
+        store.require_publisher()?;
+        let lock = WriteLock::take_unless_served(store, on_wait)?;
+        Ok(Self(lock.map_or_else(|| Route::Server(Arc::clone(store)), Route::Here)))
     }
 
-    /// Begins a write to the stream called `name`.
-    pub fn begin(&self, name: &str) -> Result<Write<'_>, Error> {
+    /// Begins a write.
+    pub fn begin(&self) -> Result<Write<'_>, Error> {
         Ok(Write(match &self.0 {
-            Route::Here(lock) => Target::Here(Box::new(Sealing::begin(lock, name)?)),
-            Route::Server(store) => Target::Server(Forwarded::begin(store.dir(), name)?),
+            Route::Here(lock) => Target::Here(Box::new(Sealing::begin(lock)?)),
+            Route::Server(store) => Target::Server(Forwarded::begin(store.dir())?),
         }))
+    }
+
+    /// Makes a write of one step, and returns the token of each user that it creates.
+    pub fn write(&self, step: Step) -> Result<Vec<String>, Error> {
+        let mut write = self.begin()?;
+        let tokens = write.take(step)?;
+        write.commit().map(|()| tokens)
     }
 }
 
 impl Write<'_> {
-    /// Adds a command. After an error, the write can only be dropped.
-    pub fn apply(&mut self, command: Command) -> Result<(), Error> {
+    /// Adds a step, and returns the token of each user that it creates. After an error, the
+    /// write can only be dropped.
+    pub fn take(&mut self, step: Step) -> Result<Vec<String>, Error> {
         match &mut self.0 {
-            Target::Here(sealing) => sealing.apply(command),
-            Target::Server(forwarded) => forwarded.apply(&command),
+            Target::Here(sealing) => sealing.take(step),
+            Target::Server(forwarded) => forwarded.take(&step),
         }
     }
 
-    /// Returns once the commands are durable and a checkpoint holds them.
+    /// Returns once the steps are durable and checkpoints hold them.
     pub fn commit(self) -> Result<(), Error> {
         match self.0 {
             Target::Here(sealing) => sealing.commit(),
@@ -68,34 +70,22 @@ impl Write<'_> {
     }
 }
 
-/// A write in the process that holds the lock.
-pub(crate) struct Sealing<'a> {
-    transaction: Transaction<'a>,
-    sealer: Sealer,
-    signer: &'a Signer,
-}
-
-impl<'a> Sealing<'a> {
-    pub(crate) fn begin(lock: &'a WriteLock, name: &str) -> Result<Self, Error> {
-        check_name(name)?;
-        let transaction = lock.begin(name)?;
-        Ok(Self {
-            sealer: Sealer::new(name, transaction.held().cloned()),
-            transaction,
-            signer: lock.store().signer()?,
-        })
+/// Does what the time calls for in these streams, if no other process is there to do it.
+pub fn tick_unless_locked(store: &Arc<Store>, names: &[&str]) -> Result<(), Error> {
+    let mut streams = store.snapshot()?.streams()?;
+    let is_restored = streams.iter().any(|stream| stream.is_restored);
+    streams.retain(|stream| {
+        let state = &stream.claim.state;
+        state.settings.needs_ticks()
+            && (names.is_empty() || names.iter().any(|name| name.eq_ignore_ascii_case(&state.name)))
+    });
+    if streams.is_empty() || is_restored || !store.is_publisher() {
+        return Ok(());
     }
-
-    pub(crate) fn apply(&mut self, command: Command) -> Result<(), Error> {
-        Ok(self.sealer.apply(&mut self.transaction, command, moment()?)?)
-    }
-
-    pub(crate) fn commit(mut self) -> Result<(), Error> {
-        let head = self.sealer.seal(&mut self.transaction, self.signer, moment()?)?;
-        head.map_or(Ok(()), |head| self.transaction.commit(&head))
-    }
-}
-
-fn moment() -> Result<Moment, Error> {
-    Ok(Moment { now: SystemTime::now().into(), seed: Seed(keys::random()?) })
+    let Some(lock) = WriteLock::try_take(store)? else { return Ok(()) };
+    let mut sealing = Sealing::begin(&lock)?;
+    streams
+        .into_iter()
+        .try_for_each(|stream| sealing.take(Step::Tick(stream.claim.state.name)).map(drop))?;
+    sealing.commit()
 }

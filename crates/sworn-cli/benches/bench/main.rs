@@ -1,5 +1,8 @@
 //! The benchmarks that `scripts/bench NAME` runs.
 
+mod live;
+mod load;
+mod process;
 mod proofs;
 mod scorecard;
 #[path = "../../src/trades.rs"]
@@ -12,7 +15,7 @@ use crate::scorecard::Scorecard;
 type Outcome<T = ()> = Result<T, Box<dyn std::error::Error + Send + Sync>>;
 type Benchmark = fn(&mut Scorecard) -> Outcome;
 
-const BENCHMARKS: [(&str, Benchmark); 1] = [("proofs", proofs::run)];
+const BENCHMARKS: [(&str, Benchmark); 2] = [("proofs", proofs::run), ("live", live::run)];
 
 fn main() -> Outcome<ExitCode> {
     let name = std::env::args().skip(1).find(|arg| !arg.starts_with('-')).unwrap_or_default();

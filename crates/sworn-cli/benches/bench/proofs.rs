@@ -14,6 +14,7 @@ use sworn_proof::{Layout, LayoutKind, RootKey, Seed};
 use sworn_query::{Batch, Cell, Field, Question, Schema};
 use sworn_store::{Audience, Store};
 
+use crate::process::{disk, status_bytes};
 use crate::scorecard::Scorecard;
 use crate::{Outcome, trades};
 
@@ -144,7 +145,7 @@ fn seal(fields: &[Field], batches: Vec<Batch>) -> Outcome<Duration> {
         (Memory::default(), Sealer::new("trades", None), Instant::now());
     for command in [sworn_engine::Command::Create(definition)]
         .into_iter()
-        .chain(batches.into_iter().map(sworn_engine::Command::Append))
+        .chain(batches.into_iter().map(|rows| sworn_engine::Command::Append(fields.to_vec(), rows)))
     {
         sealer.apply(&mut storage, command, moment)?;
     }
@@ -193,34 +194,19 @@ fn ingest(csv: &Path, layout: LayoutKind, data: &Path) -> Outcome<f64> {
         .arg(data);
     let (mut child, mut peak) = (command.stderr(Stdio::null()).spawn()?, None);
     while child.try_wait()?.is_none() {
-        let status =
-            std::fs::read_to_string(format!("/proc/{}/status", child.id())).unwrap_or_default();
-        peak = status
-            .lines()
-            .find_map(|line| {
-                line.strip_prefix("VmHWM:")?.trim_end_matches("kB").trim().parse::<f64>().ok()
-            })
-            .or(peak);
+        peak = status_bytes(&child, "VmHWM").or(peak);
         std::thread::sleep(Duration::from_millis(2));
     }
     Ok(peak
         .filter(|_| child.wait().is_ok_and(|status| status.success()))
-        .ok_or("ingest failed, or its memory could not be read")?
-        * 1024.0)
-}
-
-fn disk(path: &Path) -> Outcome<u64> {
-    match path.is_dir() {
-        true => std::fs::read_dir(path)?.map(|entry| disk(&entry?.path())).sum(),
-        false => Ok(path.metadata()?.len()),
-    }
+        .ok_or("ingest failed, or its memory could not be read")?)
 }
 
 impl Case {
     /// The size of the proof, once its answer is verified and agrees with a scan of `batches`.
     fn proof_kilobytes(&self, data: &Path, batches: &[Batch]) -> Outcome<f64> {
         let store = Store::open(data)?;
-        let proof = store.prove(&Question::parse(self.sql)?, Audience::Owner)?;
+        let proof = store.prove(&Question::parse(self.sql)?, Audience::Owner, &|_| {})?;
         let answer = sworn_client::verify(
             proof,
             &internal::public_key(store.key().clone()),

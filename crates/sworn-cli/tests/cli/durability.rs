@@ -2,8 +2,8 @@
 
 use crate::scene::{COUNT, Scene, eventually, sales};
 
-fn segments(scene: &Scene) -> usize {
-    std::fs::read_dir(scene.path("pub/segments")).unwrap().count()
+fn segments(scene: &Scene) -> u64 {
+    scene.disk("pub/segments")
 }
 
 #[test]
@@ -96,7 +96,11 @@ fn a_write_goes_through_the_server_that_holds_the_lock() {
 fn covers_that_a_layout_drops_give_their_disk_back() {
     let scene = Scene::new();
     (0..12).for_each(|_| drop(scene.ingest("--layout emkd --index total --block 100")));
-    assert!(segments(&scene) < 12 + 7, "{} segments", segments(&scene));
+    scene.write("all.csv", sales(12_000));
+    scene
+        .run("ingest all.csv --stream sales --layout emkd --index total --block 100 --data once")
+        .ok();
+    assert!(segments(&scene) < 2 * scene.disk("once/segments"));
     assert_eq!(
         scene.query("SELECT count(*) FROM sales WHERE total < 10", "--data pub").rows(),
         "1200"
@@ -120,6 +124,7 @@ fn damage_on_disk_is_never_a_wrong_answer() {
             run => {
                 assert!([1, 3].contains(&run.code) && run.out.is_empty(), "{run:?}");
                 caught += 1;
+                assert_eq!(scene.run("check --data pub").code, 1);
             }
         }
     }

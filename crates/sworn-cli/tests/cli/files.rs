@@ -78,7 +78,10 @@ fn bad_usage_has_exit_code_2_and_names_the_cause() {
         ("ingest sales.csv --stream s --index cost --data pub", r#"no column named "cost""#),
         ("ingest sales.csv --stream s --layout dmkd --data pub", "exactly one indexed column"),
         ("ingest sales.csv --stream s --block 0 --data pub", "from 1 to 65536"),
-        ("ingest sales.csv --stream sales --layout tm --data pub", "--layout cannot change"),
+        (
+            "ingest sales.csv --stream sales --layout tm --data pub",
+            "--layout applies only to a new stream",
+        ),
         ("ingest two.csv --stream s --data pub", "name the event time with --time"),
         ("ingest sales.csv --stream s --data .", "holds other files"),
         ("key --data elsewhere", "not a Sworn data directory"),

@@ -5,7 +5,7 @@ use std::net::TcpListener;
 
 use sworn_proof::wire::Proof;
 
-use crate::scene::{COUNT, Scene};
+use crate::scene::{COUNT, Scene, own_address};
 
 /// The address of a server that gives one request this response.
 fn answering(head: &str, body: &[u8]) -> String {
@@ -82,10 +82,51 @@ fn a_reader_remembers_and_refuses_a_rollback_or_a_fork() {
     let (new, old) = (scene.start("serve --data pub"), scene.start("serve --data old"));
     assert_eq!(scene.ask(&old.url, COUNT).rows(), "1000");
     assert_eq!(scene.ask(&new.url, COUNT).rows(), "2000");
-    scene.ask(&old.url, COUNT).fails(4, "before a checkpoint that this reader saw");
+    // An error, or a list of streams, is no more current than an answer.
+    for sql in [
+        COUNT,
+        "SHOW STREAMS",
+        "SELECT nothing FROM sales",
+        "SELECT 1 / (count(*) - 1000) FROM sales",
+    ] {
+        scene.ask(&old.url, sql).fails(4, "before a checkpoint that this reader saw");
+    }
     // First as long as the log that the reader saw, then longer.
     for _ in 0..2 {
         scene.run("ingest sales.csv --stream sales --data old").ok();
-        scene.ask(&old.url, COUNT).fails(3, "forked");
+        let run = scene.ask(&old.url, COUNT);
+        let evidence =
+            run.err.split("--fork ").nth(1).unwrap().trim_end_matches(['`', '\n']).to_owned();
+        run.fails(3, "forked");
+        let verify = |key: &str| scene.run(&format!("verify --fork {evidence} --key {key}"));
+        assert!(verify(&scene.key()).ok().out.contains("signed two histories"));
+        verify(&Scene::published().key()).fails(3, "not certified by");
     }
+}
+
+#[test]
+fn a_mirror_that_meets_a_fork_keeps_its_history_and_the_evidence() {
+    let (scene, address) = (Scene::published(), own_address());
+    scene.copy("pub", "fork");
+    scene.ingest("");
+    let publisher = scene.start(&format!("serve --data pub --listen {address}"));
+    let mirror = scene.mirror("mir", &publisher.url);
+    mirror.wait_for_log("now has 2000 rows");
+    drop(publisher);
+    (0..2).for_each(|_| drop(scene.run("ingest sales.csv --stream sales --data fork").ok()));
+    let _fork = scene.start(&format!("serve --data fork --listen {address}"));
+    mirror.wait_for_log("sales has forked");
+    assert_eq!(scene.ask(&mirror.url, COUNT).rows(), "2000");
+    let evidence =
+        std::fs::read_dir(scene.path("mir/evidence")).unwrap().next().unwrap().unwrap().path();
+    scene.run(&format!("verify --fork {} --key {}", evidence.display(), scene.key())).ok();
+}
+
+#[test]
+fn a_file_with_nothing_signed_in_it_verifies_nothing() {
+    let scene = Scene::published();
+    scene.write("empty.proof", Proof { sql: "SHOW STREAMS", parts: Vec::new() }.to_bytes());
+    scene
+        .run(&format!("verify empty.proof --key {}", scene.key()))
+        .fails(3, "nothing that is signed");
 }

@@ -2,8 +2,14 @@
 
 #![allow(clippy::unwrap_used, clippy::panic, reason = "a test fails by panicking")]
 
+mod crashes;
 mod durability;
 mod files;
 mod hostile;
+mod producers;
+mod restoring;
+mod retention;
 mod scene;
 mod servers;
+mod watchers;
+mod witnesses;

@@ -6,7 +6,10 @@ use std::io::{Read, Write};
 use std::net::TcpStream;
 use std::path::PathBuf;
 use std::process::{Child, Command, Stdio};
+use std::sync::atomic::{AtomicU8, Ordering};
 use std::time::{Duration, Instant};
+
+use rustix::process::{Pid, Signal, kill_process};
 
 pub(crate) const COUNT: &str = "SELECT count(*) FROM sales";
 
@@ -20,7 +23,7 @@ pub(crate) struct Run {
     pub(crate) err: String,
 }
 
-/// A server, which is killed when this is dropped.
+/// A server or another long-running command, which is killed when this is dropped.
 pub(crate) struct Server {
     pub(crate) child: Child,
     pub(crate) url: String,
@@ -40,6 +43,31 @@ impl Scene {
         let scene = Self::new();
         scene.ingest("--index total --block 64 --public");
         scene
+    }
+
+    /// A scene whose `pub` has an empty public stream `sales` with these options, and the token of
+    /// a user who may add to it.
+    pub(crate) fn live(options: &str) -> (Self, String) {
+        let scene = Self::new();
+        let token = scene.sql(&format!(
+            "CREATE STREAM sales (ts TIMESTAMP, item TEXT, total DECIMAL(9, 2)) WITH (index = total {options}); \
+             GRANT SELECT ON sales TO PUBLIC; CREATE USER till; GRANT INSERT ON sales TO till"
+        ));
+        (scene, token.ok().out.trim().to_owned())
+    }
+
+    pub(crate) fn sql(&self, script: &str) -> Run {
+        Run::of(self.command("sql --data pub").arg(script))
+    }
+
+    /// The bytes of the files under `name`.
+    pub(crate) fn disk(&self, name: &str) -> u64 {
+        match std::fs::read_dir(self.path(name)) {
+            Ok(entries) => {
+                entries.map(|entry| self.disk(entry.unwrap().path().to_str().unwrap())).sum()
+            }
+            Err(_) => self.path(name).metadata().map_or(0, |file| file.len()),
+        }
     }
 
     pub(crate) fn path(&self, name: &str) -> PathBuf {
@@ -83,14 +111,20 @@ impl Scene {
         self.query(sql, &format!("--server {url} --key {}", self.key()))
     }
 
-    pub(crate) fn start(&self, words: &str) -> Server {
+    /// Starts a command whose standard output and error both go to its log.
+    pub(crate) fn spawn(&self, command: &mut Command) -> Server {
         let (file, log) = tempfile::NamedTempFile::new_in(self.0.path()).unwrap().keep().unwrap();
+        let child = command.stdout(file.try_clone().unwrap()).stderr(file).spawn().unwrap();
+        Server { child, url: String::new(), log }
+    }
+
+    pub(crate) fn start(&self, words: &str) -> Server {
         let listen = if words.contains("--listen") { "" } else { "--listen 0" };
-        let mut server = Server {
-            child: self.command(&format!("{words} {listen}")).stderr(file).spawn().unwrap(),
-            url: String::new(),
-            log,
-        };
+        self.start_with(&mut self.command(&format!("{words} {listen}")))
+    }
+
+    pub(crate) fn start_with(&self, command: &mut Command) -> Server {
+        let mut server = self.spawn(command);
         server.wait_for_log("listening on ");
         server.url = server
             .log()
@@ -120,6 +154,19 @@ impl Scene {
                 .success()
         );
     }
+}
+
+/// A loopback address that no other test uses, for a server that must come back where it was.
+pub(crate) fn own_address() -> String {
+    static NEXT: AtomicU8 = AtomicU8::new(1);
+    let [.., high, low] = std::process::id().to_be_bytes();
+    format!("127.{}.{high}.{low}:17401", NEXT.fetch_add(1, Ordering::Relaxed))
+}
+
+/// One sale at each of these seconds after nine, whose total is that number.
+pub(crate) fn at(seconds: impl IntoIterator<Item = u32>) -> Vec<u8> {
+    let line = |n: u32| format!("2026-03-01 09:{:02}:{:02},tea,{n}\n", n / 60, n % 60);
+    format!("ts,item,total\n{}", String::from_iter(seconds.into_iter().map(line))).into()
 }
 
 pub(crate) fn sales(rows: usize) -> String {
@@ -181,21 +228,40 @@ impl Server {
         assert!(eventually(is_logged), "{text:?} is not in {}", self.log());
     }
 
+    pub(crate) fn signal(&self, signal: Signal) {
+        kill_process(Pid::from_child(&self.child), signal).unwrap();
+    }
+
+    /// Waits for it to end, and returns its exit code.
+    pub(crate) fn end(&mut self) -> i32 {
+        assert!(eventually(|| self.child.try_wait().unwrap().is_some()), "{}", self.log());
+        self.child.wait().unwrap().code().unwrap()
+    }
+
+    /// The value of one of its metrics.
+    pub(crate) fn metric(&self, name: &str) -> u64 {
+        let metrics = String::from_utf8(self.http("GET /metrics", b"")).unwrap();
+        metrics
+            .lines()
+            .find_map(|line| line.strip_prefix(&format!("sworn_{name} ")))
+            .unwrap()
+            .parse()
+            .unwrap()
+    }
+
     pub(crate) fn address(&self) -> &str {
         self.url.split_once("://").unwrap().1
     }
 
     /// The whole response to a plain request.
     pub(crate) fn http(&self, line: &str, body: &[u8]) -> Vec<u8> {
+        self.http_with(line, &format!("Content-Length: {}", body.len()), body)
+    }
+
+    pub(crate) fn http_with(&self, line: &str, headers: &str, body: &[u8]) -> Vec<u8> {
         let mut socket = TcpStream::connect(self.address()).unwrap();
         socket
-            .write_all(
-                &[
-                    format!("{line} HTTP/1.0\r\nContent-Length: {}\r\n\r\n", body.len()).as_bytes(),
-                    body,
-                ]
-                .concat(),
-            )
+            .write_all(&[format!("{line} HTTP/1.0\r\n{headers}\r\n\r\n").as_bytes(), body].concat())
             .unwrap();
         let mut response = Vec::new();
         // A server that refuses a body may reset the connection after its reply.

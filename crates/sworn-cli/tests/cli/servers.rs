@@ -1,8 +1,8 @@
 //! Honest publishers and mirrors, and readers of them.
 
-use std::process::Command;
 use std::time::Duration;
 
+use rustix::process::Signal;
 use sworn_client::{Client, ErrorKind, PublicKey, Value};
 
 use crate::scene::{COUNT, Scene, eventually};
@@ -21,14 +21,13 @@ fn a_mirror_serves_follows_and_resumes() {
     assert!(!scene.path("mir/keys").exists());
 
     scene.ingest("");
-    mirror.wait_for_log("now has 2000 rows");
+    assert!(eventually(|| scene.ask(&mirror.url, COUNT).rows() == "2000"));
     drop(mirror);
     scene.ingest("");
     let mirror = scene.mirror("mir", &publisher.url);
     let second = scene.mirror("second", &mirror.url);
-    second.wait_for_log("now has 3000 rows");
-    assert_eq!(scene.ask(&second.url, COUNT).rows(), "3000");
-    assert_eq!(mirror.log().matches("copied and checked").count(), 1);
+    assert!(eventually(|| scene.ask(&second.url, COUNT).out == "count\n3000\n"));
+    assert_eq!(mirror.metric("states_copied_total"), 1);
 
     scene.run("ingest sales.csv --stream sales --data mir").fails(2, "belongs to a mirror");
     scene
@@ -59,9 +58,11 @@ fn a_mirror_that_lacks_a_stream_or_is_behind_says_so() {
     mirror.wait_for_log("cannot follow the upstream");
     assert!(scene.ask(&mirror.url, COUNT).ok().err.contains("it says that it is behind"));
     scene.ask(&format!("{} --max-age 1ms", mirror.url), COUNT).fails(4, "the limit is 1ms");
-    scene
-        .ask(&scene.mirror("empty", &upstream).url, COUNT)
-        .fails(1, "this mirror is behind, and has no copy");
+    let (empty, chained) = (scene.mirror("empty", &upstream), scene.mirror("chained", &mirror.url));
+    for sql in [COUNT, "SHOW STREAMS"] {
+        scene.ask(&empty.url, sql).fails(1, "this mirror is behind, and has no copy");
+    }
+    assert!(scene.ask(&chained.url, COUNT).ok().err.contains("its upstream is behind"));
 }
 
 #[test]
@@ -82,7 +83,7 @@ fn a_stream_is_private_until_it_is_made_public() {
         scene.ask(&publisher.url, "SELECT count(*) FROM other").err
     );
     private.fails(5, "no public stream");
-    assert_eq!(scene.ask(&publisher.url, "SHOW STREAMS").ok().out.lines().count(), 1);
+    scene.ask(&publisher.url, "SHOW STREAMS").fails(1, "lists no streams");
     for route in ["copy?since=0", "consistency?from=1&to=1"] {
         assert!(
             publisher
@@ -130,14 +131,8 @@ fn a_server_reports_its_health_refuses_bad_requests_and_stops_on_sigterm() {
         let response = String::from_utf8(server.http(line, body)).unwrap();
         assert!(response.contains(expected), "{line}: {response}");
     }
-    assert!(
-        Command::new("sh")
-            .args(["-c", &format!("kill -TERM {}", server.child.id())])
-            .status()
-            .unwrap()
-            .success()
-    );
-    assert!(server.child.wait().unwrap().success());
+    server.signal(Signal::TERM);
+    assert_eq!(server.end(), 0);
 }
 
 #[test]

@@ -5,11 +5,14 @@
 //! the mirror already has the part. Only rows, shapes, positions and seeds travel: the mirror
 //! computes every hash and summary again, and so stores nothing that it has not checked.
 
+mod audit;
 mod receive;
 mod send;
+mod trees;
 
-pub use receive::{CopyError, Received, receive};
-pub use send::send;
+pub use audit::audit;
+pub use receive::{CopyError, Frames, open, receive};
+pub use send::Sender;
 
 const VERSION: u8 = 1;
 /// The most entries of the log in one frame.

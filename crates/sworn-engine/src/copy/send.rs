@@ -1,70 +1,106 @@
 //! The upstream half of a copy.
 
+use std::collections::VecDeque;
 use std::sync::Arc;
 
 use sworn_proof::tree::Tree;
 use sworn_proof::{
-    Address, Body, CoverKind, Hash, Head, Sealed, Source, StorageError, StoredRollup, log,
+    Address, Body, CoverKind, Head, Sealed, Source, State, StorageError, StoredRollup, log,
 };
 use sworn_query::codec::Writer;
 
 use super::{ENTRIES_PER_FRAME, VERSION};
 
-/// Hands `emit` the frames that bring a mirror from a log of size `since` up to `head`.
-pub fn send(
-    head: &Head,
-    source: &dyn Source,
+/// Makes, one at a time, the frames that bring a mirror up to date.
+pub struct Sender {
+    state: State,
     since: u64,
-    emit: &mut dyn FnMut(Vec<u8>) -> Result<(), StorageError>,
-) -> Result<(), StorageError> {
-    let claim = head.trusted_claim()?;
-    emit(Writer::collect(|w| {
-        w.byte(VERSION);
-        head.encode(w);
-    }))?;
-    let size = claim.checkpoint.size;
-    for start in (since..size).step_by(ENTRIES_PER_FRAME) {
-        let entries: Vec<Hash> =
-            log::entries(start..size, source).take(ENTRIES_PER_FRAME).collect::<Result<_, _>>()?;
-        emit(Writer::collect(|w| entries.iter().for_each(|entry| entry.encode(w))))?;
-    }
-    match claim.state.root.as_ref().filter(|_| since < size) {
-        Some(root) => Sender { sealed: Sealed { state: &claim.state, source }, since, emit }
-            .node(root.address),
-        None => Ok(()),
-    }
+    /// What the next frames are about.
+    agenda: VecDeque<Part>,
 }
 
-struct Sender<'a> {
-    sealed: Sealed<'a>,
-    since: u64,
-    emit: &'a mut dyn FnMut(Vec<u8>) -> Result<(), StorageError>,
+enum Part {
+    Head(Head),
+    /// What the log was at its floor, for a mirror that is from before that.
+    Frontier,
+    Entries(std::ops::Range<u64>),
+    Node(Address),
+    Blob(Address, Option<CoverKind>),
 }
 
-impl Sender<'_> {
-    fn node(&mut self, address: Address) -> Result<(), StorageError> {
-        let stored =
-            self.sealed.source.node(address)?.ok_or(StorageError::Missing("spine node"))?;
-        if stored.stamp <= self.since {
-            return (self.emit)(Vec::new());
+impl Sender {
+    /// Starts on the way from a log of size `since` to `head`.
+    pub fn new(head: Head, since: u64) -> Result<Self, StorageError> {
+        let claim = head.trusted_claim()?;
+        let (state, size) = (claim.state, claim.checkpoint.size);
+        let mut agenda = VecDeque::from([Part::Head(head)]);
+        agenda.extend((since < state.log_floor).then_some(Part::Frontier));
+        for start in (since.max(state.log_floor)..size).step_by(ENTRIES_PER_FRAME) {
+            agenda.push_back(Part::Entries(start..size.min(start + ENTRIES_PER_FRAME as u64)));
         }
-        (self.emit)(stored.value)?;
-        let node = self.sealed.node(address)?;
-        match &node.body {
-            Body::Block(..) => self.blob(address, None)?,
-            Body::Children(children) => {
-                let mut present =
-                    children.iter().zip(address.children()).filter(|(child, _)| child.is_some());
-                present.try_for_each(|(_, address)| self.node(address))?;
+        agenda.extend(
+            state.root.as_ref().filter(|_| since < size).map(|root| Part::Node(root.address)),
+        );
+        Ok(Self { state, since, agenda })
+    }
+
+    /// The next frame, unless all have been made. `source` must hold the head's state.
+    pub fn next(&mut self, source: &dyn Source) -> Result<Option<Vec<u8>>, StorageError> {
+        let mut w = Writer::default();
+        match self.agenda.pop_front() {
+            None => return Ok(None),
+            Some(Part::Head(head)) => {
+                w.byte(VERSION);
+                head.encode(&mut w);
+            }
+            Some(Part::Frontier) => {
+                for index in log::frontier(self.state.log_floor) {
+                    log::stored(source, index)?.encode(&mut w);
+                }
+            }
+            Some(Part::Entries(range)) => log::entries(range, source)
+                .try_for_each(|entry| entry.map(|entry| entry.encode(&mut w)))?,
+            Some(Part::Node(address)) => self.node(address, source, &mut w)?,
+            Some(Part::Blob(address, cover)) => {
+                self.blob(address, cover.as_ref(), source, &mut w)?
             }
         }
-        node.covers.iter().try_for_each(|cover| self.blob(address, Some(&cover.kind)))
+        Ok(Some(w.0))
     }
 
-    fn blob(&mut self, address: Address, cover: Option<&CoverKind>) -> Result<(), StorageError> {
-        let stored =
-            self.sealed.source.blob(address, cover)?.ok_or(StorageError::Missing("tree"))?;
-        let mut w = Writer::default();
+    fn node(
+        &mut self,
+        address: Address,
+        source: &dyn Source,
+        w: &mut Writer,
+    ) -> Result<(), StorageError> {
+        let stored = source.node(address)?.ok_or(StorageError::Missing("spine node"))?;
+        if stored.stamp <= self.since {
+            return Ok(());
+        }
+        w.raw(&stored.value);
+        let node = Sealed { state: &self.state, source }.node(address)?;
+        let mut parts = match node.body {
+            Body::Block(..) => vec![Part::Blob(address, None)],
+            Body::Children(children) => {
+                let present =
+                    children.iter().zip(address.children()).filter(|(child, _)| child.is_some());
+                present.map(|(_, address)| Part::Node(address)).collect()
+            }
+        };
+        parts.extend(node.covers.into_iter().map(|cover| Part::Blob(address, Some(cover.kind))));
+        parts.into_iter().rev().for_each(|part| self.agenda.push_front(part));
+        Ok(())
+    }
+
+    fn blob(
+        &self,
+        address: Address,
+        cover: Option<&CoverKind>,
+        source: &dyn Source,
+        w: &mut Writer,
+    ) -> Result<(), StorageError> {
+        let stored = source.blob(address, cover)?.ok_or(StorageError::Missing("tree"))?;
         match cover {
             _ if stored.stamp <= self.since => {}
             Some(CoverKind::Rollup(_)) => w.raw(&StoredRollup::open(&*stored.value)?.seed.0),
@@ -80,6 +116,6 @@ impl Sender<'_> {
                 }
             }
         }
-        (self.emit)(w.0)
+        Ok(())
     }
 }

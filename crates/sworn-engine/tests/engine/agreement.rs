@@ -132,6 +132,8 @@ const TIMES: &[&str] = &[
     "(T - INTERVAL '1 month')",
     "date_bin('7 minutes', T, '2026-01-01 00:00:30')",
     "to_timestamp(N)",
+    "CAST(T AS timestamp)",
+    "CAST(T AS timestamp(9))",
 ];
 const QUERIES: &[&str] = &[
     "SELECT count(*), sum(d), sum(f), avg(w) FROM s WHERE B",
@@ -139,6 +141,8 @@ const QUERIES: &[&str] = &[
     "SELECT N, count(*), min(x), last(N) FROM s GROUP BY 1",
     "SELECT T, B, count(DISTINCT X), variance(N) FROM s GROUP BY 1, 2",
     "SELECT DISTINCT X FROM s WHERE B",
+    "SELECT min(T), max(T), min(t::timestamp) FROM s WHERE B",
+    "SELECT window_start, sum(N) FROM HOP(s, _seq, 40, 100) WHERE B GROUP BY 1",
     "SELECT _seq, N FROM s WHERE B ORDER BY N + 0 DESC, X || '' NULLS FIRST LIMIT 4",
     "SELECT window_end, first(X), count(*) FILTER (WHERE B) FROM HOP(s, t, '30 minutes', '1 hour') GROUP BY 1",
 ];

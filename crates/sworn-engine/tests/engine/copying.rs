@@ -11,11 +11,11 @@ use sworn_query::codec::Writer;
 use crate::model::Model;
 use crate::stream::{Stream, fields, now, signer};
 
-fn rows(numbers: std::ops::Range<i64>) -> Vec<Vec<Value>> {
+pub(crate) fn rows(numbers: std::ops::Range<i64>) -> Vec<Vec<Value>> {
     numbers.map(|n| vec![Value::Null, Value::Integer(n)]).collect()
 }
 
-fn stream(kind: LayoutKind, block_rows: u32) -> Stream {
+pub(crate) fn stream(kind: LayoutKind, block_rows: u32) -> Stream {
     Stream::create(&fields("t timestamp; n integer"), kind, &["n"], block_rows)
 }
 
@@ -27,7 +27,7 @@ fn rejection(outcome: Result<(), CopyError>) -> Rejection {
 }
 
 /// Has a dishonest publisher sign `state` as the next entry of its log.
-fn sign_next(publisher: &mut Stream, state: &State) {
+pub(crate) fn sign_next(publisher: &mut Stream, state: &State) {
     let size = publisher.claim().unwrap().checkpoint.size;
     let entry = log::entry_hash(&Writer::collect(|w| state.encode(w)));
     for (index, hash) in log::append(size, entry, &publisher.storage).unwrap() {
@@ -121,7 +121,7 @@ fn a_publisher_that_rewrites_its_rows_is_caught() {
         mirror.follow(&honest).unwrap();
 
         // Other rows, under a log that does continue the honest one.
-        liar.write([Command::Publish]);
+        liar.write([Command::Publish(true)]);
         liar.add(&rewritten);
         let state = liar.state();
         for (index, hash) in

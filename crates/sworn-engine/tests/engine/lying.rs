@@ -255,7 +255,7 @@ fn an_answer_for_another_question_stream_or_key_is_rejected() {
     assert!(matches!(rejection(&with_body(&proof, &[]), SQL), Rejection::Malformed(_)));
     assert!(matches!(
         rejection(&Proof { sql: SQL, parts: Vec::new() }.to_bytes(), SQL),
-        Rejection::Partitions { found: 0, .. }
+        Rejection::Parts { found: 0, .. }
     ));
 }
 
@@ -297,9 +297,9 @@ fn one_partition_of_several_is_not_an_answer() {
     claim.state.partitions = 2;
     let (mut sealer, moment) =
         (Sealer::new("s", Some(claim)), Moment { now: now(), seed: Seed([0; 32]) });
-    sealer.apply(&mut stream.storage, Command::Publish, moment).unwrap();
+    sealer.apply(&mut stream.storage, Command::Publish(true), moment).unwrap();
     stream.head = sealer.seal(&mut stream.storage, &signer(), moment).unwrap();
-    assert_eq!(rejection(&stream.prove(SQL), SQL), Rejection::Partitions { wanted: 2, found: 1 });
+    assert_eq!(rejection(&stream.prove(SQL), SQL), Rejection::Partitions(2));
 }
 
 #[test]

@@ -5,9 +5,13 @@
 mod agreement;
 mod anatomy;
 mod copying;
+mod defining;
+mod expiring;
+mod joining;
 mod lying;
 mod model;
 mod scan;
 mod sql;
 mod stream;
 mod vectors;
+mod watching;

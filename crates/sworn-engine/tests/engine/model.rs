@@ -4,17 +4,22 @@ use fastrand::Rng;
 use sworn_engine::Command;
 use sworn_proof::LayoutKind;
 use sworn_query::time::SECOND;
-use sworn_query::{Decimal, Timestamp, Value};
+use sworn_query::{Batch, Decimal, Timestamp, Value};
 
 use crate::stream::{Stream, fields, now};
 
 /// `_seq` follows these in a [`Row`].
 pub(crate) const COLUMNS: [&str; 9] = ["t", "n", "i", "d", "w", "f", "x", "b", "_seq"];
-const WIDE: &str = "t timestamp(9); n integer; i integer; d decimal(9,2); w decimal(38,4); f double; x text; b boolean";
+pub(crate) const WIDE: &str = "t timestamp(9); n integer; i integer; d decimal(9,2); w decimal(38,4); f double; x text; b boolean";
 const NARROW: &str =
     "t timestamp; n integer; i integer; d integer; w decimal(18,1); f double; x text";
 
 pub(crate) type Row = Vec<Value>;
+
+/// `SWORN_SEED` stands in for the seed.
+pub(crate) fn seeded(seed: u64) -> Rng {
+    Rng::with_seed(std::env::var("SWORN_SEED").map_or(seed, |seed| seed.parse().unwrap()))
+}
 
 pub(crate) fn pick<T: Clone>(rng: &mut Rng, from: &[T]) -> T {
     from[rng.usize(..from.len())].clone()
@@ -108,7 +113,7 @@ impl Model {
             if is_narrow && part == 0 {
                 rows.iter_mut().for_each(narrow);
             } else {
-                model.publisher.write([Command::Evolve(fields(WIDE))]);
+                model.publisher.write([Command::Append(fields(WIDE), Batch::default())]);
             }
             model.append(rng, rows);
         }
@@ -136,9 +141,7 @@ impl Model {
 
     /// A few small streams and one large one in each layout.
     pub(crate) fn each(seed: u64, small: usize, mut test: impl FnMut(&mut Rng, &Self)) {
-        let rng = &mut Rng::with_seed(
-            std::env::var("SWORN_SEED").map_or(seed, |seed| seed.parse().unwrap()),
-        );
+        let rng = &mut seeded(seed);
         for kind in LayoutKind::ALL {
             for round in 0..=small {
                 let model = Self::new(rng, kind, round == small);

@@ -1,10 +1,12 @@
 //! A publisher or a mirror of one stream, called `s`.
 
-use sworn_engine::copy::{self, CopyError, Received};
+use sworn_engine::copy::{self, CopyError, Sender};
 use sworn_engine::{Command, Definition, Memory, Moment, Sealer};
 use sworn_proof::wire::Proof;
-use sworn_proof::{Claim, Head, LayoutKind, PublicKey, RootKey, Seed, Signer, State, VerifyError};
-use sworn_query::{Batch, Field, Question, Schema, Table, Timestamp, Type, Value};
+use sworn_proof::{
+    Claim, Head, Held, LayoutKind, PublicKey, RootKey, Seed, Signer, State, VerifyError,
+};
+use sworn_query::{Alteration, Batch, Field, Question, Schema, Table, Timestamp, Type, Value};
 
 pub(crate) fn key() -> PublicKey {
     RootKey::new(&[1; 32]).public()
@@ -32,6 +34,8 @@ pub(crate) struct Stream {
     pub(crate) head: Option<Head>,
     /// How many moments have been drawn, which makes each seed a new one.
     pub(crate) moments: u64,
+    /// How far this stream's wall clock is past [`now`], in nanoseconds.
+    pub(crate) elapsed: i128,
 }
 
 impl Stream {
@@ -57,9 +61,12 @@ impl Stream {
         self.claim().unwrap().state
     }
 
-    fn moment(&mut self) -> Moment {
+    pub(crate) fn moment(&mut self) -> Moment {
         self.moments += 1;
-        Moment { now: now(), seed: Seed([3; 32]).derive(&self.moments.to_be_bytes()) }
+        Moment {
+            now: Timestamp::clamped(now().nanos() + self.elapsed),
+            seed: Seed([3; 32]).derive(&self.moments.to_be_bytes()),
+        }
     }
 
     pub(crate) fn write(&mut self, commands: impl IntoIterator<Item = Command>) {
@@ -74,8 +81,9 @@ impl Stream {
 
     /// The command that appends the leading values of `rows`, as many as the stream has fields.
     pub(crate) fn appending(&self, rows: &[Vec<Value>]) -> Command {
-        let types: Vec<Type> = self.state().schema.fields().map(|field| field.ty).collect();
-        Command::Append(Batch::from_rows(&types, rows).unwrap())
+        let fields = self.state().inputs();
+        let types: Vec<Type> = fields.iter().map(|field| field.ty).collect();
+        Command::Append(fields, Batch::from_rows(&types, rows).unwrap())
     }
 
     /// Appends rows, and builds their covers.
@@ -85,7 +93,20 @@ impl Stream {
 
     pub(crate) fn prove(&self, sql: &str) -> Vec<u8> {
         let question = Question::parse(sql).unwrap_or_else(|error| panic!("{error}"));
-        sworn_proof::prove(&question, self.head.as_ref().unwrap(), &self.storage).unwrap()
+        sworn_proof::prove(&question, &vec![self.held(); question.streams().len()]).unwrap()
+    }
+
+    pub(crate) fn held(&self) -> Held<'_> {
+        (self.head.as_ref().unwrap(), &self.storage)
+    }
+
+    /// Sets options, given as `name = value`.
+    pub(crate) fn set(&mut self, options: &[&str]) {
+        let set = |option: &&str| {
+            let (name, value) = option.split_once(" = ").unwrap();
+            Command::Alter(Alteration::Set(name.into(), Some(value.into())))
+        };
+        self.write(options.iter().map(set));
     }
 
     pub(crate) fn query(&self, sql: &str) -> Result<Table, VerifyError> {
@@ -94,23 +115,17 @@ impl Stream {
 
     /// The frames that bring a mirror's log of size `since` up to this one.
     pub(crate) fn frames(&self, since: u64) -> Vec<Vec<u8>> {
-        let mut frames = Vec::new();
-        let mut emit = |frame| {
-            frames.push(frame);
-            Ok(())
-        };
-        copy::send(self.head.as_ref().unwrap(), &self.storage, since, &mut emit).unwrap();
-        frames
+        let mut sender = Sender::new(self.head.clone().unwrap(), since).unwrap();
+        std::iter::from_fn(|| sender.next(&self.storage).unwrap()).collect()
     }
 
     /// Takes a copy, and is unchanged if that fails.
     pub(crate) fn receive(&mut self, frames: Vec<Vec<u8>>) -> Result<(), CopyError> {
         let (mut storage, mut frames) = (self.storage.clone(), frames.into_iter());
         let mut next = || frames.next().ok_or(sworn_proof::StorageError::Missing("frame"));
-        if let Received::Newer(head) =
-            copy::receive("s", &key(), self.claim().as_ref(), &mut storage, &mut next)?
-        {
-            (self.storage, self.head) = (storage, Some(head));
+        let offered = copy::open("s", &key(), &next()?)?;
+        if copy::receive(&offered, self.claim().as_ref(), &mut storage, &mut next)? {
+            (self.storage, self.head) = (storage, Some(offered.head));
         }
         Ok(())
     }

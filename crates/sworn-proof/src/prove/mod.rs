@@ -8,11 +8,15 @@ mod sketch;
 mod twig;
 
 use sworn_query::codec::{Malformed, Writer};
-use sworn_query::{Ends, Need, Outline, Plan, Question, Rank, Statement, Summary};
+use sworn_query::{
+    Ends, Horizon, Need, Outline, Plan, Program, Query, Question, Rank, Statement, Summary,
+};
 
 use self::sketch::Sketcher;
-use crate::head::Head;
+use crate::head::{Claim, Head};
+use crate::log::{Checkpoint, Extension};
 use crate::source::{Sealed, Source, StorageError};
+use crate::watch::{Reply, Request};
 use crate::wire::{MAX_PROOF_BYTES, Part, Proof};
 
 /// Why no proof was made.
@@ -31,26 +35,58 @@ impl From<Malformed> for ProveError {
     }
 }
 
-/// Proves the answer to a question about the stream in `source`, whose newest head is `head`.
+/// A stream as a prover has it: its newest head, and the storage behind that.
+pub type Held<'a> = (&'a Head, &'a dyn Source);
+
+/// Proves the answer to a question, given each of its [`streams`](Question::streams).
 ///
-/// A query that does not fit the schema gets the head alone. From that, the reader comes to
+/// A query that does not fit the schemas gets the heads alone. From those, the reader comes to
 /// the same error without taking a server's word for it.
-pub fn prove(question: &Question, head: &Head, source: &dyn Source) -> Result<Vec<u8>, ProveError> {
-    let claim = head.trusted_claim()?;
-    let plan = match question.statement() {
-        Statement::Select(select) | Statement::Explain(select) => {
-            select.plan(&claim.state.schema, claim.horizon()).ok()
-        }
+pub fn prove(question: &Question, streams: &[Held<'_>]) -> Result<Vec<u8>, ProveError> {
+    prove_program(question.sql(), streams, |horizons| match question.statement() {
+        Statement::Select(query) | Statement::Explain(query) => query.plan(horizons).ok(),
         Statement::Describe(_) | Statement::ShowStreams => None,
-    };
-    let body = plan
-        .map(|plan| body(&plan, Sealed { state: &claim.state, source }))
-        .transpose()?
-        .unwrap_or_default();
-    let head = Writer::collect(|w| head.encode(w));
-    let proof =
-        Proof { sql: question.sql(), parts: vec![Part { head: &head, body: &body }] }.to_bytes();
-    if proof.len() > MAX_PROOF_BYTES { Err(ProveError::TooLarge) } else { Ok(proof) }
+    })
+}
+
+/// Proves one step of a continuous query, given each of its [`streams`](Query::streams).
+pub fn prove_step(
+    query: &Query,
+    request: &Request,
+    streams: &[Held<'_>],
+) -> Result<Vec<u8>, ProveError> {
+    let mut extensions = Vec::new();
+    for ((head, source), &seen) in streams.iter().zip(&request.seen) {
+        let Claim { state, checkpoint: Checkpoint { size, .. }, .. } = head.trusted_claim()?;
+        let is_provable = (state.log_floor.max(1)..size).contains(&seen);
+        extensions.push(is_provable.then(|| Extension::prove(seen, size, *source)).transpose()?);
+    }
+    let plan = |horizons: &[Horizon<'_>]| Some(query.plan_page(horizons, &request.page).ok()?.0);
+    Ok(Reply { extensions, proof: &prove_program(query.sql(), streams, plan)? }.to_bytes())
+}
+
+fn prove_program(
+    sql: &str,
+    streams: &[Held<'_>],
+    plan: impl FnOnce(&[Horizon<'_>]) -> Option<Program>,
+) -> Result<Vec<u8>, ProveError> {
+    let claims =
+        streams.iter().map(|(head, _)| head.trusted_claim()).collect::<Result<Vec<_>, _>>()?;
+    let program = plan(&Vec::from_iter(claims.iter().map(Claim::horizon)));
+    let (mut parts, mut size) = (Vec::new(), sql.len());
+    for (place, (&(head, source), Claim { state, .. })) in streams.iter().zip(&claims).enumerate() {
+        let plan = program.as_ref().and_then(|program| program.scans().get(place));
+        let body = plan.map_or(Ok(Vec::new()), |plan| body(plan, Sealed { state, source }))?;
+        let head = Writer::collect(|w| head.encode(w));
+        // With room for the envelope around them.
+        size += head.len() + body.len() + 32;
+        if size > MAX_PROOF_BYTES {
+            return Err(ProveError::TooLarge);
+        }
+        parts.push((head, body));
+    }
+    Ok(Proof { sql, parts: parts.iter().map(|(head, body)| Part { head, body }).collect() }
+        .to_bytes())
 }
 
 /// The proof for `SHOW STREAMS`: the head of each.

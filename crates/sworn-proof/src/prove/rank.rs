@@ -44,7 +44,7 @@ pub(super) fn threshold(
     root: &Root,
 ) -> Result<Option<Rank>, StorageError> {
     let (schema, columns) = (&sealed.state.schema, plan.columns());
-    let mut evaluation = Evaluation::new(plan);
+    let mut evaluation = Evaluation::of_ranks(plan);
     let mut frontier = Frontier { plan, places: BTreeMap::new(), pushed: 0 };
     frontier.push(&root.commitment.summary, Place::Spine(root.address));
     while let Some(((rank, _), place)) = frontier.places.pop_first() {

@@ -2,18 +2,19 @@
 
 use sworn_query::{Field, Table, Type, Value};
 
-use super::Verified;
-use crate::head::Claim;
+use super::Basis;
 use crate::state::State;
 
 pub(super) fn columns(state: &State) -> Table {
     let State { schema, layout, .. } = state;
     let row = |(id, (name, ty)): (usize, (&String, &Type))| {
+        let formula = state.formula(id).map(|sql| format!("as {sql}"));
         let roles = [
             (schema.is_system(id), "system"),
             (id == schema.time(), "time"),
             (layout.index.contains(&id), "index"),
             (layout.rollups.contains(&id), "roll-up"),
+            (formula.is_some(), formula.as_deref().unwrap_or_default()),
         ];
         let roles: Vec<&str> =
             roles.into_iter().filter_map(|(has, role)| has.then_some(role)).collect();
@@ -23,15 +24,16 @@ pub(super) fn columns(state: &State) -> Table {
     table(&fields, schema.names().iter().zip(schema.types()).enumerate().map(row))
 }
 
-pub(super) fn streams(claims: &[Verified<Claim>]) -> Table {
-    let row = |claim: &Verified<Claim>| {
-        let state = &claim.state;
+pub(super) fn streams(bases: &[Basis]) -> Table {
+    let row = |state: &State| {
         vec![
             Value::Text(state.name.clone()),
             count(state.row_count()),
             Value::Text(state.layout.kind.to_string()),
             Value::Boolean(state.public),
             state.last_arrival.map_or(Value::Null, Value::Timestamp),
+            state.watermark.map_or(Value::Null, Value::Timestamp),
+            Value::Text(state.settings.to_string()),
         ]
     };
     let fields = [
@@ -40,8 +42,11 @@ pub(super) fn streams(claims: &[Verified<Claim>]) -> Table {
         ("layout", Type::Text),
         ("public", Type::Boolean),
         ("last_arrival", Type::TIMESTAMP),
+        ("watermark", Type::TIMESTAMP),
+        ("options", Type::Text),
     ];
-    table(&fields, claims.iter().map(row))
+    let states = bases.iter().map(|basis| &basis.claim.state);
+    table(&fields, states.filter(|state| !state.is_dropped).map(row))
 }
 
 pub(super) fn table(fields: &[(&str, Type)], rows: impl Iterator<Item = Vec<Value>>) -> Table {

@@ -1,6 +1,6 @@
 //! The second pass: running the query over authenticated pieces.
 
-use sworn_query::{Evaluation, Outline, Plan, Schema, Table};
+use sworn_query::{Evaluation, Outline, Plan, Schema};
 
 use super::VerifyError;
 use super::authenticate::{Piece, Pieces};
@@ -14,11 +14,11 @@ use crate::spine::{BlockHeader, Cover, widen};
 /// Open rows are evaluated this many at a time.
 const BATCH_ROWS: usize = 8192;
 
-pub(super) fn run(
-    plan: &Plan,
+pub(super) fn run<'a>(
+    plan: &'a Plan,
     schema: &Schema,
     pieces: &Pieces<'_>,
-) -> Result<(Table, Usage), VerifyError> {
+) -> Result<(Evaluation<'a>, Usage), VerifyError> {
     let (mut evaluation, mut usage) = (Evaluation::new(plan), Usage::default());
     let columns = plan.columns();
     let no_rows = || Unpacker::new(schema.types(), &columns, 0);
@@ -72,5 +72,5 @@ pub(super) fn run(
         }
     }
     evaluation.add_rows(&rows.finish());
-    Ok((evaluation.finish()?, usage))
+    Ok((evaluation, usage))
 }

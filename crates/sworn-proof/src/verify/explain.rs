@@ -1,9 +1,10 @@
 //! `EXPLAIN`: which trees served a query, counted from its verified proof.
 
 use sworn_query::schema::SEQ;
-use sworn_query::{Plan, Table, Type, Value};
+use sworn_query::{Plan, Program, Table, Type, Value};
 
-use super::describe::{count, table};
+use super::Basis;
+use super::describe::{self, count};
 use crate::spine::CoverKind;
 use crate::state::State;
 
@@ -17,7 +18,7 @@ pub(super) enum Route {
 
 /// How a proof accounted for the rows, by route.
 #[derive(Debug, Default)]
-pub(super) struct Usage {
+pub(crate) struct Usage {
     routes: Vec<(Route, Tally)>,
     current: usize,
 }
@@ -49,11 +50,11 @@ impl Usage {
         self.routes[self.current].1.opened += rows;
     }
 
-    pub(super) fn explain(mut self, plan: &Plan, state: &State) -> Table {
+    fn rows(mut self, plan: &Plan, state: &State, label: &str) -> Vec<Vec<Value>> {
         self.routes.sort_by(|a, b| a.0.cmp(&b.0));
         let row = |(route, tally): (Route, Tally)| {
             let tree = match route {
-                Route::Spine => "spine nodes".into(),
+                Route::Spine => "spine nodes".to_owned(),
                 Route::Block => "blocks".into(),
                 Route::Cover(CoverKind::Rollup(id)) => {
                     format!("roll-ups by {}", state.schema.list(&[id]))
@@ -68,7 +69,7 @@ impl Usage {
             let why =
                 if tally.opened == 0 { Value::Null } else { Value::Text(why_opened(plan, state)) };
             vec![
-                Value::Text(tree),
+                Value::Text(format!("{label}{tree}")),
                 count(tally.trees),
                 count(tally.skipped),
                 count(tally.summarised),
@@ -76,12 +77,24 @@ impl Usage {
                 why,
             ]
         };
-        let counts = ["used", "rows_skipped", "rows_summarised", "rows_opened"]
-            .map(|name| (name, Type::Integer));
-        let fields =
-            [&[("trees", Type::Text)], &counts[..], &[("why_opened", Type::Text)]].concat();
-        table(&fields, self.routes.into_iter().map(row))
+        self.routes.into_iter().map(row).collect()
     }
+}
+
+pub(super) fn table(usages: Vec<Usage>, program: &Program, bases: &[Basis]) -> Table {
+    let counts = ["used", "rows_skipped", "rows_summarised", "rows_opened"]
+        .map(|name| (name, Type::Integer));
+    let fields = [&[("trees", Type::Text)], &counts[..], &[("why_opened", Type::Text)]].concat();
+    let rows =
+        usages.into_iter().zip(program.scans()).zip(bases).flat_map(|((usage, plan), basis)| {
+            let state = &basis.claim.state;
+            usage.rows(
+                plan,
+                state,
+                &if bases.len() > 1 { format!("{}: ", state.name) } else { String::new() },
+            )
+        });
+    describe::table(&fields, rows)
 }
 
 fn why_opened(plan: &Plan, state: &State) -> String {

@@ -13,12 +13,16 @@ use std::ops::Deref;
 
 use sworn_query::codec::Malformed;
 use sworn_query::schema::same_name;
-use sworn_query::{EvalError, Question, SqlError, Statement, Table, Unanswered, Window};
+use sworn_query::{
+    EvalError, Evaluation, Horizon, Program, Question, SqlError, Statement, Table, Unanswered,
+    Window,
+};
 
-use crate::head::Claim;
+use self::explain::Usage;
+use crate::head::{Claim, Head};
 use crate::key::PublicKey;
 use crate::rejection::Rejection;
-use crate::state::Sampling;
+use crate::state::{Sampling, Shortfall};
 use crate::wire::{Part, Proof};
 
 /// Something that passed every check. Only this crate can make one.
@@ -46,10 +50,35 @@ pub struct Answer {
     pub sql: String,
     /// The answer itself.
     pub table: Table,
-    /// The state that it is true of: one, or for `SHOW STREAMS`, one for each stream.
-    pub claims: Vec<Verified<Claim>>,
-    /// The rows that `WINDOW SIZE` came to.
-    pub window: Option<Window>,
+    /// The states that it is true of: one for each time that the question names a stream or,
+    /// for `SHOW STREAMS`, for each stream.
+    pub bases: Vec<Basis>,
+    /// For each of those that a query reads, the rows that `WINDOW SIZE` came to.
+    pub windows: Vec<Option<Window>>,
+}
+
+/// A head that passed its check, and what it says.
+#[derive(Clone, Debug)]
+pub struct Basis {
+    /// As it was sent, with any cosignatures.
+    pub head: Head,
+    /// What it says.
+    pub claim: Verified<Claim>,
+}
+
+impl Basis {
+    /// Checks `head`.
+    pub fn new(head: Head, key: &PublicKey) -> Result<Self, Rejection> {
+        Ok(Self { claim: head.verify(key)?, head })
+    }
+
+    /// What `window` lacks, if it reaches past the rows that the stream has.
+    pub fn shortfall(&self, window: &Window) -> Option<Shortfall> {
+        match window {
+            Window::Rows(rows) => self.claim.state.shortfall(true, rows.start.into()),
+            Window::Time(after, _) => self.claim.state.shortfall(false, after.nanos() + 1),
+        }
+    }
 }
 
 /// Why a proof gave no answer.
@@ -61,6 +90,8 @@ pub enum VerifyError {
     /// The head is sound, and the question does not fit its schema.
     #[error("{0}")]
     Sql(#[from] SqlError),
+    #[error("the stream {0:?} has been dropped")]
+    Dropped(String),
     /// The proof is sound, and the query has no value on its rows.
     #[error("{error}{}", row.map(|row| format!(" (in the row with _seq = {row})")).unwrap_or_default())]
     Failed { error: EvalError, row: Option<i64> },
@@ -85,7 +116,8 @@ impl From<Unanswered> for VerifyError {
 /// question, it answers the one that the proof holds.
 ///
 /// The answer was true as of its claim's time. Whether that is recent enough, and continues
-/// what the reader saw before, is for the caller to judge.
+/// what the reader saw before, is for the caller to judge. So too for any error but a
+/// rejection, which is true only of the states that [`bases`] gives.
 pub fn verify(
     proof: &[u8],
     key: &PublicKey,
@@ -102,72 +134,94 @@ pub fn verify(
                 .ok_or(Rejection::OtherQuestion)?
         }
     };
-    let (table, window, claims) = match question.stream() {
-        Some(name) => {
-            let (body, claim) = only_partition(name, &proof.parts, key)?;
-            let (table, window) = answer(question.statement(), body, &claim)?;
-            (table, window, vec![claim])
-        }
-        None => {
-            listed(&proof.parts, key).map(|claims| (describe::streams(&claims), None, claims))?
-        }
-    };
-    Ok(Verified(Answer { sql: question.sql().to_owned(), table, claims, window }))
+    let bases = bases(&proof, &question.streams(), key)?;
+    let (table, windows) = answer(question.statement(), &proof.parts, &bases)?;
+    Ok(Verified(Answer { sql: question.sql().to_owned(), table, bases, windows }))
 }
 
-/// The body and the claim of a proof about the stream called `name`.
-fn only_partition<'a>(
-    name: &str,
-    parts: &[Part<'a>],
+/// Checks the heads of a proof about `streams` or, with none, of a list of streams.
+pub fn bases(
+    proof: &Proof<'_>,
+    streams: &[&str],
     key: &PublicKey,
-) -> Result<(&'a [u8], Verified<Claim>), Rejection> {
-    let first = parts.first().ok_or(Rejection::Partitions { wanted: 1, found: 0 })?;
-    let claim = first.head()?.verify(key)?;
+) -> Result<Vec<Basis>, Rejection> {
+    if !streams.is_empty() && proof.parts.len() != streams.len() {
+        return Err(Rejection::Parts { wanted: streams.len(), found: proof.parts.len() });
+    }
+    let mut bases: Vec<Basis> = Vec::new();
+    for part in &proof.parts {
+        let basis = Basis::new(part.head()?, key)?;
+        let name = |basis: &Basis| basis.claim.state.name.to_ascii_lowercase();
+        match streams.get(bases.len()) {
+            Some(wanted) => check_stream(&basis.claim, wanted, &bases)?,
+            // A list is in order of name, so that no stream comes twice.
+            None if bases.last().is_none_or(|last| name(last) < name(&basis)) => {}
+            None => return Err(Malformed::Invalid("list of streams").into()),
+        }
+        bases.push(basis);
+    }
+    Ok(bases)
+}
+
+fn check_stream(claim: &Claim, wanted: &str, earlier: &[Basis]) -> Result<(), Rejection> {
     let state = &claim.state;
-    if !same_name(&state.name, name) {
-        Err(Rejection::OtherStream { wanted: name.to_owned(), found: state.name.clone() })
-    } else if (state.partitions, parts.len()) != (1, 1) {
-        Err(Rejection::Partitions { wanted: state.partitions, found: parts.len() })
+    let differs = |other: &Basis| {
+        same_name(&other.claim.state.name, wanted) && other.claim.checkpoint != claim.checkpoint
+    };
+    if !same_name(&state.name, wanted) {
+        Err(Rejection::OtherStream { wanted: wanted.to_owned(), found: state.name.clone() })
+    } else if state.partitions != 1 {
+        Err(Rejection::Partitions(state.partitions))
     } else if state.sampling != Sampling::ALL {
         Err(Rejection::Sampled)
+    } else if earlier.iter().any(differs) {
+        Err(Rejection::TwoStates(state.name.clone()))
     } else {
-        Ok((first.body, claim))
+        Ok(())
     }
-}
-
-/// The claims of a list of streams, which must be in order of name so that none comes twice.
-fn listed(parts: &[Part<'_>], key: &PublicKey) -> Result<Vec<Verified<Claim>>, Rejection> {
-    let mut claims: Vec<Verified<Claim>> = Vec::new();
-    for part in parts {
-        let claim = part.head()?.verify(key)?;
-        let name = |claim: &Claim| claim.state.name.to_ascii_lowercase();
-        if !part.body.is_empty() || claims.last().is_some_and(|last| name(last) >= name(&claim)) {
-            return Err(Malformed::Invalid("list of streams").into());
-        }
-        claims.push(claim);
-    }
-    Ok(claims)
 }
 
 fn answer(
     statement: &Statement,
-    body: &[u8],
-    claim: &Claim,
-) -> Result<(Table, Option<Window>), VerifyError> {
-    let (Statement::Select(select) | Statement::Explain(select)) = statement else {
-        return if body.is_empty() {
-            Ok((describe::columns(&claim.state), None))
-        } else {
-            Err(Malformed::Trailing.into())
-        };
+    parts: &[Part<'_>],
+    bases: &[Basis],
+) -> Result<(Table, Vec<Option<Window>>), VerifyError> {
+    let query = match statement {
+        Statement::Select(query) | Statement::Explain(query) => query,
+        _ if parts.iter().any(|part| !part.body.is_empty()) => {
+            return Err(Malformed::Trailing.into());
+        }
+        Statement::ShowStreams => return Ok((describe::streams(bases), Vec::new())),
+        Statement::Describe(_) => {
+            return horizons(bases).map(|_| (describe::columns(&bases[0].claim.state), Vec::new()));
+        }
     };
-    let plan = select.plan(&claim.state.schema, claim.horizon())?;
-    let pieces = authenticate::body(body, &claim.state)?;
-    let (table, usage) = evaluate::run(&plan, &claim.state.schema, &pieces)?;
-    let table = if matches!(statement, Statement::Explain(_)) {
-        usage.explain(&plan, &claim.state)
-    } else {
-        table
-    };
-    Ok((table, plan.window().cloned()))
+    let program = query.plan(&horizons(bases)?)?;
+    let (evaluations, usages) = scan(&program, parts, bases)?;
+    let mut table = program.finish(evaluations)?;
+    if matches!(statement, Statement::Explain(_)) {
+        table = explain::table(usages, &program, bases);
+    }
+    Ok((table, program.scans().iter().map(|plan| plan.window().cloned()).collect()))
+}
+
+pub(crate) fn horizons(bases: &[Basis]) -> Result<Vec<Horizon<'_>>, VerifyError> {
+    match bases.iter().find(|basis| basis.claim.state.is_dropped) {
+        Some(basis) => Err(VerifyError::Dropped(basis.claim.state.name.clone())),
+        None => Ok(bases.iter().map(|basis| basis.claim.horizon()).collect()),
+    }
+}
+
+/// Authenticates every body, and only then runs each scan over its own.
+pub(crate) fn scan<'a>(
+    program: &'a Program,
+    parts: &[Part<'_>],
+    bases: &[Basis],
+) -> Result<(Vec<Evaluation<'a>>, Vec<Usage>), VerifyError> {
+    let states = bases.iter().map(|basis| &basis.claim.state);
+    let bodies =
+        parts.iter().zip(states.clone()).map(|(part, state)| authenticate::body(part.body, state));
+    let bodies = bodies.collect::<Result<Vec<_>, _>>()?;
+    let scans = program.scans().iter().zip(states).zip(&bodies);
+    scans.map(|((plan, state), pieces)| evaluate::run(plan, &state.schema, pieces)).collect()
 }

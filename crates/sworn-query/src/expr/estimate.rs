@@ -56,6 +56,17 @@ impl Estimate {
         self.constant() == Some(&Value::Boolean(truth))
     }
 
+    /// Forgets bounds so long that a query with many of them could exhaust memory.
+    fn abridged(self) -> Self {
+        const MAX_BYTES: usize = 8 << 10;
+        match &self.values {
+            Values::Between(min, max) if min.footprint() + max.footprint() > MAX_BYTES => {
+                Self { values: Values::Any, ..self }
+            }
+            _ => self,
+        }
+    }
+
     fn or(self, other: Self) -> Self {
         let values = match (self.values, other.values) {
             (Values::None, values) | (values, Values::None) => values,
@@ -83,7 +94,7 @@ impl Expr {
         match self {
             Self::Input(index) => input(*index),
             Self::Literal(value) => Estimate::exactly(value.clone()),
-            Self::Call(function, args) => call(*function, &each(args)),
+            Self::Call(function, args) => call(*function, &each(args)).abridged(),
             Self::Junction { decider, terms } => junction(*decider, &each(terms)),
             Self::Case(parts) => {
                 let mut outcomes = Estimate::NOTHING;

@@ -4,11 +4,14 @@ use std::cmp::Ordering;
 
 use num_integer::Integer;
 
-use super::{Arithmetic, DatePart, EvalError, Period, Real, Side, calendar, cast, number, text};
+use super::{
+    Arithmetic, DatePart, EvalError, Period, Placing, Real, Side, calendar, cast, number, text,
+};
 use crate::decimal::Rounding;
 use crate::time::DAY;
 use crate::types::Type;
 use crate::value::Value;
+use crate::windows::Windows;
 
 /// A scalar function. Each gives equal results for equal arguments, on every platform.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -70,6 +73,7 @@ pub(crate) enum Function {
     FromEpoch,
     /// `to_char`.
     FormatTime,
+    Place(Placing, Windows),
 }
 
 /// A comparison, as the orderings for which it holds.
@@ -186,6 +190,7 @@ impl Function {
             (Self::FormatTime, [Timestamp(time), Text(picture)]) => {
                 Text(calendar::format_time(*time, picture)?)
             }
+            (Self::Place(placing, windows), [value]) => placing.apply(&windows, value)?,
             _ => return Err(EvalError::Mistyped),
         })
     }
@@ -236,6 +241,7 @@ impl Function {
             | Self::Bucket { .. }
             | Self::StartOf(_)
             | Self::Extract(DatePart::Year | DatePart::Epoch)
+            | Self::Place(..)
             | Self::FromEpoch => 1,
             _ => 0,
         }
@@ -246,6 +252,7 @@ impl Function {
     pub(super) fn grain(self) -> i128 {
         match self {
             Self::Bucket { width, origin } => width.gcd(&origin),
+            Self::Place(Placing::Number | Placing::Pane, windows) => windows.grain(),
             Self::StartOf(_) => DAY,
             Self::Extract(part) => part.grain(),
             _ => 1,

@@ -6,6 +6,7 @@ mod estimate;
 mod function;
 mod number;
 mod text;
+mod window;
 
 use std::mem::discriminant;
 
@@ -14,6 +15,7 @@ pub(crate) use estimate::{Estimate, Values};
 pub(crate) use function::{Comparison, Function};
 pub(crate) use number::{Arithmetic, Real};
 pub(crate) use text::{Side, literal_prefix};
+pub(crate) use window::Placing;
 
 use crate::types::Type;
 use crate::value::Value;
@@ -51,6 +53,10 @@ pub enum EvalError {
     Picture(String),
     #[error("the answer would take more than {0} MiB of memory; narrow the query or add a LIMIT")]
     TooLarge(usize),
+    #[error("one row's values would take more than {0} MiB of memory")]
+    RowTooLarge(usize),
+    #[error("the join has more than {0} pairs of rows with equal keys; narrow it, or add a key")]
+    TooManyPairs(usize),
     #[error("a function met a value of a type that was ruled out; this is a bug in Sworn")]
     Mistyped,
 }
@@ -69,6 +75,36 @@ impl Expr {
 
     pub(crate) fn and(terms: Vec<Self>) -> Self {
         Self::Junction { decider: false, terms }
+    }
+
+    /// The terms that must all be true for this to be.
+    pub(crate) fn into_conjuncts(self) -> Vec<Self> {
+        match self {
+            Self::Junction { decider: false, terms } => {
+                terms.into_iter().flat_map(Self::into_conjuncts).collect()
+            }
+            term => vec![term],
+        }
+    }
+
+    /// Whether it reads any input that passes `test`.
+    pub(crate) fn reads(&self, test: impl Fn(usize) -> bool) -> bool {
+        let mut found = false;
+        self.visit_inputs(&mut |input, _| found |= test(input));
+        found
+    }
+
+    /// Whether `part` is this, or is somewhere in it.
+    pub(crate) fn contains(&self, part: &Self) -> bool {
+        self == part || self.children().iter().any(|child| child.contains(part))
+    }
+
+    /// Gives each input another number.
+    pub(crate) fn renumber(&mut self, new: &dyn Fn(usize) -> usize) {
+        match self {
+            Self::Input(input) => *input = new(*input),
+            _ => self.children_mut().iter_mut().for_each(|child| child.renumber(new)),
+        }
     }
 
     /// The value when each input is what `input` says.
@@ -142,8 +178,8 @@ impl Expr {
         }
     }
 
-    /// Visits each use of an input, with its grain: the use cannot tell apart times that fall
-    /// in the same stretch of that many nanoseconds from the epoch. Most uses have a grain of 1.
+    /// Visits each use of an input, with its grain: the use cannot tell apart times or integers
+    /// that fall in the same stretch of that many nanoseconds or units from 0. Most uses have a grain of 1.
     pub(crate) fn visit_inputs(&self, visit: &mut dyn FnMut(usize, i128)) {
         match (self, self.children()) {
             (Self::Input(index), _) => visit(*index, 1),
@@ -167,9 +203,21 @@ impl PartialEq for Expr {
     }
 }
 
-pub(crate) fn eval_all(
-    exprs: &[Expr],
+/// The values of one row's expressions, which together may take only so much memory.
+pub(crate) fn eval_all<'a>(
+    exprs: impl IntoIterator<Item = &'a Expr>,
     input: &dyn Fn(usize) -> Value,
 ) -> Result<Vec<Value>, EvalError> {
-    exprs.iter().map(|expr| expr.eval(input)).collect()
+    const MAX_ROW_BYTES: usize = 32 << 20;
+    let mut bytes = 0;
+    let eval = |expr: &Expr| {
+        let value = expr.eval(input)?;
+        bytes += value.footprint();
+        if bytes > MAX_ROW_BYTES {
+            Err(EvalError::RowTooLarge(MAX_ROW_BYTES >> 20))
+        } else {
+            Ok(value)
+        }
+    };
+    exprs.into_iter().map(eval).collect()
 }

@@ -18,7 +18,7 @@ use crate::value::Value;
 pub(crate) struct Aggregate {
     pub(crate) statistic: Statistic,
     pub(crate) argument: Expr,
-    /// The type of the argument.
+    /// The type of the argument. A cast of a time leaves its column in another unit than this.
     pub(crate) ty: Type,
     pub(crate) distinct: bool,
 }
@@ -83,7 +83,9 @@ impl Aggregate {
         let words = rows.iter().filter_map(|&row| column.word(row));
         let extreme = |word: Option<i64>| {
             Share::Repeated(
-                word.map_or(Value::Null, |word| Value::from_cell(self.ty, column.cell_of(word))),
+                word.map_or(Value::Null, |word| {
+                    Value::from_cell(column.ty(), column.cell_of(word))
+                }),
                 1,
             )
         };
@@ -124,9 +126,10 @@ impl Aggregate {
             }
             // Only a column is sure to reach its bounds.
             (Statistic::Min | Statistic::Max, _) => {
+                let id = id?;
                 let (cell, is_cut) =
-                    closed.outline.ends(id?)?[usize::from(self.statistic == Statistic::Max)];
-                (!is_cut).then(|| Share::Repeated(Value::from_cell(self.ty, cell), 1))
+                    closed.outline.ends(id)?[usize::from(self.statistic == Statistic::Max)];
+                (!is_cut).then(|| Share::Repeated(Value::from_cell(closed.types[id], cell), 1))
             }
             _ => None,
         }
@@ -230,6 +233,31 @@ impl Accumulator {
                 }
                 (Ok(value), _) => self.add_share(aggregate, Share::Repeated(value, 1)),
             }
+        }
+    }
+
+    /// Adds all that `other` was given, which must have been justified on its own.
+    pub(super) fn merge(&mut self, aggregate: &Aggregate, other: &Self) {
+        let once = |value: &Value| Share::Repeated(value.clone(), 1);
+        match (self, other) {
+            (this, Self::Distinct(seen, _)) => {
+                seen.iter().for_each(|value| this.add_share(aggregate, once(value)))
+            }
+            (this, Self::Extreme(value)) => this.add_share(aggregate, once(value)),
+            (Self::Count(count), Self::Count(more)) => *count += more,
+            (Self::Moments(count, sums), Self::Moments(more, others)) => {
+                *count += more;
+                sums.iter_mut().zip(others).for_each(|(sum, other)| sum.merge(other));
+            }
+            (Self::Sample(sample), Self::Sample(more)) => sample.extend(more),
+            (Self::End { best, .. }, Self::End { best: Some(other), .. })
+                if best.as_ref().is_none_or(|(best, _)| {
+                    other.0.cmp(best) == aggregate.statistic.direction()
+                }) =>
+            {
+                *best = Some(other.clone());
+            }
+            _ => {}
         }
     }
 

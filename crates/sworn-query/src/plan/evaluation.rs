@@ -2,21 +2,18 @@
 
 use std::collections::BinaryHeap;
 
-use foldhash::{HashMap, HashSet};
+use foldhash::HashSet;
 
-use super::aggregate::Accumulator;
 use super::filter::Mark;
+use super::groups::{Groups, rows_by_key};
 use super::inputs::Open;
-use super::{Aggregate, Grouping, Need, Plan, Rank, Shares};
+use super::order::Ranked;
+use super::{Grouping, MAX_BYTES, Need, Plan, Rank, Shares, TOO_LARGE};
 use crate::batch::Batch;
-use crate::expr::{EvalError, eval_all};
-use crate::schema::Field;
-use crate::summary::Outline;
-use crate::types::Type;
+use crate::expr::{EvalError, Expr, eval_all};
+use crate::schema::{Field, SEQ};
+use crate::summary::{Bounds, Outline};
 use crate::value::Value;
-
-/// The most memory that a query's results or groups may take, by their footprints.
-const MAX_BYTES: usize = 1 << 30;
 
 /// A plan part of the way through its rows.
 ///
@@ -24,12 +21,18 @@ const MAX_BYTES: usize = 1 << 30;
 /// the same whichever way each came, and in whatever order.
 #[derive(Debug)]
 pub struct Evaluation<'a> {
-    plan: &'a Plan,
+    pub(super) plan: &'a Plan,
+    outputs: &'a [Expr],
     places: Vec<usize>,
     /// The best results so far of a plan without groups, worst on top.
     results: BinaryHeap<Ranked>,
+    /// The rows that a plan keeps for later, each batch with its turn.
+    pub(super) kept: Vec<(Batch, i64)>,
+    /// The footprint of those two.
     result_bytes: usize,
-    groups: Groups,
+    pub(super) groups: Groups,
+    /// No row past the plan's page has a time below this word.
+    pub(super) earliest_ahead: Option<i64>,
     /// The least rank of a node that was closed on the promise of enough better results.
     outranked: Option<Rank>,
     failure: Failure,
@@ -78,13 +81,21 @@ impl<'a> Evaluation<'a> {
         plan.columns().into_iter().enumerate().for_each(|(place, id)| places[id] = place);
         Self {
             plan,
+            outputs: &plan.outputs,
             places,
             results: BinaryHeap::new(),
+            kept: Vec::new(),
             result_bytes: 0,
+            earliest_ahead: None,
             groups: Groups::default(),
             outranked: None,
             failure: Failure::default(),
         }
+    }
+
+    /// Starts an evaluation that is good only for its [`threshold`](Self::threshold).
+    pub fn of_ranks(plan: &'a Plan) -> Self {
+        Self { outputs: &[], ..Self::new(plan) }
     }
 
     /// Adds rows by their outline, if the plan allows that, and says whether they count
@@ -98,6 +109,12 @@ impl<'a> Evaluation<'a> {
             }
             _ => {}
         }
+        let columns = &outline.summary.columns;
+        if let (Bounds::Words(_, last), Bounds::Words(time, _)) =
+            (columns[SEQ].bounds, columns[self.plan.time].bounds)
+        {
+            self.note_ahead(last, time);
+        }
         let counts = !parts.is_empty();
         for Shares { key, shares } in parts {
             let mut shares = shares.into_iter();
@@ -110,34 +127,53 @@ impl<'a> Evaluation<'a> {
 
     /// Adds open rows, given as the columns that [`Plan::columns`] names.
     pub fn add_rows(&mut self, batch: &Batch) {
-        let (plan, places) = (self.plan, std::mem::take(&mut self.places));
-        for turn in 0..plan.turns {
-            if self.is_too_large() {
-                break;
-            }
-            let open = Open { batch, places: &places, turn };
-            let mut marks = vec![Mark::Kept; batch.rows()];
-            plan.filter.narrow(&open, &mut marks);
-            let marked = |wanted| {
-                marks
-                    .iter()
-                    .enumerate()
-                    .filter(move |(_, mark)| **mark == wanted)
-                    .map(|(row, _)| row)
-            };
-            if let Some(row) = marked(Mark::Failed).min_by_key(|&row| open.seq(row)) {
-                self.failure.note(
-                    &open,
-                    row,
-                    plan.filter.failure(&open, row).unwrap_or(EvalError::Mistyped),
-                );
-            }
-            match &plan.grouping {
-                Some(grouping) => self.add_to_groups(grouping, &open, marked(Mark::Kept)),
-                None => marked(Mark::Kept).for_each(|row| self.add_result(&open, row)),
+        if self.plan.page.is_some() {
+            let [numbers, times] =
+                [SEQ, self.plan.time].map(|id| &batch.columns()[self.places[id]]);
+            for (row, &number) in numbers.words().iter().enumerate() {
+                times.word(row).into_iter().for_each(|time| self.note_ahead(number, time));
             }
         }
+        (0..self.plan.turns).for_each(|turn| self.add_turn(batch, turn));
+    }
+
+    fn note_ahead(&mut self, number: i64, time: i64) {
+        if self.plan.page.as_ref().is_some_and(|page| number >= page.end) {
+            self.earliest_ahead = Some(self.earliest_ahead.map_or(time, |least| least.min(time)));
+        }
+    }
+
+    pub(super) fn add_turn(&mut self, batch: &Batch, turn: i64) {
+        if self.is_too_large() {
+            return;
+        }
+        let (plan, places) = (self.plan, std::mem::take(&mut self.places));
+        let open = Open { batch, places: &places, turn };
+        let mut marks = vec![Mark::Kept; batch.rows()];
+        plan.filter.narrow(&open, &mut marks);
+        let marked = |wanted| {
+            marks.iter().enumerate().filter(move |(_, mark)| **mark == wanted).map(|(row, _)| row)
+        };
+        if let Some(row) = marked(Mark::Failed).min_by_key(|&row| open.seq(row)) {
+            let error = plan.filter.failure(&open, row).unwrap_or(EvalError::Mistyped);
+            self.failure.note(&open, row, error);
+        }
+        match (&plan.grouping, &plan.keeps) {
+            (Some(grouping), _) => self.add_to_groups(grouping, &open, marked(Mark::Kept)),
+            (None, Some(ids)) => self.keep(ids, &open, marked(Mark::Kept)),
+            (None, None) => marked(Mark::Kept).for_each(|row| self.add_result(&open, row)),
+        }
         self.places = places;
+    }
+
+    fn keep(&mut self, ids: &[usize], open: &Open<'_>, rows: impl Iterator<Item = usize>) {
+        let rows = Vec::from_iter(rows.map(|row| row as u32));
+        if !rows.is_empty() {
+            let columns = ids.iter().filter_map(|&id| open.column(id));
+            let batch = Batch::new(columns.map(|column| column.take(&rows)).collect());
+            self.result_bytes += batch.footprint();
+            self.kept.push((batch, open.turn));
+        }
     }
 
     fn add_result(&mut self, open: &Open<'_>, row: usize) {
@@ -154,7 +190,7 @@ impl<'a> Evaluation<'a> {
         }
         // An output that fails matters only if its row ends up in the answer.
         let values =
-            eval_all(&self.plan.outputs, &input).map_err(|error| Box::new((error, open.seq(row))));
+            eval_all(self.outputs, &input).map_err(|error| Box::new((error, open.seq(row))));
         let result = Ranked { rank, values };
         self.result_bytes += result.footprint();
         self.results.push(result);
@@ -194,27 +230,28 @@ impl<'a> Evaluation<'a> {
         self.result_bytes + self.groups.bytes > MAX_BYTES
     }
 
-    /// The answer, once every row has been added.
-    pub fn finish(mut self) -> Result<Table, Unanswered> {
-        let plan = self.plan;
+    /// Whether the query had a value on every row, and every closed node kept its promise.
+    pub(super) fn check(&self) -> Result<(), Unanswered> {
+        let is_within = |least: &Rank| self.threshold().is_none_or(|last| last >= least);
         if self.is_too_large() {
-            return Err(EvalError::TooLarge(MAX_BYTES >> 20).into());
-        } else if let Some(((seq, _), error)) = self.failure.0 {
-            return Err(Unanswered::Failed(error, Some(seq)));
-        } else if self
-            .outranked
-            .as_ref()
-            .is_some_and(|least| self.threshold().is_none_or(|last| last >= least))
-        {
-            return Err(Unanswered::Unjustified(Unjustified::WithinLimit));
+            Err(TOO_LARGE.into())
+        } else if let Some(((seq, _), error)) = &self.failure.0 {
+            Err(Unanswered::Failed(error.clone(), Some(*seq)))
+        } else if self.outranked.as_ref().is_some_and(is_within) {
+            Err(Unanswered::Unjustified(Unjustified::WithinLimit))
+        } else if !self.groups.are_justified(self.plan) {
+            Err(Unanswered::Unjustified(Unjustified::AtEnd))
+        } else {
+            Ok(())
         }
+    }
+
+    /// The answer, once every row has been added.
+    pub(super) fn finish(self) -> Result<Table, Unanswered> {
+        self.check()?;
+        let plan = self.plan;
         let mut results = match &plan.grouping {
-            Some(grouping) => {
-                if grouping.keys.is_empty() {
-                    self.groups.update(Vec::new(), plan, |_, _| {});
-                }
-                self.groups.finish(plan, grouping)?
-            }
+            Some(grouping) => self.groups.finish(plan, grouping)?,
             None => self.results.into_vec(),
         };
         results.sort_unstable();
@@ -241,109 +278,6 @@ impl<'a> Evaluation<'a> {
     }
 }
 
-/// Sorts rows into lists whose keys are sure to be equal, by the words that the keys read.
-/// Each key is then computed once a list, and not once a row.
-fn rows_by_key(
-    grouping: &Grouping,
-    open: &Open<'_>,
-    rows: impl Iterator<Item = usize>,
-) -> Vec<Vec<usize>> {
-    let mut reads = Vec::new();
-    for key in &grouping.keys {
-        key.visit_inputs(&mut |id, grain| {
-            let Some(column) = open.column(id) else { return };
-            let words = match column.ty() {
-                Type::Timestamp(unit) if grain % i128::from(unit.nanos()) == 0 => {
-                    grain / i128::from(unit.nanos())
-                }
-                _ => 1,
-            };
-            reads.push((column, i64::try_from(words).unwrap_or(1)));
-        });
-    }
-    let mut lists: Vec<Vec<usize>> = Vec::new();
-    let mut known: HashMap<Vec<Option<i64>>, usize> = HashMap::default();
-    let mut words = vec![None; reads.len()];
-    for row in rows {
-        for (word, &(column, grain)) in words.iter_mut().zip(&reads) {
-            *word =
-                column.word(row).map(|word| if grain == 1 { word } else { word.div_euclid(grain) });
-        }
-        match known.get(&words) {
-            Some(&list) => lists[list].push(row),
-            None => {
-                known.insert(words.clone(), lists.len());
-                lists.push(vec![row]);
-            }
-        }
-    }
-    lists
-}
-
-#[derive(Debug, Default)]
-struct Groups {
-    by_key: HashMap<Vec<Value>, Vec<Accumulator>>,
-    bytes: usize,
-}
-
-impl Groups {
-    /// Hands `add` each aggregate of the group with this key, which is started if it is new.
-    fn update(
-        &mut self,
-        key: Vec<Value>,
-        plan: &Plan,
-        mut add: impl FnMut(&mut Accumulator, &Aggregate),
-    ) {
-        let footprint = |accumulators: &[Accumulator]| {
-            accumulators.iter().map(Accumulator::footprint).sum::<usize>()
-        };
-        let accumulators = self.by_key.entry(key).or_insert_with_key(|key| {
-            let start = Vec::from_iter(
-                plan.aggregates().iter().map(|a| Accumulator::new(a.statistic, a.distinct)),
-            );
-            self.bytes += 2 * size_of::<Vec<Value>>() + values_footprint(key) + footprint(&start);
-            start
-        });
-        self.bytes -= footprint(accumulators);
-        accumulators
-            .iter_mut()
-            .zip(plan.aggregates())
-            .for_each(|(accumulator, aggregate)| add(accumulator, aggregate));
-        self.bytes += footprint(accumulators);
-    }
-
-    fn finish(self, plan: &Plan, grouping: &Grouping) -> Result<Vec<Ranked>, Unanswered> {
-        let mut groups: Vec<_> = self.by_key.into_iter().collect();
-        let mut all = groups
-            .iter()
-            .flat_map(|(_, accumulators)| accumulators.iter().zip(&grouping.aggregates));
-        if !all.all(|(accumulator, aggregate)| accumulator.is_justified(aggregate)) {
-            return Err(Unanswered::Unjustified(Unjustified::AtEnd));
-        }
-        // In order of their keys, so that the same group is the first to fail each time.
-        groups.sort_unstable_by(|a, b| a.0.cmp(&b.0));
-        let (mut results, mut bytes) = (Vec::new(), 0);
-        for (mut inputs, accumulators) in groups {
-            for (accumulator, aggregate) in accumulators.into_iter().zip(&grouping.aggregates) {
-                inputs.push(accumulator.finish(aggregate)?);
-            }
-            let input = |index: usize| inputs[index].clone();
-            if grouping.having.eval(&input)? == Value::Boolean(true) {
-                let result = Ranked {
-                    rank: Rank::of(&plan.order, &input)?,
-                    values: Ok(eval_all(&plan.outputs, &input)?),
-                };
-                bytes += result.footprint();
-                results.push(result);
-            }
-            if bytes > MAX_BYTES {
-                return Err(EvalError::TooLarge(MAX_BYTES >> 20).into());
-            }
-        }
-        Ok(results)
-    }
-}
-
 /// The error of the earliest row that had one, so that it does not depend on their order.
 #[derive(Debug, Default)]
 struct Failure(Option<((i64, i64), EvalError)>);
@@ -356,42 +290,3 @@ impl Failure {
         }
     }
 }
-
-/// A result, which sorts by its rank alone.
-#[derive(Debug)]
-struct Ranked {
-    rank: Rank,
-    values: Result<Vec<Value>, Box<(EvalError, i64)>>,
-}
-
-impl Ranked {
-    fn footprint(&self) -> usize {
-        size_of::<Self>()
-            + self.rank.footprint()
-            + self.values.as_deref().map_or(0, values_footprint)
-    }
-}
-
-fn values_footprint(values: &[Value]) -> usize {
-    values.iter().map(Value::footprint).sum()
-}
-
-impl Ord for Ranked {
-    fn cmp(&self, other: &Self) -> std::cmp::Ordering {
-        self.rank.cmp(&other.rank)
-    }
-}
-
-impl PartialOrd for Ranked {
-    fn partial_cmp(&self, other: &Self) -> Option<std::cmp::Ordering> {
-        Some(self.cmp(other))
-    }
-}
-
-impl PartialEq for Ranked {
-    fn eq(&self, other: &Self) -> bool {
-        self.rank == other.rank
-    }
-}
-
-impl Eq for Ranked {}

@@ -52,6 +52,12 @@ impl ExactSum {
         }
     }
 
+    pub(super) fn merge(&mut self, other: &Self) {
+        self.decimal = &self.decimal + &other.decimal;
+        self.add_binary(other.binary.clone(), other.exponent);
+        self.special += other.special;
+    }
+
     fn add_binary(&mut self, mantissa: BigInt, exponent: i32) {
         if exponent < self.exponent {
             self.binary <<= self.exponent.abs_diff(exponent);

@@ -243,7 +243,7 @@ impl Filter {
         }
     }
 
-    pub(super) fn visit_inputs(&self, visit: &mut dyn FnMut(usize, i128)) {
+    pub(crate) fn visit_inputs(&self, visit: &mut dyn FnMut(usize, i128)) {
         match self {
             Self::All(terms) | Self::Any(terms) => {
                 terms.iter().for_each(|term| term.visit_inputs(visit))

@@ -4,8 +4,12 @@ mod aggregate;
 mod evaluation;
 mod exact;
 mod filter;
+mod groups;
 mod inputs;
+mod join;
 mod order;
+mod panes;
+mod program;
 
 use std::ops::Range;
 
@@ -13,18 +17,26 @@ pub(crate) use aggregate::{Aggregate, Statistic};
 pub use evaluation::{Evaluation, Table, Unanswered, Unjustified};
 pub(crate) use filter::Filter;
 use inputs::Closed;
+pub(crate) use join::{Join, JoinKind, Joining};
 pub(crate) use order::SortKey;
 pub use order::{Ends, Rank};
+pub use panes::{PageRows, Panes};
+pub(crate) use program::{Branch, Union};
+pub use program::{Program, Series};
 
 use self::aggregate::Share;
-use crate::expr::Expr;
+use crate::expr::{EvalError, Expr};
 use crate::schema::{Field, SEQ};
 use crate::summary::{Outline, Summary};
 use crate::time::Timestamp;
 use crate::types::Type;
 use crate::value::Value;
 
-/// A query, ready to run.
+/// The most memory that a query's results or groups may take, by their footprints.
+const MAX_BYTES: usize = 1 << 30;
+const TOO_LARGE: EvalError = EvalError::TooLarge(MAX_BYTES >> 20);
+
+/// One pass over one stream, or over joined rows, ready to run.
 #[derive(Debug)]
 pub struct Plan {
     /// The stream's types, by column ID.
@@ -45,6 +57,12 @@ pub struct Plan {
     pub(crate) offset: usize,
     pub(crate) limit: Option<usize>,
     pub(crate) window: Option<Window>,
+    /// The IDs of the columns to keep of each matching row, if rows are wanted and no results.
+    pub(crate) keeps: Option<Vec<usize>>,
+    /// A column that open rows bring, whether or not anything above uses it.
+    pub(crate) also_reads: Option<usize>,
+    /// The row numbers of a continuous query's page.
+    pub(crate) page: Option<Range<i64>>,
 }
 
 #[derive(Debug)]
@@ -57,8 +75,8 @@ pub(crate) struct Grouping {
 /// The rows that a `WINDOW SIZE` clause came to.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Window {
-    /// These row numbers.
-    Rows(Range<u64>),
+    /// These row numbers, of which some are below 0 if the stream is shorter than the window.
+    Rows(Range<i64>),
     /// Event times after the first, up to and including the second.
     Time(Timestamp, Timestamp),
 }
@@ -87,6 +105,27 @@ struct Shares {
 }
 
 impl Plan {
+    /// The plan that takes the rows which meet `conditions`, and does nothing with them yet.
+    pub(crate) fn filtering(types: &[Type], time: usize, conditions: Vec<Expr>) -> Self {
+        Self {
+            types: types.to_vec(),
+            time,
+            turns: 1,
+            filter: Filter::new(&Expr::and(conditions), true, types),
+            grouping: None,
+            outputs: Vec::new(),
+            fields: Vec::new(),
+            order: Vec::new(),
+            distinct: false,
+            offset: 0,
+            limit: None,
+            window: None,
+            keeps: None,
+            also_reads: None,
+            page: None,
+        }
+    }
+
     /// Judges a node by its outline. The prover and the verifier both decide by this rule.
     pub fn need(&self, outline: Outline<'_>) -> Need {
         self.judge(outline, &mut |_| {})
@@ -186,7 +225,8 @@ impl Plan {
                 .for_each(|e| e.visit_inputs(&mut add)),
         }
         columns.push(SEQ);
-        if self.ends().any() {
+        columns.extend(self.keeps.iter().flatten().chain(&self.also_reads));
+        if self.ends().any() || self.page.is_some() {
             columns.push(self.time);
         }
         self.tidy(columns)

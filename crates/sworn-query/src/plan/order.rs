@@ -3,7 +3,7 @@
 use std::cmp::{Ordering, Reverse};
 
 use super::inputs::Closed;
-use crate::expr::{EvalError, Expr, Values};
+use crate::expr::{EvalError, Expr, Values, eval_all};
 use crate::schema::SEQ;
 use crate::summary::{Bounds, Summary};
 use crate::value::Value;
@@ -45,10 +45,8 @@ pub struct Rank(Vec<Place>);
 
 impl Rank {
     pub(super) fn of(keys: &[SortKey], input: &dyn Fn(usize) -> Value) -> Result<Self, EvalError> {
-        keys.iter()
-            .map(|key| Ok(key.place(key.expr.eval(input)?)))
-            .collect::<Result<_, _>>()
-            .map(Self)
+        let values = eval_all(keys.iter().map(|key| &key.expr), input)?;
+        Ok(Self(keys.iter().zip(values).map(|(key, value)| key.place(value)).collect()))
     }
 
     /// About how many bytes this takes in memory.
@@ -130,3 +128,38 @@ impl Span {
         }
     }
 }
+
+/// A result, which sorts by its rank alone.
+#[derive(Debug)]
+pub(super) struct Ranked {
+    pub(super) rank: Rank,
+    /// Or why an output failed, and the number of the row.
+    pub(super) values: Result<Vec<Value>, Box<(EvalError, i64)>>,
+}
+
+impl Ranked {
+    pub(super) fn footprint(&self) -> usize {
+        let values = self.values.iter().flatten().map(Value::footprint);
+        size_of::<Self>() + self.rank.footprint() + values.sum::<usize>()
+    }
+}
+
+impl Ord for Ranked {
+    fn cmp(&self, other: &Self) -> Ordering {
+        self.rank.cmp(&other.rank)
+    }
+}
+
+impl PartialOrd for Ranked {
+    fn partial_cmp(&self, other: &Self) -> Option<Ordering> {
+        Some(self.cmp(other))
+    }
+}
+
+impl PartialEq for Ranked {
+    fn eq(&self, other: &Self) -> bool {
+        self.rank == other.rank
+    }
+}
+
+impl Eq for Ranked {}

@@ -41,7 +41,7 @@ pub(super) fn function_name(call: &ast::Function) -> String {
     call.name.to_string().to_ascii_lowercase()
 }
 
-impl Binder<'_> {
+impl Binder {
     pub(super) fn call(&mut self, call: &ast::Function) -> Bound {
         let name = function_name(call);
         let refuse = |message: &str| Err(Problem::at(&call.name, message));
@@ -90,7 +90,7 @@ impl Binder<'_> {
                 refuse("DISTINCT and FILTER are only for aggregates")
             }
             (_, "now") if args.is_empty() => {
-                Ok(Typed::literal(Value::Timestamp(self.now), Type::TIMESTAMP))
+                Ok(Typed::literal(Value::Timestamp(self.now()?), Type::TIMESTAMP))
             }
             (_, "nullif") => {
                 let [value, other] = exactly(&name, args)?;
@@ -114,8 +114,8 @@ impl Binder<'_> {
     fn bare_word(&self, name: &str, call: &ast::Function) -> Bound {
         let time = |time| Ok(Typed::literal(Value::Timestamp(time), Type::TIMESTAMP));
         match name {
-            "current_timestamp" => time(self.now),
-            "current_date" => time(Timestamp::clamped(self.now.nanos().div_euclid(DAY) * DAY)),
+            "current_timestamp" => time(self.now()?),
+            "current_date" => time(Timestamp::clamped(self.now()?.nanos().div_euclid(DAY) * DAY)),
             _ => self.column(&ast::Ident::new(call.name.to_string())),
         }
     }
@@ -187,6 +187,12 @@ impl Binder<'_> {
 
     /// The number of the input that stands for the first aggregate.
     pub(super) fn first_aggregate(&self) -> usize {
-        self.schema.types().len() + 1
+        self.scope.types.len() + 1
+    }
+
+    fn now(&self) -> Result<Timestamp, String> {
+        self.now.ok_or(
+            "the current time has no one value in a continuous query or a stored column".into(),
+        )
     }
 }

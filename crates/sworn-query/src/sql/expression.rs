@@ -6,12 +6,12 @@ use sqlparser::ast::{
 };
 
 use super::error::Problem;
+use super::scope::{Named, Scope};
 use super::typing::{Typed, numeric};
 use super::{Ast, functions, operators};
 use crate::decimal::Decimal;
 use crate::expr::{Arithmetic, Comparison, Expr, Function};
 use crate::plan::Aggregate;
-use crate::schema::{Schema, same_name};
 use crate::time::{Interval, Timestamp};
 use crate::types::Type;
 use crate::value::Value;
@@ -22,14 +22,11 @@ const MAX_TERMS: usize = 100_000;
 
 /// Resolves names and checks types.
 ///
-/// Inputs are numbered: the stream's columns, then the turn of a `HOP`, then `aggregates`.
-pub(super) struct Binder<'a> {
-    pub(super) schema: &'a Schema,
-    /// The name that may stand before a column's.
-    pub(super) qualifier: &'a str,
-    /// `window_start` and `window_end`, under `TUMBLE` or `HOP`.
-    pub(super) window_columns: Vec<(&'static str, Expr)>,
-    pub(super) now: Timestamp,
+/// Inputs are numbered: those of the scope, then the turn, then `aggregates`.
+pub(super) struct Binder {
+    pub(super) scope: Scope,
+    /// The value of `now()`, where it has just one.
+    pub(super) now: Option<Timestamp>,
     pub(super) aggregates: Vec<Aggregate>,
     /// The place being bound, if aggregates are not allowed there.
     pub(super) scalar_only: Option<&'static str>,
@@ -46,18 +43,9 @@ impl From<String> for Problem {
     }
 }
 
-impl<'a> Binder<'a> {
-    pub(super) fn new(schema: &'a Schema, qualifier: &'a str, now: Timestamp) -> Self {
-        Self {
-            schema,
-            qualifier,
-            window_columns: Vec::new(),
-            now,
-            aggregates: Vec::new(),
-            scalar_only: None,
-            depth: 0,
-            terms: 0,
-        }
+impl Binder {
+    pub(super) fn new(scope: Scope, now: Option<Timestamp>) -> Self {
+        Self { scope, now, aggregates: Vec::new(), scalar_only: None, depth: 0, terms: 0 }
     }
 
     pub(super) fn bind(&mut self, ast: &Ast) -> Bound {
@@ -269,25 +257,17 @@ impl<'a> Binder<'a> {
         }
     }
 
-    /// The column called `name`, if there is one.
-    pub(super) fn find(&self, name: &str) -> Option<Typed> {
-        let window_column = self.window_columns.iter().find(|(known, _)| same_name(known, name));
-        let window_column =
-            window_column.map(|(_, expr)| Typed::new(expr.clone(), Type::TIMESTAMP));
-        window_column.or_else(|| {
-            self.schema.find(name).map(|id| Typed::new(Expr::Input(id), self.schema.types()[id]))
-        })
+    /// Binds a condition, as the terms that must all be true.
+    pub(super) fn conjuncts(&mut self, ast: &Ast, place: &'static str) -> Bound<Vec<Expr>> {
+        let condition = self.scalar(ast, place)?.coerce(Type::Boolean);
+        Ok(condition.map_err(|why| Problem::at(ast, why))?.into_conjuncts())
     }
 
     pub(super) fn column(&self, Ident { value: name, span, quote_style }: &Ident) -> Bound {
-        self.find(name).ok_or_else(|| {
-            let known = self
-                .schema
-                .fields()
-                .take(24)
-                .map(|field| field.name)
-                .collect::<Vec<_>>()
-                .join(", ");
+        let found = self.scope.find(None, name).map_err(|why| Problem::new(*span, why))?;
+        found.map(Named::typed).ok_or_else(|| {
+            let known = self.scope.under(None).filter(|column| !column.is_system).take(24);
+            let known = Vec::from_iter(known.map(|column| column.name.as_str())).join(", ");
             let hint = if quote_style.is_some() { " (text goes in single quotes)" } else { "" };
             Problem::new(
                 *span,
@@ -298,14 +278,10 @@ impl<'a> Binder<'a> {
 
     /// `stream.column`, or a column with dots in its name, as nested JSON gives.
     fn dotted(&self, parts: &[Ident]) -> Bound {
-        let joined = |parts: &[Ident]| {
-            parts.iter().map(|part| part.value.as_str()).collect::<Vec<_>>().join(".")
-        };
-        let qualified =
-            parts.split_first().filter(|(first, _)| same_name(&first.value, self.qualifier));
-        match qualified.and_then(|(_, rest)| self.find(&joined(rest))) {
-            Some(column) => Ok(column),
-            None => self.column(&Ident::new(joined(parts))),
+        let names = Vec::from_iter(parts.iter().map(|part| part.value.as_str()));
+        match self.scope.find(names.first().copied(), &names[1..].join("."))? {
+            Some(column) => Ok(column.typed()),
+            None => self.column(&Ident::new(names.join("."))),
         }
     }
 }

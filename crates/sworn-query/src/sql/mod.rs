@@ -4,22 +4,36 @@
 //! a clause outside the subset is an error at its place and can never be silently ignored.
 
 mod call;
+mod clauses;
+mod directive;
 mod error;
 mod expression;
+mod formula;
+mod from;
 mod functions;
 mod operators;
 mod parse;
+mod query;
+mod scan;
+mod scope;
 mod select;
 mod typing;
+mod windowing;
 
+use std::ops::Range;
 use std::sync::Arc;
 
+pub use directive::{Alteration, ColumnDefinition, Directive, Privilege};
 use error::Problem;
 pub use error::SqlError;
+pub use formula::{Formula, FormulaError};
 use sqlparser::ast::{Expr as Ast, Ident, OrderByExpr};
 use sqlparser::tokenizer::{Span, Token};
 
+use crate::plan::JoinKind;
+use crate::schema::Schema;
 use crate::time::Timestamp;
+use crate::windows::Position;
 
 /// The longest query, in bytes.
 pub const MAX_SQL_BYTES: usize = 64 << 10;
@@ -37,9 +51,9 @@ pub struct Question {
 #[derive(Clone, Debug)]
 pub enum Statement {
     /// The rows of a query.
-    Select(Arc<Select>),
+    Select(Arc<Query>),
     /// How a query is proved.
-    Explain(Arc<Select>),
+    Explain(Arc<Query>),
     /// The columns of the named stream.
     Describe(String),
     /// The streams that there are.
@@ -63,12 +77,13 @@ impl Question {
         &self.statement
     }
 
-    /// The stream that is asked about, unless the question is about all of them.
-    pub fn stream(&self) -> Option<&str> {
+    /// The streams that are asked about, once for each time that they are named. There are none
+    /// if the question is about all of them.
+    pub fn streams(&self) -> Vec<&str> {
         match &self.statement {
-            Statement::Select(select) | Statement::Explain(select) => Some(&select.stream.value),
-            Statement::Describe(stream) => Some(stream),
-            Statement::ShowStreams => None,
+            Statement::Select(query) | Statement::Explain(query) => query.streams(),
+            Statement::Describe(stream) => vec![stream],
+            Statement::ShowStreams => Vec::new(),
         }
     }
 }
@@ -77,7 +92,7 @@ impl Question {
 /// long, and `sqlparser` walks it by recursion, so a long query gets a stack of its own.
 fn with_stack_for<T>(sql: &str, work: impl FnOnce() -> Result<T, Problem>) -> Result<T, SqlError> {
     const BYTES_PER_LEVEL: usize = 16 << 10;
-    let needed = BYTES_PER_LEVEL * (sql.len() / 2).clamp(16, parse::MAX_WORDS);
+    let needed = BYTES_PER_LEVEL * (sql.len() / 2).clamp(16, clauses::MAX_WORDS);
     stacker::maybe_grow(needed, needed, work).map_err(|problem| problem.within(sql))
 }
 
@@ -88,9 +103,11 @@ impl PartialEq for Question {
     }
 }
 
-/// The facts about a stream's state, other than its schema, that a query's meaning rests on.
+/// The facts about a stream's state that a query's meaning rests on.
 #[derive(Clone, Copy, Debug)]
-pub struct Horizon {
+pub struct Horizon<'a> {
+    /// The stream's columns.
+    pub schema: &'a Schema,
     /// The number that the next row will get.
     pub end: u64,
     /// The stream's clock, once it has one.
@@ -99,23 +116,53 @@ pub struct Horizon {
     pub now: Timestamp,
 }
 
+/// The rows that one step of a continuous query is about.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
+pub struct Page {
+    /// For each stream that the query names, some row numbers.
+    pub rows: Vec<Range<u64>>,
+    /// The rows before those numbers are wanted too, if they are at these positions.
+    pub again: Range<Position>,
+}
+
 /// A query whose names are not yet resolved.
 #[derive(Debug)]
-pub struct Select {
+pub struct Query {
     /// The text that the spans below point into.
     sql: String,
-    distinct: bool,
-    items: Vec<Item>,
-    stream: Ident,
-    alias: Option<Ident>,
-    windowing: Option<Windowing>,
-    filter: Option<Ast>,
-    group_by: Vec<Ast>,
-    having: Option<Ast>,
-    window: Option<Ast>,
+    /// The branches of `UNION ALL`, or just one.
+    selects: Vec<Select>,
     order_by: Vec<OrderByExpr>,
     limit: Option<usize>,
     offset: usize,
+}
+
+#[derive(Debug)]
+struct Select {
+    span: Span,
+    distinct: bool,
+    items: Vec<Item>,
+    sources: Vec<Source>,
+    /// One for each source after the first.
+    joins: Vec<(JoinKind, Constraint)>,
+    filter: Option<Ast>,
+    group_by: Vec<Ast>,
+    having: Option<Ast>,
+    window_size: Option<Ast>,
+    slide: Option<Ast>,
+}
+
+#[derive(Debug)]
+struct Source {
+    stream: Ident,
+    alias: Option<Ident>,
+    windowing: Option<Windowing>,
+}
+
+#[derive(Debug)]
+enum Constraint {
+    On(Box<Ast>),
+    Using(Vec<Ident>),
 }
 
 #[derive(Debug)]
@@ -131,4 +178,5 @@ struct Windowing {
     column: Ast,
     slide: Ast,
     size: Ast,
+    zone: Option<Ast>,
 }

@@ -1,4 +1,4 @@
-//! From a parsed `SELECT` to its plan.
+//! What a `SELECT` makes of its rows: outputs, groups and order.
 
 use sqlparser::ast::{OrderByExpr, OrderBySort, Spanned, UnaryOperator};
 use sqlparser::tokenizer::Span;
@@ -6,58 +6,31 @@ use sqlparser::tokenizer::Span;
 use super::call::function_name;
 use super::error::Problem;
 use super::expression::{Binder, Bound, unwrapped};
-use super::functions::positive_length;
-use super::{Ast, Horizon, Item, Select, SqlError, Windowing, with_stack_for};
-use crate::expr::{Arithmetic, Comparison, Expr, Function};
-use crate::plan::{Filter, Grouping, Plan, SortKey, Window};
-use crate::schema::{Field, MAX_COLUMNS, SEQ, Schema, same_name};
-use crate::time::{Interval, Timestamp};
+use super::windowing::other_bound;
+use super::{Ast, Item, Select};
+use crate::expr::Expr;
+use crate::plan::{Grouping, Plan, SortKey};
+use crate::schema::{Field, MAX_COLUMNS, SEQ, same_name};
 use crate::types::Type;
 use crate::value::Value;
 
-/// The most `HOP` windows that one row may fall in.
-const MAX_TURNS: i128 = 10_000;
+pub(super) struct Output {
+    pub(super) expr: Expr,
+    pub(super) field: Field,
+    pub(super) span: Span,
+}
 
-struct Output {
-    expr: Expr,
-    field: Field,
-    span: Span,
+/// The clauses that end a query. They belong to its `SELECT` unless it has several.
+#[derive(Clone, Copy, Default)]
+pub(super) struct Tail<'a> {
+    pub(super) order_by: &'a [OrderByExpr],
+    pub(super) limit: Option<usize>,
+    pub(super) offset: usize,
 }
 
 impl Select {
-    /// Binds the query to one state of its stream.
-    pub fn plan(&self, schema: &Schema, horizon: Horizon) -> Result<Plan, SqlError> {
-        let qualifier = &self.alias.as_ref().unwrap_or(&self.stream).value;
-        with_stack_for(&self.sql, || {
-            self.bind(Binder::new(schema, qualifier, horizon.now), horizon)
-        })
-    }
-
-    fn bind(&self, mut binder: Binder<'_>, horizon: Horizon) -> Bound<Plan> {
-        let types = binder.schema.types();
-        let mut conditions = Vec::new();
-        let window = self
-            .window
-            .as_ref()
-            .map(|size| binder.window(size, horizon, &mut conditions))
-            .transpose()?
-            .flatten();
-        let turns = self
-            .windowing
-            .as_ref()
-            .map_or(Ok(1), |windowing| binder.windowing(windowing, &mut conditions))?;
-        if let Some(filter) = &self.filter {
-            conditions.push(
-                binder
-                    .scalar(filter, "WHERE")?
-                    .coerce(Type::Boolean)
-                    .map_err(|why| Problem::at(filter, why))?,
-            );
-        }
-        if self.limit == Some(0) {
-            conditions.push(Expr::Literal(Value::Boolean(false)));
-        }
-
+    /// Gives `plan`, which only finds rows, the rest of its work.
+    pub(super) fn complete(&self, plan: Plan, mut binder: Binder, tail: Tail<'_>) -> Bound<Plan> {
         let mut outputs = binder.outputs(&self.items)?;
         let mut keys = self
             .group_by
@@ -71,7 +44,7 @@ impl Select {
                 .map_err(|why| Problem::at(having, why))?,
             None => Expr::Literal(Value::Boolean(true)),
         };
-        let mut order = self
+        let mut order = tail
             .order_by
             .iter()
             .map(|key| binder.sort_key(key, &outputs, self.distinct))
@@ -82,10 +55,19 @@ impl Select {
         if self.distinct && !is_aggregated {
             keys = outputs.iter().map(|output| output.expr.clone()).collect();
         }
+        // Either bound of a window settles the other.
+        let uses =
+            outputs.iter().map(|output| &output.expr).chain(order.iter().map(|key| &key.expr));
+        let is_used = |bound: &Expr| uses.clone().chain([&having]).any(|expr| expr.contains(bound));
+        keys.extend(Vec::from_iter(
+            keys.iter()
+                .filter_map(other_bound)
+                .filter(|bound| is_used(bound) && !keys.contains(bound)),
+        ));
         let grouping = if is_aggregated || self.distinct {
             let outputs = outputs.iter_mut().map(|output| (&mut output.expr, output.span));
             let order_keys =
-                order.iter_mut().zip(&self.order_by).map(|(key, ast)| (&mut key.expr, ast.span()));
+                order.iter_mut().zip(tail.order_by).map(|(key, ast)| (&mut key.expr, ast.span()));
             let having_term = self.having.as_ref().map(|ast| (&mut having, ast.span()));
             for (expr, span) in outputs.chain(order_keys).chain(having_term) {
                 binder.regroup(expr, &keys).map_err(|why| Problem::new(span, why))?;
@@ -94,137 +76,37 @@ impl Select {
             Some(Grouping { keys, aggregates: std::mem::take(&mut binder.aggregates), having })
         } else {
             order.push(SortKey::ascending(Expr::Input(SEQ)));
-            order.extend((turns > 1).then(|| SortKey {
+            order.extend((plan.turns > 1).then(|| SortKey {
                 descending: true,
-                ..SortKey::ascending(Expr::Input(types.len()))
+                ..SortKey::ascending(Expr::Input(plan.types.len()))
             }));
             None
         };
         let (outputs, fields) =
             outputs.into_iter().map(|output| (output.expr, output.field)).unzip();
-        Ok(Plan {
-            types: types.to_vec(),
-            time: binder.schema.time(),
-            turns,
-            filter: Filter::new(&Expr::and(conditions), true, types),
-            grouping,
-            outputs,
-            fields,
-            order,
-            distinct: self.distinct && is_aggregated,
-            offset: self.offset,
-            limit: self.limit,
-            window,
-        })
+        let (distinct, Tail { limit, offset, .. }) = (self.distinct && is_aggregated, tail);
+        Ok(Plan { grouping, outputs, fields, order, distinct, offset, limit, ..plan })
     }
 }
 
-fn compare(a: Expr, comparison: Comparison, b: Expr) -> Expr {
-    Expr::call(Function::Compare(comparison), [a, b])
-}
-
-impl Binder<'_> {
-    /// Turns `WINDOW SIZE` into conditions on the row number or the time.
-    fn window(
-        &mut self,
-        ast: &Ast,
-        horizon: Horizon,
-        conditions: &mut Vec<Expr>,
-    ) -> Bound<Option<Window>> {
-        let size = self.scalar(ast, "WINDOW SIZE")?;
-        if let Expr::Literal(Value::Integer(rows @ 1..)) = size.expr {
-            let start = horizon.end.saturating_sub(rows.unsigned_abs());
-            conditions.push(compare(
-                Expr::Input(SEQ),
-                Comparison::AT_LEAST,
-                Expr::Literal(Value::Integer(start as i64)),
-            ));
-            return Ok(Some(Window::Rows(start..horizon.end)));
-        }
-        let usage = "WINDOW SIZE takes a number of rows or an interval, above zero";
-        let size = positive_length(size).map_err(|_| Problem::at(ast, usage))?;
-        let Some(clock) = horizon.clock else {
-            conditions.push(Expr::Literal(Value::Boolean(false)));
-            return Ok(None);
-        };
-        let bound = |comparison, time| {
-            compare(
-                Expr::Input(self.schema.time()),
-                comparison,
-                Expr::Literal(Value::Timestamp(time)),
-            )
-        };
-        conditions.push(bound(Comparison::AT_MOST, clock));
-        conditions.extend(
-            Timestamp::from_nanos(clock.nanos() - size)
-                .map(|start| bound(Comparison::GREATER, start)),
-        );
-        Ok(Some(Window::Time(Timestamp::clamped(clock.nanos() - size), clock)))
-    }
-
-    /// Defines `window_start` and `window_end`, and returns the number of turns.
-    ///
-    /// On turn `n`, a row is tried in the window that starts `n` slides before its own slide.
-    fn windowing(&mut self, windowing: &Windowing, conditions: &mut Vec<Expr>) -> Bound<i64> {
-        const PLACE: &str = "TUMBLE or HOP";
-        let Windowing { column, slide, size } = windowing;
-        let time = self
-            .scalar(column, PLACE)?
-            .coerce(Type::TIMESTAMP)
-            .map_err(|why| Problem::at(column, why))?;
-        let mut length =
-            |ast| positive_length(self.scalar(ast, PLACE)?).map_err(|why| Problem::at(ast, why));
-        let (width, size) = (length(slide)?, length(size)?);
-        let turns = (size + width - 1) / width;
-        if turns > MAX_TURNS {
-            return Err(Problem::at(
-                slide,
-                format!("a window can be at most {MAX_TURNS} slides long"),
-            ));
-        }
-        let interval =
-            |nanos| Expr::Literal(Interval::from_nanos(nanos).map_or(Value::Null, Value::Interval));
-        let apply = |a, op, b| Expr::call(Function::Arithmetic(op), [a, b]);
-        let mut start = Expr::call(Function::Bucket { width, origin: 0 }, [time.clone()]);
-        if turns > 1 {
-            let turn = Expr::Input(self.schema.types().len());
-            start = apply(
-                start,
-                Arithmetic::Subtract,
-                apply(interval(width), Arithmetic::Multiply, turn),
-            );
-        }
-        let end = apply(start.clone(), Arithmetic::Add, interval(size));
-        conditions.push(match size % width {
-            0 => Expr::call(Function::Not, [Expr::call(Function::IsNull, [time])]),
-            _ => compare(time, Comparison::LESS, end.clone()),
-        });
-        self.window_columns = vec![("window_start", start), ("window_end", end)];
-        Ok(turns as i64)
-    }
-
+impl Binder {
     fn outputs(&mut self, items: &[Item]) -> Bound<Vec<Output>> {
         let mut outputs = Vec::new();
         for item in items {
             match item {
-                Item::Wildcard(Some(name), span) if !same_name(&name.value, self.qualifier) => {
-                    return Err(Problem::new(
-                        *span,
-                        format!("the query reads no stream named {:?}", name.value),
-                    ));
-                }
-                &Item::Wildcard(_, span) => {
-                    let columns = self.schema.fields().filter_map(|field| {
-                        Some((Expr::Input(self.schema.find(&field.name)?), field))
-                    });
-                    let bounds = self
-                        .window_columns
-                        .iter()
-                        .map(|(name, expr)| (expr.clone(), Field::new(*name, Type::TIMESTAMP)));
-                    outputs.extend(columns.chain(bounds).map(|(expr, field)| Output {
-                        expr,
-                        field,
-                        span,
+                Item::Wildcard(qualifier, span) => {
+                    let qualifier = qualifier.as_ref().map(|name| name.value.as_str());
+                    if let (Some(name), None) = (qualifier, self.scope.under(qualifier).next()) {
+                        return Err(Problem::new(
+                            *span,
+                            format!("the query reads no stream named {name:?}"),
+                        ));
+                    }
+                    let columns = self.scope.under(qualifier).filter(|column| !column.is_system);
+                    outputs.extend(columns.map(|column| Output {
+                        expr: column.expr.clone(),
+                        field: Field::new(&column.name, column.ty),
+                        span: *span,
                     }));
                 }
                 Item::Expr(ast, alias) => {
@@ -254,8 +136,8 @@ impl Binder<'_> {
                 self.default_name(inner, expr)
             }
             (Ast::Function(call), _) => function_name(call),
-            (Ast::Identifier(_) | Ast::CompoundIdentifier(_), Expr::Input(id)) => {
-                self.schema.names()[*id].clone()
+            (Ast::Identifier(_) | Ast::CompoundIdentifier(_), Expr::Input(_)) => {
+                self.scope.name_of(expr).unwrap_or_default().to_owned()
             }
             (Ast::Identifier(name), _) => name.value.clone(),
             (Ast::CompoundIdentifier(parts), _) => {
@@ -278,13 +160,11 @@ impl Binder<'_> {
     /// In `GROUP BY`, a column's name wins over an alias.
     fn group_key(&mut self, ast: &Ast, outputs: &[Output]) -> Bound<Expr> {
         let ast = unwrapped(ast);
-        let is_column = matches!(ast, Ast::Identifier(name) if self.find(&name.value).is_some());
+        let is_column = matches!(ast, Ast::Identifier(name) if !matches!(self.scope.find(None, &name.value), Ok(None)));
         let output = if is_column { None } else { named_output(ast, outputs)? };
         let Some(key) = output else { return Ok(self.scalar(ast, "GROUP BY")?.expr) };
         self.spend(key.size())?;
-        let mut is_aggregate = false;
-        key.visit_inputs(&mut |input, _| is_aggregate |= input >= self.first_aggregate());
-        if is_aggregate {
+        if key.reads(|input| input >= self.first_aggregate()) {
             Err(Problem::at(ast, "an aggregate is not allowed in GROUP BY"))
         } else {
             Ok(key)
@@ -297,16 +177,6 @@ impl Binder<'_> {
         outputs: &[Output],
         distinct: bool,
     ) -> Bound<SortKey> {
-        let descending = match (&key.options.sort, &key.with_fill) {
-            (None | Some(OrderBySort::Asc), None) => false,
-            (Some(OrderBySort::Desc), None) => true,
-            _ => {
-                return Err(Problem::at(
-                    key,
-                    "ORDER BY takes ASC, DESC, NULLS FIRST and NULLS LAST",
-                ));
-            }
-        };
         let expr = match named_output(unwrapped(&key.expr), outputs)? {
             Some(expr) => self.spend(expr.size()).map(|()| expr)?,
             None => self.bind(&key.expr)?.expr,
@@ -314,7 +184,7 @@ impl Binder<'_> {
         if distinct && !outputs.iter().any(|output| output.expr == expr) {
             return Err(Problem::at(key, "with DISTINCT, ORDER BY can use only what is selected"));
         }
-        Ok(SortKey { expr, descending, nulls_first: key.options.nulls_first == Some(true) })
+        sort_key(key, expr)
     }
 
     /// Rewrites an expression over rows into one over a group's keys and aggregates.
@@ -324,28 +194,34 @@ impl Binder<'_> {
             (None, &Expr::Input(input)) if input >= self.first_aggregate() => {
                 *expr = Expr::Input(keys.len() + input - self.first_aggregate());
             }
-            (None, &Expr::Input(id)) => {
-                let name = self.schema.names().get(id).map_or("window_start", String::as_str);
-                return Err(format!("{name:?} must be in GROUP BY or inside an aggregate"));
-            }
-            _ => {
-                let window_column = self.window_columns.iter().find(|(_, known)| known == expr);
+            (None, original) => {
+                let ungrouped =
+                    |name| format!("{name:?} must be in GROUP BY or inside an aggregate");
+                let name = self.scope.name_of(original);
+                if matches!(original, Expr::Input(_)) {
+                    return Err(ungrouped(name.unwrap_or("window_start")));
+                }
                 let regrouped =
                     expr.children_mut().iter_mut().try_for_each(|child| self.regroup(child, keys));
-                return regrouped.map_err(|why| match window_column {
-                    Some((name, _)) => {
-                        format!("{name:?} must be in GROUP BY or inside an aggregate")
-                    }
-                    None => why,
-                });
+                return regrouped.map_err(|why| name.map_or(why, ungrouped));
             }
         }
         Ok(())
     }
 }
 
+/// The term of `ORDER BY` that sorts by `expr` as `key` says.
+pub(super) fn sort_key(key: &OrderByExpr, expr: Expr) -> Bound<SortKey> {
+    let descending = match (&key.options.sort, &key.with_fill) {
+        (None | Some(OrderBySort::Asc), None) => false,
+        (Some(OrderBySort::Desc), None) => true,
+        _ => return Err(Problem::at(key, "ORDER BY takes ASC, DESC, NULLS FIRST and NULLS LAST")),
+    };
+    Ok(SortKey { expr, descending, nulls_first: key.options.nulls_first == Some(true) })
+}
+
 /// The output that `ast` names by its position or its name, if it does.
-fn named_output(ast: &Ast, outputs: &[Output]) -> Bound<Option<Expr>> {
+pub(super) fn named_output(ast: &Ast, outputs: &[Output]) -> Bound<Option<Expr>> {
     let is_constant = |ast: &Ast| matches!(unwrapped(ast), Ast::Value(_));
     match ast {
         _ if is_constant(ast)

@@ -62,3 +62,7 @@ SELECT * FROM s LIMIT 0
 SELECT avg(weight / 5 + 0.2), max(weight / 5 + 0.2) FROM s WHERE _seq = 3 GROUP BY (item)
 --> avg | max
 --> 0.30000000000000004 | 0.30000000000000004
+
+SELECT min(ts::timestamp(9)), max(CAST(ts AS timestamp(9))) FROM s WHERE qty < 3
+--> min | max
+--> 2026-03-01T09:00:05Z | 2026-03-01T09:00:40Z

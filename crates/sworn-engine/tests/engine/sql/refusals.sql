@@ -48,15 +48,10 @@ SELECT rank() OVER (ORDER BY qty) FROM s
 -->   SELECT rank() OVER (ORDER BY qty) FROM s
 -->          ^^^^
 
-SELECT * FROM s JOIN s USING (item)
---> error: a query reads one stream; joins are not supported
--->   SELECT * FROM s JOIN s USING (item)
--->                   ^^^^
-
-SELECT * FROM s UNION ALL SELECT * FROM s
---> error: UNION is not supported
--->   SELECT * FROM s UNION ALL SELECT * FROM s
--->                   ^^^^^
+SELECT * FROM s UNION SELECT * FROM s
+--> error: only UNION ALL is supported
+-->   SELECT * FROM s UNION SELECT * FROM s
+-->                         ^^^^^^
 
 SELECT * FROM s WHERE qty IN (SELECT 1)
 --> error: subqueries are not supported
@@ -69,17 +64,17 @@ SELECT DISTINCT ON (item) qty FROM s
 -->                   ^^
 
 SELECT * FROM s ORDER BY qty WINDOW SIZE 3
---> error: clauses go in the order WHERE, GROUP BY, HAVING, WINDOW SIZE, ORDER BY, LIMIT, once each
+--> error: clauses go in the order WHERE, GROUP BY, HAVING, WINDOW SIZE, UNION ALL, ORDER BY, LIMIT
 -->   SELECT * FROM s ORDER BY qty WINDOW SIZE 3
 -->                                ^^^^^^
 
 SELECT * FROM s WINDOW SIZE 3, SLIDE EVERY 1
---> error: SLIDE EVERY asks for a continuous query, and this command answers once
+--> error: SLIDE EVERY asks for a continuous query, so give it to `sworn watch`
 -->   SELECT * FROM s WINDOW SIZE 3, SLIDE EVERY 1
 -->                                  ^^^^^
 
 SELECT * FROM s WINDOW SIZE 0
---> error: WINDOW SIZE takes a number of rows or an interval, above zero
+--> error: WINDOW SIZE is a number of rows or an interval, above zero
 -->   SELECT * FROM s WINDOW SIZE 0
 -->                               ^
 

@@ -45,3 +45,25 @@ EXPLAIN SELECT sum(qty) FROM s WHERE _seq < 4
 EXPLAIN SELECT sum(qty) FROM s WHERE item = 'tea'
 --> trees | used | rows_skipped | rows_summarised | rows_opened | why_opened
 --> blocks | 3 | 0 | 0 | 6 | no index on item
+
+SELECT window_start, window_end, sum(qty) FROM HOP(s, _seq, 2, 3) GROUP BY 1, 2
+--> window_start | window_end | sum
+--> -1 | 2 | 3
+--> 1 | 4 | 4
+--> 3 | 6 | 5
+--> 5 | 8 | 6
+
+SELECT window_start, window_end, count(*) FROM TUMBLE(s, ts, INTERVAL '1 day', 'Pacific/Honolulu') GROUP BY 1, 2
+--> window_start | window_end | count
+--> 2026-02-28T10:00:00Z | 2026-03-01T10:00:00Z | 4
+--> 2098-12-31T10:00:00Z | 2099-01-01T10:00:00Z | 1
+
+SELECT count(*) FROM TUMBLE(s, ts, INTERVAL '1 hour', 'Europe/London')
+--> error: only windows of whole days take a time zone
+-->   CT count(*) FROM TUMBLE(s, ts, INTERVAL '1 hour', 'Europe/London')
+-->                                                     ^^^^^^^^^^^^^^^
+
+SELECT count(*) FROM TUMBLE(s, ts, INTERVAL '1 day', 'Mars/Olympus')
+--> error: there is no time zone named "Mars/Olympus"; write one as 'Europe/London'
+-->   ECT count(*) FROM TUMBLE(s, ts, INTERVAL '1 day', 'Mars/Olympus')
+-->                                                     ^^^^^^^^^^^^^^

@@ -1,0 +1,121 @@
+//! A publisher and a mirror on loopback, under a steady load of trades.
+
+use std::io::Write;
+use std::time::{Duration, Instant, SystemTime};
+
+use sworn_client::{Client, Producer, PublicKey};
+use sworn_query::Timestamp;
+
+use crate::Outcome;
+use crate::process::{Running, output, sworn};
+
+pub(crate) const ROWS_PER_SECOND: u32 = 100_000;
+pub(crate) const ROWS_PER_WRITE: u32 = 200;
+/// Enough that a write seldom waits for a connection.
+const CONNECTIONS: u32 = 32;
+
+pub(crate) struct Deployment {
+    pub(crate) publisher: Running,
+    pub(crate) mirror: Running,
+    pub(crate) mirror_url: String,
+    pub(crate) key: PublicKey,
+    pub(crate) producer: Producer,
+    pub(crate) dir: tempfile::TempDir,
+}
+
+/// One write of a load.
+pub(crate) struct Sent {
+    /// When it was due to leave. A producer that is held up does not get to start the clock late.
+    pub(crate) due: Instant,
+    /// The number after its last row.
+    pub(crate) end: u64,
+}
+
+impl Deployment {
+    /// With an empty public stream `trades`, which has an index and these further options.
+    pub(crate) fn new(options: &str) -> Outcome<Self> {
+        let dir = tempfile::tempdir_in(env!("CARGO_TARGET_TMPDIR"))?;
+        let script = format!(
+            "CREATE STREAM trades (time TIMESTAMP, symbol TEXT, price DECIMAL(9, 2), size INTEGER) WITH (index = 'price'{options}); \
+             GRANT SELECT ON trades TO PUBLIC; CREATE USER feed; GRANT INSERT ON trades TO feed"
+        );
+        let run = |args: &[&str]| sworn(dir.path(), args);
+        let (token, key) = (
+            output(run(&["sql", &script, "--data", "pub"]))?,
+            output(run(&["key", "--data", "pub"]))?,
+        );
+        let (publisher, url) = Running::serve(run(&["serve", "--data", "pub"]))?;
+        let (mirror, mirror_url) =
+            Running::serve(run(&["mirror", "--data", "mir", "--from", &url, "--key", &key]))?;
+        let this = Self {
+            publisher,
+            mirror,
+            mirror_url,
+            key: key.parse()?,
+            producer: Producer::new(&url, &token)?,
+            dir,
+        };
+        this.reader()?.query("SELECT count(*) FROM trades")?;
+        Ok(this)
+    }
+
+    /// A reader of the mirror, with a connection and a memory of its own.
+    pub(crate) fn reader(&self) -> Outcome<Client> {
+        Ok(Client::builder(self.key.clone()).server(&self.mirror_url).build()?)
+    }
+
+    /// Sends trades at the steady rate for this long, as CSV.
+    pub(crate) fn load(&self, seconds: u32) -> Outcome<Vec<Sent>> {
+        let (start, writes) = (Instant::now(), seconds * ROWS_PER_SECOND / ROWS_PER_WRITE);
+        let send = |connection: u32| {
+            let mut rng = fastrand::Rng::with_seed(connection.into());
+            let write = |number: u32| {
+                let due =
+                    start + Duration::from_secs(1) * number * ROWS_PER_WRITE / ROWS_PER_SECOND;
+                std::thread::sleep(due.saturating_duration_since(Instant::now()));
+                Ok(Sent {
+                    due,
+                    end: self
+                        .producer
+                        .send("trades", &trades(ROWS_PER_WRITE, &mut rng)?)?
+                        .rows()
+                        .end,
+                })
+            };
+            (connection..writes)
+                .step_by(CONNECTIONS as usize)
+                .map(write)
+                .collect::<Outcome<Vec<_>>>()
+        };
+        let sent = std::thread::scope(|scope| {
+            let threads = Vec::from_iter(
+                (0..CONNECTIONS).map(|connection| scope.spawn(move || send(connection))),
+            );
+            threads
+                .into_iter()
+                .map(|thread| thread.join().or(Err("a producer panicked"))?)
+                .collect::<Outcome<Vec<_>>>()
+        })?;
+        match start.elapsed().as_secs_f64() / f64::from(seconds) {
+            ..1.05 => Ok(sent.into_iter().flatten().collect()),
+            slower => Err(format!("the load took {slower:.2} times as long as it should").into()),
+        }
+    }
+}
+
+/// Trades of this instant.
+pub(crate) fn trades(count: u32, rng: &mut fastrand::Rng) -> Outcome<Vec<u8>> {
+    let (mut csv, now) =
+        (b"time,symbol,price,size\n".to_vec(), Timestamp::from(SystemTime::now()).to_string());
+    for _ in 0..count {
+        writeln!(
+            csv,
+            "{now},S{},{}.{:02},{}",
+            rng.u8(..50),
+            rng.u16(20..500),
+            rng.u8(..100),
+            rng.u16(1..=1000)
+        )?;
+    }
+    Ok(csv)
+}

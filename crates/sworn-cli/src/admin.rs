@@ -1,0 +1,223 @@
+//! The owner's commands: `sql`, `key`, `check`, `backup` and `reconcile`.
+
+use std::io::Write;
+use std::path::PathBuf;
+
+use clap::{ArgGroup, Args};
+use sworn_node::Reference;
+use sworn_query::Directive;
+use sworn_query::schema::same_name;
+use sworn_store::{Error, Step, Store, Stream, WitnessStore, WriteLock, Writer};
+
+use crate::failure::Failure;
+use crate::report;
+use crate::target::{Authorities, Data, WriteFlags, WriteTarget};
+
+fn waiting() {
+    report::note("waiting for another command to finish writing");
+}
+
+#[derive(Args)]
+pub(crate) struct Sql {
+    /// CREATE, ALTER, DROP, GRANT or REVOKE statements, with semicolons between them
+    sql: String,
+    #[command(flatten)]
+    target: WriteFlags,
+}
+
+impl Sql {
+    pub(crate) fn run(self) -> Result<(), Failure> {
+        let directives = Directive::parse_all(&self.sql).map_err(Failure::invalid)?;
+        let tokens = match self.target.resolve()? {
+            WriteTarget::Server(producer) => producer.execute(&self.sql)?,
+            WriteTarget::Data(dir) => {
+                let creates = |directive: &Directive| {
+                    matches!(
+                        directive,
+                        Directive::CreateStream { .. } | Directive::CreateUser { .. }
+                    )
+                };
+                let store = if directives.iter().any(creates) {
+                    Store::publisher(&dir)?
+                } else {
+                    Store::open(&dir)?
+                };
+                Writer::open(&store, waiting)?.write(Step::Script(self.sql))?
+            }
+        };
+        report::output(|out| {
+            tokens.iter().try_for_each(|token| writeln!(out, "{}", sworn_formats::printable(token)))
+        })
+        .map(drop)
+    }
+}
+
+#[derive(Args)]
+pub(crate) struct Key {
+    #[command(flatten)]
+    data: Data,
+    /// First replace the signing key; the public key and old proofs stay valid
+    #[arg(long)]
+    rotate: bool,
+    /// The root key, if it has been moved out of the directory
+    #[arg(long, value_name = "FILE", requires = "rotate")]
+    root: Option<PathBuf>,
+}
+
+impl Key {
+    pub(crate) fn run(self) -> Result<(), Failure> {
+        let key = match WitnessStore::cosigner(&self.data.dir)? {
+            Some(_) if self.rotate => {
+                return Err(Failure::invalid(
+                    "a witness's key cannot be rotated; start another witness",
+                ));
+            }
+            Some(witness) => witness.public().to_string(),
+            None => {
+                let store = Store::open(&self.data.dir)?;
+                if self.rotate {
+                    let writer = Writer::open(&store, waiting)?;
+                    let mut write = writer.begin()?;
+                    write.take(Step::Rotate(store.certify_new_key(self.root.as_deref())?))?;
+                    write.commit()?;
+                    report::note(
+                        "the signing key is replaced, and every stream is signed with the new one",
+                    );
+                }
+                store.key().to_string()
+            }
+        };
+        report::output(|out| writeln!(out, "{key}")).map(drop)
+    }
+}
+
+pub(crate) fn check(Data { dir }: Data) -> Result<(), Failure> {
+    let store = Store::open(&dir)?;
+    store.read(|snapshot| snapshot.check_directory(&store))?;
+    let (mut streams, mut damaged) = (store.snapshot()?.streams()?, 0);
+    streams.retain(|stream| !stream.claim.state.is_dropped);
+    for name in streams.iter().map(|stream| &stream.claim.state.name) {
+        let checked = store.read(|snapshot| {
+            let stream = snapshot.find(name)?.ok_or_else(|| Error::NoSuchStream(name.clone()))?;
+            snapshot.check(&stream, &store).map(|()| stream)
+        });
+        damaged += usize::from(checked.is_err());
+        let line = checked.map_or_else(
+            |error| error.to_string(),
+            |Stream { claim, is_restored, .. }| {
+                let remark = if is_restored { "; restored, and not yet reconciled" } else { "" };
+                format!(
+                    "sound, with {} at entry {} of its log{remark}",
+                    report::rows(claim.state.row_count()),
+                    claim.checkpoint.size
+                )
+            },
+        );
+        report::output(|out| writeln!(out, "{name}: {}", sworn_formats::printable(&line)))?;
+    }
+    match damaged {
+        0 => Ok(()),
+        _ => Err(Failure::failed(format!(
+            "{damaged} of {} streams failed the check; restore a backup",
+            streams.len()
+        ))),
+    }
+}
+
+#[derive(Args)]
+pub(crate) struct Backup {
+    /// A new or empty directory for the copy, which holds the secret keys too
+    #[arg(value_name = "DIR")]
+    to: PathBuf,
+    #[command(flatten)]
+    data: Data,
+}
+
+impl Backup {
+    pub(crate) fn run(self) -> Result<(), Failure> {
+        Store::open(&self.data.dir)?.back_up(&self.to)?;
+        report::note(format_args!("backed up to {}", self.to.display()));
+        Ok(())
+    }
+}
+
+#[derive(Args)]
+#[command(group = ArgGroup::new("reference").required(true).args(["mirror", "witness", "new_origin"]))]
+pub(crate) struct Reconcile {
+    #[command(flatten)]
+    data: Data,
+    /// Take back from this mirror what was signed after the backup
+    #[arg(long, value_name = "URL")]
+    mirror: Option<String>,
+    /// Go on only if this witness saw nothing after the backup
+    #[arg(long, value_name = "KEY@URL")]
+    witness: Option<String>,
+    /// Start a new history; mirrors drop what they have, with any rows that the backup lacks
+    #[arg(long)]
+    new_origin: bool,
+    /// Only these streams [default: every one that is restored]
+    #[arg(long = "stream", value_name = "NAME", num_args = 1.., value_delimiter = ',')]
+    streams: Vec<String>,
+    /// The directory did not come from `sworn backup`, so first mark all its streams as restored
+    #[arg(long)]
+    copied: bool,
+    /// The root key, if it has been moved out of the directory and the signing key is outdated
+    #[arg(long, value_name = "FILE")]
+    root: Option<PathBuf>,
+    #[command(flatten)]
+    authorities: Authorities,
+}
+
+impl Reconcile {
+    pub(crate) fn run(self) -> Result<(), Failure> {
+        let reference = match (&self.mirror, &self.witness) {
+            (Some(url), _) => Reference::Mirror(self.authorities.server(url)?),
+            (_, Some(witness)) => Reference::Witness(self.authorities.witness(witness)?.into()),
+            _ => Reference::NewOrigin,
+        };
+        let store = Store::open(&self.data.dir)?;
+        let lock = WriteLock::take(&store, waiting)?;
+        if self.copied {
+            lock.mark_restored()?;
+        }
+        let restored = || {
+            Ok::<_, Error>(Vec::from_iter(
+                store.snapshot()?.streams()?.into_iter().filter(|stream| stream.is_restored),
+            ))
+        };
+        let mut chosen = restored()?;
+        chosen.retain(|stream| {
+            self.streams.is_empty()
+                || self.streams.iter().any(|name| same_name(name, &stream.claim.state.name))
+        });
+        if chosen.len() < self.streams.len().max(1) {
+            return Err(Failure::invalid(
+                "no such stream is marked as restored; for a directory that was copied by hand, add --copied",
+            ));
+        }
+        let mut failed = 0;
+        for stream in &chosen {
+            let outcome = sworn_node::reconcile(&lock, stream, &reference, self.root.as_deref());
+            failed += usize::from(outcome.is_err());
+            report::note(format_args!(
+                "{}: {}",
+                stream.claim.state.name,
+                outcome.unwrap_or_else(|why| format!("not reconciled: {why}"))
+            ));
+        }
+        let left = Vec::from_iter(restored()?.into_iter().map(|stream| stream.claim.state.name))
+            .join(", ");
+        let remaining = format!(
+            "still to reconcile, with another mirror or witness, or with --new-origin: {left}"
+        );
+        if failed > 0 {
+            return Err(Failure::failed(remaining));
+        }
+        report::note(if left.is_empty() {
+            "the publisher can sign again".into()
+        } else {
+            remaining
+        });
+        Ok(())
+    }
+}

@@ -1,0 +1,136 @@
+//! Where rows come from, and whether they go in whole or as they come.
+
+use std::fs::File;
+use std::io::{self, Read};
+use std::os::fd::AsFd;
+use std::os::unix::ffi::OsStrExt;
+use std::path::{Path, PathBuf};
+use std::time::{Duration, Instant};
+
+use rustix::event::{PollFd, PollFlags, Timespec, poll};
+use sha2::{Digest, Sha256};
+use sworn_formats::{Feed, Piece};
+use sworn_store::Bookmark;
+
+use crate::failure::Failure;
+use crate::report;
+
+pub(super) const STANDARD_INPUT: &str = "standard input";
+/// Standard input is live if it has neither ended nor given this much, this long after it began.
+const BULK_BYTES: usize = 1 << 20;
+const BULK_TIME: Duration = Duration::from_secs(1);
+const PIECE_BYTES: usize = 4 << 20;
+
+pub(super) enum Source {
+    Whole(Vec<Whole>),
+    Live(Live),
+}
+
+/// An input that has an end.
+pub(super) enum Whole {
+    File(PathBuf),
+    StandardInput(Box<dyn Read>),
+}
+
+/// An input whose rows are stored as they come.
+pub(super) enum Live {
+    Pipe(Box<Feed>),
+    Followed(PathBuf),
+}
+
+impl Source {
+    pub(super) fn new(files: &[PathBuf], follow: bool) -> Result<Self, Failure> {
+        let is_pipe = |path: &PathBuf| path == Path::new("-");
+        let pipe = |reader: Box<dyn Read + Send>| {
+            Self::Live(Live::Pipe(Box::new(Feed::pipe(STANDARD_INPUT, reader))))
+        };
+        match files {
+            [path] if follow && is_pipe(path) => Ok(pipe(Box::new(io::stdin()))),
+            [path] if follow => Ok(Self::Live(Live::Followed(path.clone()))),
+            _ if follow => Err(Failure::invalid("--follow takes one file")),
+            [path] if is_pipe(path) => {
+                let (start, is_bulk) =
+                    read_start().map_err(Failure::at(Path::new(STANDARD_INPUT)))?;
+                let reader = Box::new(io::Cursor::new(start).chain(io::stdin()));
+                if is_bulk {
+                    return Ok(Self::Whole(vec![Whole::StandardInput(reader)]));
+                }
+                report::note("standard input is still open, so its rows are stored as they come");
+                Ok(pipe(reader))
+            }
+            _ => {
+                let whole = |path: &PathBuf| {
+                    if is_pipe(path) {
+                        Whole::StandardInput(Box::new(io::stdin()))
+                    } else {
+                        Whole::File(path.clone())
+                    }
+                };
+                Ok(Self::Whole(files.iter().map(whole).collect()))
+            }
+        }
+    }
+}
+
+/// The first bytes of standard input, and whether they came as a file's would.
+fn read_start() -> io::Result<(Vec<u8>, bool)> {
+    let mut input = File::from(io::stdin().as_fd().try_clone_to_owned()?);
+    let (mut start, mut buffer, mut began) = (Vec::new(), vec![0; 64 << 10], None::<Instant>);
+    while start.len() < BULK_BYTES {
+        let left = began.map(|began| BULK_TIME.saturating_sub(began.elapsed()));
+        let timeout = left.map(Timespec::try_from).transpose().map_err(io::Error::other)?;
+        if left == Some(Duration::ZERO)
+            || poll(&mut [PollFd::new(&input, PollFlags::IN)], timeout.as_ref())? == 0
+        {
+            return Ok((start, false));
+        }
+        match input.read(&mut buffer)? {
+            0 => break,
+            read => start.extend_from_slice(&buffer[..read]),
+        }
+        began.get_or_insert_with(Instant::now);
+    }
+    Ok((start, true))
+}
+
+impl Live {
+    /// Hands `store` each piece with the input's name and, for a followed file, the move of its
+    /// bookmark. `recall` says where a bookmark stands.
+    pub(super) fn drain(
+        self,
+        recall: impl FnOnce(&str) -> Result<String, Failure>,
+        mut store: impl FnMut(&str, Piece, Option<Bookmark>) -> Result<(), Failure>,
+    ) -> Result<(), Failure> {
+        let (mut feed, name, mut bookmark) = match self {
+            Self::Pipe(feed) => (*feed, STANDARD_INPUT.to_owned(), None),
+            Self::Followed(path) => {
+                let name = bookmark_name(&path).map_err(Failure::at(&path))?;
+                let to = recall(&name)?;
+                let feed = Feed::follow(&path, Some(to.as_str()).filter(|to| !to.is_empty()))?;
+                let from = if to.is_empty() { "its start" } else { "where the last run stopped" };
+                report::note(format_args!("following {} from {from}", path.display()));
+                (feed, path.display().to_string(), Some(Bookmark { name, from: String::new(), to }))
+            }
+        };
+        while let Some(piece) = feed.next_piece(PIECE_BYTES)? {
+            feed.take_warnings()
+                .iter()
+                .for_each(|warning| report::note(format_args!("warning: {warning}")));
+            bookmark = bookmark.map(|Bookmark { name, to, .. }| Bookmark {
+                name,
+                from: to,
+                to: piece.position.clone(),
+            });
+            store(&name, piece, bookmark.clone())?;
+        }
+        Ok(())
+    }
+}
+
+/// The same however the path is spelled, and whichever file it names today.
+fn bookmark_name(path: &Path) -> io::Result<String> {
+    let path = std::path::absolute(path)?;
+    let path =
+        path.parent().unwrap_or(&path).canonicalize()?.join(path.file_name().unwrap_or_default());
+    Ok(format!("file-{}", hex::encode(&Sha256::digest(path.as_os_str().as_bytes())[..16])))
+}

@@ -1,0 +1,58 @@
+//! Telling the user what an ingest inferred or chose.
+
+use sworn_proof::{LayoutKind, State};
+use sworn_query::Field;
+
+use crate::report;
+
+pub(super) fn describe_changes(before: Option<&State>, after: &State, missing: &[String]) {
+    let State { schema, layout, .. } = after;
+    let line = |label: &str, text: String| {
+        if !text.is_empty() {
+            report::note(format_args!("  {label:9}{text}"));
+        }
+    };
+    let is_new = |field: &Field| {
+        before.is_none_or(|before| !before.schema.fields().any(|old| old == *field))
+    };
+    let changed: Vec<String> = schema
+        .fields()
+        .filter(is_new)
+        .map(|field| format!("{} {}", field.name, field.ty))
+        .collect();
+    line(if before.is_some() { "changed" } else { "columns" }, changed.join(", "));
+    line(
+        "missing",
+        if missing.is_empty() {
+            String::new()
+        } else {
+            format!("{} (read as null)", missing.join(", "))
+        },
+    );
+    if before.is_none() {
+        line("time", schema.list(&[schema.time()]));
+        line(
+            "layout",
+            format!("{}, in blocks of {}", layout.kind, report::rows(layout.block_rows.into())),
+        );
+        line("index", schema.list(&layout.index));
+    }
+    if layout.kind == LayoutKind::Auto
+        && before.is_none_or(|before| before.layout.rollups != layout.rollups)
+    {
+        line(
+            "roll-ups",
+            if layout.rollups.is_empty() {
+                "none, as no column has few values for its rows".into()
+            } else {
+                schema.list(&layout.rollups)
+            },
+        );
+    }
+    if before.is_none_or(|before| before.public != after.public) {
+        line(
+            "access",
+            if after.public { "public" } else { "private; --public lets servers offer it" }.into(),
+        );
+    }
+}

@@ -1,0 +1,76 @@
+//! The verdict: who signed an answer, as of when, and what it was computed from.
+
+use sworn_client::{Answer, PublicKey, internal};
+use sworn_proof::{Basis, State};
+use sworn_query::{Question, Window};
+
+use crate::report::{bytes, rows};
+
+const NEW_LINE: &str = "\n          ";
+
+pub(crate) fn of_answer(answer: &Answer, key: &PublicKey) -> String {
+    const UNPROVED: &str = "no proof can show that a list of streams is complete";
+    let (verified, size) = (internal::verified(answer), bytes(answer.proof().len()));
+    if verified.bases.is_empty() {
+        return "the directory holds no streams".into();
+    }
+    let mut lines = vec![signed(&verified.bases, key)];
+    if Question::parse(&verified.sql).is_ok_and(|question| question.streams().is_empty()) {
+        lines.push(UNPROVED.into());
+    } else {
+        for (place, basis) in verified.bases.iter().enumerate() {
+            let label = if verified.bases.len() > 1 {
+                format!("{}: ", basis.claim.state.name)
+            } else {
+                String::new()
+            };
+            let window = verified
+                .windows
+                .get(place)
+                .and_then(Option::as_ref)
+                .map(|window| describe(window, basis));
+            let own = window
+                .into_iter()
+                .chain(holdings(&basis.claim.state))
+                .map(|line| format!("{label}{line}"));
+            lines.extend(Vec::from_iter(own.filter(|line| !lines.contains(line))));
+        }
+    }
+    format!("{}; proof {size}", lines.join(NEW_LINE))
+}
+
+/// The verdict on the first update of a continuous query.
+pub(crate) fn of_watch(bases: &[Basis], key: &PublicKey) -> String {
+    [signed(bases, key), "each later update is printed only once it is verified too".into()]
+        .join(NEW_LINE)
+}
+
+fn signed(bases: &[Basis], key: &PublicKey) -> String {
+    let as_of = bases.iter().map(|basis| basis.claim.as_of).min().unwrap_or_default();
+    format!("verified: signed by {}, as of {as_of}", internal::key(key).label())
+}
+
+fn describe(window: &Window, basis: &Basis) -> String {
+    let bounds = match window {
+        Window::Rows(rows) if rows.end == 0 => return "window: no rows yet".into(),
+        Window::Rows(rows) => format!("_seq {} to {}", rows.start.max(0), rows.end - 1),
+        Window::Time(after, until) => format!("after {after}, up to {until}"),
+    };
+    format!(
+        "window: {bounds}{}",
+        basis.shortfall(window).map(|why| format!("; it {why}")).unwrap_or_default()
+    )
+}
+
+/// What a stream has lost, if anything, and then what it holds.
+fn holdings(state: &State) -> impl Iterator<Item = String> {
+    let gone = state.rows.end.saturating_sub(state.row_count());
+    let floor = state.expired.floor.filter(|_| state.otherwise_removed() == 0);
+    let floor = floor.map(|floor| format!(" and before {floor}")).unwrap_or_default();
+    let expired = (gone > 0)
+        .then(|| format!("expired: {}, below _seq {}{floor}", rows(gone), state.expired.below));
+    let held = state
+        .last_arrival
+        .map(|last| format!("{} in the stream, last arrival {last}", rows(state.row_count())));
+    expired.into_iter().chain([held.unwrap_or("no rows have arrived".into())])
+}

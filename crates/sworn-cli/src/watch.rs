@@ -1,0 +1,199 @@
+//! `sworn watch`: a continuous query, printed window by window.
+
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use clap::Args;
+use sworn_client::{PublicKey, Start, internal};
+use sworn_formats::{Format, RowWriter};
+use sworn_proof::watch::{self, Reply, Update, UpdateKind};
+use sworn_proof::{Held, Shortfall, Verified, prove_step};
+use sworn_query::schema::same_name;
+use sworn_query::{Field, Type, Value};
+use sworn_store::{Audience, Store};
+
+use crate::failure::Failure;
+use crate::target::{ReadFlags, ReadTarget};
+use crate::{query, report, verdict};
+
+/// How often a directory is looked at for a new state, and ticked if no server does that.
+const POLL_PERIOD: Duration = Duration::from_millis(10);
+const TICK_PERIOD: Duration = Duration::from_millis(250);
+
+#[derive(Args)]
+pub(crate) struct Watch {
+    /// A SELECT with WINDOW SIZE and SLIDE EVERY, or from TUMBLE or HOP
+    sql: String,
+    #[command(flatten)]
+    target: ReadFlags,
+    /// Begin with the first window that has rows, and not the last to have closed
+    #[arg(long)]
+    from_start: bool,
+    /// Stop after this many windows
+    #[arg(long, value_name = "N")]
+    updates: Option<u64>,
+    /// table, csv or jsonl
+    #[arg(long, default_value_t = Format::Table)]
+    format: Format,
+}
+
+type Updates = Box<dyn Iterator<Item = Result<Verified<Update>, Failure>>>;
+
+impl Watch {
+    pub(crate) fn run(self) -> Result<(), Failure> {
+        let query = internal::continuous(&self.sql)?;
+        let (target, key) = self.target.resolve()?;
+        let mut updates: Updates = match target {
+            ReadTarget::Servers(client) => {
+                let watch = client.watch(
+                    &self.sql,
+                    if self.from_start { Start::Earliest } else { Start::Latest },
+                )?;
+                let watch =
+                    watch.on_warning(|warning| report::note(format_args!("warning: {warning}")));
+                Box::new(watch.map(|update| Ok(internal::update(update?))))
+            }
+            ReadTarget::Data(store, max_age) => {
+                let watch = watch::Watch::new(query, internal::key(&key).clone(), self.from_start);
+                let mut local = Local { store, watch, max_age };
+                Box::new(std::iter::from_fn(move || Some(local.update())))
+            }
+        };
+        let (mut printer, mut windows) =
+            (Printer { key, writer: RowWriter::new(self.format), shortfall: None }, 0);
+        while self.updates != Some(windows)
+            && let Some(update) = updates.next().transpose()?
+            && printer.print(&update)?
+        {
+            windows += u64::from(update.is_new);
+        }
+        Ok(())
+    }
+}
+
+/// A directory's owner proves each step, and checks it like any other reader.
+struct Local {
+    store: Arc<Store>,
+    watch: watch::Watch,
+    max_age: Option<Duration>,
+}
+
+impl Local {
+    fn update(&mut self) -> Result<Verified<Update>, Failure> {
+        loop {
+            if let Some(update) = self.watch.next_update().map_err(internal::unverified)? {
+                return Ok(update);
+            }
+            let (query, request) = (self.watch.query(), self.watch.request());
+            self.wait(&request)?;
+            let prove = |streams: &[Held<'_>]| prove_step(query, &request, streams);
+            let reply = self.store.prove_with(&query.streams(), Audience::Owner, &|_| {}, prove)?;
+            let step = Reply::parse(&reply)
+                .map_err(Into::into)
+                .and_then(|reply| self.watch.verify(reply.proof));
+            let step = step.map_err(internal::unverified)?;
+            internal::check_same_logs(self.watch.bases(), step.bases())?;
+            self.max_age.map_or(Ok(()), |max_age| internal::check_age(step.bases(), max_age))?;
+            self.watch.advance(step).map_err(internal::unverified)?;
+        }
+    }
+
+    /// Waits for a new state, if the request would rather, and with a limit on age not for long.
+    fn wait(&self, request: &watch::Request) -> Result<(), Failure> {
+        let names = self.watch.query().streams();
+        loop {
+            let start = Instant::now();
+            query::tick(&self.store, &names);
+            while start.elapsed() < TICK_PERIOD {
+                let snapshot = self.store.snapshot()?;
+                let now = names
+                    .iter()
+                    .map(|name| Ok(snapshot.find(name)?.map(|stream| stream.claim.checkpoint)));
+                let seen = self.watch.bases().iter().map(|basis| Some(basis.claim.checkpoint));
+                if request.until.is_none()
+                    || !now.collect::<Result<Vec<_>, Failure>>()?.into_iter().eq(seen)
+                {
+                    return Ok(());
+                }
+                drop(snapshot);
+                std::thread::sleep(POLL_PERIOD);
+            }
+            if self.max_age.is_some() {
+                return Ok(());
+            }
+        }
+    }
+}
+
+struct Printer {
+    key: PublicKey,
+    writer: RowWriter,
+    /// That of the last new window, once there has been an update.
+    shortfall: Option<Option<Shortfall>>,
+}
+
+impl Printer {
+    /// Returns whether anyone is still reading.
+    fn print(&mut self, update: &Verified<Update>) -> Result<bool, Failure> {
+        let (fields, rows) = lines(update);
+        let is_read = report::output(|out| self.writer.write(out, &fields, &rows))?;
+        if self.shortfall.is_none() {
+            report::note(verdict::of_watch(&update.bases, &self.key));
+        }
+        let (start, end) = (&update.window.start, &update.window.end);
+        if update.skipped > 0 {
+            report::note(format_args!(
+                "{} empty windows before {start} were passed over",
+                update.skipped
+            ));
+        }
+        match (self.shortfall.replace(update.shortfall).flatten(), update.shortfall) {
+            (before, Some(why)) if before != Some(why) => {
+                report::note(format_args!("warning: the window from {start} to {end} {why}"))
+            }
+            (Some(_), None) => {
+                report::note(format_args!("the window from {start} to {end} is whole"))
+            }
+            _ => {}
+        }
+        Ok(is_read)
+    }
+}
+
+/// An update's rows, each with its window's bounds, unless the query gives them, and its `_op`.
+fn lines(update: &Update) -> (Vec<Field>, Vec<Vec<Value>>) {
+    let (own, window) = (&update.table.fields, &update.window);
+    let ty =
+        if matches!(window.start, Value::Integer(_)) { Type::Integer } else { Type::TIMESTAMP };
+    let bounds = [("window_start", &window.start), ("window_end", &window.end)];
+    let added = Vec::from_iter(
+        bounds.iter().filter(|(name, _)| !own.iter().any(|field| same_name(&field.name, name))),
+    );
+    let line = |row: &[Value], op: &str| {
+        row.iter()
+            .chain(added.iter().map(|(_, bound)| *bound))
+            .cloned()
+            .chain([Value::Text(op.into())])
+            .collect()
+    };
+    let op = match update.kind {
+        UpdateKind::Insert => "insert",
+        UpdateKind::Correct => "correct",
+        UpdateKind::Reset => "reset",
+    };
+    let deleted = update.deleted.iter().map(|row| line(row, "delete"));
+    let mut rows = Vec::from_iter(deleted.chain(update.table.rows.iter().map(|row| line(row, op))));
+    // An answer that is replaced by one with no rows still needs a line to say so.
+    if rows.is_empty() && update.kind != UpdateKind::Insert {
+        let blank = |field: &Field| {
+            bounds
+                .iter()
+                .find(|(name, _)| same_name(&field.name, name))
+                .map_or(Value::Null, |(_, bound)| (*bound).clone())
+        };
+        rows.push(line(&Vec::from_iter(own.iter().map(blank)), op));
+    }
+    let added =
+        added.iter().map(|(name, _)| Field::new(*name, ty)).chain([Field::new("_op", Type::Text)]);
+    (own.iter().cloned().chain(added).collect(), rows)
+}

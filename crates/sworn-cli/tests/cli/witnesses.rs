@@ -1,0 +1,177 @@
+//! Witnesses, and the rotation of keys.
+
+use sworn_client::Producer;
+use sworn_proof::log::{Checkpoint, entry_hash};
+use sworn_proof::wire::Proof;
+use sworn_proof::witness::{Submission, WitnessKey};
+
+use crate::scene::{COUNT, Run, Scene, Server, at, eventually, own_address};
+
+/// A witness of `pub`, and its key.
+pub(crate) fn witness(scene: &Scene, name: &str, flags: &str) -> (Server, String) {
+    let server =
+        scene.start(&format!("witness --data {name} --name {name} --key {} {flags}", scene.key()));
+    (server, scene.run(&format!("key --data {name}")).ok().out.trim().to_owned())
+}
+
+#[test]
+fn a_reader_can_demand_a_quorum_of_every_state_also_through_a_mirror() {
+    let (scene, token) = Scene::live("");
+    let ((first, a), (second, b)) = (witness(&scene, "a", ""), witness(&scene, "b", ""));
+    let publisher = scene.start(&format!(
+        "serve --data pub --witness {a}@{} --witness {b}@{}",
+        first.url, second.url
+    ));
+    let (mirror, producer) =
+        (scene.mirror("mir", &publisher.url), Producer::new(&publisher.url, &token).unwrap());
+    let both = format!("--witness {a} --witness {b}");
+    std::thread::scope(|scope| {
+        let load =
+            scope.spawn(|| (0..100).for_each(|n| drop(producer.send("sales", &at([n])).unwrap())));
+        let sql = "SELECT count(*) FROM sales WINDOW SIZE 10, SLIDE EVERY 10";
+        Run::of(
+            scene
+                .command(&format!(
+                    "watch --server {} --key {} {both} --from-start --updates 5",
+                    mirror.url,
+                    scene.key()
+                ))
+                .arg(sql),
+        )
+        .ok();
+        scene.ask(&format!("{} {both} --proof p", publisher.url), COUNT).ok();
+        load.join().unwrap();
+    });
+    scene.run(&format!("verify p --key {} {both}", scene.key())).ok();
+    scene.query(COUNT, "--data pub --proof p").ok();
+    scene
+        .run(&format!("verify p --key {} {both}", scene.key()))
+        .fails(3, "0 of the 2 cosignatures");
+
+    drop(second);
+    producer.send("sales", &at([1])).unwrap();
+    scene.ask(&format!("{} {both}", publisher.url), COUNT).fails(3, "1 of the 2 cosignatures");
+    assert_eq!(scene.ask(&format!("{} {both} --quorum 1", publisher.url), COUNT).rows(), "101");
+    scene
+        .ask(&format!("{} --witness {a} --witness {a}", publisher.url), COUNT)
+        .fails(2, "named twice");
+}
+
+#[test]
+fn a_fork_gets_no_cosignature_even_for_a_reader_that_has_seen_nothing() {
+    let scene = Scene::published();
+    scene.copy("pub", "fork");
+    scene.ingest("");
+    let serve = |data: &str| {
+        // Started afresh each time, so it is going by what it stored.
+        let (witness, key) = witness(&scene, "w", "");
+        let server = scene.start(&format!("serve --data {data} --witness {key}@{}", witness.url));
+        let _ = std::fs::remove_dir_all(scene.path("state"));
+        scene.ask(&format!("{} --witness {key}", server.url), COUNT)
+    };
+    serve("pub").ok();
+    // Shorter than the log that the witness saw, then as long, then longer.
+    for _ in 0..3 {
+        serve("fork").fails(3, "0 of the 1 cosignatures");
+        scene.run("ingest sales.csv --stream sales --data fork").ok();
+    }
+    let evidence =
+        std::fs::read_dir(scene.path("w/evidence")).unwrap().next().unwrap().unwrap().path();
+    scene.run(&format!("verify --fork {} --key {}", evidence.display(), scene.key())).ok();
+}
+
+/// With the log's own key and no certificate, as any other log would submit.
+#[test]
+fn a_witness_answers_as_the_protocol_says() {
+    let scene = Scene::published();
+    scene.query(COUNT, "--data pub --proof p").ok();
+    let head =
+        Proof::parse(&std::fs::read(scene.path("p")).unwrap()).unwrap().parts[0].head().unwrap();
+    let (origin, Checkpoint { size, .. }) = Checkpoint::from_note(&head.checkpoint).unwrap();
+    let log_key = scene
+        .key()
+        .parse::<sworn_proof::PublicKey>()
+        .unwrap()
+        .of_log(&origin, &head.certificate)
+        .unwrap();
+    let (server, key) = witness(&scene, "w", &format!("--key {log_key}"));
+    let text = String::from_utf8(head.checkpoint.clone()).unwrap();
+    let submit = |old: u64, hashes: usize, note: &str| {
+        let body =
+            Submission { old, proof: vec![entry_hash(b""); hashes], note: note.into() }.to_bytes();
+        String::from_utf8(server.http("POST /add-checkpoint", &body)).unwrap()
+    };
+    for (response, status) in [
+        (submit(0, 0, &text.replacen("sworn/", "other/", 1)), 404),
+        (submit(0, 0, &text.replacen(&format!("\n{size}\n"), "\n9\n", 1)), 403),
+        (submit(size + 1, 0, &text), 400),
+        (submit(0, 64, &text), 400),
+        (submit(0, 1, &text), 422),
+        (submit(1, 0, &text), 409),
+    ] {
+        assert!(response.starts_with(&format!("HTTP/1.0 {status}")), "{response}");
+    }
+    let line = submit(0, 0, &text).split_once("\r\n\r\n").unwrap().1.to_owned();
+    assert!(key.parse::<WitnessKey>().unwrap().has_cosigned((text.clone() + &line).as_bytes()));
+    let conflict = submit(0, 0, &text);
+    assert!(
+        conflict.contains("text/x.tlog.size") && conflict.ends_with(&format!("\r\n\r\n{size}\n")),
+        "{conflict}"
+    );
+    assert!(submit(size, 0, &text).starts_with("HTTP/1.0 200"));
+}
+
+#[test]
+fn the_log_keeps_what_an_absent_witness_needs_and_an_absent_reader_is_told() {
+    let ((scene, token), address) = (Scene::live(", checkpoints = 2"), own_address());
+    let (first, key) = witness(&scene, "w", &format!("--listen {address}"));
+    let publisher = scene.start(&format!("serve --data pub --witness {key}@{}", first.url));
+    let (producer, demanding) = (
+        Producer::new(&publisher.url, &token).unwrap(),
+        format!("{} --witness {key}", publisher.url),
+    );
+    let write = || (0..10).for_each(|n| drop(producer.send("sales", &at([n])).unwrap()));
+    let mirror = scene.mirror("mir", &publisher.url);
+    scene.ask(&mirror.url, COUNT).ok();
+    drop(mirror);
+    write();
+    let run = scene.ask(&demanding, COUNT).ok();
+    assert!(
+        run.err.contains("is pruned to entry") && run.err.contains("was not checked"),
+        "{run:?}"
+    );
+
+    drop(first);
+    write();
+    let _back = witness(&scene, "w", &format!("--listen {address}"));
+    assert!(eventually(|| scene.ask(&demanding, COUNT).code == 0));
+    let mirror = scene.mirror("mir", &publisher.url);
+    mirror.wait_for_log("now has 20 rows");
+    assert!(mirror.log().contains("pruned past what was held"));
+}
+
+#[test]
+fn rotation_keeps_old_proofs_and_pinned_readers_and_retires_the_old_key() {
+    let scene = Scene::published();
+    scene.copy("pub", "thief");
+    let ((witness, cosigner), key) = (witness(&scene, "w", ""), scene.key());
+    let publisher = scene.start(&format!("serve --data pub --witness {cosigner}@{}", witness.url));
+    let mirror = scene.mirror("mir", &publisher.url);
+    scene.ask(&format!("{} --proof old.proof", mirror.url), COUNT).ok();
+
+    std::fs::rename(scene.path("pub/keys/root.key"), scene.path("root.key")).unwrap();
+    scene.run("key --data pub --rotate").fails(2, "--root");
+    assert_eq!(scene.run("key --data pub --rotate --root root.key").ok().out.trim(), key);
+    assert!(!scene.path("pub/keys/signing-1.key").exists());
+    scene.ask(&publisher.url, COUNT).ok();
+    scene.run(&format!("verify old.proof --key {key}")).ok();
+
+    // The thief's log continues the true one, so only its key gives it away.
+    scene.run("ingest sales.csv --stream sales --data thief").ok();
+    scene.ask(&scene.start("serve --data thief").url, COUNT).fails(3, "replaced by a newer one");
+    let write = scene.ingest("--receipt").out;
+    assert_eq!(
+        scene.ask(&format!("{} --after {write} --witness {cosigner}", mirror.url), COUNT).rows(),
+        "2000"
+    );
+}

@@ -1,0 +1,217 @@
+//! Writing to a publisher.
+
+use std::fmt;
+use std::time::{Duration, Instant};
+
+use serde::{Deserialize, Serialize};
+use ureq::Body;
+use ureq::http::{Response, StatusCode};
+
+use crate::error::{Error, ErrorKind};
+use crate::receipt::{Receipt, is_name};
+use crate::transport::{Server, accepted, read_all};
+
+/// The most bytes of rows in one request.
+pub const MAX_BODY_BYTES: usize = 32 << 20;
+/// The header that makes a request safe to repeat.
+pub const KEY_HEADER: &str = "idempotency-key";
+
+const MAX_REPLY_BYTES: usize = 1 << 20;
+const FIRST_PAUSE: Duration = Duration::from_millis(10);
+const LONGEST_PAUSE: Duration = Duration::from_secs(1);
+
+/// A writer to one publisher, with a token that `CREATE USER` gave.
+///
+/// The publisher sees the token, so never give this the address of a mirror.
+#[derive(Clone)]
+pub struct Producer {
+    server: Server,
+    authorization: String,
+    patience: Duration,
+}
+
+/// What a request of rows can say in its query string.
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Provenance {
+    /// What errors call the body,
+    pub file: Option<String>,
+    /// and how many lines they add for those before it.
+    pub lines_skipped: u64,
+    /// A bookmark to move with the rows,
+    pub bookmark: Option<String>,
+    /// from here,
+    pub from: String,
+    /// to here.
+    pub to: String,
+}
+
+/// The reply to a script, as JSON.
+#[derive(Debug, Serialize, Deserialize)]
+pub struct ScriptBody {
+    /// The token of each user that it created.
+    pub tokens: Vec<String>,
+}
+
+impl Producer {
+    /// The producer for the publisher at `url`. It connects only when it has something to send.
+    pub fn new(url: &str, token: &str) -> Result<Self, Error> {
+        if token.trim().is_empty() || !token.trim().chars().all(|c| c.is_ascii_graphic()) {
+            return Err(Error::new(
+                ErrorKind::Invalid,
+                "this is not a token; CREATE USER prints one",
+            ));
+        }
+        let authorization = format!("Bearer {}", token.trim());
+        Ok(Self {
+            server: Server::new(url, None)?,
+            authorization,
+            patience: Duration::from_secs(30),
+        })
+    }
+
+    /// For TLS, trusts the certificate authorities in this PEM text instead of the public ones.
+    pub fn tls_authorities(self, pem: &[u8]) -> Result<Self, Error> {
+        Ok(Self { server: Server::new(self.server.url(), Some(pem))?, ..self })
+    }
+
+    /// Keeps trying a publisher that is busy or cannot be reached for this long. It is 30 seconds
+    /// unless set.
+    pub fn patience(self, patience: Duration) -> Self {
+        Self { patience, ..self }
+    }
+
+    /// Adds rows, as CSV with a header, JSON Lines or Arrow IPC, of up to 32 MiB. They go in
+    /// together or not at all, and are durable when this returns. No retry adds them twice.
+    pub fn send(&self, stream: &str, rows: &[u8]) -> Result<Receipt, Error> {
+        send_from(self, stream, None, rows, &Provenance::default())
+    }
+
+    /// Like [`send`](Self::send), with the caller's own idempotency key. Sending the same rows
+    /// with the same key again, even from another process, adds nothing.
+    pub fn send_once(&self, stream: &str, key: &str, rows: &[u8]) -> Result<Receipt, Error> {
+        send_from(self, stream, Some(key), rows, &Provenance::default())
+    }
+
+    /// Runs statements such as `CREATE STREAM`, all or none, as a superuser. Returns the token of
+    /// each user that they create.
+    pub fn execute(&self, sql: &str) -> Result<Vec<String>, Error> {
+        sworn_query::Directive::parse_all(sql).map_err(Error::sql)?;
+        let url = format!("{}/v1/sql", self.server.url());
+        let response = self.server.send(|| {
+            self.server.agent.post(&url).header("authorization", &self.authorization).send(sql)
+        });
+        let body = response.and_then(read).map_err(|error| error.of(&self.server))?;
+        serde_json::from_slice(&body)
+            .map(|ScriptBody { tokens }| tokens)
+            .map_err(|_| self.garbled())
+    }
+
+    fn url(&self, stream: &str) -> Result<String, Error> {
+        match is_name(stream) {
+            true => Ok(format!("{}/v1/streams/{stream}", self.server.url())),
+            false => {
+                Err(Error::new(ErrorKind::Invalid, format!("{stream:?} cannot name a stream")))
+            }
+        }
+    }
+
+    /// Makes a request that is safe to repeat, until it gets a final answer or patience runs out.
+    fn persist(
+        &self,
+        request: impl Fn() -> Result<Response<Body>, ureq::Error>,
+    ) -> Result<Vec<u8>, Error> {
+        let (start, mut pause) = (Instant::now(), FIRST_PAUSE);
+        loop {
+            let response = self.server.send(&request);
+            let is_final = response.as_ref().is_ok_and(|response| {
+                response.status().is_client_error()
+                    && response.status() != StatusCode::TOO_MANY_REQUESTS
+            });
+            match response.and_then(read) {
+                Err(_) if !is_final && start.elapsed() + pause < self.patience => {
+                    std::thread::sleep(pause)
+                }
+                outcome => return outcome.map_err(|error| error.of(&self.server)),
+            }
+            pause = LONGEST_PAUSE.min(2 * pause);
+        }
+    }
+
+    fn garbled(&self) -> Error {
+        Error::new(ErrorKind::Failed, "its reply is not a publisher's").of(&self.server)
+    }
+}
+
+/// Like [`Producer::send_once`], with the rows' provenance, and a random key if there is none.
+pub fn send_from(
+    producer: &Producer,
+    stream: &str,
+    key: Option<&str>,
+    rows: &[u8],
+    provenance: &Provenance,
+) -> Result<Receipt, Error> {
+    let (url, key) =
+        (producer.url(stream)? + "/rows", key.map_or_else(random_key, |key| Ok(key.to_owned()))?);
+    if rows.len() > MAX_BODY_BYTES {
+        return Err(Error::new(
+            ErrorKind::Invalid,
+            format!("one write can have at most {} MiB", MAX_BODY_BYTES >> 20),
+        ));
+    } else if !is_key(&key) {
+        return Err(Error::new(ErrorKind::Invalid, KEY_RULE));
+    }
+    let Provenance { file, lines_skipped, bookmark, from, to } = provenance;
+    let lines_skipped = lines_skipped.to_string();
+    let place = file.iter().flat_map(|file| [("file", file), ("lines_skipped", &lines_skipped)]);
+    let query = place
+        .chain(bookmark.iter().flat_map(|name| [("bookmark", name), ("from", from), ("to", to)]));
+    let body = producer.persist(|| {
+        let request = producer.server.agent.post(&url).query_pairs(query.clone());
+        let request =
+            request.header("authorization", &producer.authorization).header(KEY_HEADER, &key);
+        // A refusal that comes while a long body is still being sent would be lost.
+        if rows.len() > 1 << 20 { request.header("expect", "100-continue") } else { request }
+            .send(rows)
+    })?;
+    Receipt::parse(&body).ok_or_else(|| producer.garbled())
+}
+
+/// Where one of the producer's bookmarks stands. It is empty until rows have moved it.
+pub fn bookmark(producer: &Producer, stream: &str, name: &str) -> Result<String, Error> {
+    let url = format!("{}/bookmarks/{name}", producer.url(stream)?);
+    let body = producer.persist(|| {
+        producer.server.agent.get(&url).header("authorization", &producer.authorization).call()
+    })?;
+    String::from_utf8(body).map_err(|_| producer.garbled())
+}
+
+/// What [`is_key`] asks.
+pub const KEY_RULE: &str =
+    "an idempotency key or a bookmark has up to 255 visible ASCII characters";
+
+/// Whether text can be an idempotency key, or a part of a bookmark.
+pub fn is_key(text: &str) -> bool {
+    (1..=255).contains(&text.len()) && text.chars().all(|c| c.is_ascii_graphic())
+}
+
+/// Keys start with the time, so that a publisher's index of them grows at one end.
+fn random_key() -> Result<String, Error> {
+    let mut random = [0; 12];
+    getrandom::fill(&mut random).map_err(|error| Error::new(ErrorKind::Failed, error))?;
+    let micros = std::time::UNIX_EPOCH.elapsed().unwrap_or_default().as_micros();
+    Ok(format!("{micros:x}{}", hex::encode(random)))
+}
+
+fn read(response: Response<Body>) -> Result<Vec<u8>, Error> {
+    let is_invalid = [400, 409, 413, 422].contains(&response.status().as_u16());
+    let response = accepted(response)
+        .map_err(|error| if is_invalid { Error::new(ErrorKind::Invalid, error) } else { error });
+    read_all(response?, MAX_REPLY_BYTES).map_err(|error| Error::new(ErrorKind::Failed, error))
+}
+
+impl fmt::Debug for Producer {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Producer").field("url", &self.server.url()).finish_non_exhaustive()
+    }
+}

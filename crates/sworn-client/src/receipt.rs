@@ -1,0 +1,121 @@
+//! What a publisher says of rows that it has taken.
+
+use std::fmt;
+use std::ops::Range;
+use std::str::FromStr;
+
+use serde::{Deserialize, Serialize};
+use sworn_proof::{Origin, State};
+
+use crate::error::{Error, ErrorKind};
+
+/// A publisher's word that some rows are durable. It is not signed:
+/// [`Client::query_after`](crate::Client::query_after) gives proof.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Receipt {
+    rows: Range<u64>,
+    is_repeat: bool,
+    id: WriteId,
+}
+
+/// Names a write, so that a reader can wait for it. It can be passed on as text.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct WriteId {
+    stream: String,
+    /// The start of the stream's ID, which tells it from another that had its name.
+    origin: [u8; 8],
+    /// The number after the write's last row.
+    end: u64,
+}
+
+/// A receipt as JSON.
+#[derive(Debug, Serialize, Deserialize)]
+pub struct ReceiptBody {
+    /// How many rows there were.
+    pub rows: u64,
+    /// The number of the first.
+    pub first_seq: u64,
+    /// Whether an earlier request with the same idempotency key stored them.
+    pub repeat: bool,
+    /// A [`WriteId`].
+    pub write: String,
+}
+
+impl Receipt {
+    pub(crate) fn parse(json: &[u8]) -> Option<Self> {
+        let ReceiptBody { rows, first_seq, repeat, write } = serde_json::from_slice(json).ok()?;
+        Some(Self {
+            rows: first_seq..first_seq.checked_add(rows)?,
+            is_repeat: repeat,
+            id: write.parse().ok()?,
+        })
+    }
+
+    /// The `_seq` of the rows.
+    pub fn rows(&self) -> Range<u64> {
+        self.rows.clone()
+    }
+
+    /// Whether an earlier request with the same idempotency key had stored them.
+    pub fn is_repeat(&self) -> bool {
+        self.is_repeat
+    }
+
+    /// The write's name.
+    pub fn id(&self) -> &WriteId {
+        &self.id
+    }
+}
+
+/// The name of the write that took a stream's row numbers up to `end`.
+pub fn write_id(stream: &str, origin: Origin, end: u64) -> WriteId {
+    WriteId {
+        stream: stream.to_owned(),
+        origin: std::array::from_fn(|index| origin.stream[index]),
+        end,
+    }
+}
+
+/// Whether a state of the write's stream holds it.
+pub fn holds(state: &State, write: &WriteId) -> bool {
+    state.origin.stream.starts_with(&write.origin) && state.rows.end >= write.end
+}
+
+impl WriteId {
+    /// The stream that was written to.
+    pub fn stream(&self) -> &str {
+        &self.stream
+    }
+}
+
+impl fmt::Display for WriteId {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}:{}:{}", self.stream, hex::encode(self.origin), self.end)
+    }
+}
+
+impl FromStr for WriteId {
+    type Err = Error;
+
+    fn from_str(text: &str) -> Result<Self, Error> {
+        let parse = || {
+            let [stream, origin, end] = Vec::from_iter(text.trim().split(':'))[..] else {
+                return None;
+            };
+            let id = Self {
+                stream: stream.to_owned(),
+                origin: hex::decode(origin).ok()?.try_into().ok()?,
+                end: end.parse().ok()?,
+            };
+            is_name(stream).then_some(id)
+        };
+        parse().ok_or_else(|| {
+            Error::new(ErrorKind::Invalid, "a write's name looks like trades:1a2b3c4d5e6f7a8b:1000")
+        })
+    }
+}
+
+/// Whether text is safe where a stream's name goes.
+pub(crate) fn is_name(text: &str) -> bool {
+    !text.is_empty() && text.chars().all(|c| c.is_ascii_alphanumeric() || c == '_')
+}

@@ -1,0 +1,77 @@
+//! What a watcher is told about one window.
+
+use std::ops::Range;
+use std::time::SystemTime;
+
+use sworn_proof::{Verified, watch};
+
+use crate::answer::{Row, as_of};
+use crate::value::Value;
+
+/// A verified update of a continuous query.
+///
+/// A query is *plain* if it reads one stream and has no aggregate, `DISTINCT` or `LIMIT`. For any
+/// other, each update is its window's whole answer.
+#[derive(Clone, Debug)]
+pub struct Update(pub(crate) Verified<watch::Update>);
+
+/// How an [`Update`] relates to those before it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum UpdateKind {
+    /// A window has closed. If a plain query slides, the rows are those that came into it, and
+    /// [`deleted`](Update::deleted) has those that left.
+    Insert,
+    /// A late row fell in a window that had closed. For a plain query, the rows are just the
+    /// late ones.
+    Correct,
+    /// Rows in the window expired or were erased, or its columns changed. The rows are its whole
+    /// answer, and replace all that was given for it.
+    Reset,
+}
+
+impl Update {
+    /// How to take the rows.
+    pub fn kind(&self) -> UpdateKind {
+        match self.0.kind {
+            watch::UpdateKind::Insert => UpdateKind::Insert,
+            watch::UpdateKind::Correct => UpdateKind::Correct,
+            watch::UpdateKind::Reset => UpdateKind::Reset,
+        }
+    }
+
+    /// Whether the window has just closed. That is true once for each window, in their order.
+    pub fn is_new(&self) -> bool {
+        self.0.is_new
+    }
+
+    /// The window's times, or its row numbers.
+    pub fn window(&self) -> Range<Value<'_>> {
+        Value::new(&self.0.window.start)..Value::new(&self.0.window.end)
+    }
+
+    /// The names of the columns, which can repeat.
+    pub fn columns(&self) -> impl ExactSizeIterator<Item = &str> {
+        self.0.table.fields.iter().map(|field| field.name.as_str())
+    }
+
+    /// The rows, in order.
+    pub fn rows(&self) -> impl ExactSizeIterator<Item = Row<'_>> {
+        self.0.table.rows.iter().map(|row| Row(row))
+    }
+
+    /// The rows that left a plain query's sliding window.
+    pub fn deleted(&self) -> impl ExactSizeIterator<Item = Row<'_>> {
+        self.0.deleted.iter().map(|row| Row(row))
+    }
+
+    /// Whether the window reaches past the retention, or before collection began.
+    pub fn is_partial(&self) -> bool {
+        self.0.shortfall.is_some()
+    }
+
+    /// When the publisher last vouched that the streams had no newer rows.
+    pub fn as_of(&self) -> SystemTime {
+        as_of(&self.0.bases)
+    }
+}

@@ -1,0 +1,110 @@
+//! Letting rows in: fitting them to the schema, numbering them, and keeping the stream's time.
+
+use sworn_proof::State;
+use sworn_query::schema::same_name;
+use sworn_query::time::SECOND;
+use sworn_query::{Batch, Column, Field, Timestamp, Type, Value};
+
+use crate::SealError;
+use crate::definition::formulas;
+
+/// The columns that the stream must gain or widen to take rows with these `fields`.
+pub(crate) fn changes_for(state: &State, fields: &[Field]) -> Result<Vec<Field>, SealError> {
+    let (schema, mut changes) = (&state.schema, Vec::new());
+    for field in fields {
+        let id = schema.find(&field.name).filter(|&id| !schema.is_system(id));
+        match id.map(|id| (id, schema.types()[id])) {
+            _ if state.formula(id).is_some() => {
+                return Err(SealError::IsComputed(field.name.clone()));
+            }
+            Some((_, held)) if field.ty.widens_to(held) && !has_more_digits(field.ty, held) => {}
+            _ if !state.settings.evolves => return Err(SealError::IsFixed(field.name.clone())),
+            Some((id, _)) => {
+                changes.push(Field::new(&field.name, holding_stored(state, id, field.ty)))
+            }
+            None => changes.push(field.clone()),
+        }
+    }
+    Ok(changes)
+}
+
+fn has_more_digits(a: Type, b: Type) -> bool {
+    matches!((a, b), (Type::Decimal { precision: a, .. }, Type::Decimal { precision: b, .. }) if a > b)
+}
+
+/// A type like `ty` for a column, with more digits if its stored values would not fit otherwise.
+fn holding_stored(State { schema, root, .. }: &State, id: usize, ty: Type) -> Type {
+    let (Type::Decimal { scale, .. }, held) = (ty, schema.types()[id]) else { return ty };
+    let mut types = schema.types().to_vec();
+    types[id] = ty;
+    let fits = |root: &sworn_proof::Root| {
+        root.commitment.summary.clone().widen(schema.types(), &types).is_some()
+    };
+    match held.widens_to(ty) && root.iter().all(fits) {
+        true => ty,
+        false => Type::Decimal { precision: Type::MAX_DIGITS, scale: scale.max(held.scale()) },
+    }
+}
+
+/// Gives rows every column of the schema, and moves the state's counters and clock past them.
+pub(crate) fn admit(
+    state: &mut State,
+    fields: &[Field],
+    rows: Batch,
+    now: Timestamp,
+) -> Result<Batch, SealError> {
+    let (schema, count, formulas) = (&state.schema, rows.rows(), formulas(state)?);
+    let numbers = state.rows.end as i64..state.rows.end as i64 + count as i64;
+    let mut given = Vec::from_iter(fields.iter().zip(rows.into_columns()));
+    let mut columns = vec![Column::from_words(Type::Integer, numbers.collect())];
+    for (id, (name, &ty)) in schema.names().iter().zip(schema.types()).enumerate().skip(1) {
+        let place = given.iter().position(|(field, _)| same_name(&field.name, name));
+        let column = match (formulas.iter().find(|(own, _)| *own == id), place) {
+            _ if schema.is_system(id) => {
+                Column::from_words(ty, vec![now.nanos().div_euclid(1000) as i64; count])
+            }
+            (Some((_, formula)), _) => formula.fill(&columns).map_err(|(row, why)| {
+                SealError::Computing { column: name.clone(), row: row + 1, why }
+            })?,
+            (None, Some(place)) => given
+                .remove(place)
+                .1
+                .convert(ty)
+                .ok_or_else(|| SealError::Misfit(name.clone(), ty))?,
+            (None, None) => Column::all_null(ty, count),
+        };
+        columns.push(column);
+    }
+
+    let times = &columns[schema.time()];
+    let unit = if let Type::Timestamp(unit) = times.ty() { unit.nanos() } else { 1 };
+    let horizon = now.nanos().div_euclid(unit.into());
+    let timely =
+        (0..count).filter_map(|row| times.word(row)).filter(|&word| i128::from(word) <= horizon);
+    if let Some(Value::Timestamp(newest)) =
+        timely.max().map(|word| Value::from_cell(times.ty(), times.cell_of(word)))
+    {
+        state.last_timely = Some(now);
+        move_clock(state, newest);
+    }
+    state.rows.end += count as u64;
+    state.last_arrival = Some(now);
+    Ok(Batch::new(columns))
+}
+
+/// Lets the clock follow the wall clock, if the stream asks for that and has gone quiet.
+pub(crate) fn follow_if_idle(state: &mut State, now: Timestamp) {
+    let Some(idle) = state.settings.idle else { return };
+    if state.last_timely.unwrap_or(state.created) <= now.before(idle) {
+        // In steps, since each move is an entry in the log.
+        let step = idle.nanos().clamp(1, SECOND);
+        move_clock(state, Timestamp::clamped(now.nanos() - now.nanos().rem_euclid(step)));
+    }
+}
+
+/// Neither the clock nor the watermark ever goes back.
+pub(crate) fn move_clock(state: &mut State, time: impl Into<Option<Timestamp>>) {
+    state.clock = state.clock.max(time.into());
+    state.watermark =
+        state.watermark.max(state.clock.map(|clock| clock.before(state.settings.lateness)));
+}

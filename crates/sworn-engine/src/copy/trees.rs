@@ -1,0 +1,232 @@
+//! Taking a copy's spine, and checking each tree against its rows and against what was held.
+
+use sworn_proof::tree::{Rows, Shape, build_block, build_cover, unpack_block};
+use sworn_proof::{
+    Address, BlockHeader, Body, Commitment, Cover, CoverKind, Rejection, Sealed, Seed, SpineNode,
+    State, StorageError,
+};
+use sworn_query::Batch;
+use sworn_query::codec::Reader;
+use sworn_query::schema::SEQ;
+
+use super::receive::{CopyError, Frames, require};
+use crate::blocks::in_seq_order;
+use crate::expiry::{Cut, place_of};
+use crate::rollups::Merger;
+use crate::storage::{Life, Storage};
+
+pub(super) struct Receiver<'a, 'f> {
+    pub(super) state: &'a State,
+    pub(super) held: Option<&'a State>,
+    pub(super) storage: &'a mut dyn Storage,
+    pub(super) next: &'a mut Frames<'f>,
+}
+
+impl Receiver<'_, '_> {
+    /// Takes the node at `address`, whose parent has been checked and commits to `expected`.
+    pub(super) fn node(
+        &mut self,
+        address: Address,
+        expected: &Commitment,
+    ) -> Result<(), CopyError> {
+        let schema = &self.state.schema;
+        let held = self.held_node(address)?;
+        let frame = (self.next)()?;
+        if frame.is_empty() {
+            // Only a block's node reads the same under a newer schema.
+            let held = held.filter(|_| {
+                address.level == 0 || self.held.is_some_and(|held| held.schema == *schema)
+            });
+            return require(
+                held.map(|held| held.commitment(address, schema)).transpose()?.as_ref()
+                    == Some(expected),
+                Rejection::WrongRoot,
+            );
+        }
+        let node = Reader::whole(&frame, |r| SpineNode::decode(address, schema, r))?;
+        require(node.commitment(address, schema)? == *expected, Rejection::WrongRoot)?;
+
+        match &node.body {
+            Body::Block(header, root) => self.block(address, header, root, held.as_ref())?,
+            Body::Children(children) => {
+                for (child, address) in children.iter().zip(address.children()) {
+                    match child {
+                        Some(child) => self.node(address, child)?,
+                        None => self.release(address)?,
+                    }
+                }
+            }
+        }
+
+        // Rows go from below and come above, so the same count and numbers mean the same rows.
+        let numbers = |node: &SpineNode| {
+            let parts = match &node.body {
+                Body::Block(_, root) => vec![root],
+                Body::Children(children) => children.iter().flatten().collect(),
+            };
+            Vec::from_iter(
+                parts.into_iter().map(|part| (part.summary.rows, part.summary.columns[SEQ])),
+            )
+        };
+        let kept = held
+            .as_ref()
+            .filter(|held| numbers(held) == numbers(&node))
+            .map_or(&[][..], |held| &held.covers);
+        for cover in held
+            .iter()
+            .flat_map(|held| &held.covers)
+            .filter(|cover| node.cover(&cover.kind).is_none())
+        {
+            self.storage.remove_cover(address, &cover.kind)?;
+        }
+        for cover in &node.covers {
+            require(node.cover(&cover.kind) == Some(cover), Rejection::Inconsistent("cover"))?;
+            match (self.next)()?.as_slice() {
+                [] => require(kept.contains(cover), Rejection::Inconsistent("cover"))?,
+                frame => self.cover(address, &node.body, cover, frame)?,
+            }
+        }
+        Ok(self.storage.put_node(address, frame)?)
+    }
+
+    fn held_node(&self, address: Address) -> Result<Option<SpineNode>, StorageError> {
+        self.held
+            .map_or(Ok(None), |state| Sealed { state, source: self.storage }.find_node(address))
+    }
+
+    /// The rows that the new state declares may have gone since the held one.
+    fn declared(&self) -> Cut {
+        let State { rows, expired, amendments, .. } = self.state;
+        match self.held.is_some_and(|held| held.amendments < *amendments) {
+            true => Cut { below: rows.start, before: expired.floor, undated_below: expired.below },
+            false => Cut::below(0),
+        }
+    }
+
+    /// Lets go of what is held at `address`, where the new state has nothing.
+    pub(super) fn release(&mut self, address: Address) -> Result<(), CopyError> {
+        // The spine may have grown taller since.
+        let root = self.held.and_then(|held| held.root.as_ref()).filter(|_| address.index == 0);
+        let address = root.map_or(address, |root| root.address.min(address));
+        let (Some(held), Some(node)) = (self.held, self.held_node(address)?) else { return Ok(()) };
+        if !self.declared().takes_of(&node.commitment(address, &held.schema)?.summary, held).1 {
+            match node.body {
+                Body::Block(..) => {
+                    self.compare(address, &Batch::default(), held.schema.version())?
+                }
+                Body::Children(_) => {
+                    address.children().into_iter().try_for_each(|half| self.release(half))?
+                }
+            }
+        }
+        Ok(self.storage.remove_under(address)?)
+    }
+
+    /// Checks that a block's `rows`, in order, are those held and not declared gone, then new ones.
+    fn compare(&self, address: Address, rows: &Batch, version: usize) -> Result<(), CopyError> {
+        let Some(held) = self.held else { return Ok(()) };
+        let before = Rows::under(self.state, self.storage, address)?.all(version);
+        let before = in_seq_order(&before.map_err(blame(Rejection::Rewritten))?);
+        let (declared, mut next) = (self.declared(), 0);
+        for row in 0..before.rows() {
+            let mut columns = rows.columns().iter().zip(before.columns());
+            if next < rows.rows() && columns.all(|(new, old)| new.cell(next) == old.cell(row)) {
+                next += 1;
+            } else {
+                let (number, time) = place_of(&before, row, self.state);
+                require(declared.takes(number, time), Rejection::Rewritten)?;
+            }
+        }
+        require(
+            next == rows.rows() || place_of(rows, next, self.state).0 >= held.rows.end,
+            Rejection::Rewritten,
+        )
+    }
+
+    fn block(
+        &mut self,
+        address: Address,
+        header: &BlockHeader,
+        root: &Commitment,
+        held: Option<&SpineNode>,
+    ) -> Result<(), CopyError> {
+        const WRONG: Rejection = Rejection::Inconsistent("block");
+        let (state, frame) = (self.state, (self.next)()?);
+        if frame.is_empty() {
+            return require(
+                held.is_some_and(|held| held.body == Body::Block(*header, root.clone())),
+                WRONG,
+            );
+        }
+        let r = &mut Reader::new(&frame);
+        let (seed, shape) = (Seed(r.array()?), Shape::parse(r.bytes()?.to_vec())?);
+        require(shape.rows() <= state.layout.block_rows as usize, WRONG)?;
+        let rows = unpack_block(r.rest(), &shape, state.schema.types_at(header.schema)?)?;
+        let built = build_block(&rows, &shape, &state.schema, header.schema, seed)?;
+        require(built.root == *root, WRONG)?;
+
+        let rows = in_seq_order(&rows);
+        let first = address.index.saturating_mul(state.layout.block_rows.into());
+        let owned = first..first.saturating_add(state.layout.block_rows.into()).min(state.rows.end);
+        let numbers = &rows.columns()[SEQ];
+        let numbers = Vec::from_iter(
+            (0..rows.rows()).filter_map(|row| u64::try_from(numbers.word(row)?).ok()),
+        );
+        // Only below the last row to have expired can a number be missing.
+        let intact = owned.start.max(state.expired.below).min(owned.end)..owned.end;
+        let is_numbered = numbers.len() == rows.rows()
+            && numbers.is_sorted_by(|a, b| a < b)
+            && numbers.iter().all(|number| owned.contains(number) && *number >= state.rows.start)
+            && numbers.iter().filter(|number| intact.contains(number)).count() == intact.count();
+        require(is_numbered, WRONG)?;
+        self.compare(address, &rows, header.schema)?;
+        let life = if first < state.rows.start { Life::Short } else { Life::of(address, state) };
+        Ok(self.storage.put_blob(address, None, built.blob, life)?)
+    }
+
+    /// Builds a cover again from the rows under it, which have all been checked.
+    fn cover(
+        &mut self,
+        address: Address,
+        body: &Body,
+        cover: &Cover,
+        frame: &[u8],
+    ) -> Result<(), CopyError> {
+        const WRONG: Rejection = Rejection::Inconsistent("cover");
+        let (root, blob) = Reader::whole(frame, |r| {
+            let seed = Seed(r.array()?);
+            if let CoverKind::Rollup(column) = cover.kind {
+                let sealed = Sealed { state: self.state, source: self.storage };
+                let merger = Merger { sealed, column, version: cover.schema, reads_rows: true };
+                return Ok(merger
+                    .roll_up(address, body)
+                    .map_err(blame(WRONG))?
+                    .ok_or(WRONG)?
+                    .seal(seed));
+            }
+            let shape = Shape::parse(r.bytes()?.to_vec())?;
+            require(shape.rows() as u64 == body.rows(), WRONG)?;
+            let positions: Vec<u32> =
+                (0..shape.rows()).map(|_| r.uint()).collect::<Result<_, _>>()?;
+            let rows = Rows::under(self.state, self.storage, address).map_err(blame(WRONG))?;
+            let mut sorted = positions.clone();
+            sorted.sort_unstable();
+            require(sorted == rows.positions()?, WRONG)?;
+            let built =
+                build_cover(&rows, &positions, &shape, cover.schema, seed).map_err(blame(WRONG))?;
+            Ok::<_, CopyError>((built.root.hash, built.blob))
+        })?;
+        require(root == cover.root, WRONG)?;
+        Ok(self.storage.put_blob(
+            address,
+            Some(&cover.kind),
+            blob,
+            Life::of(address, self.state),
+        )?)
+    }
+}
+
+/// Stored rows were checked, so if they cannot be read as the copy says, the copy is at fault.
+fn blame(rejection: Rejection) -> impl FnOnce(StorageError) -> CopyError {
+    |error| if matches!(error, StorageError::Damaged(_)) { rejection.into() } else { error.into() }
+}

@@ -1,0 +1,231 @@
+//! What a stream is made of, and how `CREATE STREAM` and `ALTER STREAM` set that.
+
+use sworn_proof::{Layout, LayoutKind, Settings, State};
+use sworn_query::codec::{Malformed, Reader, Writer};
+use sworn_query::schema::SchemaError;
+use sworn_query::{Alteration, ColumnDefinition, Field, Formula, Schema, Type};
+
+use crate::SealError;
+use crate::spine::Draft;
+
+/// The options that are not [`Settings`].
+const SHAPING: [&str; 4] = ["time", "index", "layout", "block"];
+
+/// A new stream's columns, layout and options.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Definition {
+    pub(crate) schema: Schema,
+    pub(crate) formulas: Vec<(usize, String)>,
+    pub(crate) layout: Layout,
+    pub(crate) settings: Settings,
+}
+
+impl Definition {
+    /// A stream whose columns were inferred from its first rows, and may evolve with later ones.
+    pub fn new(
+        schema: Schema,
+        kind: LayoutKind,
+        index: &[String],
+        block_rows: u32,
+    ) -> Result<Self, SealError> {
+        let index = column_ids(&schema, index.iter().map(String::as_str))?;
+        let layout = Layout { kind, block_rows, index, rollups: Vec::new() };
+        check_layout(&layout)?;
+        Ok(Self::inferred(schema, layout))
+    }
+
+    fn inferred(schema: Schema, layout: Layout) -> Self {
+        Self {
+            schema,
+            formulas: Vec::new(),
+            layout,
+            settings: Settings { evolves: true, ..Settings::default() },
+        }
+    }
+
+    /// The stream that `CREATE STREAM` declares.
+    pub fn declare(
+        columns: &[ColumnDefinition],
+        options: &[(String, String)],
+    ) -> Result<Self, SealError> {
+        let is_time = |column: &&ColumnDefinition| matches!(column.ty, Some(Type::Timestamp(_)));
+        let times =
+            Vec::from_iter(columns.iter().filter(is_time).map(|column| column.name.as_str()));
+        let named = options.iter().rfind(|(option, _)| option.eq_ignore_ascii_case("time"));
+        let time = match (named, times.as_slice()) {
+            (Some((_, time)), _) => {
+                Some(time.as_str()).filter(|time| !time.eq_ignore_ascii_case("_arrival"))
+            }
+            (None, [] | [_]) => times.first().copied(),
+            (None, _) => return Err(SealError::SeveralTimes(times.join(", "))),
+        };
+        // A computed column's type can depend on those before it, so they are settled in order.
+        let field = |column: &ColumnDefinition| {
+            Field::new(&column.name, column.ty.unwrap_or(Type::TIMESTAMP))
+        };
+        let (mut fields, mut formulas) = (Vec::from_iter(columns.iter().map(field)), Vec::new());
+        for (place, column) in
+            columns.iter().enumerate().filter(|(_, column)| column.formula.is_some())
+        {
+            let schema = Schema::new(&fields, time)?;
+            let id = schema.require(&column.name)?;
+            fields[place].ty = column_type(column, &schema, id)?;
+            formulas.extend(column.formula.clone().map(|sql| (id, sql)));
+        }
+        let schema = Schema::new(&fields, time)?;
+
+        let (kind, block_rows) = (LayoutKind::default(), Layout::DEFAULT_BLOCK_ROWS);
+        let mut layout = Layout { kind, block_rows, index: Vec::new(), rollups: Vec::new() };
+        let mut settings = Settings::default();
+        for (option, value) in options {
+            set(option, Some(value), &schema, &mut layout, &mut settings)?;
+        }
+        check_layout(&layout)?;
+        Ok(Self { schema, formulas, layout, settings })
+    }
+
+    /// Writes a definition that [`new`](Self::new) made.
+    pub fn encode(&self, w: &mut Writer) {
+        self.schema.encode(w);
+        self.layout.encode(w);
+    }
+
+    /// Reads such a definition.
+    pub fn decode(r: &mut Reader<'_>) -> Result<Self, Malformed> {
+        let schema = Schema::decode(r)?;
+        Layout::decode(&schema, r).map(|layout| Self::inferred(schema, layout))
+    }
+}
+
+impl Draft<'_> {
+    pub(crate) fn alter(&mut self, alteration: &Alteration) -> Result<(), SealError> {
+        let State { schema, layout, settings, rows, .. } = &mut *self.state;
+        match alteration {
+            Alteration::Add(column) if schema.find(&column.name).is_some() => {
+                Err(SchemaError::Repeated(column.name.clone()).into())
+            }
+            Alteration::Add(column) => {
+                let id = schema.types().len();
+                let field = Field::new(&column.name, column_type(column, schema, id)?);
+                self.evolve(&[field])?;
+                self.state.formulas.extend(column.formula.clone().map(|sql| (id, sql)));
+                Ok(())
+            }
+            Alteration::Widen(field) => {
+                schema.require(&field.name)?;
+                self.evolve(std::slice::from_ref(field))
+            }
+            Alteration::Set(option, value) => {
+                let before = layout.clone();
+                set(option, value.as_deref(), schema, layout, settings)?;
+                if layout.block_rows != before.block_rows && rows.end > 0 {
+                    return Err(SealError::Layout(
+                        "a stream's block size is fixed once it has had rows",
+                    ));
+                } else if *layout != before {
+                    self.state.covered = 0;
+                }
+                Ok(())
+            }
+        }
+    }
+
+    /// Adds each of `fields` to the schema, or widens it.
+    pub(crate) fn evolve(&mut self, fields: &[Field]) -> Result<(), SealError> {
+        let new = self.state.schema.evolve(fields)?;
+        let old = std::mem::replace(&mut self.state.schema, new);
+        formulas(self.state)?;
+        let Some(mut root) = self.state.root.clone().filter(|_| old != self.state.schema) else {
+            return Ok(());
+        };
+        root.commitment
+            .summary
+            .widen(old.types(), self.state.schema.types())
+            .ok_or(SealError::DoesNotFit)?;
+        root.commitment = self.rewrite(root.address, &old)?;
+        self.state.root = Some(root);
+        Ok(())
+    }
+}
+
+/// The stream's computed columns, each with its ID.
+pub(crate) fn formulas(
+    State { formulas, schema, .. }: &State,
+) -> Result<Vec<(usize, Formula)>, SealError> {
+    let bind = |(id, sql): &(usize, String)| match Formula::new(
+        sql,
+        schema,
+        *id,
+        Some(schema.types()[*id]),
+    ) {
+        Ok(formula) => Ok((*id, formula)),
+        Err(why) => Err(SealError::Formula(schema.list(&[*id]), why)),
+    };
+    formulas.iter().map(bind).collect()
+}
+
+fn column_type(column: &ColumnDefinition, schema: &Schema, id: usize) -> Result<Type, SealError> {
+    match &column.formula {
+        None => Ok(column.ty.unwrap_or(Type::Text)),
+        Some(sql) => Formula::new(sql, schema, id, column.ty)
+            .map(|formula| formula.ty())
+            .map_err(|why| SealError::Formula(column.name.clone(), why)),
+    }
+}
+
+/// Gives an option a value or, with none, its default.
+fn set(
+    option: &str,
+    value: Option<&str>,
+    schema: &Schema,
+    layout: &mut Layout,
+    settings: &mut Settings,
+) -> Result<(), SealError> {
+    let option = option.to_ascii_lowercase();
+    let takes = |takes| SealError::OptionValue { option: option.clone(), takes };
+    match (option.as_str(), value) {
+        ("time", Some(name)) if schema.require(name)? == schema.time() => {}
+        ("time", _) => return Err(SealError::Layout("a stream's time column cannot change")),
+        ("index", names) => {
+            layout.index = column_ids(schema, names.unwrap_or_default().split_terminator(','))?
+        }
+        ("layout", kind) => {
+            let kind = kind.map_or(Ok(LayoutKind::default()), str::parse);
+            layout.kind = kind.map_err(SealError::Layout)?
+        }
+        ("block", rows) => {
+            let rows = rows.map_or(Ok(Layout::DEFAULT_BLOCK_ROWS), str::parse);
+            layout.block_rows = rows.map_err(|_| takes("a number of rows"))?
+        }
+        (name, _) if Settings::NAMES.contains(&name) => settings.set(name, value).map_err(takes)?,
+        _ => {
+            let known = [&SHAPING[..], &Settings::NAMES].concat().join(", ");
+            return Err(SealError::NoSuchOption { option, known });
+        }
+    }
+    Ok(())
+}
+
+fn column_ids<'a>(
+    schema: &Schema,
+    names: impl Iterator<Item = &'a str>,
+) -> Result<Vec<usize>, SchemaError> {
+    let mut ids = Vec::new();
+    for name in names {
+        ids.extend(Some(schema.require(name.trim())?).filter(|id| !ids.contains(id)));
+    }
+    Ok(ids)
+}
+
+/// Checks that the layout can be built.
+pub(crate) fn check_layout(layout: &Layout) -> Result<(), SealError> {
+    Err(SealError::Layout(match (layout.kind, layout.index.len()) {
+        _ if !Layout::BLOCK_ROWS.contains(&layout.block_rows) => {
+            "a block holds from 1 to 65536 rows"
+        }
+        (LayoutKind::Tm, 2..) => "the layout tm sorts by one column; index one, or use tmkd",
+        (LayoutKind::Dmkd, 0 | 2..) => "the layout dmkd needs exactly one indexed column",
+        (_, Layout::MAX_COLUMNS..) => "a stream can have at most 15 indexed columns",
+        _ => return Ok(()),
+    }))
+}

@@ -1,0 +1,138 @@
+//! The route that proves one step of a continuous query.
+//!
+//! A request says all that there is to know, so nothing is kept for a query or a reader. Equal
+//! requests that come within a second of each other share one wait and one proof.
+
+use std::collections::HashMap;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::time::Duration;
+
+use axum::body::Bytes;
+use axum::extract::{Query, State};
+use axum::http::header::CACHE_CONTROL;
+use axum::http::{HeaderMap, HeaderValue, StatusCode, Uri};
+use serde::Deserialize;
+use sworn_client::internal::continuous;
+use sworn_proof::watch::Request;
+use sworn_proof::{Claim, Held, prove_step};
+use sworn_store::Audience;
+use tokio::sync::watch;
+
+use crate::reading::catch_up;
+use crate::routes::{Refusal, Shared, bad_request, internal};
+
+/// How long a request waits for its window to close. After that any new state will do, which keeps
+/// steps small and corrections prompt,
+const WINDOW_PATIENCE: Duration = Duration::from_secs(1);
+/// and after this much more, a heartbeat.
+const NEWS_PATIENCE: Duration = Duration::from_secs(2);
+/// How long a reply is good for, here and in any cache.
+const LIFETIME: Duration = Duration::from_secs(1);
+const CACHEABLE: HeaderValue = HeaderValue::from_static("public, max-age=1");
+
+type Outcome = Result<(HeaderMap, Bytes), Refusal>;
+
+/// The steps that are under way or have just been proved, by their query strings.
+#[derive(Default)]
+pub(crate) struct Steps(Mutex<HashMap<String, watch::Receiver<Option<Outcome>>>>);
+
+impl Steps {
+    fn lock(&self) -> MutexGuard<'_, HashMap<String, watch::Receiver<Option<Outcome>>>> {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+#[derive(Deserialize)]
+struct Asked {
+    sql: String,
+    step: String,
+}
+
+pub(crate) async fn watch(State(shared): State<Arc<Shared>>, uri: Uri) -> Outcome {
+    let limit = shared.limits.watchers;
+    let full = || {
+        (
+            StatusCode::SERVICE_UNAVAILABLE,
+            format!("this server has its limit of {limit} watchers; try another, or later"),
+        )
+    };
+    let _place = shared.watchers.try_acquire().map_err(|_| full())?;
+    let mut outcome = {
+        let (mut steps, key) = (shared.steps.lock(), uri.query().unwrap_or_default());
+        match steps.get(key) {
+            Some(outcome) => {
+                shared.node.metrics.steps_shared.add(1);
+                outcome.clone()
+            }
+            // A step outlives a watcher that hangs up, so steps are limited too.
+            None if steps.len() >= limit.saturating_mul(4).max(4096) => return Err(full()),
+            None => {
+                let (sender, outcome) = watch::channel(None);
+                steps.insert(key.to_owned(), outcome.clone());
+                tokio::spawn(share(Arc::clone(&shared), uri.clone(), sender));
+                outcome
+            }
+        }
+    };
+    let outcome =
+        outcome.wait_for(Option::is_some).await.map_err(|error| internal(&error))?.clone();
+    outcome.unwrap_or_else(|| Err(full()))
+}
+
+async fn share(shared: Arc<Shared>, uri: Uri, sender: watch::Sender<Option<Outcome>>) {
+    let outcome = step(&shared, &uri).await;
+    let is_cacheable =
+        outcome.as_ref().is_ok_and(|(headers, _)| headers.contains_key(CACHE_CONTROL));
+    if is_cacheable {
+        sender.send_replace(Some(outcome));
+        tokio::time::sleep(LIFETIME).await;
+        shared.steps.lock().remove(uri.query().unwrap_or_default());
+    } else {
+        // Its readers will ask the same again, and must then wait afresh.
+        shared.steps.lock().remove(uri.query().unwrap_or_default());
+        sender.send_replace(Some(outcome));
+    }
+}
+
+async fn step(shared: &Arc<Shared>, uri: &Uri) -> Outcome {
+    let Query(Asked { sql, step }) = Query::try_from_uri(uri).map_err(bad_request)?;
+    let query =
+        shared.work(&shared.steppers, move |_| continuous(&sql).map_err(bad_request)).await?;
+    let (names, board) = (query.streams(), &shared.node.board);
+    let request = Request::from_hex(&step, names.len())
+        .map_err(|why| bad_request(format!("the step is malformed: {why}")))?;
+    catch_up(shared, &names).await?;
+
+    let has_news = |claims: &[&Claim]| request.has_news(claims.iter().copied());
+    let is_due = |claims: &[&Claim]| request.is_due(claims.iter().copied()) && has_news(claims);
+    let is_cacheable = match request.until {
+        // The opening step must not be older than what its reader remembers.
+        None => {
+            request.seen.iter().all(|&seen| seen > 0)
+                && board.wait(&names, Duration::ZERO, |claims| !lags(&request, claims)).await
+        }
+        Some(_) => {
+            board.wait(&names, WINDOW_PATIENCE, is_due).await
+                || board.wait(&names, NEWS_PATIENCE, has_news).await
+        }
+    };
+    let prove = move |shared: &Shared| {
+        let (names, prove) =
+            (query.streams(), |streams: &[Held<'_>]| prove_step(&query, &request, streams));
+        let mut headers = shared.headers(&names);
+        headers.extend(is_cacheable.then_some((CACHE_CONTROL, CACHEABLE)));
+        let reply = shared.node.store.prove_with(
+            &names,
+            Audience::Public,
+            &|stream| shared.cosign(stream),
+            prove,
+        );
+        Ok((headers, shared.admit(reply.map_err(|error| shared.refusal(error))?)?))
+    };
+    shared.work(&shared.steppers, prove).await
+}
+
+/// Whether the reader has seen more than this server has.
+fn lags(request: &Request, claims: &[&Claim]) -> bool {
+    claims.iter().zip(&request.seen).any(|(claim, &seen)| claim.checkpoint.size < seen)
+}

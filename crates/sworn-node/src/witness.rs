@@ -1,0 +1,154 @@
+//! A witness: C2SP tlog-witness over HTTP.
+
+use std::sync::{Arc, Mutex, PoisonError};
+use std::time::SystemTime;
+
+use axum::Router;
+use axum::body::Bytes;
+use axum::extract::{DefaultBodyLimit, State};
+use axum::http::header::CONTENT_TYPE;
+use axum::http::{HeaderMap, StatusCode};
+use axum::response::{IntoResponse, Response};
+use axum::routing::{get, post};
+use base64::Engine;
+use base64::prelude::BASE64_STANDARD;
+use sworn_client::internal::{CERTIFICATE_HEADER, save_evidence};
+use sworn_proof::fork::{Evidence, Signed};
+use sworn_proof::log::{Checkpoint, Extension};
+use sworn_proof::witness::{Cosigner, Objection, Submission};
+use sworn_proof::{PublicKey, Signer};
+use sworn_store::WitnessStore;
+
+use crate::metrics::{Counter, render};
+use crate::routes::{Refusal, internal};
+use crate::{Error, Listener};
+
+/// Cosigns one history of each log that it knows the key of.
+pub struct Witness {
+    /// Held from reading a log's last checkpoint until the next is durable.
+    store: Mutex<WitnessStore>,
+    cosigner: Cosigner,
+    /// Publishers' root keys, and the keys of other logs, whose names are their origins.
+    keys: Vec<PublicKey>,
+    cosigned: Counter,
+    objections: Counter,
+}
+
+impl Witness {
+    /// The witness that keeps its record in `store`.
+    pub fn new(store: WitnessStore, cosigner: Cosigner, keys: Vec<PublicKey>) -> Self {
+        Self {
+            store: Mutex::new(store),
+            cosigner,
+            keys,
+            cosigned: Counter::default(),
+            objections: Counter::default(),
+        }
+    }
+
+    /// Serves until the process gets SIGINT or SIGTERM.
+    pub fn serve(self, listener: Listener) -> Result<(), Error> {
+        let router =
+            Router::new().route("/healthz", get("ok\n")).route("/metrics", get(metrics)).route(
+                "/add-checkpoint",
+                post(add_checkpoint).layer(DefaultBodyLimit::max(Submission::MAX_BYTES)),
+            );
+        Ok(listener.serve(router.with_state(Arc::new(self)), || {})?)
+    }
+
+    fn add(&self, body: &[u8], certificate: Vec<u8>) -> Result<Response, Refusal> {
+        let malformed = |why| (StatusCode::BAD_REQUEST, format!("the request is malformed: {why}"));
+        let submission = Submission::parse(body).map_err(malformed)?;
+        let (origin, new) = Checkpoint::from_note(&submission.note).map_err(malformed)?;
+        let root = self
+            .keys
+            .iter()
+            .find_map(|root| Some((root, root.of_log(&origin, &certificate).ok()?)));
+        let own = self.keys.iter().filter(|key| key.name() == origin);
+        let keys = Vec::from_iter(
+            own.chain(root.as_ref().filter(|_| origin.starts_with("sworn/")).map(|(_, key)| key)),
+        );
+        if keys.is_empty() {
+            return Err((StatusCode::NOT_FOUND, "this witness does not know the log".into()));
+        }
+        let unsigned =
+            || (StatusCode::FORBIDDEN, "the log's current key did not sign the checkpoint".into());
+        let text =
+            keys.iter().find_map(|key| key.open_note(&submission.note)).ok_or_else(unsigned)?;
+        let certificate = if root.is_some() { certificate } else { Vec::new() };
+        let signed = Signed { certificate, note: submission.note.clone() };
+
+        let mut store = self.store.lock().unwrap_or_else(PoisonError::into_inner);
+        let last = store.last(&origin).map_err(|why| internal(&why))?;
+        let held = last
+            .as_ref()
+            .map(|last| Checkpoint::from_note(&last.note))
+            .transpose()
+            .map_err(|why| internal(&why))?;
+        // A log stays with the publisher that began it, and with that publisher's newest key.
+        if let Some(last) = last.as_ref().filter(|last| !last.certificate.is_empty()) {
+            let is_same_root = root
+                .as_ref()
+                .is_some_and(|(root, _)| root.of_log(&origin, &last.certificate).is_ok());
+            if !is_same_root
+                || Signer::serial(&signed.certificate).ok() < Signer::serial(&last.certificate).ok()
+            {
+                return Err(unsigned());
+            }
+        }
+        let Err(objection) = submission.judge(&new, held.as_ref().map(|(_, held)| held)) else {
+            store.keep(&origin, &signed).map_err(|why| internal(&why))?;
+            self.cosigned.add(1);
+            return Ok(self.cosigner.cosign(text, SystemTime::now().into()).into_response());
+        };
+
+        self.objections.add(1);
+        if let Some((last, (root, _))) = last.zip(root) {
+            let evidence = Evidence {
+                checkpoints: [last, signed],
+                extension: Extension { root: new.root, proof: Vec::new() },
+            };
+            if evidence.verify(root).is_ok() {
+                tracing::error!(
+                    "{origin} has forked; {}",
+                    save_evidence(store.dir(), &evidence.to_bytes(), root)
+                );
+            }
+        }
+        match objection {
+            Objection::Backwards => Err((StatusCode::BAD_REQUEST, objection.to_string())),
+            Objection::Inconsistent => {
+                Err((StatusCode::UNPROCESSABLE_ENTITY, objection.to_string()))
+            }
+            Objection::OtherSize(size) => Ok((
+                StatusCode::CONFLICT,
+                [(CONTENT_TYPE, "text/x.tlog.size")],
+                format!("{size}\n"),
+            )
+                .into_response()),
+        }
+    }
+}
+
+async fn add_checkpoint(
+    State(witness): State<Arc<Witness>>,
+    headers: HeaderMap,
+    body: Bytes,
+) -> Result<Response, Refusal> {
+    let certificate =
+        headers.get(CERTIFICATE_HEADER).and_then(|text| BASE64_STANDARD.decode(text).ok());
+    let added =
+        tokio::task::spawn_blocking(move || witness.add(&body, certificate.unwrap_or_default()));
+    added.await.map_err(|why| internal(&why))?
+}
+
+async fn metrics(State(witness): State<Arc<Witness>>) -> String {
+    render(&[
+        ("checkpoints_cosigned", "Checkpoints cosigned.", &witness.cosigned),
+        (
+            "checkpoints_refused",
+            "Signed checkpoints that did not follow the last.",
+            &witness.objections,
+        ),
+    ])
+}

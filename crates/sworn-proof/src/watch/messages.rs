@@ -1,0 +1,110 @@
+//! One step of a continuous query, as it is asked for and sent.
+
+use sworn_query::codec::{Malformed, Reader, Writer};
+use sworn_query::{Page, Position};
+
+use crate::head::Claim;
+use crate::log::Extension;
+use crate::wire::MAX_PROOF_BYTES;
+
+const VERSION: u8 = 1;
+/// More than a query can name.
+const MAX_STREAMS: usize = 64;
+
+/// All that a server must know of a reader. Readers that are at the same place send equal ones.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Request {
+    /// The rows to prove.
+    pub page: Page,
+    /// For each stream, the size of the log that the reader saw last, or 0.
+    pub seen: Vec<u64>,
+    /// Present if the reader has all that there is, and would rather wait for more.
+    pub until: Option<Until>,
+}
+
+/// The end of the next window.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Until {
+    /// Whether the position is a row number.
+    pub in_rows: bool,
+    /// Where the window ends.
+    pub position: Position,
+}
+
+impl Request {
+    /// Whether any of the streams, which have these claims, has a state that the reader lacks.
+    pub fn has_news<'a>(&self, claims: impl IntoIterator<Item = &'a Claim>) -> bool {
+        claims.into_iter().zip(&self.seen).any(|(claim, &seen)| claim.checkpoint.size > seen)
+    }
+
+    /// Whether streams with these claims have reached what the reader waits for.
+    pub fn is_due<'a>(&self, claims: impl IntoIterator<Item = &'a Claim>) -> bool {
+        self.until.is_none_or(|Until { in_rows, position }| {
+            claims.into_iter().all(|claim| claim.state.progress(in_rows) >= Some(position))
+        })
+    }
+
+    /// The request as it goes in a URL.
+    pub fn to_hex(&self) -> String {
+        hex::encode(Writer::collect(|w| {
+            w.byte(VERSION);
+            w.list(&Vec::from_iter(self.page.rows.iter().zip(&self.seen)), |(rows, seen), w| {
+                [rows.start, rows.end, **seen].into_iter().for_each(|figure| w.uint(figure))
+            });
+            [self.page.again.start, self.page.again.end].into_iter().for_each(|end| w.int(end));
+            w.option(self.until, |until, w| {
+                w.flag(until.in_rows);
+                w.int(until.position);
+            });
+        }))
+    }
+
+    /// Reads a request about this many streams.
+    pub fn from_hex(text: &str, streams: usize) -> Result<Self, Malformed> {
+        const INVALID: Malformed = Malformed::Invalid("step");
+        Reader::whole(&hex::decode(text).or(Err(INVALID))?, |r| {
+            r.version("step", VERSION)?;
+            let (rows, seen): (Vec<_>, Vec<u64>) = r
+                .list(MAX_STREAMS, |r| Ok((r.uint()?..r.uint()?, r.uint::<u64>()?)))?
+                .into_iter()
+                .unzip();
+            let page = Page { rows, again: r.int()?..r.int()? };
+            let until = r.option(|r| Ok(Until { in_rows: r.flag()?, position: r.int()? }))?;
+            (seen.len() == streams).then_some(Self { page, seen, until }).ok_or(INVALID)
+        })
+    }
+}
+
+/// A server's reply to a [`Request`]. Nothing in it is checked.
+#[derive(Clone, Debug)]
+pub struct Reply<'a> {
+    /// For each stream whose log has grown, from the size that the reader saw.
+    pub extensions: Vec<Option<Extension>>,
+    /// The proof of the page.
+    pub proof: &'a [u8],
+}
+
+impl<'a> Reply<'a> {
+    /// The most bytes of a reply.
+    pub const MAX_BYTES: usize = MAX_PROOF_BYTES + (1 << 20);
+
+    /// The bytes of the reply.
+    pub fn to_bytes(&self) -> Vec<u8> {
+        Writer::collect(|w| {
+            w.list(&self.extensions, |extension, w| {
+                w.option(extension.as_ref(), Extension::encode)
+            });
+            w.bytes(self.proof);
+        })
+    }
+
+    /// Reads a reply.
+    pub fn parse(bytes: &'a [u8]) -> Result<Self, Malformed> {
+        Reader::whole(bytes, |r| {
+            Ok(Self {
+                extensions: r.list(MAX_STREAMS, |r| r.option(Extension::decode))?,
+                proof: r.bytes()?,
+            })
+        })
+    }
+}

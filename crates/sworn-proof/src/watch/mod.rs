@@ -1,0 +1,149 @@
+//! The reader's side of a continuous query, as a state machine.
+//!
+//! The reader sends its [`Watch::request`] to any server, has the reply
+//! [verified](Watch::verify), judges whether its states are fresh and continue the last ones,
+//! and [advances](Watch::advance). It then takes [updates](Watch::next_update) until there are
+//! none. A step that fails changes nothing, so it can be tried again elsewhere.
+
+mod messages;
+mod progress;
+
+use std::ops::Range;
+use std::sync::Arc;
+
+pub use messages::{Reply, Request, Until};
+use sworn_query::{Page, PageRows, Program, Query, Series, Table, Value};
+
+use self::progress::Progress;
+use crate::key::PublicKey;
+use crate::state::Shortfall;
+use crate::verify::{self, Basis, Verified, VerifyError};
+use crate::wire::Proof;
+
+/// The most row numbers of a stream that one step takes in.
+const PAGE_ROWS: u64 = 1 << 18;
+
+/// A continuous query, and how far its reader has got.
+#[derive(Debug)]
+pub struct Watch {
+    query: Query,
+    key: PublicKey,
+    from_start: bool,
+    page_rows: u64,
+    /// Absent until the first step, which brings only the heads.
+    progress: Option<Progress>,
+}
+
+/// A page whose proof passed its check.
+#[derive(Debug)]
+pub struct Step {
+    bases: Arc<[Basis]>,
+    program: Program,
+    series: Series,
+    page: Page,
+    rows: Vec<PageRows>,
+}
+
+/// What a watcher is told about one window.
+#[derive(Clone, Debug)]
+pub struct Update {
+    /// How to take the rows.
+    pub kind: UpdateKind,
+    /// Whether the window has just closed, and so has not been told of before.
+    pub is_new: bool,
+    /// The window's row numbers or times.
+    pub window: Range<Value>,
+    /// The rows of its answer. If the query slides and is plain, a new window gives only those
+    /// that the window before lacked. A correction of any plain query gives only the late rows.
+    pub table: Table,
+    /// If the query slides and is plain, the rows of the window before that have left.
+    pub deleted: Vec<Vec<Value>>,
+    /// Present if the window reaches past the rows that a stream has.
+    pub shortfall: Option<Shortfall>,
+    /// How many empty windows were passed over just before this one.
+    pub skipped: u64,
+    /// The states that it is true of.
+    pub bases: Arc<[Basis]>,
+}
+
+/// How an [`Update`] relates to those before it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum UpdateKind {
+    /// It follows on from them.
+    Insert,
+    /// A late row fell in a window that had closed.
+    Correct,
+    /// Rows that the reader held were amended, so this is a whole answer, proved afresh.
+    Reset,
+}
+
+impl Step {
+    /// The state of each stream that the query names.
+    pub fn bases(&self) -> &[Basis] {
+        &self.bases
+    }
+}
+
+impl Watch {
+    /// Starts at the first window that holds a row, or else at the last one to have closed.
+    pub fn new(query: Query, key: PublicKey, from_start: bool) -> Self {
+        Self { query, key, from_start, page_rows: PAGE_ROWS, progress: None }
+    }
+
+    /// Takes in at most this many row numbers a step.
+    pub fn with_page_rows(self, page_rows: u64) -> Self {
+        Self { page_rows, ..self }
+    }
+
+    /// The query.
+    pub fn query(&self) -> &Query {
+        &self.query
+    }
+
+    /// The states of the last step, if there has been one.
+    pub fn bases(&self) -> &[Basis] {
+        self.progress.as_ref().map_or(&[], Progress::bases)
+    }
+
+    /// The windows, once there has been a step.
+    pub fn series(&self) -> Option<Series> {
+        self.progress.as_ref().map(Progress::series)
+    }
+
+    /// What to ask for next, once every update has been taken.
+    pub fn request(&self) -> Request {
+        let streams = self.query.streams().len();
+        let opening = || Request {
+            page: Page { rows: vec![0..0; streams], again: 0..0 },
+            seen: vec![0; streams],
+            until: None,
+        };
+        self.progress.as_ref().map_or_else(opening, |progress| progress.request(self.page_rows))
+    }
+
+    /// Checks the proof in a reply to [`request`](Self::request).
+    pub fn verify(&self, proof: &[u8]) -> Result<Step, VerifyError> {
+        let (proof, page) = (Proof::parse(proof)?, self.request().page);
+        let bases = verify::bases(&proof, &self.query.streams(), &self.key)?;
+        let (program, series) = self.query.plan_page(&verify::horizons(&bases)?, &page)?;
+        let (evaluations, _) = verify::scan(&program, &proof.parts, &bases)?;
+        let rows = evaluations.into_iter().map(|evaluation| evaluation.into_page(&series.windows));
+        let rows = rows.collect::<Result<_, _>>()?;
+        Ok(Step { bases: bases.into(), program, series, page, rows })
+    }
+
+    /// Takes in a step. Its states must be of the same logs as the last, and continue them.
+    pub fn advance(&mut self, step: Step) -> Result<(), VerifyError> {
+        match &mut self.progress {
+            Some(progress) => progress.advance(step)?,
+            None => self.progress = Some(Progress::new(step, self.from_start)),
+        }
+        Ok(())
+    }
+
+    /// The next update, unless it takes another step to have one.
+    pub fn next_update(&mut self) -> Result<Option<Verified<Update>>, VerifyError> {
+        let update = self.progress.as_mut().map(Progress::next_update).transpose()?;
+        Ok(update.flatten().map(Verified::assume))
+    }
+}

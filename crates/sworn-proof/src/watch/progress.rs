@@ -1,0 +1,348 @@
+//! Which rows a watcher has, which windows it has been told of, and what is owed to it.
+
+use std::collections::{BTreeSet, VecDeque};
+use std::ops::Range;
+use std::sync::Arc;
+
+use sworn_query::{Page, PageRows, Panes, Position, Program, Series, Table, Unanswered};
+
+use super::{Request, Step, Until, Update, UpdateKind};
+use crate::state::State;
+use crate::verify::Basis;
+
+/// Beyond any row number or time, and far from overflow.
+const FAR: Position = 1 << 100;
+/// Panes are kept for this many closed windows, so that most corrections need no proof.
+const WINDOWS_KEPT: i128 = 64;
+/// One step fetches the panes of corrections that are at most this many windows apart.
+const WINDOWS_FETCHED: i128 = 1024;
+/// A longer run of empty sliding windows is passed over.
+const MAX_EMPTY_WINDOWS: i128 = 1000;
+
+#[derive(Debug)]
+pub(super) struct Progress {
+    bases: Arc<[Basis]>,
+    program: Program,
+    series: Series,
+    /// For each stream, the row numbers below this have been taken in,
+    cursors: Vec<u64>,
+    /// and gave these panes.
+    panes: Vec<Panes>,
+    /// The panes from here on are whole: they hold exactly those rows, as `bases` has them.
+    whole_from: Position,
+    /// So are these, which the last step fetched again.
+    fetched: Range<Position>,
+    /// The last window that has closed and has no row past the cursors.
+    due: Option<i128>,
+    /// The windows that are behind the watcher. Absent until a window has closed.
+    passed: Option<Range<i128>>,
+    /// The last window that the watcher was given.
+    shown: Option<i128>,
+    /// Windows that are owed a correction,
+    late: BTreeSet<i128>,
+    /// and corrections that are ready.
+    corrections: VecDeque<Update>,
+    reset: Option<Reset>,
+}
+
+/// Which window is owed a whole answer after an amendment.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+enum Reset {
+    Next,
+    /// The one last shown, unless the next has closed.
+    Shown,
+}
+
+impl Progress {
+    pub(super) fn new(Step { bases, program, series, .. }: Step, from_start: bool) -> Self {
+        let mut this = Self {
+            cursors: states(&bases).map(|state| state.rows.start).collect(),
+            panes: bases.iter().map(|_| Panes::default()).collect(),
+            bases,
+            program,
+            series,
+            whole_from: -FAR,
+            fetched: 0..0,
+            due: None,
+            passed: None,
+            shown: None,
+            late: BTreeSet::new(),
+            corrections: VecDeque::new(),
+            reset: None,
+        };
+        let progress =
+            states(&this.bases).map(|state| state.progress(series.windows.are_rows())).min();
+        if let Some(progress) = progress.flatten().filter(|_| !from_start) {
+            let first = this.last_closed(progress).max(this.first_window(progress));
+            this.cursors = states(&this.bases).map(|state| state.rows.end).collect();
+            (this.passed, this.whole_from) = (Some(first..first), FAR);
+        }
+        this
+    }
+
+    pub(super) fn bases(&self) -> &[Basis] {
+        &self.bases
+    }
+
+    pub(super) fn series(&self) -> Series {
+        self.series
+    }
+
+    pub(super) fn request(&self, page_rows: u64) -> Request {
+        let again = match (self.missing(), self.late.first()) {
+            (Some(start), _) => start..FAR,
+            (None, Some(&first)) => {
+                let last = self.late.range(..=first + WINDOWS_FETCHED).last().unwrap_or(&first);
+                self.span(first).start..self.span(*last).end
+            }
+            (None, None) => 0..0,
+        };
+        let has_all =
+            states(&self.bases).zip(&self.cursors).all(|(state, &cursor)| cursor >= state.rows.end);
+        let position = self.next().map_or(-FAR, |next| self.span(next).end);
+        Request {
+            seen: self.bases.iter().map(|basis| basis.claim.checkpoint.size).collect(),
+            until: (has_all && again.is_empty())
+                .then_some(Until { in_rows: self.series.windows.are_rows(), position }),
+            page: Page {
+                rows: self.cursors.iter().map(|&cursor| cursor..cursor + page_rows).collect(),
+                again,
+            },
+        }
+    }
+
+    pub(super) fn advance(&mut self, step: Step) -> Result<(), Unanswered> {
+        let Step { bases, program, page: Page { rows: numbers, again }, rows, .. } = step;
+        self.note_amendments(&bases);
+        (self.bases, self.program) = (bases, program);
+        self.note_late_rows(&rows)?;
+
+        let (in_rows, mut progress) = (self.series.windows.are_rows(), Some(FAR));
+        for (stream, (rows, state)) in rows.into_iter().zip(states(&self.bases)).enumerate() {
+            let (panes, scan) = (&mut self.panes[stream], &self.program.scans()[stream]);
+            panes.remove(again.clone());
+            panes.merge(rows.again, scan)?;
+            panes.merge(rows.fresh, scan)?;
+            self.cursors[stream] = numbers[stream].end.min(state.rows.end);
+            let taken_in = if in_rows {
+                self.cursors[stream].into()
+            } else {
+                rows.earliest_ahead.unwrap_or(FAR)
+            };
+            progress = progress.min(state.progress(in_rows)).min(Some(taken_in));
+        }
+        if again.end >= self.whole_from && !again.is_empty() {
+            self.whole_from = self.whole_from.min(again.start);
+        }
+        self.fetched = again;
+        self.due = progress.map(|progress| self.last_closed(progress));
+        if let (None, Some(progress)) = (&self.passed, progress) {
+            let first = self.first_window(progress);
+            // Even a window before the first row can be corrected.
+            self.passed = Some(-FAR..first);
+        }
+        Ok(())
+    }
+
+    /// Stops trusting the panes that `new` may have changed.
+    fn note_amendments(&mut self, new: &[Basis]) {
+        for (old, new) in states(&Arc::clone(&self.bases)).zip(states(new)) {
+            let (reach, reset) =
+                if old.schema != new.schema || old.otherwise_removed() != new.otherwise_removed() {
+                    self.panes.iter_mut().for_each(|panes| *panes = Panes::default());
+                    (FAR, Reset::Shown)
+                } else if let Some(floor) =
+                    new.floor(self.series.windows.are_rows()).filter(|_| old.expired != new.expired)
+                {
+                    // A closed window of `TUMBLE` or `HOP` stands, and a sliding one is still the current.
+                    (floor, if self.series.is_sliding { Reset::Shown } else { Reset::Next })
+                } else {
+                    continue;
+                };
+            self.whole_from = self.whole_from.max(reach);
+            let current =
+                if reset == Reset::Shown { self.shown } else { self.shown.and(self.next()) };
+            if current.is_some_and(|window| self.span(window).start < reach) {
+                self.reset = self.reset.max(Some(reset));
+            }
+        }
+    }
+
+    /// Owes a correction for each passed window in which a fresh row falls.
+    fn note_late_rows(&mut self, rows: &[PageRows]) -> Result<(), Unanswered> {
+        let (Some(passed), Series { windows, is_sliding, is_plain }) =
+            (self.passed.clone(), self.series)
+        else {
+            return Ok(());
+        };
+        let mut late = BTreeSet::new();
+        for pane in rows.iter().flat_map(|rows| rows.fresh.positions(-FAR)) {
+            let holding = windows.holding(pane);
+            let mut holding = passed.start.max(*holding.start())..passed.end.min(holding.end() + 1);
+            match is_plain && is_sliding {
+                // The watcher keeps one set of rows, so it is told of each once.
+                true => {
+                    if let Some(window) = holding.next_back() {
+                        self.correct_with(window, pane..pane + 1, &rows[0].fresh)?;
+                    }
+                }
+                false => late.extend(holding),
+            }
+        }
+        match is_plain {
+            true => late.into_iter().try_for_each(|window| {
+                self.correct_with(window, self.span(window), &rows[0].fresh)
+            })?,
+            false => self.late.append(&mut late),
+        }
+        Ok(())
+    }
+
+    fn correct_with(
+        &mut self,
+        window: i128,
+        span: Range<Position>,
+        late: &Panes,
+    ) -> Result<(), Unanswered> {
+        let table = self.program.window(window, span, std::slice::from_ref(late))?;
+        if !table.rows.is_empty() {
+            self.corrections.push_back(self.update(UpdateKind::Correct, window, table));
+        }
+        Ok(())
+    }
+
+    pub(super) fn next_update(&mut self) -> Result<Option<Update>, Unanswered> {
+        if let Some(correction) = self.corrections.pop_front() {
+            return Ok(Some(correction));
+        }
+        let is_whole = |window: &i128| {
+            let Range { start, end } = self.span(*window);
+            start >= self.whole_from || self.fetched.start <= start && end <= self.fetched.end
+        };
+        if let Some(window) = self.late.iter().copied().find(is_whole) {
+            self.late.remove(&window);
+            return self.answer(UpdateKind::Correct, window).map(Some);
+        } else if self.missing().is_some() {
+            return Ok(None);
+        }
+        let update = match (self.pass_to_next(), self.shown) {
+            (Some((window, skipped)), _) => {
+                Some(Update { is_new: true, skipped, ..self.show(window)? })
+            }
+            (None, Some(shown)) if self.reset == Some(Reset::Shown) => Some(self.show(shown)?),
+            (None, _) => None,
+        };
+        if update.is_none() {
+            self.forget();
+        }
+        Ok(update)
+    }
+
+    /// Moves past the next window to show, if it has closed, and says how many were skipped.
+    fn pass_to_next(&mut self) -> Option<(i128, u64)> {
+        let (next, due) = self.next().zip(self.due).filter(|(next, due)| next <= due)?;
+        let window = match self.series.is_sliding {
+            false => self.first_with_rows(next).min(due + 1),
+            true if self.first_with_rows(next - 1).min(due) > next + MAX_EMPTY_WINDOWS
+                && self.shown.is_some() =>
+            {
+                self.first_with_rows(next).min(due)
+            }
+            true => next,
+        };
+        self.passed.as_mut()?.end = window.min(due) + 1;
+        let skipped = if self.series.is_sliding { window - next } else { 0 };
+        (window <= due).then_some((window, skipped as u64))
+    }
+
+    fn show(&mut self, window: i128) -> Result<Update, Unanswered> {
+        let (before, Series { is_sliding, is_plain, .. }) =
+            (self.shown.replace(window), self.series);
+        if self.reset.take().is_some() {
+            return self.answer(UpdateKind::Reset, window);
+        }
+        let Some(before) = before.filter(|_| is_sliding && is_plain) else {
+            return self.answer(UpdateKind::Insert, window);
+        };
+        let (old, new) = (self.span(before), self.span(window));
+        let rows = |span| self.program.window(window, span, &self.panes);
+        let deleted = rows(old.start..old.end.min(new.start))?.rows;
+        Ok(Update {
+            deleted,
+            ..self.update(UpdateKind::Insert, window, rows(new.start.max(old.end)..new.end)?)
+        })
+    }
+
+    /// Drops the panes that no window will need, short of a very late row.
+    fn forget(&mut self) {
+        let Some(next) = self.next() else { return };
+        let from =
+            self.span(next - if self.series.windows.are_rows() { 1 } else { WINDOWS_KEPT }).start;
+        self.panes.iter_mut().for_each(|panes| panes.remove(-FAR..from));
+        (self.whole_from, self.fetched) = (self.whole_from.max(from), 0..0);
+    }
+
+    /// Where the panes start that must be fetched again before any window can be shown.
+    fn missing(&self) -> Option<Position> {
+        let window = if self.reset == Some(Reset::Shown) { self.shown } else { self.next() };
+        window.map(|window| self.span(window).start).filter(|&start| start < self.whole_from)
+    }
+
+    fn answer(&self, kind: UpdateKind, window: i128) -> Result<Update, Unanswered> {
+        Ok(self.update(kind, window, self.program.window(window, self.span(window), &self.panes)?))
+    }
+
+    fn update(&self, kind: UpdateKind, window: i128, table: Table) -> Update {
+        let (windows, Range { start, end }) = (self.series.windows, self.span(window));
+        Update {
+            kind,
+            is_new: false,
+            window: windows.value(start)..windows.value(end),
+            table,
+            deleted: Vec::new(),
+            shortfall: states(&self.bases)
+                .find_map(|state| state.shortfall(windows.are_rows(), start)),
+            skipped: 0,
+            bases: Arc::clone(&self.bases),
+        }
+    }
+
+    /// The first window from `from` on that holds a matching row, or one far away.
+    fn first_with_rows(&self, from: i128) -> i128 {
+        let first = |panes: &Panes| {
+            let holding = panes
+                .positions(self.span(from).start)
+                .map(|pane| self.series.windows.holding(pane));
+            holding
+                .filter(|holding| !holding.is_empty())
+                .map(|holding| from.max(*holding.start()))
+                .next()
+        };
+        self.panes.iter().filter_map(first).min().unwrap_or(FAR)
+    }
+
+    /// The first window that holds a row of any stream, or that is open at `progress`.
+    fn first_window(&self, progress: Position) -> i128 {
+        let earliest = |state: &State| match self.series.windows.are_rows() {
+            true => Some(state.rows.start.into()),
+            false => state.earliest().map(|time| time.nanos()),
+        };
+        self.last_closed(states(&self.bases).filter_map(earliest).fold(progress, Position::min)) + 1
+    }
+
+    fn last_closed(&self, progress: Position) -> i128 {
+        self.series.windows.holding(progress).start() - 1
+    }
+
+    fn next(&self) -> Option<i128> {
+        self.passed.as_ref().map(|passed| passed.end)
+    }
+
+    fn span(&self, window: i128) -> Range<Position> {
+        self.series.windows.span(window)
+    }
+}
+
+fn states(bases: &[Basis]) -> impl Iterator<Item = &State> {
+    bases.iter().map(|basis| &basis.claim.state)
+}

@@ -1,0 +1,180 @@
+//! A cursor over a statement's tokens, with the small pieces that every statement is made of.
+
+use sqlparser::ast::Ident;
+use sqlparser::dialect::PostgreSqlDialect;
+use sqlparser::parser::{Parser, ParserError};
+use sqlparser::tokenizer::{Span, Token, TokenWithSpan, Tokenizer};
+
+use super::error::Problem;
+use super::{Ast, MAX_SQL_BYTES};
+
+/// This bounds the depth of a syntax tree.
+pub(super) const MAX_WORDS: usize = 4096;
+const MAX_NESTING: usize = 32;
+
+pub(super) struct Clauses {
+    pub(super) parser: Parser<'static>,
+}
+
+impl Clauses {
+    /// Reads all of `tokens` with `read`.
+    pub(super) fn whole<T>(
+        tokens: Vec<TokenWithSpan>,
+        read: impl FnOnce(&mut Self) -> Result<T, Problem>,
+    ) -> Result<T, Problem> {
+        let end =
+            tokens.last().map_or(Span::empty(), |last| Span::new(last.span.end, last.span.end));
+        let parser = Parser::new(&PostgreSqlDialect {}).with_recursion_limit(4 * MAX_NESTING);
+        let mut this = Self { parser: parser.with_tokens_with_locations(tokens) };
+        let read = read(&mut this).and_then(|read| {
+            while this.parser.consume_token(&Token::SemiColon) {}
+            if this.is_at_end() { Ok(read) } else { Err(this.unexpected("the end of the query")) }
+        });
+        read.map_err(|problem| problem.or_at(|| end))
+    }
+
+    pub(super) fn is_at_end(&self) -> bool {
+        self.parser.peek_token_ref().token == Token::EOF
+    }
+
+    /// What `body` reads between parentheses.
+    pub(super) fn enclosed<T>(
+        &mut self,
+        body: impl FnOnce(&mut Self) -> Result<T, Problem>,
+    ) -> Result<T, Problem> {
+        self.parser.expect_token(&Token::LParen)?;
+        let inside = body(self)?;
+        self.parser.expect_token(&Token::RParen)?;
+        Ok(inside)
+    }
+
+    pub(super) fn name(&mut self) -> Result<Ident, Problem> {
+        match self.parser.peek_token_ref().token {
+            Token::Word(_) => Ok(self.parser.parse_identifier()?),
+            _ => Err(self.unexpected("a name")),
+        }
+    }
+
+    pub(super) fn expr(&mut self) -> Result<Ast, Problem> {
+        let expr = self.parser.parse_expr()?;
+        // `sqlparser` takes any keyword for a name where it needs an operand.
+        match self.parser.get_current_token() {
+            last if is_keyword(&last.token, "from") => {
+                Err(Problem::new(last.span, "expected an expression, found FROM"))
+            }
+            _ => Ok(expr),
+        }
+    }
+
+    pub(super) fn list<T>(
+        &mut self,
+        item: impl Fn(&mut Self) -> Result<T, Problem>,
+    ) -> Result<Vec<T>, Problem> {
+        let mut items = vec![item(self)?];
+        while self.parser.consume_token(&Token::Comma) {
+            items.push(item(self)?);
+        }
+        Ok(items)
+    }
+
+    /// Reads the clause that `words` open, if the first of them is next.
+    pub(super) fn clause<T>(
+        &mut self,
+        words: &[&str],
+        body: impl FnOnce(&mut Self) -> Result<T, Problem>,
+    ) -> Result<Option<T>, Problem> {
+        if !self.is_at(words[0]) {
+            return Ok(None);
+        }
+        words.iter().try_for_each(|word| self.expect(word))?;
+        body(self).map(Some)
+    }
+
+    pub(super) fn is_at(&self, keyword: &str) -> bool {
+        is_keyword(&self.parser.peek_token_ref().token, keyword)
+    }
+
+    pub(super) fn take(&mut self, keyword: &str) -> bool {
+        self.is_at(keyword).then(|| self.parser.advance_token()).is_some()
+    }
+
+    pub(super) fn expect(&mut self, keyword: &str) -> Result<(), Problem> {
+        if self.take(keyword) {
+            Ok(())
+        } else {
+            Err(self.unexpected(&keyword.to_ascii_uppercase()))
+        }
+    }
+
+    pub(super) fn problem(&self, message: impl Into<String>) -> Problem {
+        Problem::new(self.parser.peek_token_ref().span, message)
+    }
+
+    pub(super) fn unexpected(&self, wanted: &str) -> Problem {
+        let at_any = |words: &str| words.split(' ').any(|word| self.is_at(word));
+        let found = &self.parser.peek_token_ref().token;
+        self.problem(if at_any("cross natural") {
+            "a join needs ON or USING, with at least one equality".into()
+        } else if at_any("intersect except with") {
+            format!("{} is not supported", found.to_string().to_ascii_uppercase())
+        } else if at_any("where group having window order union") && wanted.starts_with("the end") {
+            "clauses go in the order WHERE, GROUP BY, HAVING, WINDOW SIZE, UNION ALL, ORDER BY, LIMIT".into()
+        } else if *found == Token::EOF {
+            format!("expected {wanted}, found the end of the query")
+        } else {
+            format!("expected {wanted}, found {found}")
+        })
+    }
+}
+
+pub(super) fn tokenize(sql: &str) -> Result<Vec<TokenWithSpan>, Problem> {
+    if sql.len() > MAX_SQL_BYTES {
+        return Err(Problem::new(
+            Span::empty(),
+            format!("a query can have at most {MAX_SQL_BYTES} bytes"),
+        ));
+    }
+    let tokens = Tokenizer::new(&PostgreSqlDialect {}, sql)
+        .tokenize_with_location()
+        .map_err(ParserError::from)?;
+    let (mut words, mut depth) = (0, 0usize);
+    let mut previous = &Token::EOF;
+    for TokenWithSpan { token, span } in &tokens {
+        let follows_number = matches!(std::mem::replace(&mut previous, token), Token::Number(..));
+        match token {
+            Token::Word(_) if follows_number => {
+                return Err(Problem::new(*span, "a number cannot run into a word"));
+            }
+            Token::Whitespace(_)
+            | Token::Comma
+            | Token::Number(..)
+            | Token::SingleQuotedString(_) => {}
+            Token::LParen => depth += 1,
+            Token::RParen => depth = depth.saturating_sub(1),
+            Token::LBracket | Token::LBrace => {
+                return Err(Problem::new(*span, "arrays and maps are not supported"));
+            }
+            // Refused here, since a subquery's place is hard to recover from its syntax tree.
+            _ if depth > 0 && is_keyword(token, "select") => {
+                return Err(Problem::new(*span, "subqueries are not supported"));
+            }
+            _ => words += 1,
+        }
+        if words > MAX_WORDS {
+            return Err(Problem::new(
+                *span,
+                format!("a query can have at most {MAX_WORDS} words and operators"),
+            ));
+        } else if depth > MAX_NESTING {
+            return Err(Problem::new(
+                *span,
+                format!("parentheses can nest at most {MAX_NESTING} deep"),
+            ));
+        }
+    }
+    Ok(tokens)
+}
+
+fn is_keyword(token: &Token, keyword: &str) -> bool {
+    matches!(token, Token::Word(word) if word.quote_style.is_none() && word.value.eq_ignore_ascii_case(keyword))
+}

@@ -1,0 +1,172 @@
+//! A producer's rows, taken exactly once.
+
+use std::ops::Range;
+
+use sha2::{Digest, Sha256};
+use sworn_engine::Command;
+use sworn_proof::Origin;
+use sworn_query::time::{DAY, SECOND};
+use sworn_query::{Batch, Field};
+
+use crate::catalogue::Catalogue;
+use crate::error::Error;
+use crate::sealing::{Sealing, moment};
+use crate::snapshot::{Snapshot, Stream};
+use crate::transaction::Slot;
+use crate::users::{User, may_insert};
+
+/// An idempotency key is remembered for this long, unless this many newer ones have come.
+const RECEIPT_SECONDS: i64 = (DAY / SECOND) as i64;
+const MAX_RECEIPTS: i64 = 1_000_000;
+const MAX_BOOKMARKS: i64 = 10_000;
+
+/// Rows for one stream that go in together.
+#[derive(Clone, Debug)]
+pub struct Delivery {
+    /// The stream's name.
+    pub stream: String,
+    /// Who sends them.
+    pub user: User,
+    /// The columns of each batch.
+    pub fields: Vec<Field>,
+    /// The rows.
+    pub batches: Vec<Batch>,
+    /// With this, a second delivery adds nothing.
+    pub key: Option<IdempotencyKey>,
+    /// Moved in the same commit as the rows.
+    pub bookmark: Option<Bookmark>,
+}
+
+/// A producer's name for one request, tied to that request's body.
+#[derive(Clone, Debug)]
+pub struct IdempotencyKey {
+    key: String,
+    digest: [u8; 32],
+}
+
+/// A producer's place in a source, such as a file that it follows.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Bookmark {
+    /// The source.
+    pub name: String,
+    /// Where the rows begin, which must be where the last ones ended. Empty at first.
+    pub from: String,
+    /// Where they end.
+    pub to: String,
+}
+
+/// Where a delivery's rows are.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Receipt {
+    /// The stream's identity.
+    pub origin: Origin,
+    /// Their numbers.
+    pub rows: Range<u64>,
+    /// Whether an earlier delivery with the same key put them there.
+    pub is_repeat: bool,
+}
+
+impl IdempotencyKey {
+    /// The key of a request with this body.
+    pub fn new(key: &str, body: &[u8]) -> Self {
+        Self { key: key.to_owned(), digest: Sha256::digest(body).into() }
+    }
+}
+
+impl Sealing<'_> {
+    /// Appends a delivery's rows, unless its key shows that they are in already.
+    pub fn deliver(&mut self, delivery: &Delivery) -> Result<Receipt, Error> {
+        let Delivery { stream, user, fields, batches, key, bookmark } = delivery;
+        let (slot, origin, first) =
+            self.stream(stream).map(|(slot, state)| (slot, state.origin, state.rows.end))?;
+        if !may_insert(&self.transaction.catalogue, slot, *user)? {
+            return Err(Error::NoSuchStream(stream.clone()));
+        }
+        if let Some(rows) = key.as_ref().map_or(Ok(None), |key| self.recall(slot, *user, key))? {
+            return Ok(Receipt { origin, rows, is_repeat: true });
+        }
+        bookmark.iter().try_for_each(|bookmark| self.move_bookmark(stream, *user, bookmark))?;
+        batches.iter().try_for_each(|rows| {
+            self.apply(stream, Command::Append(fields.clone(), rows.clone()))
+        })?;
+        let rows = first..self.stream(stream)?.1.rows.end;
+        key.iter().try_for_each(|key| self.remember(slot, *user, key, &rows))?;
+        Ok(Receipt { origin, rows, is_repeat: false })
+    }
+
+    pub(crate) fn move_bookmark(
+        &mut self,
+        stream: &str,
+        user: User,
+        Bookmark { name, from, to }: &Bookmark,
+    ) -> Result<(), Error> {
+        let (slot, _) = self.stream(stream)?;
+        let catalogue = &self.transaction.catalogue;
+        let count = || {
+            catalogue.value(
+                "SELECT count(*) FROM bookmarks WHERE stream = ? AND user = ?",
+                (slot.0, user.id),
+            )
+        };
+        if position(catalogue, slot, user, name)? != *from {
+            return Err(Error::BookmarkMoved);
+        } else if from.is_empty() && count()? >= Some(MAX_BOOKMARKS) {
+            return Err(Error::TooManyBookmarks(MAX_BOOKMARKS));
+        }
+        catalogue
+            .run(
+                "INSERT OR REPLACE INTO bookmarks VALUES (?, ?, ?, ?)",
+                (slot.0, user.id, name, to),
+            )
+            .map(drop)
+    }
+
+    fn recall(
+        &self,
+        Slot(stream): Slot,
+        user: User,
+        key: &IdempotencyKey,
+    ) -> Result<Option<Range<u64>>, Error> {
+        let sql = "SELECT digest, first_row, next_row FROM receipts WHERE stream = ? AND user = ? AND key = ?";
+        let found = self.transaction.catalogue.one(sql, (stream, user.id, &key.key), |row| {
+            Ok((row.get::<_, [u8; 32]>(0)?, row.get(1)?..row.get(2)?))
+        })?;
+        found
+            .map(|(digest, rows)| (digest == key.digest).then_some(rows).ok_or(Error::KeyReused))
+            .transpose()
+    }
+
+    fn remember(
+        &self,
+        Slot(stream): Slot,
+        user: User,
+        key: &IdempotencyKey,
+        rows: &Range<u64>,
+    ) -> Result<(), Error> {
+        let (catalogue, second) =
+            (&self.transaction.catalogue, (moment()?.now.nanos() / SECOND) as i64);
+        let row = (stream, user.id, &key.key, key.digest, rows.start, rows.end, second);
+        let id =
+            catalogue.insert("INSERT INTO receipts VALUES (NULL, ?, ?, ?, ?, ?, ?, ?)", row)?;
+        // Two may go for each that comes, so the table shrinks after a burst.
+        let sql = "DELETE FROM receipts WHERE id IN (SELECT id FROM receipts ORDER BY id LIMIT 2) AND (second < ? OR id <= ?)";
+        catalogue.run(sql, (second - RECEIPT_SECONDS, id - MAX_RECEIPTS)).map(drop)
+    }
+}
+
+impl Snapshot {
+    /// Where a user's bookmark stands. It is empty until rows have moved it.
+    pub fn bookmark(&self, stream: &Stream, user: User, name: &str) -> Result<String, Error> {
+        position(&self.catalogue, Slot(stream.id), user, name)
+    }
+}
+
+fn position(
+    catalogue: &Catalogue,
+    Slot(stream): Slot,
+    user: User,
+    name: &str,
+) -> Result<String, Error> {
+    let sql = "SELECT position FROM bookmarks WHERE stream = ? AND user = ? AND name = ?";
+    Ok(catalogue.value(sql, (stream, user.id, name))?.unwrap_or_default())
+}

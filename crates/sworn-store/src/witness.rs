@@ -1,0 +1,90 @@
+//! A witness's directory: its key, and the last checkpoint that it cosigned of each log.
+
+use std::fs::File;
+use std::path::{Path, PathBuf};
+
+use sha2::{Digest, Sha256};
+use sworn_proof::fork::Signed;
+use sworn_proof::witness::Cosigner;
+use sworn_query::codec::{Malformed, Reader, Writer};
+
+use crate::error::{Error, at};
+use crate::{files, keys, lock};
+
+const NAME: &str = "witness.name";
+const KEY: &str = "witness.key";
+const LOGS: &str = "logs";
+const VERSION: u8 = 1;
+
+/// A witness's directory, locked by this process.
+pub struct WitnessStore {
+    dir: PathBuf,
+    _lock: File,
+}
+
+impl WitnessStore {
+    /// Opens the directory `dir`, which is made with a new key called `name` if there is none.
+    pub fn open(dir: &Path, name: &str) -> Result<Self, Error> {
+        if !dir.join(NAME).exists() {
+            Cosigner::new(name, &[0; 32])?;
+            files::create_private_dir(dir)?;
+            if !dir.join(LOGS).exists() && !files::is_empty(dir)? {
+                return Err(Error::NotEmpty(dir.to_owned()));
+            }
+            files::create_private_dir(&dir.join(LOGS))?;
+        }
+        let lock =
+            lock::try_lock(&dir.join(lock::FILE))?.ok_or_else(|| Error::Locked(dir.to_owned()))?;
+        if !dir.join(NAME).exists() {
+            keys::write_secret(&dir.join(KEY))?;
+            files::replace(&dir.join(NAME), name.as_bytes())?;
+        }
+        Ok(Self { dir: dir.to_owned(), _lock: lock })
+    }
+
+    /// The key of the witness whose directory is `dir`, if it is one's.
+    pub fn cosigner(dir: &Path) -> Result<Option<Cosigner>, Error> {
+        match std::fs::read_to_string(dir.join(NAME)).map_err(at(&dir.join(NAME))) {
+            Err(error) if error.is_missing_file() => Ok(None),
+            name => Ok(Some(Cosigner::new(name?.trim(), &keys::read_secret(&dir.join(KEY))?)?)),
+        }
+    }
+
+    /// Where the directory is.
+    pub fn dir(&self) -> &Path {
+        &self.dir
+    }
+
+    /// The last checkpoint that was cosigned of a log. Its certificate is empty if it has none.
+    pub fn last(&self, origin: &str) -> Result<Option<Signed>, Error> {
+        let path = self.path(origin);
+        let bytes = match std::fs::read(&path).map_err(at(&path)) {
+            Err(error) if error.is_missing_file() => return Ok(None),
+            bytes => bytes?,
+        };
+        Ok(Some(Reader::whole(&bytes, |r| {
+            r.version("checkpoint", VERSION)?;
+            Ok::<_, Malformed>(Signed {
+                certificate: r.bytes()?.to_vec(),
+                note: r.bytes()?.to_vec(),
+            })
+        })?))
+    }
+
+    /// Makes this the last checkpoint of a log, durably.
+    pub fn keep(
+        &mut self,
+        origin: &str,
+        Signed { certificate, note }: &Signed,
+    ) -> Result<(), Error> {
+        let bytes = Writer::collect(|w| {
+            w.byte(VERSION);
+            [certificate, note].into_iter().for_each(|part| w.bytes(part));
+        });
+        files::replace(&self.path(origin), &bytes)
+    }
+
+    fn path(&self, origin: &str) -> PathBuf {
+        self.dir.join(LOGS).join(hex::encode(Sha256::digest(origin)))
+    }
+}
