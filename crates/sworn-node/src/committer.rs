@@ -90,7 +90,7 @@ impl Committer {
 
     fn keep_covering(self, board: &Board) {
         // Covers only make proofs smaller, so they give way to all else. On Linux this is per thread.
-        let _ = rustix::process::nice(5);
+        let _ = rustix::process::nice(10);
         loop {
             std::thread::sleep(COVER_PERIOD);
             for claim in board.claims().iter().filter(|claim| !claim.state.is_dropped) {

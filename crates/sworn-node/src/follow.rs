@@ -1,4 +1,4 @@
-//! A mirror's loops: one looks for streams, and one for each stream copies whatever is newer.
+//! A mirror's loops: one looks for streams, and for each, one copies and one checks covers.
 
 use std::collections::BTreeSet;
 use std::io::{BufReader, Read};
@@ -7,8 +7,8 @@ use std::time::{Duration, Instant};
 
 use sworn_client::ErrorKind;
 use sworn_client::internal::{Server, check_history, save_evidence};
-use sworn_engine::copy::{self, CopyError};
-use sworn_proof::{Basis, Rejection, StorageError};
+use sworn_engine::copy::{self, Checked, CopyError, Covers};
+use sworn_proof::{Basis, Rejection, Sealed, StorageError};
 use sworn_query::Question;
 use sworn_store::{Stream, WriteLock, read_frame};
 
@@ -20,6 +20,9 @@ const LIST_PERIOD: Duration = Duration::from_millis(300);
 const PAUSE: Duration = Duration::from_millis(100);
 /// After a copy that was rejected, which may have been a large one.
 const LONG_PAUSE: Duration = Duration::from_secs(2);
+const CHECK_PERIOD: Duration = Duration::from_millis(500);
+/// A copy that brings covers for more rows than this is no trickle, and has them checked at once.
+const LIVE_ROWS: u64 = 1 << 21;
 /// A stream that is copied again and again is logged this seldom.
 const LOG_PERIOD: Duration = Duration::from_secs(60);
 
@@ -67,7 +70,7 @@ impl Follower {
                     self.standing.begin_copying(&name);
                 }
                 let this = Arc::clone(&self);
-                std::thread::spawn(move || this.keep_copying(&name));
+                std::thread::spawn(move || this.follow(&name));
             }
             self.standing.end_round();
             std::thread::sleep(LIST_PERIOD);
@@ -83,9 +86,35 @@ impl Follower {
         Ok(answer.bases.iter().map(|basis| basis.claim.state.name.clone()).collect())
     }
 
-    fn keep_copying(&self, name: &str) {
-        let mut logged: Option<Instant> = None;
+    /// Follows a stream for good, unless its publisher signs a cover that is false.
+    fn follow(&self, name: &str) {
+        let why = std::thread::scope(|scope| {
+            let checker = scope.spawn(|| self.keep_checking(name));
+            self.copy_until(name, || checker.is_finished());
+            checker.join().map_or("its covers could not be checked".into(), |why| why.to_string())
+        });
+        self.metrics.copies_rejected.add(1);
+        self.standing.report(Some(name), Some(why));
+    }
+
+    fn keep_checking(&self, name: &str) -> CopyError {
+        // Covers only make proofs smaller, so they give way to all else. On Linux this is per thread.
+        let _ = rustix::process::nice(10);
         loop {
+            std::thread::sleep(CHECK_PERIOD);
+            // Any other failure usually means that a later copy has just taken the rows away.
+            if let Err(why) = check_covers(&self.lock, name)
+                && let Ok(why) = why.downcast::<CopyError>()
+                && matches!(*why, CopyError::Rejected(_))
+            {
+                return *why;
+            }
+        }
+    }
+
+    fn copy_until(&self, name: &str, is_over: impl Fn() -> bool) {
+        let mut logged: Option<Instant> = None;
+        while !is_over() {
             let start = Instant::now();
             let (trouble, pause) = match copy(&self.lock, &self.upstream, name) {
                 Ok(Copied { rows: Some(rows), behind }) => {
@@ -155,11 +184,13 @@ impl Offer {
     pub(crate) fn receive(
         &mut self,
         held: Option<&Stream>,
+        covers: Covers,
         storage: &mut dyn sworn_engine::Storage,
     ) -> Result<bool, CopyError> {
         let held = held.map(|held| &held.claim);
-        let is_newer =
-            copy::receive(&self.basis, held, storage, &mut || next_frame(&mut self.frames))?;
+        let is_newer = copy::receive(&self.basis, held, covers, storage, &mut || {
+            next_frame(&mut self.frames)
+        })?;
         // Reading to the end lets the connection be used again.
         let _ = self.frames.read(&mut [0]);
         Ok(is_newer)
@@ -194,7 +225,14 @@ fn copy(lock: &WriteLock, upstream: &Server, name: &str) -> Result<Copied, Failu
     let mut transaction = lock.begin()?;
     let slot =
         if held.is_some() { transaction.open(name)?.0 } else { transaction.replace(name)? };
-    let received = offer.receive(held.as_ref(), &mut transaction.storage(slot));
+    let is_live = held.as_ref().is_some_and(|held| {
+        offer.basis.claim.state.covered <= held.claim.state.covered + LIVE_ROWS
+    });
+    let received = offer.receive(
+        held.as_ref(),
+        if is_live { Covers::Later } else { Covers::Now },
+        &mut transaction.storage(slot),
+    );
     if let (Err(CopyError::Rejected(Rejection::Forked(_))), Some(held)) = (&received, &held) {
         drop(transaction);
         return Err(forked(lock, upstream, held, &offer.basis));
@@ -208,6 +246,32 @@ fn copy(lock: &WriteLock, upstream: &Server, name: &str) -> Result<Copied, Failu
     let behind = behind.or((claim.checkpoint.size < size)
         .then(|| "its upstream has an older state than it does".into()));
     Ok(Copied { rows: (claim.checkpoint.size > size).then(|| claim.state.row_count()), behind })
+}
+
+/// Checks the covers that copies have left for later, and stores them for proofs to use.
+fn check_covers(lock: &WriteLock, name: &str) -> Result<(), Failure> {
+    let snapshot = lock.store().snapshot()?;
+    let Some(stream) = snapshot.find(name)? else { return Ok(()) };
+    let (sealed, addresses) = (
+        Sealed { state: &stream.claim.state, source: &snapshot.source(&stream) },
+        snapshot.unchecked(&stream)?,
+    );
+    for level in addresses.chunk_by(|a, b| a.level == b.level) {
+        let checked = level
+            .iter()
+            .map(|&address| Checked::at(sealed, address))
+            .collect::<Result<Vec<_>, _>>()?;
+        let mut transaction = lock.begin()?;
+        let (slot, now) = transaction.open(name)?;
+        if now.is_some_and(|now| now.claim.state.origin == sealed.state.origin) {
+            checked
+                .into_iter()
+                .flatten()
+                .try_for_each(|cover| cover.store(sealed.state, &mut transaction.storage(slot)))?;
+            transaction.commit()?;
+        }
+    }
+    Ok(())
 }
 
 /// Why a log that does not continue the held one is rejected. If the publisher signed both, the

@@ -3,6 +3,7 @@
 use std::path::Path;
 
 use sworn_client::internal::Server;
+use sworn_engine::copy::Covers;
 use sworn_store::{Stream, WriteLock};
 
 use crate::cosigning::WitnessAddress;
@@ -63,7 +64,7 @@ pub fn reconcile(
     }
     let mut transaction = lock.begin()?;
     let (slot, _) = transaction.open(name)?;
-    let is_newer = offer.receive(Some(stream), &mut transaction.storage(slot))?;
+    let is_newer = offer.receive(Some(stream), Covers::Now, &mut transaction.storage(slot))?;
     let head = if is_newer { offer.basis.head } else { stream.head.clone() };
     transaction.reconcile(slot, head)?;
     transaction.commit()?;

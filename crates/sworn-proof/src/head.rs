@@ -76,7 +76,7 @@ impl Head {
 
     /// Checks the chain from `key` to the state.
     pub fn verify(&self, key: &PublicKey) -> Result<Verified<Claim>, Rejection> {
-        let (signing_key, _) = key.certified(&self.certificate)?;
+        let signing_key = key.certified(&self.certificate)?;
         let (origin, checkpoint) = self.read_checkpoint()?;
         note::open(&self.checkpoint, &origin, Scheme::Plain, &signing_key)
             .ok_or(Rejection::Unsigned)?;

@@ -2,6 +2,7 @@
 
 use std::fmt;
 use std::str::FromStr;
+use std::sync::{Arc, Mutex, PoisonError};
 
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
@@ -15,13 +16,19 @@ use crate::rejection::Rejection;
 /// The name of every root key, in the sense of C2SP signed-note.
 const ROOT_NAME: &str = "sworn";
 const CERTIFICATE_HEADER: &str = "sworn signing key v1";
+const INVALID: Malformed = Malformed::Invalid("certificate");
 
 /// The public half of a root key. It is written as a signed-note verifier key.
-#[derive(Clone, PartialEq, Eq)]
+#[derive(Clone)]
 pub struct PublicKey {
     name: String,
     key: VerifyingKey,
+    /// The last certificate that passed its check. Nearly every head brings the same one.
+    checked: Arc<Mutex<Option<Certified>>>,
 }
+
+/// A certificate, and the signing key that it names.
+type Certified = (Vec<u8>, VerifyingKey);
 
 /// Text that is not a public key.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
@@ -29,6 +36,10 @@ pub struct PublicKey {
 pub struct InvalidKey;
 
 impl PublicKey {
+    fn new(name: &str, key: VerifyingKey) -> Self {
+        Self { name: name.to_owned(), key, checked: Arc::default() }
+    }
+
     /// The name and key ID: enough for a person to tell keys apart, and no more.
     pub fn label(&self) -> String {
         format!("{}+{:08x}", self.name, note::key_id(&self.name, Scheme::Plain, &self.key))
@@ -39,16 +50,22 @@ impl PublicKey {
         note::open(note, &self.name, Scheme::Plain, &self.key).map(|(text, _)| text)
     }
 
-    /// The signing key that `certificate` names and its serial, if this key signed it.
-    pub(crate) fn certified(&self, certificate: &[u8]) -> Result<(VerifyingKey, u64), Rejection> {
+    /// The signing key that `certificate` names, if this key signed it.
+    pub(crate) fn certified(&self, certificate: &[u8]) -> Result<VerifyingKey, Rejection> {
+        let checked = || self.checked.lock().unwrap_or_else(PoisonError::into_inner);
+        if let Some((_, key)) = checked().as_ref().filter(|(known, _)| known == certificate) {
+            return Ok(*key);
+        }
         self.open_note(certificate).ok_or_else(|| Rejection::OtherKey(self.label()))?;
-        Ok(read_certificate(certificate)?)
+        let key = decode_key(read_certificate(certificate)?.0, &[]).ok_or(INVALID)?;
+        *checked() = Some((certificate.to_vec(), key));
+        Ok(key)
     }
 
     /// The key under which a log's checkpoints verify as plain signed notes, if `certificate`
     /// is this key's. A witness that knows nothing of Sworn needs it.
     pub fn of_log(&self, origin: &str, certificate: &[u8]) -> Result<Self, Rejection> {
-        Ok(Self { name: origin.to_owned(), key: self.certified(certificate)?.0 })
+        Ok(Self::new(origin, self.certified(certificate)?))
     }
 
     /// The key's name, which for a log's key is usually its origin.
@@ -57,14 +74,17 @@ impl PublicKey {
     }
 }
 
-/// The signing key and the serial in a certificate, taken on trust.
-pub(crate) fn read_certificate(certificate: &[u8]) -> Result<(VerifyingKey, u64), Malformed> {
-    let lines = str::from_utf8(certificate).unwrap_or_default().lines();
-    match Vec::from_iter(lines.take_while(|line| !line.is_empty())).as_slice() {
-        [CERTIFICATE_HEADER, serial, key] => decode_key(key, &[]).zip(serial.parse().ok()),
-        _ => None,
+/// The signing key, in base64, and the serial in a certificate, taken on trust.
+fn read_certificate(certificate: &[u8]) -> Result<(&str, u64), Malformed> {
+    let text = str::from_utf8(certificate)
+        .ok()
+        .and_then(|note| note.rsplit_once("\n\n"))
+        .ok_or(INVALID)?
+        .0;
+    match Vec::from_iter(text.lines())[..] {
+        [CERTIFICATE_HEADER, serial, key] => Ok((key, serial.parse().or(Err(INVALID))?)),
+        _ => Err(INVALID),
     }
-    .ok_or(Malformed::Invalid("certificate"))
 }
 
 pub(crate) fn decode_key(base64: &str, prefix: &[u8]) -> Option<VerifyingKey> {
@@ -81,12 +101,17 @@ impl FromStr for PublicKey {
             .nth(2)
             .and_then(|key| decode_key(key, &[Scheme::Plain as u8]))
             .ok_or(InvalidKey)?;
-        Ok(Self {
-            name: StandardVerifier::new(text).map_err(|_| InvalidKey)?.name().to_owned(),
-            key,
-        })
+        Ok(Self::new(StandardVerifier::new(text).map_err(|_| InvalidKey)?.name(), key))
     }
 }
+
+impl PartialEq for PublicKey {
+    fn eq(&self, other: &Self) -> bool {
+        (&self.name, self.key) == (&other.name, other.key)
+    }
+}
+
+impl Eq for PublicKey {}
 
 impl fmt::Display for PublicKey {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
@@ -112,7 +137,7 @@ impl RootKey {
 
     /// What readers pin.
     pub fn public(&self) -> PublicKey {
-        PublicKey { name: ROOT_NAME.to_owned(), key: self.0.verifying_key() }
+        PublicKey::new(ROOT_NAME, self.0.verifying_key())
     }
 
     /// Certifies the signing key with this secret. Each new one takes a higher `serial`.
@@ -148,7 +173,8 @@ impl Signer {
 
     /// Whether the certificate is for this secret.
     pub fn is_certified(&self) -> bool {
-        read_certificate(&self.certificate).is_ok_and(|(key, _)| key == self.key.verifying_key())
+        read_certificate(&self.certificate)
+            .is_ok_and(|(key, _)| decode_key(key, &[]) == Some(self.key.verifying_key()))
     }
 
     /// The certificate: a note signed by the root key.

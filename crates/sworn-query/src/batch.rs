@@ -40,9 +40,7 @@ impl Batch {
         let rows = batches.iter().map(Self::rows).sum();
         let column = |(index, &ty): (usize, &Type)| {
             let mut builder = ColumnBuilder::new(ty, rows);
-            for batch in batches {
-                (0..batch.rows()).for_each(|row| builder.push(batch.columns[index].cell(row)));
-            }
+            batches.iter().for_each(|batch| builder.append(&batch.columns[index]));
             builder.finish()
         };
         Self::new(types.iter().enumerate().map(column).collect())

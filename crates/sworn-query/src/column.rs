@@ -221,6 +221,24 @@ impl ColumnBuilder {
         self.words.extend(words);
     }
 
+    /// Adds every cell of a column of the same type.
+    pub(crate) fn append(&mut self, column: &Column) {
+        let entries = column.dictionary.entries.len();
+        match column.nulls() {
+            None if !self.ty.is_bytes() => self.words.extend(&column.words),
+            // Each string is looked up once, unless the dictionary is mostly another column's.
+            None if entries <= column.words.len() => {
+                let mut known = vec![None; entries];
+                for &word in &column.words {
+                    let word = *known[word as usize]
+                        .get_or_insert_with(|| self.intern(column.bytes_of(word)));
+                    self.words.push(word);
+                }
+            }
+            _ => (0..column.words.len()).for_each(|row| self.push(column.cell(row))),
+        }
+    }
+
     /// The word that stands for `bytes` until the column is finished.
     #[inline]
     pub fn intern(&mut self, bytes: &[u8]) -> i64 {

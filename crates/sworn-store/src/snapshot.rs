@@ -3,6 +3,7 @@
 use std::sync::Arc;
 use std::time::SystemTime;
 
+use sworn_proof::tree::UNCHECKED;
 use sworn_proof::{
     Address, Blob, Claim, CoverKind, Hash, Head, Source, Stamped, StorageError, StoredBlob,
 };
@@ -78,6 +79,15 @@ impl Snapshot {
     /// All that a stream's head commits to.
     pub fn source(&self, stream: &Stream) -> Stored<'_> {
         Stored { catalogue: &self.catalogue, segments: &self.segments, stream: stream.id }
+    }
+
+    /// The nodes that have a cover which a mirror has yet to check, the smallest first.
+    pub fn unchecked(&self, stream: &Stream) -> Result<Vec<Address>, Error> {
+        let sql = "SELECT DISTINCT level, place FROM blobs INDEXED BY blobs_by_segment JOIN loose ON id = start \
+                   WHERE segment IS NULL AND stream = ? AND cover <> x'' AND substr(bytes, 1, 1) = ? ORDER BY level, place";
+        self.catalogue.all(sql, (stream.id, [UNCHECKED]), |row| {
+            Ok(Address { level: row.get(0)?, index: row.get(1)? })
+        })
     }
 
     /// On a publisher, gives the head a heartbeat of this second.

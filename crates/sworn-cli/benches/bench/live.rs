@@ -102,7 +102,7 @@ fn size_ratio() -> Outcome<f64> {
     let (deployment, rng) = (Deployment::new("")?, &mut fastrand::Rng::with_seed(1));
     let (reader, server) = (deployment.reader()?, Server::new(&deployment.mirror_url, None)?);
     let mut send = |rows| {
-        let receipt = deployment.producer.send("trades", &trades(rows, rng)?)?;
+        let receipt = deployment.producer.send("trades", &trades(rows, rng))?;
         Outcome::Ok(reader.query_after("SELECT count(*) FROM trades", receipt.id())?)
     };
     (0..11).try_for_each(|_| send(100_000).map(drop))?;

@@ -1,6 +1,6 @@
 //! A publisher and a mirror on loopback, under a steady load of trades.
 
-use std::io::Write;
+use std::sync::LazyLock;
 use std::time::{Duration, Instant, SystemTime};
 
 use sworn_client::{Client, Producer, PublicKey};
@@ -15,8 +15,9 @@ pub(crate) const ROWS_PER_WRITE: u32 = 200;
 const CONNECTIONS: u32 = 32;
 
 pub(crate) struct Deployment {
-    pub(crate) publisher: Running,
+    /// It stops first, and so does not report that the publisher has gone.
     pub(crate) mirror: Running,
+    pub(crate) publisher: Running,
     pub(crate) mirror_url: String,
     pub(crate) key: PublicKey,
     pub(crate) producer: Producer,
@@ -77,7 +78,7 @@ impl Deployment {
                     due,
                     end: self
                         .producer
-                        .send("trades", &trades(ROWS_PER_WRITE, &mut rng)?)?
+                        .send("trades", &trades(ROWS_PER_WRITE, &mut rng))?
                         .rows()
                         .end,
                 })
@@ -103,19 +104,26 @@ impl Deployment {
     }
 }
 
-/// Trades of this instant.
-pub(crate) fn trades(count: u32, rng: &mut fastrand::Rng) -> Outcome<Vec<u8>> {
+/// Trades of this instant. They are drawn from lines that are written once, so that making the
+/// load takes little of the cores that it is measured on.
+pub(crate) fn trades(count: u32, rng: &mut fastrand::Rng) -> Vec<u8> {
+    static LINES: LazyLock<Vec<String>> = LazyLock::new(|| {
+        let mut rng = fastrand::Rng::with_seed(0);
+        let line = |_| {
+            format!(
+                ",S{},{}.{:02},{}\n",
+                rng.u8(..50),
+                rng.u16(20..500),
+                rng.u8(..100),
+                rng.u16(1..=1000)
+            )
+        };
+        (0..50_000).map(line).collect()
+    });
     let (mut csv, now) =
-        (b"time,symbol,price,size\n".to_vec(), Timestamp::from(SystemTime::now()).to_string());
-    for _ in 0..count {
-        writeln!(
-            csv,
-            "{now},S{},{}.{:02},{}",
-            rng.u8(..50),
-            rng.u16(20..500),
-            rng.u8(..100),
-            rng.u16(1..=1000)
-        )?;
-    }
-    Ok(csv)
+        (String::from("time,symbol,price,size\n"), Timestamp::from(SystemTime::now()).to_string());
+    let first = rng.usize(..LINES.len());
+    (first..first + count as usize)
+        .for_each(|line| csv.extend([&*now, &LINES[line % LINES.len()]]));
+    csv.into()
 }

@@ -3,9 +3,9 @@
 use std::time::Duration;
 
 use rustix::process::Signal;
-use sworn_client::{Client, ErrorKind, PublicKey, Value};
+use sworn_client::{Client, ErrorKind, Producer, PublicKey, Value};
 
-use crate::scene::{COUNT, Scene, eventually};
+use crate::scene::{COUNT, Scene, eventually, sales};
 
 #[test]
 fn a_mirror_serves_follows_and_resumes() {
@@ -37,6 +37,19 @@ fn a_mirror_serves_follows_and_resumes() {
             scene.key()
         ))
         .fails(2, "belongs to a publisher");
+}
+
+#[test]
+fn live_rows_get_covers_that_a_mirror_comes_to_use() {
+    let (scene, token) = Scene::live("");
+    let publisher = scene.start("serve --data pub");
+    let mirror = scene.mirror("mir", &publisher.url);
+    scene.ask(&mirror.url, COUNT).ok();
+    Producer::new(&publisher.url, &token).unwrap().send("sales", sales(9000).as_bytes()).unwrap();
+    assert!(eventually(|| scene
+        .ask(&mirror.url, "EXPLAIN SELECT count(*) FROM sales WHERE total < 9")
+        .out
+        .contains("sorted by total")));
 }
 
 #[test]

@@ -1,11 +1,12 @@
 //! Auditing what is stored, by copying it onto itself and comparing instead of writing.
 
+use sworn_proof::tree::UNCHECKED;
 use sworn_proof::{
     Address, Basis, CoverKind, Hash, Source, Stamped, StorageError, StoredBlob, log,
 };
 use sworn_query::codec::Malformed;
 
-use super::{CopyError, Sender, receive};
+use super::{CopyError, Covers, Sender, receive};
 use crate::storage::{Life, Storage};
 
 /// Builds every tree and the log again from the stored rows and entries, and checks that the
@@ -14,7 +15,7 @@ pub fn audit(basis: &Basis, source: &dyn Source) -> Result<(), CopyError> {
     let mut sender = Sender::new(basis.head.clone(), 0)?;
     let mut next = || sender.next(source)?.ok_or(StorageError::Missing("frame"));
     next()?;
-    receive(basis, None, &mut Comparison(source), &mut next).map(drop)
+    receive(basis, None, Covers::Now, &mut Comparison(source), &mut next).map(drop)
 }
 
 struct Comparison<'a>(&'a dyn Source);
@@ -51,7 +52,9 @@ impl Storage for Comparison<'_> {
         _: Life,
     ) -> Result<(), StorageError> {
         let stored = self.0.blob(address, cover)?.ok_or(StorageError::Missing("tree"))?.value;
-        same(stored.read(0..stored.size())? == blob, "tree")
+        let stored = stored.read(0..stored.size())?;
+        // An unchecked cover is stored as it travels, so building it was its whole check.
+        same(stored == blob || stored.starts_with(&[UNCHECKED]), "tree")
     }
 
     fn put_log_hash(&mut self, index: u64, hash: Hash) -> Result<(), StorageError> {

@@ -5,6 +5,7 @@ use sworn_proof::{Basis, Claim, Hash, Head, PublicKey, Rejection, State, Storage
 use sworn_query::codec::{Malformed, Reader};
 use sworn_query::schema::same_name;
 
+use super::covers::Covers;
 use super::trees::Receiver;
 use super::{ENTRIES_PER_FRAME, VERSION};
 use crate::sealer::append_entry;
@@ -47,6 +48,7 @@ pub fn open(name: &str, key: &PublicKey, frame: &[u8]) -> Result<Basis, Rejectio
 pub fn receive(
     offered: &Basis,
     held: Option<&Claim>,
+    covers: Covers,
     storage: &mut dyn Storage,
     next: &mut Frames<'_>,
 ) -> Result<bool, CopyError> {
@@ -64,7 +66,7 @@ pub fn receive(
     extend_log(&offered.claim, held, storage, next)?;
     let held = held.map(|held| &held.state);
     require(held.is_none_or(|held| continues(held, state)), Rejection::Rewritten)?;
-    let mut receiver = Receiver { state, held, storage, next };
+    let mut receiver = Receiver { state, held, covers, storage, next };
     match (&state.root, held.and_then(|held| held.root.as_ref())) {
         (Some(root), _) => receiver.node(root.address, &root.commitment)?,
         (None, Some(root)) => receiver.release(root.address)?,

@@ -104,18 +104,24 @@ impl Sender {
         match cover {
             _ if stored.stamp <= self.since => {}
             Some(CoverKind::Rollup(_)) => w.raw(&StoredRollup::open(&*stored.value)?.seed.0),
-            _ => {
-                let tree = Tree::open(Arc::clone(&stored.value))?;
-                w.raw(&tree.seed().0);
-                w.bytes(tree.shape()?.bytes());
-                match cover {
-                    Some(_) => {
-                        tree.cover_positions()?.into_iter().for_each(|position| w.uint(position))
-                    }
-                    None => w.raw(&tree.block_leaves()?),
+            Some(CoverKind::Tree(_)) => match Tree::open_if_checked(Arc::clone(&stored.value))? {
+                Some(tree) => {
+                    opening(&tree, w)?;
+                    tree.cover_positions()?.into_iter().for_each(|position| w.uint(position));
                 }
+                None => w.raw(&stored.value.read(1..stored.value.size())?),
+            },
+            None => {
+                let tree = Tree::open(stored.value)?;
+                opening(&tree, w)?;
+                w.raw(&tree.block_leaves()?);
             }
         }
         Ok(())
     }
+}
+
+fn opening(tree: &Tree, w: &mut Writer) -> Result<(), StorageError> {
+    w.raw(&tree.seed().0);
+    tree.shape().map(|shape| w.bytes(shape.bytes()))
 }

@@ -1,6 +1,6 @@
 //! Taking a copy's spine, and checking each tree against its rows and against what was held.
 
-use sworn_proof::tree::{Rows, Shape, build_block, build_cover, unpack_block};
+use sworn_proof::tree::{Rows, Shape, UNCHECKED, build_block, unpack_block};
 use sworn_proof::{
     Address, BlockHeader, Body, Commitment, Cover, CoverKind, Rejection, Sealed, Seed, SpineNode,
     State, StorageError,
@@ -9,15 +9,16 @@ use sworn_query::Batch;
 use sworn_query::codec::Reader;
 use sworn_query::schema::SEQ;
 
+use super::covers::{Covers, blame, rebuild};
 use super::receive::{CopyError, Frames, require};
 use crate::blocks::in_seq_order;
 use crate::expiry::{Cut, place_of};
-use crate::rollups::Merger;
 use crate::storage::{Life, Storage};
 
 pub(super) struct Receiver<'a, 'f> {
     pub(super) state: &'a State,
     pub(super) held: Option<&'a State>,
+    pub(super) covers: Covers,
     pub(super) storage: &'a mut dyn Storage,
     pub(super) next: &'a mut Frames<'f>,
 }
@@ -184,7 +185,6 @@ impl Receiver<'_, '_> {
         Ok(self.storage.put_blob(address, None, built.blob, life)?)
     }
 
-    /// Builds a cover again from the rows under it, which have all been checked.
     fn cover(
         &mut self,
         address: Address,
@@ -192,41 +192,13 @@ impl Receiver<'_, '_> {
         cover: &Cover,
         frame: &[u8],
     ) -> Result<(), CopyError> {
-        const WRONG: Rejection = Rejection::Inconsistent("cover");
-        let (root, blob) = Reader::whole(frame, |r| {
-            let seed = Seed(r.array()?);
-            if let CoverKind::Rollup(column) = cover.kind {
+        let (blob, life) = match (self.covers, &cover.kind) {
+            (Covers::Later, CoverKind::Tree(_)) => ([&[UNCHECKED], frame].concat(), Life::Short),
+            _ => {
                 let sealed = Sealed { state: self.state, source: self.storage };
-                let merger = Merger { sealed, column, version: cover.schema, reads_rows: true };
-                return Ok(merger
-                    .roll_up(address, body)
-                    .map_err(blame(WRONG))?
-                    .ok_or(WRONG)?
-                    .seal(seed));
+                (rebuild(sealed, address, body, cover, frame)?, Life::of(address, self.state))
             }
-            let shape = Shape::parse(r.bytes()?.to_vec())?;
-            require(shape.rows() as u64 == body.rows(), WRONG)?;
-            let positions: Vec<u32> =
-                (0..shape.rows()).map(|_| r.uint()).collect::<Result<_, _>>()?;
-            let rows = Rows::under(self.state, self.storage, address).map_err(blame(WRONG))?;
-            let mut sorted = positions.clone();
-            sorted.sort_unstable();
-            require(sorted == rows.positions()?, WRONG)?;
-            let built =
-                build_cover(&rows, &positions, &shape, cover.schema, seed).map_err(blame(WRONG))?;
-            Ok::<_, CopyError>((built.root.hash, built.blob))
-        })?;
-        require(root == cover.root, WRONG)?;
-        Ok(self.storage.put_blob(
-            address,
-            Some(&cover.kind),
-            blob,
-            Life::of(address, self.state),
-        )?)
+        };
+        Ok(self.storage.put_blob(address, Some(&cover.kind), blob, life)?)
     }
-}
-
-/// Stored rows were checked, so if they cannot be read as the copy says, the copy is at fault.
-fn blame(rejection: Rejection) -> impl FnOnce(StorageError) -> CopyError {
-    |error| if matches!(error, StorageError::Damaged(_)) { rejection.into() } else { error.into() }
 }

@@ -1,7 +1,7 @@
 //! A mirror checks all that it copies, against its upstream and against the publisher too.
 
 use fastrand::Rng;
-use sworn_engine::copy::CopyError;
+use sworn_engine::copy::{Checked, CopyError};
 use sworn_engine::{Command, Life, Storage};
 use sworn_proof::tree::{Rows, Shape, build_cover};
 use sworn_proof::{Address, CoverKind, Head, LayoutKind, Rejection, Sealed, Seed, State, log};
@@ -159,4 +159,37 @@ fn a_cover_of_other_rows_than_its_block_is_caught() {
     sign_next(&mut liar, &state);
 
     assert_eq!(rejection(Stream::default().follow(&liar)), Rejection::Inconsistent("cover"));
+
+    let mut hurried = Stream { postpones: true, ..Stream::default() };
+    hurried.follow(&liar).unwrap();
+    assert_eq!(
+        hurried.query("SELECT sum(n) FROM s WHERE n > 1").unwrap().rows,
+        [[Value::Integer(5)]]
+    );
+    assert_eq!(rejection(check_later(&mut hurried, block)), Rejection::Inconsistent("cover"));
+}
+
+fn check_later(mirror: &mut Stream, address: Address) -> Result<(), CopyError> {
+    let state = mirror.state();
+    let checked = Checked::at(Sealed { state: &state, source: &mirror.storage }, address)?;
+    Ok(checked.into_iter().try_for_each(|cover| cover.store(&state, &mut mirror.storage))?)
+}
+
+#[test]
+fn a_cover_is_passed_on_but_not_used_until_it_is_checked() {
+    const SQL: &str = "SELECT count(*) FROM s WHERE n < 300";
+    let (mut publisher, mut mirror) =
+        (stream(LayoutKind::Dmkd, 1024), Stream { postpones: true, ..Stream::default() });
+    publisher
+        .add(&Vec::from_iter((0..2048).map(|n| vec![Value::Null, Value::Integer(n * 7 % 2048)])));
+    mirror.follow(&publisher).unwrap();
+    assert!(
+        mirror.query(SQL) == publisher.query(SQL)
+            && mirror.prove(SQL).len() > publisher.prove(SQL).len()
+    );
+    assert!(mirror.frames(0) == publisher.frames(0));
+    for address in [Address::block(0), Address::block(1), Address { level: 1, index: 0 }] {
+        check_later(&mut mirror, address).unwrap();
+    }
+    assert!(mirror.prove(SQL) == publisher.prove(SQL) && mirror.frames(1) == publisher.frames(1));
 }

@@ -1,6 +1,6 @@
 //! A publisher or a mirror of one stream, called `s`.
 
-use sworn_engine::copy::{self, CopyError, Sender};
+use sworn_engine::copy::{self, CopyError, Covers, Sender};
 use sworn_engine::{Command, Definition, Memory, Moment, Sealer};
 use sworn_proof::wire::Proof;
 use sworn_proof::{
@@ -36,6 +36,8 @@ pub(crate) struct Stream {
     pub(crate) moments: u64,
     /// How far this stream's wall clock is past [`now`], in nanoseconds.
     pub(crate) elapsed: i128,
+    /// Whether this mirror leaves the check of tree covers for later.
+    pub(crate) postpones: bool,
 }
 
 impl Stream {
@@ -123,8 +125,9 @@ impl Stream {
     pub(crate) fn receive(&mut self, frames: Vec<Vec<u8>>) -> Result<(), CopyError> {
         let (mut storage, mut frames) = (self.storage.clone(), frames.into_iter());
         let mut next = || frames.next().ok_or(sworn_proof::StorageError::Missing("frame"));
+        let covers = if self.postpones { Covers::Later } else { Covers::Now };
         let offered = copy::open("s", &key(), &next()?)?;
-        if copy::receive(&offered, self.claim().as_ref(), &mut storage, &mut next)? {
+        if copy::receive(&offered, self.claim().as_ref(), covers, &mut storage, &mut next)? {
             (self.storage, self.head) = (storage, Some(offered.head));
         }
         Ok(())

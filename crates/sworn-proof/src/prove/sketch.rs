@@ -52,7 +52,7 @@ impl Sketch {
 
 /// Why a route was given up.
 enum Stop {
-    /// It costs more than one already found, or than a proof may.
+    /// It costs more than one already found or than a proof may, or it cannot be taken.
     Costly,
     Storage(StorageError),
 }
@@ -201,7 +201,12 @@ impl<'a> Sketcher<'a> {
         cover: Option<&CoverKind>,
         verdict: Verdict,
     ) -> Result<(), Stop> {
-        let tree = Rc::new(self.judge.sealed.tree(address, cover)?);
+        let tree = match cover {
+            Some(_) => Tree::open_if_checked(self.judge.sealed.blob(address, cover)?)?
+                .ok_or(Stop::Costly)?,
+            None => self.judge.sealed.tree(address, None)?,
+        };
+        let tree = Rc::new(tree);
         self.tree(address, &tree, tree.root(), verdict)
     }
 

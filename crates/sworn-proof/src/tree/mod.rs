@@ -24,6 +24,8 @@ use crate::leaf::Unpacker;
 use crate::source::{Blob, StorageError};
 
 const VERSION: u8 = 1;
+/// In place of the version, this opens a cover as a mirror received it, until that is checked.
+pub const UNCHECKED: u8 = 0;
 const HEADER_BYTES: usize = 58;
 /// One read of this size takes in the header, shape and leaf offsets of a usual block.
 const FIRST_READ: usize = 1024;
@@ -75,6 +77,14 @@ impl Tree {
     pub fn open(blob: Arc<dyn Blob>) -> Result<Self, StorageError> {
         let start = blob.read(0..blob.size().min(FIRST_READ))?;
         Ok(Self { header: Header::decode(&mut Reader::new(&start))?, blob, start })
+    }
+
+    /// Like [`open`](Self::open), unless the blob is an [`UNCHECKED`] cover.
+    pub fn open_if_checked(blob: Arc<dyn Blob>) -> Result<Option<Self>, StorageError> {
+        match Self::open(blob) {
+            Err(StorageError::Damaged(Malformed::Version(_, UNCHECKED))) => Ok(None),
+            opened => opened.map(Some),
+        }
     }
 
     /// The version of the schema that the tree is in.
