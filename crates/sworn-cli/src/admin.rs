@@ -1,56 +1,16 @@
-//! The owner's commands: `sql`, `key`, `check`, `backup` and `reconcile`.
+//! The owner's commands: `key`, `check`, `backup` and `reconcile`.
 
 use std::io::Write;
 use std::path::PathBuf;
 
 use clap::{ArgGroup, Args};
 use sworn_node::Reference;
-use sworn_query::Directive;
 use sworn_query::schema::same_name;
 use sworn_store::{Error, Step, Store, Stream, WitnessStore, WriteLock, Writer};
 
 use crate::failure::Failure;
-use crate::report;
-use crate::target::{Authorities, Data, WriteFlags, WriteTarget};
-
-fn waiting() {
-    report::note("waiting for another command to finish writing");
-}
-
-#[derive(Args)]
-pub(crate) struct Sql {
-    /// CREATE, ALTER, DROP, GRANT or REVOKE statements, with semicolons between them
-    sql: String,
-    #[command(flatten)]
-    target: WriteFlags,
-}
-
-impl Sql {
-    pub(crate) fn run(self) -> Result<(), Failure> {
-        let directives = Directive::parse_all(&self.sql).map_err(Failure::invalid)?;
-        let tokens = match self.target.resolve()? {
-            WriteTarget::Server(producer) => producer.execute(&self.sql)?,
-            WriteTarget::Data(dir) => {
-                let creates = |directive: &Directive| {
-                    matches!(
-                        directive,
-                        Directive::CreateStream { .. } | Directive::CreateUser { .. }
-                    )
-                };
-                let store = if directives.iter().any(creates) {
-                    Store::publisher(&dir)?
-                } else {
-                    Store::open(&dir)?
-                };
-                Writer::open(&store, waiting)?.write(Step::Script(self.sql))?
-            }
-        };
-        report::output(|out| {
-            tokens.iter().try_for_each(|token| writeln!(out, "{}", sworn_formats::printable(token)))
-        })
-        .map(drop)
-    }
-}
+use crate::report::{self, waiting};
+use crate::target::{Authorities, Data};
 
 #[derive(Args)]
 pub(crate) struct Key {
@@ -62,12 +22,15 @@ pub(crate) struct Key {
     /// The root key, if it has been moved out of the directory
     #[arg(long, value_name = "FILE", requires = "rotate")]
     root: Option<PathBuf>,
+    /// First replace the key that encrypts the directory, with one in a new FILE or else in the directory
+    #[arg(long, value_name = "FILE")]
+    rotate_master: Option<Option<PathBuf>>,
 }
 
 impl Key {
     pub(crate) fn run(self) -> Result<(), Failure> {
         let key = match WitnessStore::cosigner(&self.data.dir)? {
-            Some(_) if self.rotate => {
+            Some(_) if self.rotate || self.rotate_master.is_some() => {
                 return Err(Failure::invalid(
                     "a witness's key cannot be rotated; start another witness",
                 ));
@@ -84,6 +47,15 @@ impl Key {
                         "the signing key is replaced, and every stream is signed with the new one",
                     );
                 }
+                if let Some(path) = &self.rotate_master {
+                    let writer = Writer::open(&store, waiting)?;
+                    let path = store.new_master_key(path.as_deref())?;
+                    writer.write(Step::RotateMaster(path.clone()))?;
+                    report::note(format_args!(
+                        "the master key is now {}, and nothing can be read without it",
+                        store.dir().join(path).display()
+                    ));
+                }
                 store.key().to_string()
             }
         };
@@ -96,6 +68,7 @@ pub(crate) fn check(Data { dir }: Data) -> Result<(), Failure> {
     store.read(|snapshot| snapshot.check_directory(&store))?;
     let (mut streams, mut damaged) = (store.snapshot()?.streams()?, 0);
     streams.retain(|stream| !stream.claim.state.is_dropped);
+    streams.sort_by_key(|stream| stream.claim.state.name == sworn_policy::AUDIT);
     for name in streams.iter().map(|stream| &stream.claim.state.name) {
         let checked = store.read(|snapshot| {
             let stream = snapshot.find(name)?.ok_or_else(|| Error::NoSuchStream(name.clone()))?;
@@ -161,6 +134,9 @@ pub(crate) struct Reconcile {
     /// The directory did not come from `sworn backup`, so first mark all its streams as restored
     #[arg(long)]
     copied: bool,
+    /// A journal of the erasures since the backup, if neither the old directory nor the backup is where it was
+    #[arg(long, value_name = "FILE")]
+    erasures: Vec<PathBuf>,
     /// The root key, if it has been moved out of the directory and the signing key is outdated
     #[arg(long, value_name = "FILE")]
     root: Option<PathBuf>,
@@ -185,12 +161,15 @@ impl Reconcile {
                 store.snapshot()?.streams()?.into_iter().filter(|stream| stream.is_restored),
             ))
         };
-        let mut chosen = restored()?;
+        let (missed, mut chosen) = (lock.missed_erasures(&self.erasures)?, restored()?);
+        // Views and the audit trail follow once the rest is done.
+        let is_unfinished = !chosen.is_empty() && self.streams.is_empty();
+        chosen.retain(|stream| !stream.is_derived());
         chosen.retain(|stream| {
             self.streams.is_empty()
                 || self.streams.iter().any(|name| same_name(name, &stream.claim.state.name))
         });
-        if chosen.len() < self.streams.len().max(1) {
+        if chosen.len() < self.streams.len().max(1) && !is_unfinished {
             return Err(Failure::invalid(
                 "no such stream is marked as restored; for a directory that was copied by hand, add --copied",
             ));
@@ -205,19 +184,23 @@ impl Reconcile {
                 outcome.unwrap_or_else(|why| format!("not reconciled: {why}"))
             ));
         }
-        let left = Vec::from_iter(restored()?.into_iter().map(|stream| stream.claim.state.name))
-            .join(", ");
+        let left = Vec::from_iter(
+            restored()?
+                .into_iter()
+                .filter(|stream| !stream.is_derived())
+                .map(|stream| stream.claim.state.name),
+        )
+        .join(", ");
         let remaining = format!(
             "still to reconcile, with another mirror or witness, or with --new-origin: {left}"
         );
         if failed > 0 {
             return Err(Failure::failed(remaining));
         }
-        report::note(if left.is_empty() {
-            "the publisher can sign again".into()
-        } else {
-            remaining
-        });
+        if left.is_empty() {
+            lock.resume(&missed)?.notices.iter().for_each(report::note);
+        }
+        report::note(if left.is_empty() { "the publisher can sign again" } else { &remaining });
         Ok(())
     }
 }

@@ -6,6 +6,7 @@ use std::path::Path;
 use std::process::ExitCode;
 
 use sworn_client::ErrorKind;
+use sworn_store::Fault;
 
 use crate::report;
 
@@ -87,7 +88,11 @@ impl From<sworn_formats::Error> for Failure {
 
 impl From<sworn_store::Error> for Failure {
     fn from(error: sworn_store::Error) -> Self {
-        Self::either(error.is_bad_input(), error)
+        match error.fault() {
+            Fault::Machine => Self::failed(error),
+            Fault::Input => Self::invalid(error),
+            Fault::Policy => Self::refused(error),
+        }
     }
 }
 
@@ -101,6 +106,7 @@ impl From<sworn_node::Error> for Failure {
     fn from(error: sworn_node::Error) -> Self {
         match error {
             sworn_node::Error::Store(error) => error.into(),
+            sworn_node::Error::Token(error) => error.into(),
             error => Self::either(matches!(error, sworn_node::Error::Tls { .. }), error),
         }
     }

@@ -1,12 +1,16 @@
 //! Internal to Sworn: the `sworn` binary, which wires the other crates to a command line.
 
 mod admin;
+mod compare;
+mod consent;
 mod demo;
 mod failure;
 mod ingest;
 mod query;
 mod report;
 mod serve;
+mod sql;
+mod subject;
 mod target;
 mod trades;
 mod verdict;
@@ -49,18 +53,27 @@ enum Command {
         after_help = "Example: sworn watch \"SELECT max(price) FROM trades WINDOW SIZE 1000, SLIDE EVERY 100\" --data pub"
     )]
     Watch(watch::Watch),
-    /// Change streams, users and grants, all or nothing
+    /// Change streams, views, users, grants and consent, or erase rows, all or nothing
     #[command(
         after_help = "Example: sworn sql \"CREATE USER feed; GRANT INSERT ON trades TO feed\" --data pub"
     )]
-    Sql(admin::Sql),
-    /// Check a saved proof offline, and show its question and answer
+    Sql(sql::Sql),
+    /// Give or withdraw consents from a file
+    #[command(after_help = "Example: sworn consent consents.csv --stream sales --data pub")]
+    Consent(consent::Consent),
+    /// Export or erase all that is held on one subject
+    #[command(subcommand, after_help = "Example: sworn subject export c17 --data pub")]
+    Subject(subject::Subject),
+    /// Compare what a stream kept with the files that it came from
+    #[command(after_help = "Example: sworn compare sales.csv --stream sales --data pub")]
+    Compare(compare::Compare),
+    /// Check a saved proof or an erasure receipt offline, and show what it says
     #[command(after_help = "Example: sworn verify answer.proof --key \"$(sworn key --data pub)\"")]
     Verify(query::Verify),
     /// Print the public key that readers and mirrors need
     #[command(after_help = "Example: sworn key --data pub")]
     Key(admin::Key),
-    /// Serve a publisher's public streams, and take producers' rows
+    /// Serve a publisher's streams to those who may read them, and take producers' rows
     #[command(after_help = "Example: sworn serve --data pub --listen 127.0.0.1:7401")]
     Serve(serve::Serve),
     /// Copy and check a publisher's streams, and serve them
@@ -96,6 +109,9 @@ fn main() -> ExitCode {
         Command::Verify(verify) => verify.run(),
         Command::Watch(watch) => watch.run(),
         Command::Sql(sql) => sql.run(),
+        Command::Consent(consent) => consent.run(),
+        Command::Subject(subject) => subject.run(),
+        Command::Compare(compare) => compare.run(),
         Command::Key(key) => key.run(),
         Command::Serve(serve) => serve.run(),
         Command::Mirror(mirror) => mirror.run(),

@@ -8,13 +8,14 @@ use std::sync::Arc;
 use clap::Args;
 use sworn_client::{Answer, PublicKey, WriteId, internal};
 use sworn_formats::Format;
+use sworn_proof::Attestation;
 use sworn_proof::fork::Evidence;
 use sworn_proof::wire::MAX_PROOF_BYTES;
 use sworn_query::Question;
-use sworn_store::{Audience, Store};
+use sworn_store::{Asker, Step, Store, Writer};
 
 use crate::failure::Failure;
-use crate::target::{ReadFlags, ReadTarget, Witnesses};
+use crate::target::{ReadFlags, ReadTarget, Reader, Witnesses};
 use crate::{report, verdict};
 
 #[derive(Args)]
@@ -36,23 +37,38 @@ pub(crate) struct Query {
 
 impl Query {
     pub(crate) fn run(self) -> Result<(), Failure> {
-        let question = Question::parse(&self.sql).map_err(Failure::invalid)?;
-        let (target, key) = self.target.resolve()?;
-        let answer = match (target, &self.after) {
-            (ReadTarget::Servers(client), None) => client.query(&self.sql)?,
-            (ReadTarget::Servers(client), Some(write)) => client.query_after(&self.sql, write)?,
-            (ReadTarget::Data(store, max_age), after) => {
-                let answer = ask_directory(&store, &key, &question, after.as_ref())?;
-                max_age.map_or(Ok(()), |max_age| {
-                    internal::check_age(&internal::verified(&answer).bases, max_age)
-                })?;
-                answer
-            }
-        };
+        Question::parse(&self.sql).map_err(Failure::invalid)?;
+        let reader = self.target.resolve()?;
+        let answer = reader.query_after(&self.sql, self.after.as_ref())?;
         if let Some(path) = &self.proof {
             std::fs::write(path, answer.proof()).map_err(Failure::at(path))?;
         }
-        print(&answer, &key, self.format)
+        print(&answer, &reader.key, self.format)
+    }
+}
+
+impl Reader {
+    pub(crate) fn query(&self, sql: &str) -> Result<Answer, Failure> {
+        self.query_after(sql, None)
+    }
+
+    fn query_after(&self, sql: &str, after: Option<&WriteId>) -> Result<Answer, Failure> {
+        match (&self.target, after) {
+            (ReadTarget::Servers(client), None) => Ok(client.query(sql)?),
+            (ReadTarget::Servers(client), Some(write)) => Ok(client.query_after(sql, write)?),
+            (ReadTarget::Data(store, max_age), after) => {
+                let answer = ask_directory(
+                    store,
+                    &self.key,
+                    &Question::parse(sql).map_err(Failure::invalid)?,
+                    after,
+                )?;
+                max_age.map_or(Ok(()), |max_age| {
+                    internal::check_age(&internal::verified(&answer).bases, max_age)
+                })?;
+                Ok(answer)
+            }
+        }
     }
 }
 
@@ -65,11 +81,7 @@ fn ask_directory(
 ) -> Result<Answer, Failure> {
     after.map_or(Ok(()), |write| internal::check_names(question, write))?;
     tick(store, &question.streams());
-    let answer = internal::verify_own(
-        store.prove(question, Audience::Owner, &|_| {})?,
-        key,
-        Some(question),
-    )?;
+    let answer = internal::verify_own(store.prove(question, Asker::OWNER)?, key, Some(question))?;
     let is_held = |write: &&WriteId| {
         internal::verified(&answer)
             .bases
@@ -86,8 +98,13 @@ fn ask_directory(
 
 /// With no server running, rows expire and idle clocks move only when a command comes by.
 pub(crate) fn tick(store: &Arc<Store>, streams: &[&str]) {
-    if let Err(error) = sworn_store::tick_unless_locked(store, streams) {
-        report::note(format_args!("warning: cannot expire rows or move an idle clock: {error}"));
+    let ask_server = |is_owed: bool| {
+        is_owed.then(|| Writer::open(store, report::waiting)?.write(Step::Audit)).transpose()
+    };
+    if let Err(error) = sworn_store::keep_up_unless_locked(store, streams).and_then(ask_server) {
+        report::note(format_args!(
+            "warning: cannot expire rows, move an idle clock or seal audit events: {error}"
+        ));
     }
 }
 
@@ -102,7 +119,7 @@ fn print(answer: &Answer, key: &PublicKey, format: Format) -> Result<(), Failure
 
 #[derive(Args)]
 pub(crate) struct Verify {
-    /// A file that `sworn query --proof` wrote
+    /// A file that `sworn query --proof` wrote, or the receipt of an erasure
     proof: PathBuf,
     /// The publisher's public key, from `sworn key`
     #[arg(long, env = "SWORN_KEY")]
@@ -128,6 +145,8 @@ impl Verify {
         read.map_err(Failure::at(&self.proof))?;
         if self.fork {
             return verify_fork(&proof, internal::key(&self.key));
+        } else if Attestation::Receipt.is_claimed_by(&proof) {
+            return verify_receipt(&String::from_utf8_lossy(&proof), internal::key(&self.key));
         }
         let (quorum, answer) = (
             self.witnesses.quorum()?,
@@ -138,6 +157,29 @@ impl Verify {
         answer.question().lines().for_each(|line| report::note(format_args!("question: {line}")));
         print(&answer, &self.key, self.format)
     }
+}
+
+/// A script's receipts come one after another.
+fn verify_receipt(text: &str, key: &sworn_proof::PublicKey) -> Result<(), Failure> {
+    let mut starts = Vec::from_iter(
+        (0..text.len())
+            .filter(|&start| Attestation::Receipt.is_claimed_by(&text.as_bytes()[start..])),
+    );
+    starts.push(text.len());
+    let receipts = starts
+        .windows(2)
+        .map(|span| Attestation::Receipt.open(&text[span[0]..span[1]], key))
+        .collect::<Result<Vec<_>, _>>();
+    let receipts =
+        receipts.map_err(|why| Failure::rejected(format!("the receipt is rejected: {why}")))?;
+    let mut lines = receipts.iter().flat_map(|receipt| &receipt.lines);
+    report::output(|out| {
+        lines.try_for_each(|(name, value)| {
+            writeln!(out, "{}", sworn_formats::printable(&format!("{name} {value}")))
+        })
+    })?;
+    report::note(format_args!("verified: an erasure receipt, signed by {}", key.label()));
+    Ok(())
 }
 
 fn verify_fork(bytes: &[u8], key: &sworn_proof::PublicKey) -> Result<(), Failure> {

@@ -37,3 +37,7 @@ pub(crate) fn rows(count: u64) -> String {
 pub(crate) fn bytes(count: usize) -> String {
     indicatif::DecimalBytes(count as u64).to_string()
 }
+
+pub(crate) fn waiting() {
+    note("waiting for another command to finish writing");
+}

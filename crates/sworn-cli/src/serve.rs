@@ -23,7 +23,10 @@ pub(crate) struct Serve {
     /// HOST:PORT, or a port on loopback
     #[arg(long, value_name = "ADDR", default_value = "127.0.0.1:7401", value_parser = address)]
     listen: SocketAddr,
-    /// Have every checkpoint of a public stream cosigned by this witness; repeat for more
+    /// An address at which readers reach it, and so may send tokens to; repeat for more [default: the one that it listens on]
+    #[arg(long = "url", value_name = "URL")]
+    urls: Vec<String>,
+    /// Have every checkpoint of a public stream or a view cosigned by this witness; repeat for more
     #[arg(long = "witness", value_name = "KEY@URL")]
     witnesses: Vec<String>,
     /// Refuse rows while this many MiB of them are waiting to be sealed
@@ -50,7 +53,10 @@ pub(crate) struct Mirror {
     /// The publisher's public key, from `sworn key`
     #[arg(long, env = "SWORN_KEY")]
     key: PublicKey,
-    /// Copy only these streams [default: every public one]
+    /// The mirror's own token, with which it also copies what was granted to it
+    #[arg(long, value_name = "T", env = "SWORN_MIRROR_TOKEN", hide_env_values = true)]
+    token: Option<String>,
+    /// Copy only these streams [default: every one that it is offered]
     #[arg(long = "stream", value_name = "NAME", num_args = 1.., value_delimiter = ',')]
     streams: Vec<String>,
     #[command(flatten)]
@@ -118,7 +124,13 @@ impl Serve {
         let listener = self.tls.bind(self.listen)?;
         let lock = lock(&Store::publisher(&self.data.dir)?)?;
         let key = lock.store().key().to_string();
-        let node = Node::publisher(lock, witnesses)?;
+        let mut urls = self
+            .urls
+            .iter()
+            .map(|url| Ok(self.authorities.server(url)?.url().to_owned()))
+            .collect::<Result<Vec<_>, Failure>>()?;
+        urls.extend(listener.own_urls());
+        let node = Node::publisher(lock, witnesses, urls)?;
         tracing::info!("publisher listening on {} with the key {key}", listener.url());
         let limits = Limits {
             watchers: self.watchers.max_watchers as usize,
@@ -136,7 +148,7 @@ impl Mirror {
         let lock = lock(&Store::mirror(&self.data.dir, internal::key(&self.key))?)?;
         tracing::info!("mirror listening on {} and following {}", listener.url(), upstream.url());
         let limits = Limits { watchers: self.watchers.max_watchers as usize, queue_bytes: 0 };
-        Ok(Node::mirror(lock, upstream, self.streams)?.serve(listener, limits)?)
+        Ok(Node::mirror(lock, upstream, self.streams, self.token)?.serve(listener, limits)?)
     }
 }
 

@@ -32,6 +32,9 @@ pub(crate) struct ReadFlags {
     /// The publisher's public key, from `sworn key` [env: SWORN_KEY]
     #[arg(long)]
     key: Option<PublicKey>,
+    /// Read as the user with this token, which only the publisher sees [env: SWORN_TOKEN]
+    #[arg(long, value_name = "T", conflicts_with = "data")]
+    token: Option<String>,
     /// Refuse an answer older than this [default: 60s from a server, any age from a directory]
     #[arg(long, value_name = "AGE", value_parser = age)]
     max_age: Option<Duration>,
@@ -41,6 +44,12 @@ pub(crate) struct ReadFlags {
     authorities: Authorities,
 }
 
+/// Where to read, and the key that answers must have.
+pub(crate) struct Reader {
+    pub(crate) target: ReadTarget,
+    pub(crate) key: PublicKey,
+}
+
 pub(crate) enum ReadTarget {
     /// With any limit on an answer's age.
     Data(Arc<Store>, Option<Duration>),
@@ -48,8 +57,20 @@ pub(crate) enum ReadTarget {
 }
 
 impl ReadFlags {
-    /// The target, and the key that its answers must have.
-    pub(crate) fn resolve(self) -> Result<(ReadTarget, PublicKey), Failure> {
+    /// The same place, to write to.
+    pub(crate) fn for_writing(&self) -> Result<WriteTarget, Failure> {
+        let authorities = Authorities { tls_ca: self.authorities.tls_ca.clone() };
+        WriteFlags {
+            data: self.data.clone(),
+            server: self.server.first().cloned(),
+            token: self.token.clone(),
+            key: None,
+            authorities,
+        }
+        .resolve()
+    }
+
+    pub(crate) fn resolve(self) -> Result<Reader, Failure> {
         let urls = match place(self.data, self.server, "--server URL --key KEY")? {
             Place::Servers(urls) => urls,
             Place::Data(_) if !self.witnesses.keys.is_empty() => {
@@ -62,7 +83,7 @@ impl ReadFlags {
                 let key = self
                     .key
                     .unwrap_or_else(|| sworn_client::internal::public_key(store.key().clone()));
-                return Ok((ReadTarget::Data(store, self.max_age), key));
+                return Ok(Reader { target: ReadTarget::Data(store, self.max_age), key });
             }
         };
         let stated = || {
@@ -84,7 +105,12 @@ impl ReadFlags {
             .read()?
             .into_iter()
             .fold(builder, |builder, pem| builder.tls_authorities(pem));
-        Ok((ReadTarget::Servers(builder.build()?.into()), key))
+        builder = self
+            .token
+            .or(variable("SWORN_TOKEN"))
+            .into_iter()
+            .fold(builder, |builder, token| builder.token(token));
+        Ok(Reader { target: ReadTarget::Servers(builder.build()?.into()), key })
     }
 }
 

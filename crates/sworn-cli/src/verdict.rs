@@ -1,6 +1,6 @@
 //! The verdict: who signed an answer, as of when, and what it was computed from.
 
-use sworn_client::{Answer, PublicKey, internal};
+use sworn_client::{Answer, PublicKey, Quality, internal};
 use sworn_proof::{Basis, State};
 use sworn_query::{Question, Window};
 
@@ -14,7 +14,7 @@ pub(crate) fn of_answer(answer: &Answer, key: &PublicKey) -> String {
     if verified.bases.is_empty() {
         return "the directory holds no streams".into();
     }
-    let mut lines = vec![signed(&verified.bases, key)];
+    let mut lines = vec![signed(&verified.bases, key), accuracy(answer.quality())];
     if Question::parse(&verified.sql).is_ok_and(|question| question.streams().is_empty()) {
         lines.push(UNPROVED.into());
     } else {
@@ -41,13 +41,29 @@ pub(crate) fn of_answer(answer: &Answer, key: &PublicKey) -> String {
 
 /// The verdict on the first update of a continuous query.
 pub(crate) fn of_watch(bases: &[Basis], key: &PublicKey) -> String {
-    [signed(bases, key), "each later update is printed only once it is verified too".into()]
-        .join(NEW_LINE)
+    [
+        signed(bases, key),
+        accuracy(internal::quality(bases)),
+        "each later update is printed only once it is verified too".into(),
+    ]
+    .join(NEW_LINE)
 }
 
 fn signed(bases: &[Basis], key: &PublicKey) -> String {
     let as_of = bases.iter().map(|basis| basis.claim.as_of).min().unwrap_or_default();
     format!("verified: signed by {}, as of {as_of}", internal::key(key).label())
+}
+
+pub(crate) fn accuracy(quality: Quality) -> String {
+    let (delay, percent) =
+        (quality.delay().as_secs_f64(), (quality.sampling_rate() * 1e6).round() / 1e4);
+    let rate = match quality.is_estimate() {
+        true => format!(
+            "{percent}% or more; count, sum and avg are estimates with 95% margins, and the rest is of the sample"
+        ),
+        false => format!("{percent}%"),
+    };
+    format!("accuracy: delay {delay:.3} s, sampling rate {rate}")
 }
 
 fn describe(window: &Window, basis: &Basis) -> String {
@@ -62,15 +78,27 @@ fn describe(window: &Window, basis: &Basis) -> String {
     )
 }
 
-/// What a stream has lost, if anything, and then what it holds.
+/// What a stream is for and what it has lost, if anything, and then what it holds.
 fn holdings(state: &State) -> impl Iterator<Item = String> {
-    let gone = state.rows.end.saturating_sub(state.row_count());
-    let floor = state.expired.floor.filter(|_| state.otherwise_removed() == 0);
+    let view = state.view.as_ref().map(|view| {
+        let reach = view
+            .max_window
+            .map(|length| format!(", which holds only the last {length}"))
+            .unwrap_or_default();
+        format!("a view for the purpose {}{reach}", view.purpose)
+    });
+    let erased =
+        (state.erased > 0).then(|| format!("amended: {} erased or withdrawn", rows(state.erased)));
+    let gone = state.rows.end.saturating_sub(state.row_count()).saturating_sub(state.erased);
+    let floor = state.expired.floor.filter(|_| state.otherwise_removed() == state.erased);
     let floor = floor.map(|floor| format!(" and before {floor}")).unwrap_or_default();
     let expired = (gone > 0)
         .then(|| format!("expired: {}, below _seq {}{floor}", rows(gone), state.expired.below));
     let held = state
         .last_arrival
         .map(|last| format!("{} in the stream, last arrival {last}", rows(state.row_count())));
-    expired.into_iter().chain([held.unwrap_or("no rows have arrived".into())])
+    view.into_iter()
+        .chain(erased)
+        .chain(expired)
+        .chain([held.unwrap_or("no rows have arrived".into())])
 }

@@ -1,5 +1,6 @@
 //! `sworn watch`: a continuous query, printed window by window.
 
+use std::ops::Range;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
@@ -7,13 +8,13 @@ use clap::Args;
 use sworn_client::{PublicKey, Start, internal};
 use sworn_formats::{Format, RowWriter};
 use sworn_proof::watch::{self, Reply, Update, UpdateKind};
-use sworn_proof::{Held, Shortfall, Verified, prove_step};
+use sworn_proof::{Shortfall, Verified};
 use sworn_query::schema::same_name;
 use sworn_query::{Field, Type, Value};
-use sworn_store::{Audience, Store};
+use sworn_store::{Asker, Store};
 
 use crate::failure::Failure;
-use crate::target::{ReadFlags, ReadTarget};
+use crate::target::{ReadFlags, ReadTarget, Reader};
 use crate::{query, report, verdict};
 
 /// How often a directory is looked at for a new state, and ticked if no server does that.
@@ -42,7 +43,7 @@ type Updates = Box<dyn Iterator<Item = Result<Verified<Update>, Failure>>>;
 impl Watch {
     pub(crate) fn run(self) -> Result<(), Failure> {
         let query = internal::continuous(&self.sql)?;
-        let (target, key) = self.target.resolve()?;
+        let Reader { target, key } = self.target.resolve()?;
         let mut updates: Updates = match target {
             ReadTarget::Servers(client) => {
                 let watch = client.watch(
@@ -59,8 +60,16 @@ impl Watch {
                 Box::new(std::iter::from_fn(move || Some(local.update())))
             }
         };
-        let (mut printer, mut windows) =
-            (Printer { key, writer: RowWriter::new(self.format), shortfall: None }, 0);
+        let (mut printer, mut windows) = (
+            Printer {
+                key,
+                writer: RowWriter::new(self.format),
+                shortfall: None,
+                last: None,
+                rate: None,
+            },
+            0,
+        );
         while self.updates != Some(windows)
             && let Some(update) = updates.next().transpose()?
             && printer.print(&update)?
@@ -86,8 +95,7 @@ impl Local {
             }
             let (query, request) = (self.watch.query(), self.watch.request());
             self.wait(&request)?;
-            let prove = |streams: &[Held<'_>]| prove_step(query, &request, streams);
-            let reply = self.store.prove_with(&query.streams(), Audience::Owner, &|_| {}, prove)?;
+            let reply = self.store.prove_step(query, &request, Asker::OWNER)?;
             let step = Reply::parse(&reply)
                 .map_err(Into::into)
                 .and_then(|reply| self.watch.verify(reply.proof));
@@ -130,17 +138,36 @@ struct Printer {
     writer: RowWriter,
     /// That of the last new window, once there has been an update.
     shortfall: Option<Option<Shortfall>>,
+    /// The kind and the window of the last update that had a line.
+    last: Option<(UpdateKind, Range<Value>)>,
+    /// The sampling rate that was last stated.
+    rate: Option<f64>,
 }
 
 impl Printer {
     /// Returns whether anyone is still reading.
     fn print(&mut self, update: &Verified<Update>) -> Result<bool, Failure> {
-        let (fields, rows) = lines(update);
+        let own = (update.kind, update.window.clone());
+        let (fields, rows) = lines(update, update.is_whole && self.last.as_ref() == Some(&own));
+        self.last = (!rows.is_empty()).then_some(own).or(self.last.take());
         let is_read = report::output(|out| self.writer.write(out, &fields, &rows))?;
         if self.shortfall.is_none() {
             report::note(verdict::of_watch(&update.bases, &self.key));
         }
+        let quality = internal::quality(&update.bases);
+        if self
+            .rate
+            .replace(quality.sampling_rate())
+            .is_some_and(|rate| rate != quality.sampling_rate())
+        {
+            report::note(verdict::accuracy(quality));
+        }
         let (start, end) = (&update.window.start, &update.window.end);
+        if update.follows_gap {
+            report::note(format_args!(
+                "warning: windows before {start} are missing, as any rows of theirs expired before they were read"
+            ));
+        }
         if update.skipped > 0 {
             report::note(format_args!(
                 "{} empty windows before {start} were passed over",
@@ -161,7 +188,8 @@ impl Printer {
 }
 
 /// An update's rows, each with its window's bounds, unless the query gives them, and its `_op`.
-fn lines(update: &Update) -> (Vec<Field>, Vec<Vec<Value>>) {
+/// If it `repeats` the last one's window and `_op`, a line of nulls comes between them.
+fn lines(update: &Update, repeats: bool) -> (Vec<Field>, Vec<Vec<Value>>) {
     let (own, window) = (&update.table.fields, &update.window);
     let ty =
         if matches!(window.start, Value::Integer(_)) { Type::Integer } else { Type::TIMESTAMP };
@@ -184,14 +212,14 @@ fn lines(update: &Update) -> (Vec<Field>, Vec<Vec<Value>>) {
     let deleted = update.deleted.iter().map(|row| line(row, "delete"));
     let mut rows = Vec::from_iter(deleted.chain(update.table.rows.iter().map(|row| line(row, op))));
     // An answer that is replaced by one with no rows still needs a line to say so.
-    if rows.is_empty() && update.kind != UpdateKind::Insert {
+    if repeats || rows.is_empty() && update.kind != UpdateKind::Insert {
         let blank = |field: &Field| {
             bounds
                 .iter()
                 .find(|(name, _)| same_name(&field.name, name))
                 .map_or(Value::Null, |(_, bound)| (*bound).clone())
         };
-        rows.push(line(&Vec::from_iter(own.iter().map(blank)), op));
+        rows.insert(0, line(&Vec::from_iter(own.iter().map(blank)), op));
     }
     let added =
         added.iter().map(|(name, _)| Field::new(*name, ty)).chain([Field::new("_op", Type::Text)]);

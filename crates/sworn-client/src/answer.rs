@@ -3,12 +3,13 @@
 use std::fmt;
 use std::str::FromStr;
 use std::sync::Arc;
-use std::time::SystemTime;
+use std::time::{Duration, SystemTime};
 
 use sworn_proof::{Basis, Rejection, Verified};
-use sworn_query::Question;
+use sworn_query::{Question, Statement};
 
 use crate::error::{Error, ErrorKind};
+use crate::quality::Quality;
 use crate::value::Value;
 
 /// A publisher's public key, as `sworn key` prints it. It is all that a reader has to trust.
@@ -58,6 +59,7 @@ pub struct Answer {
     pub(crate) verified: Verified<sworn_proof::Answer>,
     pub(crate) proof: Arc<Vec<u8>>,
     pub(crate) warnings: Vec<String>,
+    pub(crate) quality: Quality,
 }
 
 /// One row of an [`Answer`] or an [`Update`](crate::Update).
@@ -71,7 +73,12 @@ impl Answer {
         question: Option<&Question>,
     ) -> Result<Self, Error> {
         let verified = sworn_proof::verify(&proof, &key.0, question).map_err(Error::unverified)?;
-        Ok(Self { verified, proof, warnings: Vec::new() })
+        let quality = Quality::of(&verified.bases);
+        let missed = match question.map(Question::statement) {
+            Some(Statement::Select(query)) => quality.misses(query.promise(), Duration::ZERO),
+            _ => None,
+        };
+        Ok(Self { verified, proof, warnings: Vec::from_iter(missed), quality })
     }
 
     /// The SQL that this answers.
@@ -102,13 +109,19 @@ impl Answer {
         })
     }
 
+    /// Its delay and its sampling rate.
+    pub fn quality(&self) -> Quality {
+        self.quality
+    }
+
     /// The proof, which holds the question and all that [`verify`] needs but the key.
     pub fn proof(&self) -> &[u8] {
         &self.proof
     }
 
     /// What went wrong on the way: a server that failed before another answered, a mirror that
-    /// says that it is behind, or a history that could not be checked. These may quote servers, and are not verified.
+    /// says that it is behind, a history that could not be checked, or a promise that was missed.
+    /// These may quote servers, and are not verified.
     pub fn warnings(&self) -> &[String] {
         &self.warnings
     }

@@ -38,7 +38,7 @@ pub struct Client {
 }
 
 /// Sets up a [`Client`].
-#[derive(Clone, Debug)]
+#[derive(Clone)]
 pub struct ClientBuilder {
     key: PublicKey,
     urls: Vec<String>,
@@ -46,6 +46,7 @@ pub struct ClientBuilder {
     quorum: Quorum,
     state_dir: Option<PathBuf>,
     authorities: Option<Vec<u8>>,
+    token: Option<String>,
 }
 
 impl ClientBuilder {
@@ -53,6 +54,12 @@ impl ClientBuilder {
     pub fn server(mut self, url: impl Into<String>) -> Self {
         self.urls.push(url.into());
         self
+    }
+
+    /// Reads as the user that has this token. Only the publisher sees it: at a mirror, the client
+    /// shows a ticket that it fetches from the publisher.
+    pub fn token(self, token: impl Into<String>) -> Self {
+        Self { token: Some(token.into()), ..self }
     }
 
     /// Refuses an answer that the publisher last vouched for longer ago than this, by this
@@ -85,7 +92,10 @@ impl ClientBuilder {
             _ => Duration::ZERO,
         };
         let server = |url: &String| {
-            Ok(Server::new(url, self.authorities.as_deref())?.with_patience(patience))
+            let server = Server::new(url, self.authorities.as_deref())?.with_patience(patience);
+            self.token
+                .iter()
+                .try_fold(server, |server, token| server.with_token(token, &self.key.0))
         };
         let servers = self.urls.iter().map(server).collect::<Result<_, Error>>()?;
         let memory =
@@ -100,6 +110,15 @@ impl ClientBuilder {
     }
 }
 
+impl std::fmt::Debug for ClientBuilder {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.debug_struct("ClientBuilder")
+            .field("key", &self.key)
+            .field("urls", &self.urls)
+            .finish_non_exhaustive()
+    }
+}
+
 impl Client {
     /// Starts to set up a reader of the streams that `key` signs.
     pub fn builder(key: PublicKey) -> ClientBuilder {
@@ -110,6 +129,7 @@ impl Client {
             quorum: Quorum::default(),
             state_dir: None,
             authorities: None,
+            token: None,
         }
     }
 
@@ -164,13 +184,14 @@ impl Client {
     ) -> Result<Answer, Error> {
         // Read before the request: another query may move the memory past what this one is sent.
         let seen = self.recall(&question.streams())?;
+        let server = &server.reading(&question.streams());
         let reply = server.query(question.sql(), after)?;
         let behind = reply.behind.map(|why| format!("it says that it is behind: {why}"));
         let proof = Arc::new(reply.body);
         let outcome = Answer::new(Arc::clone(&proof), &self.key, Some(question));
         let bases = match &outcome {
             Ok(answer) => answer.verified.bases.clone(),
-            Err(error) if error.kind() == ErrorKind::Invalid => {
+            Err(error) if error.kind() != ErrorKind::Rejected => {
                 self.bases(&proof, &question.streams())?
             }
             Err(error) => return Err(error.clone()),
@@ -190,7 +211,7 @@ impl Client {
         let mut warnings = judged.map_err(|error| error.and(behind.clone()))?;
         warnings.extend(self.remember(&seen, &bases));
         warnings.extend(behind.map(|behind| format!("{}: {behind}", server.url())));
-        outcome.map(|answer| Answer { warnings, ..answer })
+        outcome.map(|answer| Answer { warnings: [warnings, answer.warnings].concat(), ..answer })
     }
 
     /// The states behind a proof from which the query has no answer.
@@ -230,7 +251,11 @@ impl Client {
                     .map_err(|error| self.keep_evidence(error))?,
             );
         }
-        bases.iter().try_for_each(|basis| self.quorum.check_basis(basis))?;
+        // A witness that is away for a moment leaves a state without its cosignature.
+        bases
+            .iter()
+            .try_for_each(|basis| self.quorum.check_basis(basis))
+            .map_err(Error::passing)?;
         unchecked.dedup();
         check_age(bases, self.max_age).map(|()| unchecked)
     }

@@ -13,6 +13,8 @@ pub struct Error {
     kind: ErrorKind,
     message: String,
     evidence: Option<Vec<u8>>,
+    /// Whether the same server may do better soon, whatever the kind.
+    pub(crate) is_passing: bool,
 }
 
 /// The kinds of [`Error`]. Each has its own exit code in the `sworn` command.
@@ -27,13 +29,13 @@ pub enum ErrorKind {
     Rejected,
     /// The answer is too old, or older than one that this reader has seen.
     Stale,
-    /// The publisher does not let this reader see the stream, or this producer write to it.
+    /// Policy does not allow it. The message names the rule, and any query that would be accepted instead.
     Refused,
 }
 
 impl Error {
     pub(crate) fn new(kind: ErrorKind, message: impl fmt::Display) -> Self {
-        Self { kind, message: message.to_string(), evidence: None }
+        Self { kind, message: message.to_string(), evidence: None, is_passing: false }
     }
 
     /// What sort of error it is.
@@ -49,6 +51,10 @@ impl Error {
 
     pub(crate) fn with_evidence(self, evidence: Vec<u8>) -> Self {
         Self { evidence: Some(evidence), ..self }
+    }
+
+    pub(crate) fn passing(self) -> Self {
+        Self { is_passing: true, ..self }
     }
 
     /// Adds a remark, if there is one.
@@ -75,10 +81,10 @@ impl Error {
     }
 
     pub(crate) fn unverified(error: VerifyError) -> Self {
-        let kind = if matches!(error, VerifyError::Rejected(_)) {
-            ErrorKind::Rejected
-        } else {
-            ErrorKind::Invalid
+        let kind = match error {
+            VerifyError::Rejected(_) => ErrorKind::Rejected,
+            VerifyError::Refused(_) => ErrorKind::Refused,
+            _ => ErrorKind::Invalid,
         };
         Self::new(kind, error)
     }
@@ -90,7 +96,12 @@ impl Error {
             by_gravity.into_iter().find(|kind| errors.iter().any(|error| error.kind == *kind));
         let messages: Vec<&str> = errors.iter().map(|error| error.message.as_str()).collect();
         let evidence = errors.iter().find_map(|error| error.evidence.clone());
-        Self { kind: kind.unwrap_or(ErrorKind::Failed), message: messages.join("\n"), evidence }
+        Self {
+            kind: kind.unwrap_or(ErrorKind::Failed),
+            message: messages.join("\n"),
+            evidence,
+            is_passing: false,
+        }
     }
 }
 

@@ -45,10 +45,13 @@
 
 mod answer;
 mod client;
+mod credentials;
 mod error;
 mod history;
 mod memory;
+mod outcome;
 mod producer;
+mod quality;
 mod quorum;
 mod receipt;
 mod transport;
@@ -59,7 +62,9 @@ mod watch;
 pub use answer::{Answer, PublicKey, Row, verify};
 pub use client::{Client, ClientBuilder};
 pub use error::{Error, ErrorKind};
+pub use outcome::Outcome;
 pub use producer::Producer;
+pub use quality::Quality;
 pub use quorum::{Quorum, WitnessKey};
 pub use receipt::{Receipt, WriteId};
 pub use update::{Update, UpdateKind};
@@ -72,10 +77,11 @@ pub mod internal {
     pub use crate::answer::verify_own;
     pub use crate::client::check_names;
     pub use crate::history::{check_age, check_history, save_evidence};
+    pub use crate::outcome::OutcomeBody;
     pub use crate::producer::{
-        KEY_HEADER, KEY_RULE, MAX_BODY_BYTES, Provenance, ScriptBody, bookmark, is_key, send_from,
+        KEY_HEADER, KEY_RULE, MAX_BODY_BYTES, Provenance, bookmark, is_key, send_from,
     };
-    pub use crate::receipt::{ReceiptBody, holds, write_id};
+    pub use crate::receipt::{LeftOut, ReceiptBody, holds, write_id};
     pub use crate::transport::{
         BEHIND_HEADER, CERTIFICATE_HEADER, Reply, Server, Testimony, tls_provider,
     };
@@ -89,6 +95,21 @@ pub mod internal {
     /// The verifier's own form of an update.
     pub fn update(update: crate::Update) -> sworn_proof::Verified<sworn_proof::watch::Update> {
         update.0
+    }
+
+    /// The quality of what rests on these states, as of now.
+    pub fn quality(bases: &[sworn_proof::Basis]) -> crate::Quality {
+        crate::Quality::of(bases)
+    }
+
+    /// What policy left out of a write, and how many of its rows had no subject.
+    pub fn left_out(receipt: &crate::Receipt) -> (&LeftOut, u64) {
+        (&receipt.left_out, receipt.without_subject)
+    }
+
+    /// An outcome's own fields.
+    pub fn outcome(outcome: crate::Outcome) -> OutcomeBody {
+        outcome.0
     }
 
     /// The public form of the verifier's error.

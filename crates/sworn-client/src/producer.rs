@@ -3,11 +3,13 @@
 use std::fmt;
 use std::time::{Duration, Instant};
 
-use serde::{Deserialize, Serialize};
+use serde::Deserialize;
 use ureq::Body;
 use ureq::http::{Response, StatusCode};
 
+use crate::credentials::bearer;
 use crate::error::{Error, ErrorKind};
+use crate::outcome::Outcome;
 use crate::receipt::{Receipt, is_name};
 use crate::transport::{Server, accepted, read_all};
 
@@ -16,7 +18,7 @@ pub const MAX_BODY_BYTES: usize = 32 << 20;
 /// The header that makes a request safe to repeat.
 pub const KEY_HEADER: &str = "idempotency-key";
 
-const MAX_REPLY_BYTES: usize = 1 << 20;
+const MAX_REPLY_BYTES: usize = 64 << 20;
 const FIRST_PAUSE: Duration = Duration::from_millis(10);
 const LONGEST_PAUSE: Duration = Duration::from_secs(1);
 
@@ -46,26 +48,12 @@ pub struct Provenance {
     pub to: String,
 }
 
-/// The reply to a script, as JSON.
-#[derive(Debug, Serialize, Deserialize)]
-pub struct ScriptBody {
-    /// The token of each user that it created.
-    pub tokens: Vec<String>,
-}
-
 impl Producer {
     /// The producer for the publisher at `url`. It connects only when it has something to send.
     pub fn new(url: &str, token: &str) -> Result<Self, Error> {
-        if token.trim().is_empty() || !token.trim().chars().all(|c| c.is_ascii_graphic()) {
-            return Err(Error::new(
-                ErrorKind::Invalid,
-                "this is not a token; CREATE USER prints one",
-            ));
-        }
-        let authorization = format!("Bearer {}", token.trim());
         Ok(Self {
             server: Server::new(url, None)?,
-            authorization,
+            authorization: bearer(token)?,
             patience: Duration::from_secs(30),
         })
     }
@@ -93,18 +81,26 @@ impl Producer {
         send_from(self, stream, Some(key), rows, &Provenance::default())
     }
 
-    /// Runs statements such as `CREATE STREAM`, all or none, as a superuser. Returns the token of
-    /// each user that they create.
-    pub fn execute(&self, sql: &str) -> Result<Vec<String>, Error> {
+    /// Gives or withdraws consents, from CSV or JSON Lines with the columns `subject` and `purpose`,
+    /// and perhaps `granted`, `including_past`, `until`, `retention` and `columns`. They hold for
+    /// every row that is sent after this returns.
+    pub fn send_consents(&self, stream: &str, consents: &[u8]) -> Result<Outcome, Error> {
+        self.post(&(self.url(stream)? + "/consents"), consents)
+    }
+
+    /// Runs statements such as `CREATE STREAM`, all or none. Most are only for a superuser.
+    pub fn execute(&self, sql: &str) -> Result<Outcome, Error> {
         sworn_query::Directive::parse_all(sql).map_err(Error::sql)?;
-        let url = format!("{}/v1/sql", self.server.url());
+        self.post(&format!("{}/v1/sql", self.server.url()), sql.as_bytes())
+    }
+
+    fn post(&self, url: &str, body: &[u8]) -> Result<Outcome, Error> {
+        check_size(body)?;
         let response = self.server.send(|| {
-            self.server.agent.post(&url).header("authorization", &self.authorization).send(sql)
+            self.server.agent.post(url).header("authorization", &self.authorization).send(body)
         });
         let body = response.and_then(read).map_err(|error| error.of(&self.server))?;
-        serde_json::from_slice(&body)
-            .map(|ScriptBody { tokens }| tokens)
-            .map_err(|_| self.garbled())
+        serde_json::from_slice(&body).map(Outcome).map_err(|_| self.garbled())
     }
 
     fn url(&self, stream: &str) -> Result<String, Error> {
@@ -153,12 +149,8 @@ pub fn send_from(
 ) -> Result<Receipt, Error> {
     let (url, key) =
         (producer.url(stream)? + "/rows", key.map_or_else(random_key, |key| Ok(key.to_owned()))?);
-    if rows.len() > MAX_BODY_BYTES {
-        return Err(Error::new(
-            ErrorKind::Invalid,
-            format!("one write can have at most {} MiB", MAX_BODY_BYTES >> 20),
-        ));
-    } else if !is_key(&key) {
+    check_size(rows)?;
+    if !is_key(&key) {
         return Err(Error::new(ErrorKind::Invalid, KEY_RULE));
     }
     let Provenance { file, lines_skipped, bookmark, from, to } = provenance;
@@ -184,6 +176,16 @@ pub fn bookmark(producer: &Producer, stream: &str, name: &str) -> Result<String,
         producer.server.agent.get(&url).header("authorization", &producer.authorization).call()
     })?;
     String::from_utf8(body).map_err(|_| producer.garbled())
+}
+
+fn check_size(body: &[u8]) -> Result<(), Error> {
+    match body.len() {
+        ..=MAX_BODY_BYTES => Ok(()),
+        _ => Err(Error::new(
+            ErrorKind::Invalid,
+            format!("one write can have at most {} MiB", MAX_BODY_BYTES >> 20),
+        )),
+    }
 }
 
 /// What [`is_key`] asks.

@@ -16,6 +16,8 @@ pub struct Receipt {
     rows: Range<u64>,
     is_repeat: bool,
     id: WriteId,
+    pub(crate) left_out: LeftOut,
+    pub(crate) without_subject: u64,
 }
 
 /// Names a write, so that a reader can wait for it. It can be passed on as text.
@@ -39,15 +41,32 @@ pub struct ReceiptBody {
     pub repeat: bool,
     /// A [`WriteId`].
     pub write: String,
+    /// What policy did not let in.
+    pub left_out: LeftOut,
+    /// How many rows named no subject, in a stream that has subjects.
+    pub without_subject: u64,
+}
+
+/// How many rows were not stored, for each reason, and the columns whose values were not.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[expect(missing_docs, reason = "docs/producers.md describes each")]
+pub struct LeftOut {
+    pub unneeded: u64,
+    pub erased: u64,
+    pub shed: u64,
+    pub columns: Vec<String>,
 }
 
 impl Receipt {
     pub(crate) fn parse(json: &[u8]) -> Option<Self> {
-        let ReceiptBody { rows, first_seq, repeat, write } = serde_json::from_slice(json).ok()?;
+        let ReceiptBody { rows, first_seq, repeat, write, left_out, without_subject } =
+            serde_json::from_slice(json).ok()?;
         Some(Self {
             rows: first_seq..first_seq.checked_add(rows)?,
             is_repeat: repeat,
             id: write.parse().ok()?,
+            left_out,
+            without_subject,
         })
     }
 
@@ -59,6 +78,14 @@ impl Receipt {
     /// Whether an earlier request with the same idempotency key had stored them.
     pub fn is_repeat(&self) -> bool {
         self.is_repeat
+    }
+
+    /// How many rows were not stored: no granted view needs them, they were erased before, or an
+    /// overloaded server kept only a sample.
+    pub fn left_out(&self) -> u64 {
+        [self.left_out.unneeded, self.left_out.erased, self.left_out.shed]
+            .into_iter()
+            .fold(0, u64::saturating_add)
     }
 
     /// The write's name.

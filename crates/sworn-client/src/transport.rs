@@ -13,8 +13,9 @@ use sworn_proof::witness::Submission;
 use sworn_query::codec::Reader;
 use ureq::http::{Response, StatusCode, Uri};
 use ureq::tls::{PemItem, RootCerts, TlsConfig};
-use ureq::{Agent, Body};
+use ureq::{Agent, Body, RequestBuilder};
 
+use crate::credentials::{Credentials, Pass};
 use crate::error::{Error, ErrorKind};
 use crate::receipt::WriteId;
 
@@ -31,14 +32,17 @@ const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
 /// How long a server may stay silent, and how long a whole query may take.
 const SILENCE_TIMEOUT: Duration = Duration::from_secs(60);
 const QUERY_TIMEOUT: Duration = Duration::from_secs(600);
-const MAX_MESSAGE_BYTES: u64 = 500;
+const MAX_MESSAGE_BYTES: u64 = 2000;
+const MAX_ATTESTATION_BYTES: usize = 64 << 10;
 
 /// A publisher, a mirror or a witness.
-#[derive(Clone, Debug)]
+#[derive(Clone)]
 pub struct Server {
     pub(crate) agent: Agent,
     url: String,
     patience: Duration,
+    credentials: Option<Arc<Credentials>>,
+    pass: Pass,
 }
 
 /// A server's reply to a query, or to one step of a continuous one.
@@ -89,12 +93,93 @@ impl Server {
             agent: config.build().into(),
             url: url.trim_end_matches('/').to_owned(),
             patience: Duration::ZERO,
+            credentials: None,
+            pass: Pass::default(),
         })
     }
 
     /// Keeps trying a refused connection for this long, as for a server that is still starting.
     pub fn with_patience(self, patience: Duration) -> Self {
         Self { patience, ..self }
+    }
+
+    /// Gives it a token, which is sent only to the publisher that has `key`.
+    pub fn with_token(self, token: &str, key: &sworn_proof::PublicKey) -> Result<Self, Error> {
+        Ok(Self { credentials: Some(Credentials::new(token, key.clone())?.into()), ..self })
+    }
+
+    /// The same server, with any token or ticket that it takes to read these streams.
+    pub(crate) fn reading(&self, streams: &[&str]) -> Self {
+        Self {
+            pass: self
+                .credentials
+                .as_ref()
+                .map(|credentials| credentials.pass(self, streams))
+                .unwrap_or_default(),
+            ..self.clone()
+        }
+    }
+
+    /// The same server, with any token that it takes to copy from it, and why that is not used if it is not.
+    pub fn copying(&self) -> Result<(Self, Option<Error>), Error> {
+        let mut pass = self
+            .credentials
+            .as_ref()
+            .map_or(Ok(Pass::default()), |credentials| credentials.own_pass(self))?;
+        let excuse = pass.excuse.take();
+        Ok((Self { pass, ..self.clone() }, excuse))
+    }
+
+    fn authorised<B>(&self, request: RequestBuilder<B>) -> RequestBuilder<B> {
+        self.pass
+            .authorization
+            .iter()
+            .fold(request, |request, value| request.header("authorization", value))
+    }
+
+    /// The response to a read, unless it is a refusal. One that a missing ticket explains says so.
+    fn admitted(&self, response: Response<Body>) -> Result<Response<Body>, Error> {
+        let is_turned_away = [401, 403, 404].contains(&response.status().as_u16());
+        accepted(response)
+            .map_err(|error| self.pass.excuse.clone().filter(|_| is_turned_away).unwrap_or(error))
+    }
+
+    /// Asks for the publisher's signed address.
+    pub fn whereabouts(&self) -> Result<String, Error> {
+        let url = format!("{}/v1/publisher", self.url);
+        let response = self.send(|| {
+            self.agent.get(&url).config().timeout_global(Some(WAIT_TIMEOUT)).build().call()
+        });
+        Ok(String::from_utf8_lossy(&read_all(accepted(response?)?, MAX_ATTESTATION_BYTES)?)
+            .into_owned())
+    }
+
+    /// Asks the publisher for a ticket to read `streams` at this server.
+    pub(crate) fn ticket(
+        &self,
+        publisher: &str,
+        bearer: &str,
+        streams: &str,
+    ) -> Result<Vec<u8>, Error> {
+        let response = self.send(|| {
+            let request = self
+                .agent
+                .post(format!("{publisher}/v1/tickets"))
+                .query("mirror", &self.url)
+                .query("streams", streams);
+            request
+                .header("authorization", bearer)
+                .config()
+                .timeout_global(Some(WAIT_TIMEOUT))
+                .build()
+                .send_empty()
+        });
+        let ticket = response
+            .and_then(accepted)
+            .and_then(|response| read_all(response, MAX_ATTESTATION_BYTES));
+        ticket.map_err(|error| {
+            Error::new(error.kind(), format!("no ticket from {publisher}: {error}"))
+        })
     }
 
     /// The address.
@@ -106,35 +191,43 @@ impl Server {
     pub fn query(&self, sql: &str, after: Option<&WriteId>) -> Result<Reply, Error> {
         let url = format!("{}/v1/query", self.url);
         let response = self.send(|| {
-            let request =
-                self.agent.post(&url).query_pairs(after.map(|write| ("after", write.to_string())));
+            let request = self
+                .authorised(self.agent.post(&url))
+                .query_pairs(after.map(|write| ("after", write.to_string())));
             request.config().timeout_global(Some(QUERY_TIMEOUT)).build().send(sql)
         });
-        Reply::read(accepted(response?)?, MAX_PROOF_BYTES)
+        Reply::read(self.admitted(response?)?, MAX_PROOF_BYTES)
     }
 
     /// Asks for one step of a continuous query.
     pub fn step(&self, sql: &str, step: &watch::Request) -> Result<Reply, Error> {
         let url = format!("{}/v1/watch", self.url);
         let response = self.send(|| {
-            let request =
-                self.agent.get(&url).query("sql", sql).query("step", step.to_hex()).config();
+            let request = self
+                .authorised(self.agent.get(&url))
+                .query("sql", sql)
+                .query("step", step.to_hex())
+                .config();
             request
                 .timeout_global(Some(QUERY_TIMEOUT))
                 .timeout_recv_response(step.until.map(|_| WAIT_TIMEOUT))
                 .build()
                 .call()
         });
-        Reply::read(accepted(response?)?, watch::Reply::MAX_BYTES)
+        Reply::read(self.admitted(response?)?, watch::Reply::MAX_BYTES)
     }
 
     /// Asks what a stream's log of size `to` was at size `from`.
     pub fn consistency(&self, stream: &str, from: u64, to: u64) -> Result<Extension, Error> {
         let url = format!("{}/v1/streams/{stream}/consistency?from={from}&to={to}", self.url);
         let response = self.send(|| {
-            self.agent.get(&url).config().timeout_global(Some(QUERY_TIMEOUT)).build().call()
+            self.authorised(self.agent.get(&url))
+                .config()
+                .timeout_global(Some(QUERY_TIMEOUT))
+                .build()
+                .call()
         });
-        let bytes = read_all(accepted(response?)?, 33 + 32 * MAX_PROOF_HASHES)?;
+        let bytes = read_all(self.admitted(response?)?, 33 + 32 * MAX_PROOF_HASHES)?;
         Reader::whole(&bytes, Extension::decode).map_err(Error::rejected)
     }
 
@@ -147,7 +240,11 @@ impl Server {
     ) -> Result<(impl Read + use<>, Option<String>), Error> {
         let url = format!("{}/v1/streams/{stream}/copy?since={since}", self.url);
         let response = self.send(|| {
-            self.agent.get(&url).config().timeout_recv_response(Some(WAIT_TIMEOUT)).build().call()
+            self.authorised(self.agent.get(&url))
+                .config()
+                .timeout_recv_response(Some(WAIT_TIMEOUT))
+                .build()
+                .call()
         });
         let response = accepted(response?)?;
         let behind = behind(&response);
@@ -206,6 +303,12 @@ impl Server {
                 }
             }
         }
+    }
+}
+
+impl std::fmt::Debug for Server {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.debug_struct("Server").field("url", &self.url).finish_non_exhaustive()
     }
 }
 

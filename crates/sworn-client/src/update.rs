@@ -6,6 +6,7 @@ use std::time::SystemTime;
 use sworn_proof::{Verified, watch};
 
 use crate::answer::{Row, as_of};
+use crate::quality::Quality;
 use crate::value::Value;
 
 /// A verified update of a continuous query.
@@ -13,7 +14,7 @@ use crate::value::Value;
 /// A query is *plain* if it reads one stream and has no aggregate, `DISTINCT` or `LIMIT`. For any
 /// other, each update is its window's whole answer.
 #[derive(Clone, Debug)]
-pub struct Update(pub(crate) Verified<watch::Update>);
+pub struct Update(pub(crate) Verified<watch::Update>, pub(crate) Quality);
 
 /// How an [`Update`] relates to those before it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -68,6 +69,17 @@ impl Update {
     /// Whether the window reaches past the retention, or before collection began.
     pub fn is_partial(&self) -> bool {
         self.0.shortfall.is_some()
+    }
+
+    /// Whether windows just before this one were passed over, though they may have had rows that
+    /// expired before the watcher got to them.
+    pub fn follows_gap(&self) -> bool {
+        self.0.follows_gap
+    }
+
+    /// Its delay and its sampling rate.
+    pub fn quality(&self) -> Quality {
+        self.1
     }
 
     /// When the publisher last vouched that the streams had no newer rows.

@@ -10,6 +10,7 @@ use sworn_query::Query;
 use crate::client::Client;
 use crate::error::{Error, ErrorKind};
 use crate::history::{age, check_age};
+use crate::quality::Quality;
 use crate::update::Update;
 
 /// The longest continuous query, which must fit in a URL.
@@ -19,6 +20,7 @@ const MAX_WATCH_SQL_BYTES: usize = 16 << 10;
 const PAUSE: Duration = Duration::from_millis(100);
 /// Another server is tried once the states from this one are this old.
 const LAG: Duration = Duration::from_secs(5);
+const HEARTBEAT_SLACK: Duration = Duration::from_secs(2);
 /// The memory of checkpoints is moved on at most this often.
 const SAVE_PERIOD: Duration = Duration::from_secs(1);
 
@@ -47,6 +49,8 @@ pub struct Watch {
     /// What the client's memory held of each stream, and since when.
     saved: (Vec<Option<Basis>>, Instant),
     warn: Box<dyn FnMut(&str) + Send>,
+    /// Whether the query's promise was missed at the last step.
+    is_missing: bool,
     has_ended: bool,
 }
 
@@ -60,12 +64,13 @@ impl Watch {
             failures: vec![None; client.servers.len()],
             client,
             warn: Box::new(|_| {}),
+            is_missing: false,
             has_ended: false,
         })
     }
 
-    /// Calls `warn` as soon as a server fails or a history cannot be checked. What it is given may
-    /// quote servers, and is not verified.
+    /// Calls `warn` as soon as a server fails, a history cannot be checked or the query's promise is
+    /// missed. What it is given may quote servers, and is not verified.
     pub fn on_warning(mut self, warn: impl FnMut(&str) + Send + 'static) -> Self {
         self.warn = Box::new(warn);
         self
@@ -74,7 +79,10 @@ impl Watch {
     fn update(&mut self) -> Result<Update, Error> {
         loop {
             match self.inner.next_update().map_err(Error::unverified)? {
-                Some(update) => return Ok(Update(update)),
+                Some(update) => {
+                    let quality = Quality::of(&update.bases);
+                    return Ok(Update(update, quality));
+                }
                 None => self.step_somewhere()?,
             }
         }
@@ -118,8 +126,8 @@ impl Watch {
     }
 
     fn step(&mut self) -> Result<(), Error> {
-        let (server, request, start) =
-            (&self.client.servers[self.current], self.inner.request(), Instant::now());
+        let server = &self.client.servers[self.current].reading(&self.inner.query().streams());
+        let (request, start) = (self.inner.request(), Instant::now());
         let reply = server.step(self.inner.query().sql(), &request)?;
         let Reply { extensions, proof } = Reply::parse(&reply.body).map_err(Error::rejected)?;
         let outcome = self.inner.verify(proof);
@@ -146,14 +154,29 @@ impl Watch {
         if is_first || self.saved.1.elapsed() > SAVE_PERIOD {
             self.save();
         }
+        let has_news = request.has_news(bases.iter().map(|basis| &*basis.claim));
+        // A quiet stream is vouched for only by heartbeats, which count whole seconds.
+        let is_timed = has_news && !is_first && request.until.is_some() && bases.len() == 1;
+        let missed = Quality::of(&bases).misses(
+            self.inner.query().promise(),
+            if is_timed { Duration::ZERO } else { HEARTBEAT_SLACK },
+        );
+        self.note_promise(missed);
         if age(&bases) > LAG {
             self.current = (self.current + 1) % self.failures.len();
         }
         // A server that does not wait, or a cache, must not keep the reader spinning.
-        if request.until.is_some() && !request.has_news(bases.iter().map(|basis| &*basis.claim)) {
+        if request.until.is_some() && !has_news {
             std::thread::sleep(PAUSE.saturating_sub(start.elapsed()));
         }
         Ok(())
+    }
+
+    /// Warns when a promise begins to be missed.
+    fn note_promise(&mut self, missed: Option<String>) {
+        if !std::mem::replace(&mut self.is_missing, missed.is_some()) {
+            missed.into_iter().for_each(|warning| (self.warn)(&warning));
+        }
     }
 
     fn save(&mut self) {
@@ -191,7 +214,7 @@ pub fn check_same_logs(before: &[Basis], now: &[Basis]) -> Result<(), Error> {
 
 /// Whether a server that failed so is not worth asking again.
 fn is_lasting(error: &Error) -> bool {
-    matches!(error.kind(), ErrorKind::Rejected | ErrorKind::Refused)
+    matches!(error.kind(), ErrorKind::Rejected | ErrorKind::Refused) && !error.is_passing
 }
 
 impl Iterator for Watch {

@@ -1,12 +1,13 @@
 //! Letting rows in: fitting them to the schema, numbering them, and keeping the stream's time.
 
 use sworn_proof::State;
-use sworn_query::schema::same_name;
+use sworn_query::schema::{SEQ, same_name};
 use sworn_query::time::SECOND;
-use sworn_query::{Batch, Column, Field, Timestamp, Type, Value};
+use sworn_query::{Batch, Column, Field, Thin, Timestamp, Type, Value};
 
 use crate::SealError;
 use crate::definition::formulas;
+use crate::scan::place_of;
 
 /// The columns that the stream must gain or widen to take rows with these `fields`.
 pub(crate) fn changes_for(state: &State, fields: &[Field]) -> Result<Vec<Field>, SealError> {
@@ -46,20 +47,20 @@ fn holding_stored(State { schema, root, .. }: &State, id: usize, ty: Type) -> Ty
     }
 }
 
-/// Gives rows every column of the schema, and moves the state's counters and clock past them.
-pub(crate) fn admit(
-    state: &mut State,
+/// Gives rows every column of the schema, and the numbers that they would get now.
+pub(crate) fn complete(
+    state: &State,
     fields: &[Field],
     rows: Batch,
     now: Timestamp,
 ) -> Result<Batch, SealError> {
     let (schema, count, formulas) = (&state.schema, rows.rows(), formulas(state)?);
-    let numbers = state.rows.end as i64..state.rows.end as i64 + count as i64;
     let mut given = Vec::from_iter(fields.iter().zip(rows.into_columns()));
-    let mut columns = vec![Column::from_words(Type::Integer, numbers.collect())];
+    let mut columns = vec![next_numbers(state, count)];
     for (id, (name, &ty)) in schema.names().iter().zip(schema.types()).enumerate().skip(1) {
         let place = given.iter().position(|(field, _)| same_name(&field.name, name));
         let column = match (formulas.iter().find(|(own, _)| *own == id), place) {
+            _ if schema.weight() == Some(id) => Column::all_null(ty, count),
             _ if schema.is_system(id) => {
                 Column::from_words(ty, vec![now.nanos().div_euclid(1000) as i64; count])
             }
@@ -76,7 +77,19 @@ pub(crate) fn admit(
         columns.push(column);
     }
 
-    let times = &columns[schema.time()];
+    Ok(Batch::new(columns))
+}
+
+fn next_numbers(state: &State, count: usize) -> Column {
+    Column::from_words(Type::Integer, (state.rows.end as i64..).take(count).collect())
+}
+
+/// Numbers rows that have every column, and moves the state's counters and clock past them.
+pub(crate) fn admit(state: &mut State, mut rows: Batch, now: Timestamp) -> Batch {
+    let count = rows.rows();
+    rows.replace(SEQ, next_numbers(state, count));
+    note_thin(state, &rows);
+    let times = &rows.columns()[state.schema.time()];
     let unit = if let Type::Timestamp(unit) = times.ty() { unit.nanos() } else { 1 };
     let horizon = now.nanos().div_euclid(unit.into());
     let timely =
@@ -89,7 +102,23 @@ pub(crate) fn admit(
     }
     state.rows.end += count as u64;
     state.last_arrival = Some(now);
-    Ok(Batch::new(columns))
+    rows
+}
+
+/// Has a view declare which of its rows were sampled below its minimum rate.
+fn note_thin(state: &mut State, rows: &Batch) {
+    let (Some(mut view), Some(id)) = (state.view.clone(), state.schema.weight()) else { return };
+    for row in 0..rows.rows() {
+        if matches!(rows.columns()[id].value(row), Value::Double(weight) if view.is_too_thin(weight))
+        {
+            let (number, time) = place_of(rows, row, state);
+            view.thin = Some(Thin {
+                below: number + 1,
+                latest: time.max(view.thin.and_then(|thin| thin.latest)),
+            });
+        }
+    }
+    state.view = Some(view);
 }
 
 /// Lets the clock follow the wall clock, if the stream asks for that and has gone quiet.

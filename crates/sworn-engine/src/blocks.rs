@@ -4,15 +4,15 @@ use std::collections::BTreeMap;
 use std::ops::Range;
 
 use rayon::prelude::*;
-use sworn_proof::tree::{Built, Rows, build_block};
+use sworn_proof::tree::{Built, Rows, Shape, build_block};
 use sworn_proof::{Address, BlockHeader, Body, Seed, SpineNode, State, StorageError};
 use sworn_query::codec::Malformed;
 use sworn_query::schema::SEQ;
-use sworn_query::{Batch, Timestamp};
+use sworn_query::{Batch, Schema, Timestamp};
 
 use crate::arrange::{Arrangement, arrange, block_columns};
 use crate::spine::{Change, Draft};
-use crate::storage::Life;
+use crate::storage::{Life, NewBlock};
 use crate::{Moment, SealError};
 
 /// The most bytes of a sealed block, so that a mirror can take one in a single piece.
@@ -82,7 +82,7 @@ impl Draft<'_> {
         };
         let rows =
             Rows::under(self.state, self.storage, address)?.all(self.state.schema.version())?;
-        Ok(Tail { parts: vec![in_seq_order(&rows)], first_arrival: header.first_arrival })
+        Ok(Tail { parts: vec![in_seq_order(rows)], first_arrival: header.first_arrival })
     }
 
     fn seal_blocks(&mut self, blocks: &[Filled<'_>], seed: Seed) -> Result<(), SealError> {
@@ -92,23 +92,24 @@ impl Draft<'_> {
             .map(|block| build(block.batch, block.rows.clone(), state, seed))
             .collect::<Result<Vec<_>, _>>();
         let mut nodes = BTreeMap::new();
-        for (block, (address, Built { root, blob })) in
-            blocks.iter().zip(built.map_err(StorageError::from)?)
-        {
-            if blob.len() > MAX_BLOCK_BYTES {
+        for (block, (address, built)) in blocks.iter().zip(built.map_err(StorageError::from)?) {
+            if built.blob.len() > MAX_BLOCK_BYTES {
                 return Err(SealError::BlockTooLarge(MAX_BLOCK_BYTES >> 20));
             }
             let header = BlockHeader {
                 schema: self.state.schema.version(),
                 first_arrival: block.first_arrival,
                 last_arrival: self.state.last_arrival.unwrap_or(block.first_arrival),
-                sampling: self.state.sampling,
             };
             nodes.insert(
                 address,
-                SpineNode { body: Body::Block(header, root), ..self.edit(address, Change::Rows)? },
+                SpineNode {
+                    body: Body::Block(header, built.root.clone()),
+                    ..self.edit(address, Change::Rows)?
+                },
             );
-            self.storage.put_blob(address, None, blob, Life::of(address, self.state))?;
+            let (rows, life) = (block.rows.clone(), Life::of(address, self.state));
+            self.storage.put_block(NewBlock { address, built, batch: block.batch, rows, life })?;
         }
         Ok(self.update(nodes, Change::Rows)?)
     }
@@ -144,8 +145,29 @@ pub(crate) fn build(
     Ok((Address::block(last / u64::from(state.layout.block_rows)), built))
 }
 
+/// A view's block, from its rows in order of arrival. Its leaves are in order of time, then of
+/// arrival, with undated rows last. Views store no order, so this one can never change.
+pub fn restore_block(
+    rows: &Batch,
+    shape: &Shape,
+    schema: &Schema,
+    version: usize,
+    seed: Seed,
+) -> Result<Built, Malformed> {
+    let (times, mut order) =
+        (&rows.columns()[schema.time()], Vec::from_iter(0..rows.rows() as u32));
+    order.sort_by_key(|&row| times.word(row as usize).unwrap_or(i64::MAX));
+    match shape.rows() == rows.rows() {
+        true => build_block(&rows.take(&order), shape, schema, version, seed),
+        false => Err(Malformed::Invalid("block of a view")),
+    }
+}
+
 /// The same rows, in order of arrival.
-pub(crate) fn in_seq_order(rows: &Batch) -> Batch {
+pub(crate) fn in_seq_order(rows: Batch) -> Batch {
+    if rows.columns()[SEQ].words().is_sorted() {
+        return rows;
+    }
     let mut order = Vec::from_iter(0..rows.rows() as u32);
     order.sort_unstable_by_key(|&row| rows.columns()[SEQ].words()[row as usize]);
     rows.take(&order)

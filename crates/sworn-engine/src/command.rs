@@ -1,7 +1,9 @@
 //! Commands: the only way in which a stream changes.
 
-use sworn_query::{Alteration, Batch, Field};
+use sworn_proof::Settings;
+use sworn_query::{Alteration, Batch, Field, RowSet};
 
+use crate::amend::Cause;
 use crate::covers::Prepared;
 use crate::definition::Definition;
 
@@ -16,6 +18,16 @@ pub enum Command {
     /// Appends rows, whose columns have these names and types. A column that they lack is null.
     /// If the stream evolves, it first gains or widens the columns that they need.
     Append(Vec<Field>, Batch),
+    /// Appends rows that have every column of the schema, and numbers them.
+    Admit(Batch),
+    /// Gives the stream the column `_weight`, unless it has that.
+    Weigh,
+    /// Replaces its options.
+    Configure(Settings),
+    /// Stores the last block as it stands, so that the same write can read it.
+    Flush,
+    /// Takes out the rows with these numbers, as an amendment.
+    Remove(RowSet, Cause),
     /// Lets anyone read the stream, or no longer.
     Publish(bool),
     /// Builds the covers that the layout asks for and the stream lacks.

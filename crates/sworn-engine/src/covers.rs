@@ -95,6 +95,8 @@ pub(crate) struct NewCover {
 #[derive(Clone, Debug)]
 pub struct Prepared {
     origin: Origin,
+    /// How many rows had been erased. After another erasure, a cover may be missing from these.
+    erased: u64,
     /// The row numbers that they bring up to date.
     rows: Range<u64>,
     /// Each wave is on one level. A cover comes with the count of its rows, which tells
@@ -105,19 +107,19 @@ pub struct Prepared {
 impl Prepared {
     /// Builds the next covers that a stream lacks, unless it lacks none.
     pub fn build(sealed: Sealed<'_>, seed: Seed) -> Result<Option<Self>, StorageError> {
-        let State { origin, rows, covered, .. } = sealed.state;
+        let State { origin, rows, covered, erased, .. } = sealed.state;
         let rows = *covered..rows.end.min(covered.max(&rows.start) + PREPARED_ROWS);
         let waves =
-            waves(sealed.state, rows.end).into_iter().map(|wave| build_wave(sealed, &wave, seed));
+            waves(sealed, rows.end)?.into_iter().map(|wave| build_wave(sealed, &wave, seed));
         let waves = waves.collect::<Result<_, _>>()?;
-        Ok((!rows.is_empty()).then_some(Self { origin: *origin, rows, waves }))
+        Ok((!rows.is_empty()).then_some(Self { origin: *origin, erased: *erased, rows, waves }))
     }
 }
 
 impl Draft<'_> {
     /// Brings all the covers up to date with the rows.
     pub(crate) fn cover(&mut self, seed: Seed) -> Result<(), StorageError> {
-        for wave in waves(self.state, self.state.rows.end) {
+        for wave in waves(self.sealed(), self.state.rows.end)? {
             let covers = build_wave(self.sealed(), &wave, seed)?;
             self.attach(covers.into_iter().map(|(cover, _)| cover).collect())?;
         }
@@ -129,7 +131,9 @@ impl Draft<'_> {
         prepared: Prepared,
         seed: Seed,
     ) -> Result<(), StorageError> {
-        if (prepared.origin, prepared.rows.start) != (self.state.origin, self.state.covered) {
+        if (prepared.origin, prepared.rows.start, prepared.erased)
+            != (self.state.origin, self.state.covered, self.state.erased)
+        {
             return Ok(());
         }
         for wave in prepared.waves {
@@ -190,26 +194,33 @@ fn changes_up_to(
     (gained, lost)
 }
 
-/// The tree covers to build for the rows up to `end`, in groups to build together.
-fn waves(state: &State, end: u64) -> Vec<Vec<(Address, CoverKind)>> {
-    let (gained, kinds) = (changes_up_to(state, end).0, kinds(state));
-    let jobs = gained
-        .into_iter()
-        .flat_map(|address| kinds.iter().map(move |kind| (address, kind.clone())));
-    let jobs = Vec::from_iter(jobs);
+/// A cover to build.
+type Job = (Address, CoverKind);
+
+/// The tree covers that the rows up to `end` lack, in groups to build together.
+fn waves(sealed: Sealed<'_>, end: u64) -> Result<Vec<Vec<Job>>, StorageError> {
+    let (state, kinds, mut jobs) = (sealed.state, kinds(sealed.state), Vec::new());
+    for address in changes_up_to(state, end).0.into_iter().filter(|_| !kinds.is_empty()) {
+        let Some(node) = sealed.find_node(address)? else { continue };
+        jobs.extend(
+            kinds
+                .iter()
+                .filter(|kind| node.cover(kind).is_none())
+                .map(|kind| (address, kind.clone())),
+        );
+    }
     let block_cells = u64::from(state.layout.block_rows) * state.schema.types().len() as u64;
     let wave_blocks = WAVE_BLOCKS.min(WAVE_CELLS / block_cells);
     let levels = jobs.chunk_by(|a, b| a.0.level == b.0.level);
-    levels
-        .flat_map(|jobs| jobs.chunks((wave_blocks >> jobs[0].0.level).max(1) as usize))
-        .map(<[_]>::to_vec)
-        .collect()
+    let waves =
+        levels.flat_map(|jobs| jobs.chunks((wave_blocks >> jobs[0].0.level).max(1) as usize));
+    Ok(waves.map(<[_]>::to_vec).collect())
 }
 
 /// Builds covers on all cores, and counts the rows of each.
 fn build_wave(
     Sealed { state, source }: Sealed<'_>,
-    wave: &[(Address, CoverKind)],
+    wave: &[Job],
     seed: Seed,
 ) -> Result<Vec<(NewCover, u64)>, StorageError> {
     let rows = wave.iter().map(|(address, _)| Rows::under(state, source, *address));

@@ -1,6 +1,7 @@
 //! What a stream is made of, and how `CREATE STREAM` and `ALTER STREAM` set that.
 
-use sworn_proof::{Layout, LayoutKind, Settings, State};
+use sworn_policy::Policy;
+use sworn_proof::{Layout, LayoutKind, Settings, State, View};
 use sworn_query::codec::{Malformed, Reader, Writer};
 use sworn_query::schema::SchemaError;
 use sworn_query::{Alteration, ColumnDefinition, Field, Formula, Schema, Type};
@@ -18,6 +19,7 @@ pub struct Definition {
     pub(crate) formulas: Vec<(usize, String)>,
     pub(crate) layout: Layout,
     pub(crate) settings: Settings,
+    pub(crate) view: Option<View>,
 }
 
 impl Definition {
@@ -40,6 +42,7 @@ impl Definition {
             formulas: Vec::new(),
             layout,
             settings: Settings { evolves: true, ..Settings::default() },
+            view: None,
         }
     }
 
@@ -81,7 +84,17 @@ impl Definition {
             set(option, Some(value), &schema, &mut layout, &mut settings)?;
         }
         check_layout(&layout)?;
-        Ok(Self { schema, formulas, layout, settings })
+        Ok(Self { schema, formulas, layout, settings, view: None })
+    }
+
+    /// Whether it is of a view.
+    pub fn is_view(&self) -> bool {
+        self.view.is_some()
+    }
+
+    /// The same stream, as a view.
+    pub fn into_view(self, view: View) -> Self {
+        Self { view: Some(view), ..self }
     }
 
     /// Writes a definition that [`new`](Self::new) made.
@@ -132,7 +145,11 @@ impl Draft<'_> {
 
     /// Adds each of `fields` to the schema, or widens it.
     pub(crate) fn evolve(&mut self, fields: &[Field]) -> Result<(), SealError> {
-        let new = self.state.schema.evolve(fields)?;
+        self.adopt(self.state.schema.evolve(fields)?)
+    }
+
+    /// Moves to a schema that extends the stream's.
+    pub(crate) fn adopt(&mut self, new: Schema) -> Result<(), SealError> {
         let old = std::mem::replace(&mut self.state.schema, new);
         formulas(self.state)?;
         let Some(mut root) = self.state.root.clone().filter(|_| old != self.state.schema) else {
@@ -199,7 +216,7 @@ fn set(
         }
         (name, _) if Settings::NAMES.contains(&name) => settings.set(name, value).map_err(takes)?,
         _ => {
-            let known = [&SHAPING[..], &Settings::NAMES].concat().join(", ");
+            let known = [&SHAPING[..], &Settings::NAMES, &Policy::NAMES].concat().join(", ");
             return Err(SealError::NoSuchOption { option, known });
         }
     }

@@ -1,14 +1,11 @@
-//! Retention: taking out the rows that have expired, as a declared amendment.
+//! Retention: which rows have expired.
 
-use sworn_proof::tree::Rows;
-use sworn_proof::{Address, Body, Commitment, Retention, Root, SpineNode, State, StorageError};
-use sworn_query::schema::SEQ;
-use sworn_query::{Batch, Outline, Summary, Timestamp, Value};
+use sworn_proof::{Retention, State, StorageError};
+use sworn_query::{Outline, RowSet, Summary, Timestamp};
 
-use crate::Moment;
-use crate::blocks::{build, in_seq_order};
-use crate::spine::{Change, Draft};
-use crate::storage::Life;
+use crate::amend::WAVE;
+use crate::scan::{place_of, read_blocks, walk};
+use crate::spine::Draft;
 
 /// Which rows go: those numbered below `below`, and those dated before `before`.
 #[derive(Clone, Copy, Debug)]
@@ -40,27 +37,27 @@ impl Cut {
     }
 }
 
-fn times(summary: &Summary, State { schema, .. }: &State) -> Option<[Timestamp; 2]> {
+pub(crate) fn times(summary: &Summary, State { schema, .. }: &State) -> Option<[Timestamp; 2]> {
     Outline::from(summary).times(schema.time(), schema.types()[schema.time()])
-}
-
-/// The number and the time of a row of a whole batch.
-pub(crate) fn place_of(rows: &Batch, row: usize, state: &State) -> (u64, Option<Timestamp>) {
-    let number = rows.columns()[SEQ].words()[row] as u64;
-    match rows.columns()[state.schema.time()].value(row) {
-        Value::Timestamp(time) => (number, Some(time)),
-        _ => (number, None),
-    }
 }
 
 impl Draft<'_> {
     /// What the stream's retention takes at `now`, unless that is sure to be nothing.
     pub(crate) fn due_cut(&self, now: Timestamp) -> Result<Option<Cut>, StorageError> {
-        let State { settings, rows, root, .. } = &*self.state;
-        let cut = match settings.retention {
-            Retention::Forever => return Ok(None),
-            Retention::Rows(kept) => Cut::below(rows.end.saturating_sub(kept)),
-            Retention::Age(age) => {
+        let State { settings, rows, root, view, clock, .. } = &*self.state;
+        let cut = match (view.as_ref().and_then(|view| view.max_window), settings.retention) {
+            (Some(window), _) => {
+                let before =
+                    clock.map(|clock| Timestamp::clamped(clock.before(window).nanos() + 1));
+                Cut {
+                    below: 0,
+                    before,
+                    undated_below: self.storage.arrived_by(now.before(window))?,
+                }
+            }
+            (_, Retention::Forever) => return Ok(None),
+            (_, Retention::Rows(kept)) => Cut::below(rows.end.saturating_sub(kept)),
+            (_, Retention::Age(age)) => {
                 let arrived = self.storage.arrived_by(now.before(age))?;
                 match settings.ages_by_event {
                     true => Cut { below: 0, before: Some(now.before(age)), undated_below: arrived },
@@ -74,101 +71,29 @@ impl Draft<'_> {
             .then_some(cut))
     }
 
-    /// Removes the rows that `cut` takes. The last block must be sealed.
-    pub(crate) fn expire(&mut self, cut: Cut, moment: Moment) -> Result<(), StorageError> {
-        let Some(Root { address, commitment }) = self.state.root.clone() else { return Ok(()) };
-        let left = self.prune(address, &commitment, cut, moment)?;
-        if left.as_ref() != Some(&commitment) {
-            let first = left.as_ref().map(|left| Outline::from(&left.summary).numbers()[0]);
-            self.state.rows.start = first.unwrap_or(self.state.rows.end);
-            self.state.root = left.map(|commitment| Root { address, commitment });
-            self.state.amendments += 1;
-            self.storage.forget_arrivals(self.state.rows.start)?;
+    /// The numbers of the rows that `cut` takes, and perhaps some that no row has.
+    pub(crate) fn taken_by(&self, cut: Cut) -> Result<RowSet, StorageError> {
+        if cut.before.is_none() && cut.undated_below == 0 {
+            return Ok(RowSet::from_iter(std::iter::once(0..cut.below)));
         }
-        Ok(())
-    }
-
-    /// What is left of a node.
-    fn prune(
-        &mut self,
-        address: Address,
-        commitment: &Commitment,
-        cut: Cut,
-        moment: Moment,
-    ) -> Result<Option<Commitment>, StorageError> {
-        let summary = &commitment.summary;
-        let (some, all) = cut.takes_of(summary, self.state);
-        let latest = times(summary, self.state).map(|[_, latest]| latest);
-        if !some {
-            return Ok(Some(commitment.clone()));
-        } else if all && latest <= Some(moment.now) {
-            self.count_expired(
-                summary.rows,
-                Outline::from(summary).numbers()[1],
-                latest,
-                moment.now,
-            );
-            return self.storage.remove_under(address).map(|()| None);
-        }
-        let body = match self.sealed().node(address)?.body {
-            Body::Children(mut children) => {
-                for (child, address) in children.iter_mut().zip(address.children()) {
-                    *child = child
-                        .as_ref()
-                        .map_or(Ok(None), |child| self.prune(address, child, cut, moment))?;
-                }
-                children.iter().any(Option::is_some).then_some(Body::Children(children))
-            }
-            block => self.prune_block(address, block, cut, moment)?,
-        };
-        match body {
-            None => self.storage.remove_under(address).map(|()| None),
-            Some(body) if body.rows() == summary.rows => Ok(Some(commitment.clone())),
-            Some(body) => {
-                let node = SpineNode { body, ..self.edit(address, Change::Rows)? };
-                self.put(address, &node).map(Some)
+        let (mut ranges, mut blocks) = (Vec::new(), Vec::new());
+        walk(self.sealed(), &mut |address, summary| {
+            let ((some, all), [first, last]) =
+                (cut.takes_of(summary, self.state), Outline::from(summary).numbers());
+            ranges.extend(all.then_some(first..last + 1));
+            blocks.extend((some && !all && address.level == 0).then_some(address.index));
+            some && !all
+        })?;
+        for wave in blocks.chunks(WAVE) {
+            for rows in read_blocks(self.sealed(), wave, &[self.state.schema.time()])? {
+                let places = (0..rows.rows()).map(|row| place_of(&rows, row, self.state));
+                ranges.extend(
+                    places
+                        .filter(|&(number, time)| cut.takes(number, time))
+                        .map(|(number, _)| number..number + 1),
+                );
             }
         }
-    }
-
-    fn prune_block(
-        &mut self,
-        address: Address,
-        block: Body,
-        cut: Cut,
-        moment: Moment,
-    ) -> Result<Option<Body>, StorageError> {
-        let version = self.state.schema.version();
-        let rows = in_seq_order(&Rows::under(self.state, self.storage, address)?.all(version)?);
-        let mut kept = Vec::new();
-        for row in 0..rows.rows() {
-            match place_of(&rows, row, self.state) {
-                (number, time) if cut.takes(number, time) => {
-                    self.count_expired(1, number, time, moment.now)
-                }
-                _ => kept.push(row as u32),
-            }
-        }
-        let (&Body::Block(mut header, _), true) = (&block, (1..rows.rows()).contains(&kept.len()))
-        else {
-            return Ok((!kept.is_empty()).then_some(block));
-        };
-        let seed = moment.seed.derive(b"expiry");
-        let (_, built) = build(&rows.take(&kept), 0..kept.len(), self.state, seed)?;
-        header.schema = version;
-        // The rest of a block that has begun to expire usually follows soon.
-        let life = if cut.before.is_some() { Life::of(address, self.state) } else { Life::Short };
-        self.storage.put_blob(address, None, built.blob, life)?;
-        Ok(Some(Body::Block(header, built.root)))
-    }
-
-    fn count_expired(&mut self, rows: u64, last: u64, latest: Option<Timestamp>, now: Timestamp) {
-        let expired = &mut self.state.expired;
-        expired.below = expired.below.max(last + 1);
-        if latest <= Some(now) {
-            expired.rows += rows;
-            expired.floor =
-                expired.floor.max(latest.map(|latest| Timestamp::clamped(latest.nanos() + 1)));
-        }
+        Ok(ranges.into_iter().collect())
     }
 }

@@ -6,6 +6,7 @@
 //! This crate does no I/O and reads no clock: time and randomness arrive in a [`Moment`].
 
 mod admit;
+mod amend;
 mod arrange;
 mod blocks;
 mod command;
@@ -15,13 +16,17 @@ mod definition;
 mod error;
 mod expiry;
 mod rollups;
+mod scan;
 mod sealer;
 mod spine;
 mod storage;
 
+pub use amend::Cause;
+pub use blocks::restore_block;
 pub use command::Command;
 pub use covers::Prepared;
 pub use definition::Definition;
 pub use error::SealError;
+pub use scan::{blocks_where, read_blocks};
 pub use sealer::{Moment, Sealer, check_name};
-pub use storage::{Ledger, Life, Memory, Storage};
+pub use storage::{Ledger, Life, Memory, NewBlock, Storage};

@@ -5,7 +5,8 @@ use std::collections::BTreeSet;
 use rayon::prelude::*;
 use sworn_proof::tree::Rows;
 use sworn_proof::{
-    Address, Body, Cover, CoverKind, LayoutKind, Rollup, Sealed, Seed, StorageError, StoredRollup,
+    Address, Body, Cover, CoverKind, LayoutKind, Rollup, Sealed, Seed, SpineNode, StorageError,
+    StoredRollup,
 };
 use sworn_query::{Batch, Cell, Type};
 
@@ -15,6 +16,8 @@ use crate::spine::Draft;
 /// The smallest nodes with roll-ups span this many rows. Columns are chosen afresh until a
 /// stream has as many.
 const BASE_ROWS: u64 = 4096;
+/// A view stores no rows, so roll-ups as fine as a stream's would be most of its size.
+const VIEW_BASE_ROWS: u64 = 1 << 16;
 /// A column is worth rolling up if it has this many rows for each value.
 const ROWS_PER_VALUE: usize = 16;
 const MAX_ROLLUPS: usize = 4;
@@ -29,7 +32,9 @@ impl Draft<'_> {
         let Some(top) = self.state.root.as_ref().map(|root| root.address.level) else {
             return Ok(());
         };
-        let base = level_spanning(BASE_ROWS, &self.state.layout);
+        let is_view = self.state.view.is_some();
+        let base_rows = if is_view { VIEW_BASE_ROWS } else { BASE_ROWS };
+        let base = level_spanning(base_rows, &self.state.layout);
         if self.state.layout.kind != LayoutKind::Auto || top < base {
             return Ok(());
         }
@@ -38,16 +43,34 @@ impl Draft<'_> {
             (self.state.covered.max(self.state.rows.start) / block_rows, (end - 1) / block_rows);
         let grown = |this: &Self, level: u8| {
             let addresses = (first >> level..=last >> level).map(|index| Address { level, index });
-            let held = addresses.map(|address| Ok(this.storage.node(address)?.map(|_| address)));
+            let held = addresses
+                .map(|address| Ok(this.sealed().find_node(address)?.map(|node| (address, node))));
             held.filter_map(Result::transpose).collect::<Result<Vec<_>, StorageError>>()
         };
-        if self.state.covered < BASE_ROWS {
-            self.state.layout.rollups = self.choose(&grown(self, base)?)?;
+        if self.state.covered < base_rows
+            && (self.state.erased == 0 || self.state.layout.rollups.is_empty())
+        {
+            // What a view chooses must not depend on how many rows came in one write.
+            let nodes = grown(self, base)?.into_iter().take(if is_view { 1 } else { usize::MAX });
+            self.state.layout.rollups =
+                self.choose(&Vec::from_iter(nodes.map(|(address, _)| address)))?;
         }
         for level in
             (base..=top).take_while(|_| !self.state.layout.rollups.is_empty()).collect::<Vec<_>>()
         {
-            for wave in grown(self, level)?.chunks(WAVE) {
+            let lacks = |node: &SpineNode| {
+                self.state
+                    .layout
+                    .rollups
+                    .iter()
+                    .any(|&id| node.cover(&CoverKind::Rollup(id)).is_none())
+            };
+            let lacking = grown(self, level)?.into_iter().filter(|(_, node)| lacks(node));
+            for wave in Vec::from_iter(lacking.map(|(address, _)| address)).chunks(if is_view {
+                WAVE / 16
+            } else {
+                WAVE
+            }) {
                 let covers = if level == base {
                     self.roll_up_rows(wave, seed)?
                 } else {

@@ -1,10 +1,11 @@
 //! One write to one stream: commands in, and a signed head out.
 
-use sworn_proof::{Claim, Expired, Head, Origin, Sampling, Seed, Signer, State, StorageError, log};
-use sworn_query::Timestamp;
+use sworn_proof::{Claim, Expired, Head, Origin, Seed, Settings, Signer, State, StorageError, log};
 use sworn_query::codec::Writer;
+use sworn_query::{Batch, Field, RowSet, Timestamp};
 
-use crate::admit::{admit, changes_for, follow_if_idle, move_clock};
+use crate::admit::{admit, changes_for, complete, follow_if_idle, move_clock};
+use crate::amend::Taking;
 use crate::blocks::Tail;
 use crate::command::Command;
 use crate::definition::{Definition, check_layout};
@@ -74,47 +75,87 @@ impl Sealer {
         command: Command,
         moment: Moment,
     ) -> Result<(), SealError> {
-        let (state, command) = match (&mut self.state, command) {
-            (None, Command::Create(definition)) => {
-                self.state = Some(first_state(&self.name, definition, moment)?);
-                return Ok(());
-            }
-            (Some(state), command) if !state.is_dropped => (state, command),
-            _ => return Err(SealError::NoSuchStream(self.name.clone())),
-        };
-        storage.stamp(self.size + 1);
-        let mut draft = Draft { state, storage };
-        if !matches!(command, Command::Append(..)) {
-            draft.seal_tail(self.tail.take(), moment.seed)?;
+        if let (None, Command::Create(definition)) = (&self.state, &command) {
+            self.state = Some(first_state(&self.name, definition.clone(), moment));
+            return Ok(());
+        } else if let Command::Append(fields, rows) = command {
+            let rows = self.complete(storage, &fields, rows, moment)?;
+            return self.apply(storage, Command::Admit(rows), moment);
+        }
+        let (mut draft, tail) = self.draft(storage)?;
+        if !matches!(command, Command::Admit(_)) {
+            draft.seal_tail(tail.take(), moment.seed)?;
         }
         match command {
-            Command::Create(_) => return Err(SealError::Exists(self.name.clone())),
+            Command::Create(_) => return Err(SealError::Exists(draft.state.name.clone())),
             Command::Alter(alteration) => draft.alter(&alteration)?,
-            Command::Append(fields, rows) => {
-                let changes = changes_for(draft.state, &fields)?;
-                if !changes.is_empty() {
-                    draft.seal_tail(self.tail.take(), moment.seed.derive(b"before"))?;
-                    draft.evolve(&changes)?;
-                }
-                if rows.rows() > 0 {
-                    let rows = admit(draft.state, &fields, rows, moment.now)?;
-                    draft.storage.note_arrival(draft.state.rows.end, moment.now)?;
-                    draft.append(&mut self.tail, rows, moment)?;
-                }
+            Command::Admit(rows) if rows.rows() > 0 => {
+                let rows = admit(draft.state, rows, moment.now);
+                draft.storage.note_arrival(draft.state.rows.end, moment.now)?;
+                draft.append(tail, rows, moment)?;
+            }
+            Command::Append(..) | Command::Admit(_) | Command::Flush => {}
+            Command::Weigh => draft.adopt(draft.state.schema.weighted()?)?,
+            Command::Configure(settings) => draft.state.settings = settings,
+            Command::Remove(numbers, cause) => {
+                draft.amend(Taking::Listed(&numbers, cause), moment)?
             }
             Command::Publish(is_public) => draft.state.public = is_public,
             Command::Cover => draft.cover(moment.seed)?,
             Command::Attach(prepared) => draft.attach_prepared(prepared, moment.seed)?,
             Command::Tick => {
                 follow_if_idle(draft.state, moment.now);
-                draft.due_cut(moment.now)?.map_or(Ok(()), |cut| draft.expire(cut, moment))?;
+                draft
+                    .due_cut(moment.now)?
+                    .map_or(Ok(()), |cut| draft.amend(Taking::Cut(cut), moment))?;
             }
             Command::Drop => {
-                draft.expire(Cut::below(u64::MAX), moment)?;
-                (draft.state.is_dropped, draft.state.settings) = (true, Default::default());
+                draft.amend(Taking::Cut(Cut::below(u64::MAX)), moment)?;
+                let settings =
+                    Settings { grace: draft.state.settings.grace, ..Settings::default() };
+                (draft.state.is_dropped, draft.state.settings) = (true, settings);
             }
         }
         Ok(())
+    }
+
+    /// The first half of [`Command::Append`]: the stream evolves as the rows need, and they get
+    /// all its columns. [`Command::Admit`] takes those that are to be kept.
+    pub fn complete(
+        &mut self,
+        storage: &mut dyn Ledger,
+        fields: &[Field],
+        rows: Batch,
+        moment: Moment,
+    ) -> Result<Batch, SealError> {
+        let (mut draft, tail) = self.draft(storage)?;
+        let changes = changes_for(draft.state, fields)?;
+        if !changes.is_empty() {
+            draft.seal_tail(tail.take(), moment.seed.derive(b"before"))?;
+            draft.evolve(&changes)?;
+        }
+        complete(draft.state, fields, rows, moment.now)
+    }
+
+    /// The numbers of the rows that [`Command::Tick`] would expire at this moment.
+    pub fn expiring(
+        &mut self,
+        storage: &mut dyn Ledger,
+        moment: Moment,
+    ) -> Result<RowSet, SealError> {
+        self.apply(storage, Command::Flush, moment)?;
+        let (draft, _) = self.draft(storage)?;
+        Ok(draft.due_cut(moment.now)?.map_or(Ok(RowSet::default()), |cut| draft.taken_by(cut))?)
+    }
+
+    fn draft<'a>(
+        &'a mut self,
+        storage: &'a mut dyn Ledger,
+    ) -> Result<(Draft<'a>, &'a mut Option<Tail>), SealError> {
+        let state = self.state.as_mut().filter(|state| !state.is_dropped);
+        let state = state.ok_or_else(|| SealError::NoSuchStream(self.name.clone()))?;
+        storage.stamp(self.size + 1);
+        Ok((Draft { state, storage }, &mut self.tail))
     }
 
     /// Ends the write with a new state in the log, unless the commands changed nothing.
@@ -164,15 +205,14 @@ fn new_origin(moment: Moment) -> Origin {
     Origin { stream: std::array::from_fn(|index| random[index]), partition: 0 }
 }
 
-fn first_state(name: &str, definition: Definition, moment: Moment) -> Result<State, SealError> {
-    check_name(name)?;
-    let Definition { schema, formulas, layout, settings } = definition;
-    Ok(State {
+fn first_state(name: &str, definition: Definition, moment: Moment) -> State {
+    let Definition { schema, formulas, layout, settings, view } = definition;
+    State {
         name: name.to_owned(),
         origin: new_origin(moment),
         partitions: 1,
         public: false,
-        view: None,
+        view,
         schema,
         formulas,
         settings,
@@ -189,8 +229,8 @@ fn first_state(name: &str, definition: Definition, moment: Moment) -> Result<Sta
         watermark: None,
         expired: Expired::default(),
         amendments: 0,
-        sampling: Sampling::ALL,
+        erased: 0,
         log_floor: 0,
         is_dropped: false,
-    })
+    }
 }

@@ -1,10 +1,12 @@
 //! Where the engine puts what it builds.
 
 use std::collections::BTreeMap;
+use std::ops::Range;
 use std::sync::Arc;
 
+use sworn_proof::tree::Built;
 use sworn_proof::{Address, CoverKind, Hash, Source, Stamped, State, StorageError, StoredBlob};
-use sworn_query::Timestamp;
+use sworn_query::{Batch, Timestamp};
 
 /// One stream's storage within a write. It reads back what it was given.
 pub trait Storage: Source {
@@ -41,6 +43,11 @@ pub trait Storage: Source {
 
 /// Storage with the notes that only a publisher keeps. No state commits to them.
 pub trait Ledger: Storage {
+    /// Stores a block that was just sealed, in any form from which it can be read back.
+    fn put_block(&mut self, block: NewBlock<'_>) -> Result<(), StorageError> {
+        self.put_blob(block.address, None, block.built.blob, block.life)
+    }
+
     /// The least size of the log at which a witness last cosigned it, if it has witnesses.
     fn witnessed(&self) -> Result<Option<u64>, StorageError>;
 
@@ -55,6 +62,20 @@ pub trait Ledger: Storage {
     fn forget_arrivals(&mut self, end: u64) -> Result<(), StorageError>;
 }
 
+/// A block that was just sealed.
+pub struct NewBlock<'a> {
+    /// Its node.
+    pub address: Address,
+    /// Its tree.
+    pub built: Built,
+    /// It holds some rows of this,
+    pub batch: &'a Batch,
+    /// which are these, in order of arrival.
+    pub rows: Range<usize>,
+    /// How long it is likely to be needed.
+    pub life: Life,
+}
+
 /// How long a blob is likely to be needed.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Life {
@@ -65,7 +86,8 @@ pub enum Life {
 }
 
 impl Life {
-    pub(crate) fn of(address: Address, state: &State) -> Self {
+    /// That of a blob of the node at `address`.
+    pub fn of(address: Address, state: &State) -> Self {
         let full_blocks = state.rows.end / u64::from(state.layout.block_rows);
         if address.blocks().end <= full_blocks { Self::Long } else { Self::Short }
     }

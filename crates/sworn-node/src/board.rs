@@ -41,23 +41,36 @@ impl Board {
         self.0.borrow().claims.get(&name.to_ascii_lowercase()).cloned()
     }
 
+    pub(crate) fn is_public(&self, name: &str) -> bool {
+        self.claim(name).is_some_and(|claim| claim.state.public)
+    }
+
+    pub(crate) fn remove(&self, name: &str) {
+        self.0.send_modify(|posted| drop(posted.claims.remove(&name.to_ascii_lowercase())));
+    }
+
     pub(crate) fn claims(&self) -> Vec<Arc<Claim>> {
         self.0.borrow().claims.values().cloned().collect()
     }
 
     /// Waits, for at most `patience`, until the claims of the streams with these names pass `test`,
-    /// and says whether they have. It never waits for a stream that is private or missing, so
-    /// that the wait tells nobody which it is.
+    /// and says whether they have. Unless the caller `is_admitted`, it waits for no stream that is
+    /// private or missing, so that the wait tells nobody which it is.
     pub(crate) async fn wait(
         &self,
         names: &[&str],
+        is_admitted: bool,
         patience: Duration,
         test: impl Fn(&[&Claim]) -> bool,
     ) -> bool {
         let names = Vec::from_iter(names.iter().map(|name| name.to_ascii_lowercase()));
         let is_over = |posted: &Posted| {
             let public = |name| {
-                posted.claims.get(name).map(|claim| &**claim).filter(|claim| claim.state.public)
+                posted
+                    .claims
+                    .get(name)
+                    .map(|claim| &**claim)
+                    .filter(|claim| is_admitted || claim.state.public)
             };
             posted.is_closed
                 || names

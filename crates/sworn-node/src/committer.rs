@@ -1,22 +1,22 @@
-//! A publisher's background work: sealing rows in groups, ticking, and building covers.
+//! A publisher's committing thread, which seals rows in groups and ticks.
 
 use std::collections::{BTreeSet, HashMap};
 use std::sync::Arc;
 use std::sync::mpsc::{self, Receiver, RecvTimeoutError, Sender};
 use std::time::{Duration, Instant};
 
-use sworn_engine::{Command, Prepared};
-use sworn_proof::{Sealed, State};
+use sworn_engine::Prepared;
+use sworn_proof::State;
 use sworn_query::Batch;
-use sworn_store::{Delivery, Error, Receipt, Sealing, Step, WriteLock};
+use sworn_store::{Delivery, Error, Fault, Receipt, Report, Sealing, WriteLock};
 use tokio::sync::{OwnedSemaphorePermit, oneshot};
 
 use crate::board::Board;
+use crate::load::Load;
 use crate::metrics::Metrics;
 
 /// How often rows expire and idle clocks move.
 const TICK_PERIOD: Duration = Duration::from_millis(250);
-const COVER_PERIOD: Duration = Duration::from_secs(1);
 /// A group takes no more once it has this many rows, so that those in it are not held up.
 const MAX_GROUP_ROWS: usize = 1 << 18;
 
@@ -24,14 +24,14 @@ const MAX_GROUP_ROWS: usize = 1 << 18;
 #[derive(Clone)]
 pub(crate) struct Committer {
     jobs: Sender<Job>,
-    lock: Arc<WriteLock>,
+    pub(crate) lock: Arc<WriteLock>,
 }
 
 /// An error can be that of a whole group.
 type Outcome = Result<Receipt, Arc<Error>>;
 
 enum Job {
-    Rows(Waiting),
+    Rows(Box<Waiting>),
     Covers(String, Prepared, Sender<()>),
     /// The server is stopping, so nothing should be held back.
     Stop,
@@ -46,9 +46,15 @@ struct Waiting {
 }
 
 impl Committer {
-    pub(crate) fn start(lock: &Arc<WriteLock>, board: &Arc<Board>, metrics: &Arc<Metrics>) -> Self {
+    pub(crate) fn start(
+        lock: &Arc<WriteLock>,
+        board: &Arc<Board>,
+        metrics: &Arc<Metrics>,
+        load: &Arc<Load>,
+    ) -> Self {
         let (jobs, queue) = mpsc::channel();
-        let sealer = Groups {
+        let mut sealer = Groups {
+            load: Arc::clone(load),
             lock: Arc::clone(lock),
             board: Arc::clone(board),
             metrics: Arc::clone(metrics),
@@ -56,11 +62,10 @@ impl Committer {
             last_written: HashMap::new(),
             is_failing: false,
         };
+        // What ended while no server ran must not be served even once.
+        sealer.tick();
         std::thread::spawn(move || sealer.run());
-        let this = Self { jobs, lock: Arc::clone(lock) };
-        let (coverer, board) = (this.clone(), Arc::clone(board));
-        std::thread::spawn(move || coverer.keep_covering(&board));
-        this
+        Self { jobs, lock: Arc::clone(lock) }
     }
 
     /// Resolves once the rows are durable and a checkpoint holds them, unless the thread has died.
@@ -71,7 +76,7 @@ impl Committer {
     ) -> Option<Outcome> {
         let (reply, outcome) = oneshot::channel();
         self.jobs
-            .send(Job::Rows(Waiting { delivery, since: Instant::now(), reply, _room: room }))
+            .send(Job::Rows(Waiting { delivery, since: Instant::now(), reply, _room: room }.into()))
             .ok()?;
         outcome.await.ok()
     }
@@ -81,43 +86,20 @@ impl Committer {
         let _ = self.jobs.send(Job::Stop);
     }
 
-    /// Runs statements, all or none, and returns the token of each user that they create.
-    pub(crate) fn execute(&self, sql: String) -> Result<Vec<String>, Error> {
+    /// Makes a write of its own, between two groups.
+    pub(crate) fn write(
+        &self,
+        write: impl FnOnce(&mut Sealing<'_>) -> Result<(), Error>,
+    ) -> Result<Report, Error> {
         let mut sealing = Sealing::begin(&self.lock)?;
-        let tokens = sealing.take(Step::Script(sql))?;
-        sealing.commit().map(|()| tokens)
+        write(&mut sealing).and_then(|()| sealing.commit())
     }
 
-    fn keep_covering(self, board: &Board) {
-        // Covers only make proofs smaller, so they give way to all else. On Linux this is per thread.
-        let _ = rustix::process::nice(10);
-        loop {
-            std::thread::sleep(COVER_PERIOD);
-            for claim in board.claims().iter().filter(|claim| !claim.state.is_dropped) {
-                // A backlog takes several rounds, and rows that come meanwhile wait for the next.
-                let (name, end) = (&claim.state.name, claim.state.rows.end);
-                let covered = || board.claim(name).map_or(end, |claim| claim.state.covered);
-                let mut before = None;
-                while covered() < end && before.replace(covered()) != Some(covered()) {
-                    self.cover(name)
-                        .unwrap_or_else(|error| tracing::warn!("cannot build covers: {error}"));
-                }
-            }
-        }
-    }
-
-    fn cover(&self, name: &str) -> Result<(), Error> {
-        let prepared = self.lock.store().read(|snapshot| {
-            let Some(stream) = snapshot.find(name)? else { return Ok(None) };
-            let sealed = Sealed { state: &stream.claim.state, source: &snapshot.source(&stream) };
-            Ok(Prepared::build(sealed, sworn_store::moment()?.seed)?)
-        })?;
+    /// Returns once covers that were built off the write path are in, or have failed to go in.
+    pub(crate) fn attach(&self, name: &str, prepared: Prepared) {
         let (done, wait) = mpsc::channel();
-        if let Some(prepared) = prepared {
-            // The sender is dropped when the job has ended, whichever way.
-            let _ = (self.jobs.send(Job::Covers(name.to_owned(), prepared, done)), wait.recv());
-        }
-        Ok(())
+        // The sender is dropped when the job has ended, whichever way.
+        let _ = (self.jobs.send(Job::Covers(name.to_owned(), prepared, done)), wait.recv());
     }
 }
 
@@ -146,6 +128,7 @@ struct Groups {
     lock: Arc<WriteLock>,
     board: Arc<Board>,
     metrics: Arc<Metrics>,
+    load: Arc<Load>,
     queue: Receiver<Job>,
     last_written: HashMap<String, Instant>,
     /// Whether the last upkeep failed, so that a full disk is logged once.
@@ -161,30 +144,25 @@ impl Groups {
             match self.queue.recv_timeout(wake.saturating_duration_since(Instant::now())) {
                 Ok(Job::Rows(waiting)) => {
                     let claim = self.board.claim(&waiting.delivery.stream).filter(|_| !is_stopping);
-                    group.add(waiting, claim.as_ref().map(|claim| &claim.state));
+                    group.add(*waiting, claim.as_ref().map(|claim| &claim.state));
                     if group.rows < MAX_GROUP_ROWS {
                         continue;
                     }
                 }
                 Ok(Job::Covers(name, prepared, _done)) => {
-                    self.upkeep(vec![(name, Command::Attach(prepared))])
+                    self.upkeep(|sealing| sealing.attach(&name, prepared))
                 }
                 Ok(Job::Stop) => is_stopping = true,
                 Err(RecvTimeoutError::Timeout) => {}
                 Err(RecvTimeoutError::Disconnected) => return,
             }
             if is_stopping || group.deadline.is_some_and(|deadline| deadline <= Instant::now()) {
-                self.commit(std::mem::take(&mut group).members);
+                let Group { members, deadline, .. } = std::mem::take(&mut group);
+                self.commit(members);
+                deadline.into_iter().for_each(|deadline| self.load.note_lag(deadline.elapsed()));
             }
             if next_tick <= Instant::now() {
-                let claims = self
-                    .board
-                    .claims()
-                    .into_iter()
-                    .filter(|claim| claim.state.settings.needs_ticks());
-                self.upkeep(
-                    claims.map(|claim| (claim.state.name.clone(), Command::Tick)).collect(),
-                );
+                self.tick();
                 next_tick = Instant::now() + TICK_PERIOD;
                 self.last_written.retain(|_, written| written.elapsed() < TICK_PERIOD);
             }
@@ -207,7 +185,7 @@ impl Groups {
                         .for_each(|(waiting, receipt)| drop(waiting.reply.send(Ok(receipt))));
                 }
                 // One producer's bad rows must not cost the others theirs.
-                Err((Some(place), error)) if error.is_bad_input() => {
+                Err((Some(place), error)) if error.fault() != Fault::Machine => {
                     drop(group.remove(place).reply.send(Err(error.into())))
                 }
                 Err((_, error)) => {
@@ -232,23 +210,29 @@ impl Groups {
             group.iter().map(|waiting| waiting.delivery.stream.to_ascii_lowercase()),
         ) {
             if self.last_written.insert(name.clone(), Instant::now()).is_none() {
-                sealing.apply(&name, Command::Tick).map_err(|error| (None, error))?;
+                sealing.tick(&name).map_err(|error| (None, error))?;
             }
         }
-        sealing.commit().map(|()| receipts).map_err(|error| (None, error))
+        sealing.commit().map(|_| receipts).map_err(|error| (None, error))
     }
 
-    /// Commits commands that nobody waits for.
-    fn upkeep(&mut self, commands: Vec<(String, Command)>) {
-        if commands.is_empty() {
-            return;
-        }
-        let outcome = Sealing::begin(&self.lock).and_then(|mut sealing| {
-            commands.into_iter().try_for_each(|(name, command)| sealing.apply(&name, command))?;
-            sealing.commit()
+    fn tick(&mut self) {
+        let claims = self.board.claims().into_iter();
+        let mut claims =
+            claims.filter(|claim| claim.state.settings.needs_ticks() && claim.state.view.is_none());
+        self.upkeep(|sealing| {
+            sealing
+                .keep_up()
+                .and_then(|()| claims.try_for_each(|claim| sealing.tick(&claim.state.name)))
         });
+    }
+
+    /// Makes a write that nobody waits for.
+    fn upkeep(&mut self, write: impl FnOnce(&mut Sealing<'_>) -> Result<(), Error>) {
+        let outcome = Sealing::begin(&self.lock)
+            .and_then(|mut sealing| write(&mut sealing).and_then(|()| sealing.commit()));
         // A stream may have been dropped since its command was made.
-        let failure = outcome.err().filter(|error| !error.is_bad_input());
+        let failure = outcome.err().filter(|error| error.fault() == Fault::Machine);
         if let (Some(error), false) = (&failure, self.is_failing) {
             tracing::error!("cannot expire rows or attach covers: {error}");
         }

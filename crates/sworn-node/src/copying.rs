@@ -9,7 +9,7 @@ use axum::extract::{Path, Query, State};
 use axum::http::{HeaderMap, StatusCode};
 use serde::Deserialize;
 use sworn_engine::copy::Sender;
-use sworn_store::{Audience, Error, Snapshot, Stream, write_frame};
+use sworn_store::{Error, Snapshot, Stream, write_frame};
 use tokio::sync::OwnedSemaphorePermit;
 
 use crate::routes::{Refusal, Shared, internal};
@@ -53,12 +53,18 @@ pub(crate) async fn copy(
     State(shared): State<Arc<Shared>>,
     Path(name): Path<String>,
     Query(Since { since }): Query<Since>,
+    headers: HeaderMap,
 ) -> Result<(HeaderMap, Body), Refusal> {
-    shared.node.board.wait(&[&name], PATIENCE, |claims| claims[0].checkpoint.size > since).await;
+    let caller = shared.caller(&headers, &[&name])?;
+    shared
+        .node
+        .board
+        .wait(&[&name], caller.is_admitted, PATIENCE, |claims| claims[0].checkpoint.size > since)
+        .await;
     let headers = shared.headers(&[&name]);
     let begin = move |shared: &Shared| {
         let snapshot = shared.node.store.snapshot()?;
-        let mut stream = snapshot.offer(&name, Audience::Public)?;
+        let mut stream = snapshot.disclose(&name, &caller.audience, since)?;
         shared.cosign(&mut stream);
         Copy { sender: Sender::new(stream.head.clone(), since)?, snapshot, stream, _place: None }
             .piece()

@@ -27,7 +27,7 @@ pub struct WitnessAddress {
     pub server: Server,
 }
 
-/// Every checkpoint of a public stream is submitted before the next is made. So any state that a
+/// Every checkpoint of a public stream or a view is submitted before the next is made. So any state that a
 /// reader gets can carry cosignatures of its own, and not just of an earlier one.
 pub(crate) struct Cosigning {
     store: Arc<Store>,
@@ -87,7 +87,7 @@ impl Cosigning {
     /// Asks each witness that has not cosigned the stream's checkpoint, unless it is resting.
     pub(crate) fn submit(&self, stream: &Stream) {
         let (state, checkpoint) = (&stream.claim.state, stream.claim.checkpoint);
-        if self.witnesses.is_empty() || !state.public {
+        if self.witnesses.is_empty() || !state.public && state.view.is_none() {
             return;
         }
         let mut failed = self.failed.lock().unwrap_or_else(PoisonError::into_inner);

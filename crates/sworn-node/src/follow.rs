@@ -12,6 +12,8 @@ use sworn_proof::{Basis, Rejection, Sealed, StorageError};
 use sworn_query::Question;
 use sworn_store::{Stream, WriteLock, read_frame};
 
+use crate::board::Board;
+use crate::load::Load;
 use crate::metrics::Metrics;
 use crate::standing::Standing;
 
@@ -20,6 +22,7 @@ const LIST_PERIOD: Duration = Duration::from_millis(300);
 const PAUSE: Duration = Duration::from_millis(100);
 /// After a copy that was rejected, which may have been a large one.
 const LONG_PAUSE: Duration = Duration::from_secs(2);
+const ADDRESS_PERIOD: Duration = Duration::from_secs(60);
 const CHECK_PERIOD: Duration = Duration::from_millis(500);
 /// A copy that brings covers for more rows than this is no trickle, and has them checked at once.
 const LIVE_ROWS: u64 = 1 << 21;
@@ -33,13 +36,18 @@ pub(crate) struct Follower {
     pub(crate) upstream: Server,
     /// The streams to copy, or none for all.
     pub(crate) streams: Vec<String>,
+    pub(crate) board: Arc<Board>,
     pub(crate) standing: Arc<Standing>,
+    pub(crate) load: Arc<Load>,
     pub(crate) metrics: Arc<Metrics>,
 }
 
 impl Follower {
     pub(crate) fn start(self) {
-        std::thread::spawn(move || Arc::new(self).keep_listing());
+        let this = Arc::new(self);
+        let purger = Arc::clone(&this);
+        std::thread::spawn(move || crate::upkeep::keep_purging(&purger.lock, || Ok(())));
+        std::thread::spawn(move || this.keep_listing());
     }
 
     fn keep_listing(self: Arc<Self>) {
@@ -53,7 +61,13 @@ impl Follower {
             Vec::from_iter(held.into_iter().map(|stream| stream.claim.state.name)),
             BTreeSet::new(),
         );
+        let mut addressed: Option<Instant> = None;
         loop {
+            if addressed.is_none_or(|since| since.elapsed() > ADDRESS_PERIOD)
+                && self.learn_whereabouts().is_ok()
+            {
+                addressed = Some(Instant::now());
+            }
             let listed = self.list();
             self.standing.report(
                 None,
@@ -77,10 +91,17 @@ impl Follower {
         }
     }
 
+    /// Fetches the publisher's signed address, for readers that have tokens.
+    fn learn_whereabouts(&self) -> Result<(), Failure> {
+        self.standing.set_whereabouts(self.upstream.whereabouts()?);
+        self.upstream.copying()?.1.into_iter().for_each(|why| tracing::warn!("{why}"));
+        Ok(())
+    }
+
     /// The name of each stream that the upstream offers, and that the publisher did sign.
     fn list(&self) -> Result<Vec<String>, Failure> {
         let question = Question::parse("SHOW STREAMS")?;
-        let reply = self.upstream.query(question.sql(), None)?;
+        let reply = self.upstream.copying()?.0.query(question.sql(), None)?;
         let answer = sworn_proof::verify(&reply.body, self.lock.store().key(), Some(&question))
             .inspect_err(|_| self.metrics.copies_rejected.add(1))?;
         Ok(answer.bases.iter().map(|basis| basis.claim.state.name.clone()).collect())
@@ -116,7 +137,7 @@ impl Follower {
         let mut logged: Option<Instant> = None;
         while !is_over() {
             let start = Instant::now();
-            let (trouble, pause) = match copy(&self.lock, &self.upstream, name) {
+            let (trouble, pause) = match self.copy(name) {
                 Ok(Copied { rows: Some(rows), behind }) => {
                     self.metrics.states_copied.add(1);
                     if logged.is_none_or(|logged| logged.elapsed() > LOG_PERIOD) {
@@ -128,6 +149,10 @@ impl Follower {
                 Ok(Copied { rows: None, behind }) => {
                     (behind, PAUSE.saturating_sub(start.elapsed()))
                 }
+                Err(why) if kind(&why) == Some(ErrorKind::Refused) => (
+                    self.let_go(name, &why).unwrap_or_else(|why| Some(why.to_string())),
+                    LIST_PERIOD,
+                ),
                 Err(why) => {
                     self.metrics.copies_rejected.add(is_rejection(&why).into());
                     (Some(why.to_string()), if is_rejection(&why) { LONG_PAUSE } else { PAUSE })
@@ -137,13 +162,42 @@ impl Follower {
             std::thread::sleep(pause);
         }
     }
+
+    fn copy(&self, name: &str) -> Result<Copied, Failure> {
+        let copied = copy(&self.lock, &self.upstream.copying()?.0, name, &self.load)?;
+        self.standing.set_withdrawn(name, false);
+        Ok(copied)
+    }
+
+    /// Deletes a view, or a private stream, that the upstream has refused: its erasures would no
+    /// longer arrive. A stream that was public stays, and this says why it is behind.
+    fn let_go(&self, name: &str, why: &Failure) -> Result<Option<String>, Failure> {
+        match self.board.claim(name) {
+            Some(claim) if claim.state.public && claim.state.view.is_none() => {
+                return Ok(Some(why.to_string()));
+            }
+            Some(_) => {
+                self.standing.set_withdrawn(name, true);
+                let mut transaction = self.lock.begin()?;
+                transaction.remove(name).and_then(|()| transaction.commit())?;
+                self.board.remove(name);
+                tracing::warn!(
+                    "{name} is no longer granted to this mirror, so its copy is deleted"
+                );
+            }
+            None => {}
+        }
+        Ok((!self.standing.is_withdrawn(name)).then(|| why.to_string()))
+    }
 }
 
 fn is_rejection(why: &Failure) -> bool {
     matches!(why.downcast_ref(), Some(CopyError::Rejected(_)))
-        || why
-            .downcast_ref::<sworn_client::Error>()
-            .is_some_and(|why| why.kind() == ErrorKind::Rejected)
+        || kind(why) == Some(ErrorKind::Rejected)
+}
+
+fn kind(why: &Failure) -> Option<ErrorKind> {
+    why.downcast_ref().map(sworn_client::Error::kind)
 }
 
 /// How a copy went.
@@ -203,7 +257,7 @@ fn next_frame(frames: &mut impl Read) -> Result<Vec<u8>, StorageError> {
 }
 
 /// Copies what the upstream has that is newer, after a short wait if it has nothing.
-fn copy(lock: &WriteLock, upstream: &Server, name: &str) -> Result<Copied, Failure> {
+fn copy(lock: &WriteLock, upstream: &Server, name: &str, load: &Load) -> Result<Copied, Failure> {
     let mut held = lock.store().snapshot()?.find(name)?;
     let since = held.as_ref().map_or(0, |held| held.claim.checkpoint.size);
     let mut offer = Offer::ask(lock, upstream, name, since)?;
@@ -222,7 +276,7 @@ fn copy(lock: &WriteLock, upstream: &Server, name: &str) -> Result<Copied, Failu
         );
     }
 
-    let mut transaction = lock.begin()?;
+    let (start, mut transaction) = (Instant::now(), lock.begin()?);
     let slot =
         if held.is_some() { transaction.open(name)?.0 } else { transaction.replace(name)? };
     let is_live = held.as_ref().is_some_and(|held| {
@@ -241,6 +295,7 @@ fn copy(lock: &WriteLock, upstream: &Server, name: &str) -> Result<Copied, Failu
     if received? && held.as_ref().is_none_or(|held| held.head != head) {
         transaction.set_head(slot, head)?;
         transaction.commit()?;
+        load.note_lag(start.elapsed());
     }
     let size = held.map_or(0, |held| held.claim.checkpoint.size);
     let behind = behind.or((claim.checkpoint.size < size)

@@ -4,16 +4,19 @@
 //! rows and seals them in groups, and a mirror follows its upstream.
 
 mod board;
+mod callers;
 mod committer;
 mod copying;
 mod cosigning;
 mod follow;
 mod listen;
+mod load;
 mod metrics;
 mod reading;
 mod reconcile;
 mod routes;
 mod standing;
+mod upkeep;
 mod watching;
 mod witness;
 mod writing;
@@ -29,12 +32,13 @@ pub use reconcile::{Reference, reconcile};
 use sworn_client::internal::Server;
 use sworn_store::{Observer, Sealing, Store, Stream, WriteLock};
 pub use witness::Witness;
-pub use writing::survey_options;
+pub use writing::{read_consents, survey_options};
 
 use crate::board::Board;
 use crate::committer::Committer;
 use crate::cosigning::Cosigning;
 use crate::follow::Follower;
+use crate::load::Load;
 use crate::metrics::Metrics;
 use crate::standing::Standing;
 
@@ -43,12 +47,15 @@ pub struct Node {
     store: Arc<Store>,
     board: Arc<Board>,
     metrics: Arc<Metrics>,
+    load: Arc<Load>,
     role: Role,
 }
 
 enum Role {
-    Publisher { committer: Committer, cosigning: Arc<Cosigning> },
-    Mirror(Arc<Standing>),
+    /// With the addresses at which it is safe to send it a token.
+    Publisher { committer: Committer, cosigning: Arc<Cosigning>, urls: Vec<String> },
+    /// With its own token, which tickets name.
+    Mirror { standing: Arc<Standing>, token: Option<String> },
 }
 
 /// How much a server takes on before it refuses.
@@ -71,28 +78,59 @@ pub enum Error {
     #[error("cannot start the server: {0}")]
     Runtime(#[from] io::Error),
     #[error(transparent)]
+    Token(#[from] sworn_client::Error),
+    #[error(transparent)]
     Store(#[from] sworn_store::Error),
 }
 
 impl Node {
-    /// The publisher of a directory. It holds the write lock until the process ends.
-    pub fn publisher(lock: WriteLock, witnesses: Vec<WitnessAddress>) -> Result<Self, Error> {
+    /// The publisher of a directory, which readers reach at `urls`. It holds the write lock until
+    /// the process ends.
+    pub fn publisher(
+        lock: WriteLock,
+        witnesses: Vec<WitnessAddress>,
+        urls: Vec<String>,
+    ) -> Result<Self, Error> {
         // This fails if the directory was restored.
         drop(Sealing::begin(&lock)?);
-        let (store, lock, metrics) =
-            (Arc::clone(lock.store()), Arc::new(lock), Arc::<Metrics>::default());
+        let (store, lock, metrics, load) = (
+            Arc::clone(lock.store()),
+            Arc::new(lock),
+            Arc::<Metrics>::default(),
+            Arc::<Load>::default(),
+        );
         let (board, cosigning) = (Board::of(&store)?, Cosigning::start(&store, witnesses)?);
         lock.observe(Announcer { board: Arc::clone(&board), cosigning: Arc::clone(&cosigning) });
-        let committer = Committer::start(&lock, &board, &metrics);
+        let committer = Committer::start(&lock, &board, &metrics, &load);
+        upkeep::start(&committer, &board);
         sworn_store::accept_writes(lock)?;
-        Ok(Self { store, board, metrics, role: Role::Publisher { committer, cosigning } })
+        Ok(Self {
+            store,
+            board,
+            metrics,
+            load,
+            role: Role::Publisher { committer, cosigning, urls },
+        })
     }
 
-    /// A mirror that keeps copying `streams` from `upstream`, or all of its streams if none are named.
-    pub fn mirror(lock: WriteLock, upstream: Server, streams: Vec<String>) -> Result<Self, Error> {
-        let (store, standing, metrics) =
-            (Arc::clone(lock.store()), Arc::<Standing>::default(), Arc::<Metrics>::default());
+    /// A mirror that keeps copying `streams` from `upstream`, or all that it is offered if none are
+    /// named. With a `token`, that takes in those which were granted to it.
+    pub fn mirror(
+        lock: WriteLock,
+        upstream: Server,
+        streams: Vec<String>,
+        token: Option<String>,
+    ) -> Result<Self, Error> {
+        let (store, standing, metrics, load) = (
+            Arc::clone(lock.store()),
+            Arc::<Standing>::default(),
+            Arc::<Metrics>::default(),
+            Arc::<Load>::default(),
+        );
         let board = Board::of(&store)?;
+        let upstream = token
+            .iter()
+            .try_fold(upstream, |upstream, token| upstream.with_token(token, store.key()))?;
         lock.observe(Announcer {
             board: Arc::clone(&board),
             cosigning: Cosigning::start(&store, Vec::new())?,
@@ -101,11 +139,13 @@ impl Node {
             lock,
             upstream,
             streams,
+            board: Arc::clone(&board),
             standing: Arc::clone(&standing),
             metrics: Arc::clone(&metrics),
+            load: Arc::clone(&load),
         }
         .start();
-        Ok(Self { store, board, metrics, role: Role::Mirror(standing) })
+        Ok(Self { store, board, metrics, load, role: Role::Mirror { standing, token } })
     }
 
     /// Serves until the process gets SIGINT or SIGTERM.

@@ -63,6 +63,15 @@ impl Listener {
         format!("{}://{}", if self.tls.is_some() { "https" } else { "http" }, self.address)
     }
 
+    /// The addresses that are sure to reach it. Of those of every interface, only loopback's are known.
+    pub fn own_urls(&self) -> Vec<String> {
+        let (ip, scheme) = (self.address.ip(), if self.tls.is_some() { "https" } else { "http" });
+        let is_local = ip.is_unspecified() || ip == std::net::Ipv4Addr::LOCALHOST;
+        let local = ["127.0.0.1", "localhost"].into_iter().filter(|_| is_local);
+        let local = local.map(|host| format!("{scheme}://{host}:{}", self.address.port()));
+        local.chain((!is_local).then(|| self.url())).collect()
+    }
+
     /// Serves until the process gets SIGINT or SIGTERM. It then calls `on_stop`, and lets the
     /// requests that are under way finish.
     pub(crate) fn serve(self, router: Router, on_stop: impl FnOnce()) -> io::Result<()> {

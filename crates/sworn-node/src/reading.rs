@@ -1,7 +1,7 @@
 //! The routes that prove a query once, and that a log has only grown.
 
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use axum::body::Bytes;
 use axum::extract::{Path, Query, State};
@@ -9,12 +9,14 @@ use axum::http::{HeaderMap, StatusCode};
 use serde::Deserialize;
 use sworn_client::WriteId;
 use sworn_client::internal::holds;
+use sworn_policy::AUDIT;
 use sworn_proof::log::Extension;
 use sworn_query::Question;
 use sworn_query::codec::Writer;
-use sworn_store::{Audience, Snapshot};
+use sworn_store::{Snapshot, Step};
 
 use crate::Role;
+use crate::callers::Caller;
 use crate::routes::{Refusal, Shared, bad_request};
 
 /// How long a request is held for a stream or a write that the server may be about to get.
@@ -28,38 +30,63 @@ pub(crate) struct After {
 pub(crate) async fn query(
     State(shared): State<Arc<Shared>>,
     Query(After { after }): Query<After>,
+    headers: HeaderMap,
     sql: String,
 ) -> Result<(HeaderMap, Bytes), Refusal> {
     let after = after.map(|write| write.parse::<WriteId>()).transpose().map_err(bad_request)?;
     let question =
         shared.work(&shared.provers, move |_| Question::parse(&sql).map_err(bad_request)).await?;
-    catch_up(&shared, &question.streams()).await?;
+    let names = question.streams();
+    let caller = shared.caller(&headers, &names)?;
+    // A mirror lists its upstream's streams again and again.
+    if !names.is_empty() {
+        shared.charge(&caller, names.first().copied(), question.sql(), false)?;
+    }
+    catch_up(&shared, &caller, &names).await?;
     if let Some(write) = after {
+        let is_admitted = caller.is_admitted
+            && names.iter().any(|name| name.eq_ignore_ascii_case(write.stream()));
         shared
             .node
             .board
-            .wait(&[write.stream()], PATIENCE, |claims| holds(&claims[0].state, &write))
+            .wait(&[write.stream()], is_admitted, PATIENCE, |claims| {
+                holds(&claims[0].state, &write)
+            })
             .await;
     }
+    let since = Instant::now();
     let prove = move |shared: &Shared| {
-        let headers = shared.headers(&question.streams());
-        let proof =
-            shared.node.store.prove(&question, Audience::Public, &|stream| shared.cosign(stream));
-        Ok((headers, shared.admit(proof.map_err(|error| shared.refusal(error))?)?))
+        let names = question.streams();
+        if let Role::Publisher { committer, .. } = &shared.node.role
+            && caller.is_admitted
+            && names.iter().any(|name| name.eq_ignore_ascii_case(AUDIT))
+        {
+            committer
+                .write(|sealing| sealing.take(Step::Audit))
+                .map_err(|error| shared.refusal(error))?;
+        }
+        Ok((
+            shared.headers(&names),
+            shared.prove(&caller, since, |asker| shared.node.store.prove(&question, asker))?,
+        ))
     };
     shared.work(&shared.provers, prove).await
 }
 
 /// Gives a mirror that lacks one of these streams, or with none has nothing, a chance to copy.
-pub(crate) async fn catch_up(shared: &Shared, streams: &[&str]) -> Result<(), Refusal> {
-    let (board, Role::Mirror(standing)) = (&shared.node.board, &shared.node.role) else {
+pub(crate) async fn catch_up(
+    shared: &Shared,
+    caller: &Caller,
+    streams: &[&str],
+) -> Result<(), Refusal> {
+    let (board, Role::Mirror { standing, .. }) = (&shared.node.board, &shared.node.role) else {
         return Ok(());
     };
     let is_empty = || streams.is_empty() && board.claims().is_empty();
-    if is_empty() || streams.iter().any(|name| board.claim(name).is_none()) {
+    if is_empty() || !caller.is_admitted && !streams.iter().all(|name| board.is_public(name)) {
         standing.catch_up(streams, PATIENCE).await;
     }
-    match standing.behind(None).filter(|_| is_empty()) {
+    match shared.behind(&[]).filter(|_| is_empty()) {
         Some(why) => Err((
             StatusCode::SERVICE_UNAVAILABLE,
             format!("this mirror is behind, and has no copy of anything yet: {why}"),
@@ -78,9 +105,11 @@ pub(crate) async fn consistency(
     State(shared): State<Arc<Shared>>,
     Path(name): Path<String>,
     Query(Sizes { from, to }): Query<Sizes>,
+    headers: HeaderMap,
 ) -> Result<Vec<u8>, Refusal> {
+    let caller = shared.caller(&headers, &[])?;
     let prove = move |snapshot: &Snapshot| {
-        let stream = snapshot.offer(&name, Audience::Public)?;
+        let stream = snapshot.offer(&name, &caller.audience)?;
         let is_held = stream.claim.state.log_floor.max(1) <= from
             && from <= to
             && to <= stream.claim.checkpoint.size;

@@ -1,6 +1,7 @@
 //! The HTTP routes of a publisher or a mirror, and what they share. `docs/servers.md` lists them.
 
 use std::sync::Arc;
+use std::time::Instant;
 
 use axum::body::Bytes;
 use axum::extract::{DefaultBodyLimit, State};
@@ -13,11 +14,12 @@ use axum::routing::{get, post};
 use axum::{Router, middleware};
 use sworn_client::internal::BEHIND_HEADER;
 use sworn_query::MAX_SQL_BYTES;
-use sworn_store::{Error, Stream};
+use sworn_store::{Asker, Error, Fault, Stream};
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 
+use crate::callers::Caller;
 use crate::watching::Steps;
-use crate::{Limits, Node, Role, copying, reading, watching, writing};
+use crate::{Limits, Node, Role, callers, copying, reading, watching, writing};
 
 /// The most bytes of large proofs that may be waiting for their readers.
 const UNSENT_BYTES: usize = 2 << 30;
@@ -66,6 +68,9 @@ pub(crate) fn router(node: Node, limits: Limits) -> Router {
         .route("/v1/query", post(reading::query).layer(DefaultBodyLimit::max(MAX_SQL_BYTES)))
         .route("/v1/watch", get(watching::watch))
         .route("/v1/sql", post(writing::sql).layer(DefaultBodyLimit::max(MAX_SQL_BYTES)))
+        .route("/v1/publisher", get(callers::whereabouts))
+        .route("/v1/tickets", post(callers::ticket))
+        .route("/v1/streams/{name}/consents", post(writing::consents))
         .route("/v1/streams/{name}/rows", post(writing::rows))
         .route("/v1/streams/{name}/bookmarks/{bookmark}", get(writing::bookmark))
         .route("/v1/streams/{name}/consistency", get(reading::consistency))
@@ -111,9 +116,12 @@ impl AsRef<[u8]> for Unsent {
 impl Shared {
     /// Why a mirror may not have the newest state of these streams or, with none, of any.
     pub(crate) fn behind(&self, streams: &[&str]) -> Option<String> {
-        let Role::Mirror(standing) = &self.node.role else { return None };
+        let Role::Mirror { standing, token } = &self.node.role else { return None };
         if streams.is_empty() {
-            standing.behind(None)
+            // The reason could name a private stream.
+            standing
+                .behind(None)
+                .map(|why| if token.is_some() { "its log says why".into() } else { why })
         } else {
             streams.iter().find_map(|name| standing.behind(Some(name)))
         }
@@ -142,8 +150,42 @@ impl Shared {
         }
     }
 
+    /// Counts a query of the stream `name`, or a step of a continuous one, against its caller's quotas.
+    pub(crate) fn charge(
+        &self,
+        caller: &Caller,
+        name: Option<&str>,
+        sql: &str,
+        is_step: bool,
+    ) -> Result<(), Refusal> {
+        let Some(Err(refusal)) =
+            caller.user.as_ref().map(|user| self.node.load.charge(user, is_step.then_some(sql)))
+        else {
+            return Ok(());
+        };
+        let recorded = self.node.store.snapshot().and_then(|snapshot| {
+            snapshot.record_refusal(&caller.audience, name, Some(sql), refusal.rule)
+        });
+        Err(recorded.map_or_else(|error| self.refusal(error), |()| forbidden(refusal)))
+    }
+
+    /// Has `prove` answer a caller whose request has been ready `since` then.
+    pub(crate) fn prove(
+        &self,
+        caller: &Caller,
+        since: Instant,
+        prove: impl FnOnce(Asker<'_>) -> Result<Vec<u8>, Error>,
+    ) -> Result<Bytes, Refusal> {
+        let asker = Asker {
+            audience: &caller.audience,
+            load: self.node.load.delay(since.elapsed()),
+            finish: &|stream| self.cosign(stream),
+        };
+        self.admit(prove(asker).map_err(|error| self.refusal(error))?)
+    }
+
     /// Counts a proof, and takes room for it until it is sent.
-    pub(crate) fn admit(&self, proof: Vec<u8>) -> Result<Bytes, Refusal> {
+    fn admit(&self, proof: Vec<u8>) -> Result<Bytes, Refusal> {
         self.node.metrics.proofs.add(1);
         self.node.metrics.proof_bytes.add(proof.len());
         let kibibytes =
@@ -172,14 +214,9 @@ impl Shared {
     /// How a read that failed is answered.
     pub(crate) fn refusal(&self, error: Error) -> Refusal {
         match (error, &self.node.role) {
-            // One answer for both cases, so that a private stream's name stays private.
-            (Error::NoSuchStream(name), Role::Publisher { .. }) => (
-                StatusCode::FORBIDDEN,
-                format!(
-                    "there is no public stream named {name:?}; a stream is private until --public or GRANT SELECT TO PUBLIC"
-                ),
-            ),
-            (Error::NoSuchStream(name), Role::Mirror(standing)) => {
+            (Error::NoSuchStream(name), Role::Mirror { standing, token: None })
+                if !standing.is_withdrawn(&name) =>
+            {
                 match standing.behind(Some(&name)) {
                     Some(why) => (
                         StatusCode::SERVICE_UNAVAILABLE,
@@ -191,12 +228,34 @@ impl Shared {
                     ),
                 }
             }
-            (error, _) if error.is_bad_input() => {
-                (StatusCode::UNPROCESSABLE_ENTITY, error.to_string())
+            // One answer for both cases, so that a private stream's name stays private.
+            (Error::NoSuchStream(name), _) => {
+                let why = format!(
+                    "there is no stream named {name:?} that this reader may read here; a stream is private until --public or GRANT SELECT"
+                );
+                forbidden(sworn_query::Refusal::new("grant", why))
             }
-            (error, _) => internal(&error),
+            (error, _) => failure(&error),
         }
     }
+}
+
+/// How a request that failed is answered, if nothing about it is secret.
+pub(crate) fn failure(error: &Error) -> Refusal {
+    match (error, error.fault()) {
+        (Error::KeyReused | Error::BookmarkMoved, _) => (StatusCode::CONFLICT, error.to_string()),
+        (_, Fault::Policy) => forbidden(error),
+        (_, Fault::Input) => (StatusCode::UNPROCESSABLE_ENTITY, error.to_string()),
+        _ if error.is_disk_full() => {
+            tracing::error!("a write failed: {error}");
+            (StatusCode::INSUFFICIENT_STORAGE, "the server's disk is full".into())
+        }
+        _ => internal(error),
+    }
+}
+
+pub(crate) fn forbidden(why: impl ToString) -> Refusal {
+    (StatusCode::FORBIDDEN, why.to_string())
 }
 
 pub(crate) fn bad_request(why: impl ToString) -> Refusal {

@@ -1,6 +1,6 @@
 //! What a mirror knows of how current it is.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::time::Duration;
 
 use tokio::sync::watch;
@@ -19,6 +19,10 @@ struct Troubles {
     upstream: Option<String>,
     /// Why each of these streams, by name in lower case, is behind.
     streams: HashMap<String, String>,
+    /// The names, in lower case, of those that the upstream no longer lets this mirror have.
+    withdrawn: HashSet<String>,
+    /// The publisher's signed address.
+    whereabouts: Option<String>,
 }
 
 impl Standing {
@@ -45,6 +49,30 @@ impl Standing {
         if let Some(trouble) = trouble.filter(|trouble| is_news && trouble != COPYING) {
             tracing::warn!("cannot follow {}: {trouble}", stream.unwrap_or("the upstream"));
         }
+    }
+
+    pub(crate) fn is_withdrawn(&self, stream: &str) -> bool {
+        self.0.borrow().withdrawn.contains(&stream.to_ascii_lowercase())
+    }
+
+    pub(crate) fn set_withdrawn(&self, stream: &str, is_withdrawn: bool) {
+        let name = stream.to_ascii_lowercase();
+        self.0.send_if_modified(|troubles| {
+            if is_withdrawn {
+                troubles.withdrawn.insert(name)
+            } else {
+                troubles.withdrawn.remove(&name)
+            }
+        });
+    }
+
+    /// The publisher's signed address, once the upstream has been asked for it.
+    pub(crate) async fn whereabouts(&self) -> Option<String> {
+        self.0.subscribe().wait_for(|troubles| troubles.rounds > 0).await.ok()?.whereabouts.clone()
+    }
+
+    pub(crate) fn set_whereabouts(&self, signed: String) {
+        self.0.send_modify(|troubles| troubles.whereabouts = Some(signed));
     }
 
     pub(crate) fn begin_copying(&self, stream: &str) {

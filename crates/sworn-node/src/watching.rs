@@ -5,7 +5,7 @@
 
 use std::collections::HashMap;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use axum::body::Bytes;
 use axum::extract::{Query, State};
@@ -13,9 +13,8 @@ use axum::http::header::CACHE_CONTROL;
 use axum::http::{HeaderMap, HeaderValue, StatusCode, Uri};
 use serde::Deserialize;
 use sworn_client::internal::continuous;
+use sworn_proof::Claim;
 use sworn_proof::watch::Request;
-use sworn_proof::{Claim, Held, prove_step};
-use sworn_store::Audience;
 use tokio::sync::watch;
 
 use crate::reading::catch_up;
@@ -32,7 +31,7 @@ const CACHEABLE: HeaderValue = HeaderValue::from_static("public, max-age=1");
 
 type Outcome = Result<(HeaderMap, Bytes), Refusal>;
 
-/// The steps that are under way or have just been proved, by their query strings.
+/// The steps that are under way or have just been proved, by their users and query strings.
 #[derive(Default)]
 pub(crate) struct Steps(Mutex<HashMap<String, watch::Receiver<Option<Outcome>>>>);
 
@@ -48,7 +47,11 @@ struct Asked {
     step: String,
 }
 
-pub(crate) async fn watch(State(shared): State<Arc<Shared>>, uri: Uri) -> Outcome {
+pub(crate) async fn watch(
+    State(shared): State<Arc<Shared>>,
+    uri: Uri,
+    headers: HeaderMap,
+) -> Outcome {
     let limit = shared.limits.watchers;
     let full = || {
         (
@@ -57,9 +60,16 @@ pub(crate) async fn watch(State(shared): State<Arc<Shared>>, uri: Uri) -> Outcom
         )
     };
     let _place = shared.watchers.try_acquire().map_err(|_| full())?;
+    // Only one user's own requests share a step, unless they are all the public's.
+    let caller = shared.caller(&headers, &[])?;
+    let key = format!(
+        "{}?{}",
+        caller.user.as_ref().map_or("", |(name, _)| name),
+        uri.query().unwrap_or_default()
+    );
     let mut outcome = {
-        let (mut steps, key) = (shared.steps.lock(), uri.query().unwrap_or_default());
-        match steps.get(key) {
+        let mut steps = shared.steps.lock();
+        match steps.get(&key) {
             Some(outcome) => {
                 shared.node.metrics.steps_shared.add(1);
                 outcome.clone()
@@ -68,8 +78,8 @@ pub(crate) async fn watch(State(shared): State<Arc<Shared>>, uri: Uri) -> Outcom
             None if steps.len() >= limit.saturating_mul(4).max(4096) => return Err(full()),
             None => {
                 let (sender, outcome) = watch::channel(None);
-                steps.insert(key.to_owned(), outcome.clone());
-                tokio::spawn(share(Arc::clone(&shared), uri.clone(), sender));
+                steps.insert(key.clone(), outcome.clone());
+                tokio::spawn(share(Arc::clone(&shared), key, (uri, headers), sender));
                 outcome
             }
         }
@@ -79,29 +89,36 @@ pub(crate) async fn watch(State(shared): State<Arc<Shared>>, uri: Uri) -> Outcom
     outcome.unwrap_or_else(|| Err(full()))
 }
 
-async fn share(shared: Arc<Shared>, uri: Uri, sender: watch::Sender<Option<Outcome>>) {
-    let outcome = step(&shared, &uri).await;
+async fn share(
+    shared: Arc<Shared>,
+    key: String,
+    (uri, headers): (Uri, HeaderMap),
+    sender: watch::Sender<Option<Outcome>>,
+) {
+    let outcome = step(&shared, &uri, &headers).await;
     let is_cacheable =
         outcome.as_ref().is_ok_and(|(headers, _)| headers.contains_key(CACHE_CONTROL));
     if is_cacheable {
         sender.send_replace(Some(outcome));
         tokio::time::sleep(LIFETIME).await;
-        shared.steps.lock().remove(uri.query().unwrap_or_default());
+        shared.steps.lock().remove(&key);
     } else {
         // Its readers will ask the same again, and must then wait afresh.
-        shared.steps.lock().remove(uri.query().unwrap_or_default());
+        shared.steps.lock().remove(&key);
         sender.send_replace(Some(outcome));
     }
 }
 
-async fn step(shared: &Arc<Shared>, uri: &Uri) -> Outcome {
+async fn step(shared: &Arc<Shared>, uri: &Uri, headers: &HeaderMap) -> Outcome {
     let Query(Asked { sql, step }) = Query::try_from_uri(uri).map_err(bad_request)?;
     let query =
         shared.work(&shared.steppers, move |_| continuous(&sql).map_err(bad_request)).await?;
     let (names, board) = (query.streams(), &shared.node.board);
     let request = Request::from_hex(&step, names.len())
         .map_err(|why| bad_request(format!("the step is malformed: {why}")))?;
-    catch_up(shared, &names).await?;
+    let caller = shared.caller(headers, &names)?;
+    shared.charge(&caller, names.first().copied(), query.sql(), true)?;
+    catch_up(shared, &caller, &names).await?;
 
     let has_news = |claims: &[&Claim]| request.has_news(claims.iter().copied());
     let is_due = |claims: &[&Claim]| request.is_due(claims.iter().copied()) && has_news(claims);
@@ -109,25 +126,28 @@ async fn step(shared: &Arc<Shared>, uri: &Uri) -> Outcome {
         // The opening step must not be older than what its reader remembers.
         None => {
             request.seen.iter().all(|&seen| seen > 0)
-                && board.wait(&names, Duration::ZERO, |claims| !lags(&request, claims)).await
+                && board
+                    .wait(&names, caller.is_admitted, Duration::ZERO, |claims| {
+                        !lags(&request, claims)
+                    })
+                    .await
         }
         Some(_) => {
-            board.wait(&names, WINDOW_PATIENCE, is_due).await
-                || board.wait(&names, NEWS_PATIENCE, has_news).await
+            board.wait(&names, caller.is_admitted, WINDOW_PATIENCE, is_due).await
+                || board.wait(&names, caller.is_admitted, NEWS_PATIENCE, has_news).await
         }
     };
+    let since = Instant::now();
     let prove = move |shared: &Shared| {
-        let (names, prove) =
-            (query.streams(), |streams: &[Held<'_>]| prove_step(&query, &request, streams));
-        let mut headers = shared.headers(&names);
-        headers.extend(is_cacheable.then_some((CACHE_CONTROL, CACHEABLE)));
-        let reply = shared.node.store.prove_with(
-            &names,
-            Audience::Public,
-            &|stream| shared.cosign(stream),
-            prove,
-        );
-        Ok((headers, shared.admit(reply.map_err(|error| shared.refusal(error))?)?))
+        let mut headers = shared.headers(&query.streams());
+        headers
+            .extend((is_cacheable && caller.user.is_none()).then_some((CACHE_CONTROL, CACHEABLE)));
+        Ok((
+            headers,
+            shared.prove(&caller, since, |asker| {
+                shared.node.store.prove_step(&query, &request, asker)
+            })?,
+        ))
     };
     shared.work(&shared.steppers, prove).await
 }

@@ -1,24 +1,29 @@
-//! The routes that take a token: rows, bookmarks and statements.
+//! The routes that write: rows, consents, bookmarks and statements.
 
 use std::sync::Arc;
 use std::time::Duration;
 
 use axum::body::{Body, HttpBody};
 use axum::extract::{Path, Query, State};
-use axum::http::header::{AUTHORIZATION, CONTENT_ENCODING, CONTENT_TYPE};
+use axum::http::header::{CONTENT_ENCODING, CONTENT_TYPE};
 use axum::http::{HeaderMap, StatusCode};
 use axum::response::{IntoResponse, Response};
 use futures_util::StreamExt;
 use sworn_client::internal::{
-    KEY_HEADER, KEY_RULE, MAX_BODY_BYTES, Provenance, ReceiptBody, ScriptBody, is_key, write_id,
+    KEY_HEADER, KEY_RULE, LeftOut, MAX_BODY_BYTES, OutcomeBody, Provenance, ReceiptBody, is_key,
+    write_id,
 };
 use sworn_formats::{Input, Options, Survey};
-use sworn_store::{Bookmark, Delivery, Error, IdempotencyKey, Snapshot, Stream, User};
+use sworn_proof::Claim;
+use sworn_query::{Batch, Field, Type};
+use sworn_store::{
+    Audience, Bookmark, Delivery, Error, IdempotencyKey, Report, Snapshot, Tally, User,
+};
 use tokio::sync::OwnedSemaphorePermit;
 
 use crate::Role;
 use crate::committer::Committer;
-use crate::routes::{Refusal, Shared, bad_request, internal};
+use crate::routes::{Refusal, Shared, bad_request, failure, forbidden, internal};
 
 /// The most rows times columns of one request. A null takes no room in a body, but does in memory.
 const MAX_CELLS: u64 = 32 << 20;
@@ -40,6 +45,29 @@ pub fn survey_options(state: &sworn_proof::State) -> Options {
     }
 }
 
+/// The rows of a file of consents, all as text, so that each subject is as it was written.
+pub fn read_consents(input: Input) -> Result<(Vec<Field>, Batch), sworn_formats::Error> {
+    let existing = sworn_policy::CONSENT_COLUMNS.map(|name| Field::new(name, Type::Text)).into();
+    let (survey, mut batches) = (
+        Survey::new(
+            vec![input],
+            &Options { existing, fixed: true, ..Options::default() },
+            &|_| {},
+        )?,
+        Vec::new(),
+    );
+    survey.read(&|_| {}, |batch| {
+        batches.push(batch);
+        Ok::<_, sworn_formats::Error>(())
+    })?;
+    let rows =
+        Batch::concat(&Vec::from_iter(survey.fields().iter().map(|field| field.ty)), &batches);
+    let columns = survey.fields().iter().cloned().zip(rows.into_columns());
+    let (fields, columns) =
+        columns.filter(|(field, _)| !survey.missing().contains(&field.name)).unzip();
+    Ok((fields, Batch::new(columns)))
+}
+
 pub(crate) async fn rows(
     State(shared): State<Arc<Shared>>,
     Path(name): Path<String>,
@@ -47,10 +75,8 @@ pub(crate) async fn rows(
     headers: HeaderMap,
     body: Body,
 ) -> Result<Response, Refusal> {
-    let (token, stream) = (token(&shared, &headers)?, name.clone());
-    let (user, stream) = shared
-        .work(&shared.parsers, move |shared| producer(&snapshot(shared)?, &token, &stream))
-        .await?;
+    let (user, claim) = producer(&shared, &headers, &name)?;
+    let rate = affordable_rate(&shared);
     let key =
         headers.get(KEY_HEADER).map(|key| String::from_utf8_lossy(key.as_bytes()).into_owned());
     let Provenance { file, lines_skipped, bookmark, from, to } = provenance;
@@ -61,58 +87,97 @@ pub(crate) async fn rows(
     } else if headers.get(CONTENT_ENCODING).is_some_and(|coding| coding != "identity") {
         return Err((StatusCode::UNSUPPORTED_MEDIA_TYPE, "send the rows uncompressed".into()));
     }
-    let slow =
-        |_| (StatusCode::REQUEST_TIMEOUT, format!("the body took longer than {BODY_TIMEOUT:?}"));
-    let (body, mut room) =
-        tokio::time::timeout(BODY_TIMEOUT, receive(&shared, body)).await.map_err(slow)??;
+    let (body, mut room) = receive(&shared, body).await?;
 
     let parse = move |shared: &Shared| {
         let key = key.map(|key| IdempotencyKey::new(&key, &body));
-        let input = Input::from_bytes(file.as_deref().unwrap_or("the body"), body);
-        let input = input.skipping_lines(lines_skipped.min(1 << 62));
-        let unreadable =
-            |why: sworn_formats::Error| (StatusCode::UNPROCESSABLE_ENTITY, why.to_string());
-        let survey = Survey::new(vec![input], &survey_options(&stream.claim.state), &|_| {})
-            .map_err(unreadable)?;
-        let cells = survey.rows()
-            * survey.fields().len().max(stream.claim.state.schema.types().len()) as u64;
-        if cells > MAX_CELLS {
-            return Err((
-                StatusCode::PAYLOAD_TOO_LARGE,
-                format!("one write can have at most {MAX_CELLS} values, nulls included"),
-            ));
-        }
-        grow(shared, &mut room, 8 * cells as usize)?;
-        let mut batches = Vec::new();
-        let keep = |batch| {
-            batches.push(batch);
-            Ok(())
-        };
-        survey.read(&|_| {}, keep).map_err(unreadable)?;
-        Ok((
-            Delivery {
-                stream: name,
-                user,
-                fields: survey.fields().to_vec(),
-                batches,
-                key,
-                bookmark,
-            },
-            room,
-        ))
+        let input = Input::from_bytes(file.as_deref().unwrap_or("the body"), body)
+            .skipping_lines(lines_skipped.min(1 << 62));
+        let (fields, batches) = parse(shared, input, &survey_options(&claim.state), &mut room)?;
+        Ok((Delivery { stream: name, user, fields, batches, key, bookmark, rate }, room))
     };
     let (delivery, room) = shared.work(&shared.parsers, parse).await?;
-    let name = delivery.stream.clone();
+    let (name, is_owner) = (delivery.stream.clone(), delivery.user.is_superuser);
     let outcome = committer(&shared)?.deliver(delivery, room).await;
     let receipt = outcome
         .ok_or_else(|| internal(&std::io::Error::other("the sealer has stopped")))?
-        .map_err(|error| refusal(&error))?;
+        .map_err(|error| match &*error {
+            // A producer is told nothing of views.
+            Error::InUse { column, .. } if !is_owner => (
+                StatusCode::UNPROCESSABLE_ENTITY,
+                format!("the rows would change the type of column {column:?}, which is fixed"),
+            ),
+            error => failure(error),
+        })?;
+    let Tally { unneeded, erased, shed, without_subject, unneeded_columns } = receipt.tally;
     json(&ReceiptBody {
         rows: receipt.rows.end - receipt.rows.start,
         first_seq: receipt.rows.start,
         repeat: receipt.is_repeat,
         write: write_id(&name, receipt.origin, receipt.rows.end).to_string(),
+        left_out: LeftOut {
+            unneeded,
+            erased,
+            shed,
+            columns: unneeded_columns.into_iter().collect(),
+        },
+        without_subject,
     })
+}
+
+/// The share of its rows that a stream which sheds keeps now. It is the same for every such stream,
+/// and is settled before the rows are seen. From half a queue on, it halves with each twelfth.
+fn affordable_rate(shared: &Shared) -> f64 {
+    let free = shared.queue.available_permits() as f64 / (shared.limits.queue_bytes >> 10) as f64;
+    0.5f64.powi(((0.5 - free) * 12.0).ceil().max(0.0) as i32)
+}
+
+fn unreadable(why: sworn_formats::Error) -> Refusal {
+    (StatusCode::UNPROCESSABLE_ENTITY, why.to_string())
+}
+
+/// The rows of a body, which take `room` in the queue.
+fn parse(
+    shared: &Shared,
+    input: Input,
+    options: &Options,
+    room: &mut OwnedSemaphorePermit,
+) -> Result<(Vec<Field>, Vec<Batch>), Refusal> {
+    let survey = Survey::new(vec![input], options, &|_| {}).map_err(unreadable)?;
+    let cells = survey.rows()
+        * survey.fields().len().max(options.existing.len() + options.computed.len() + 1) as u64;
+    if cells > MAX_CELLS {
+        return Err((
+            StatusCode::PAYLOAD_TOO_LARGE,
+            format!("one write can have at most {MAX_CELLS} values, nulls included"),
+        ));
+    }
+    grow(shared, room, 8 * cells as usize)?;
+    let mut batches = Vec::new();
+    let keep = |batch| {
+        batches.push(batch);
+        Ok(())
+    };
+    survey.read(&|_| {}, keep).map_err(unreadable)?;
+    Ok((survey.fields().to_vec(), batches))
+}
+
+pub(crate) async fn consents(
+    State(shared): State<Arc<Shared>>,
+    Path(name): Path<String>,
+    headers: HeaderMap,
+    body: Body,
+) -> Result<Response, Refusal> {
+    let (user, _) = producer(&shared, &headers, &name)?;
+    let (body, _room) = receive(&shared, body).await?;
+    let take = move |shared: &Shared| {
+        let (fields, rows) =
+            read_consents(Input::from_bytes("the body", body)).map_err(unreadable)?;
+        committer(shared)?
+            .write(|sealing| sealing.take_consents(&name, &fields, &rows, &user))
+            .map_err(|error| failure(&error))
+    };
+    outcome(shared.work(&shared.parsers, take).await?)
 }
 
 pub(crate) async fn bookmark(
@@ -120,13 +185,13 @@ pub(crate) async fn bookmark(
     Path((name, bookmark)): Path<(String, String)>,
     headers: HeaderMap,
 ) -> Result<String, Refusal> {
-    let token = token(&shared, &headers)?;
-    let read = move |shared: &Shared| {
-        let snapshot = snapshot(shared)?;
-        let (user, stream) = producer(&snapshot, &token, &name)?;
-        snapshot.bookmark(&stream, user, &bookmark).map_err(|error| refusal(&error))
+    let (user, _) = producer(&shared, &headers, &name)?;
+    let read = |snapshot: Snapshot| {
+        snapshot
+            .find(&name)?
+            .map_or(Ok(String::new()), |stream| snapshot.bookmark(&stream, &user, &bookmark))
     };
-    shared.work(&shared.parsers, read).await
+    shared.node.store.snapshot().and_then(read).map_err(|error| failure(&error))
 }
 
 pub(crate) async fn sql(
@@ -134,72 +199,63 @@ pub(crate) async fn sql(
     headers: HeaderMap,
     sql: String,
 ) -> Result<Response, Refusal> {
-    let token = token(&shared, &headers)?;
+    let (_, user) = shared.user(&headers)?;
     let execute = move |shared: &Shared| {
-        if !user(&snapshot(shared)?, &token)?.is_superuser {
-            return Err((
-                StatusCode::FORBIDDEN,
-                "only a superuser may run statements; see CREATE USER … SUPERUSER".into(),
-            ));
-        }
-        committer(shared)?.execute(sql).map_err(|error| refusal(&error))
+        committer(shared)?
+            .write(|sealing| sealing.run_script(&sql, &user))
+            .map_err(|error| failure(&error))
     };
-    json(&ScriptBody { tokens: shared.work(&shared.provers, execute).await? })
+    outcome(shared.work(&shared.provers, execute).await?)
+}
+
+fn outcome(Report { tokens, receipts, shown, notices, .. }: Report) -> Result<Response, Refusal> {
+    json(&OutcomeBody { tokens, receipts, shown, notices })
 }
 
 fn committer(shared: &Shared) -> Result<&Committer, Refusal> {
     match &shared.node.role {
         Role::Publisher { committer, .. } => Ok(committer),
-        Role::Mirror(_) => Err((
-            StatusCode::MISDIRECTED_REQUEST,
-            "this is a mirror, which takes no writes; use the publisher, and replace the token that was sent here".into(),
-        )),
+        Role::Mirror { .. } => Err(internal(&std::io::Error::other("a mirror let a write in"))),
     }
 }
 
-fn token(shared: &Shared, headers: &HeaderMap) -> Result<String, Refusal> {
-    committer(shared)?;
-    let credentials =
-        headers.get(AUTHORIZATION).and_then(|value| value.to_str().ok()?.split_once(' '));
-    match credentials.filter(|(scheme, _)| scheme.eq_ignore_ascii_case("bearer")) {
-        Some((_, token)) => Ok(token.trim().to_owned()),
-        None => Err((
-            StatusCode::UNAUTHORIZED,
-            "send the header Authorization: Bearer TOKEN; CREATE USER prints a token".into(),
-        )),
+/// The user of a request, and the newest claim of the stream that it may add to.
+fn producer(
+    shared: &Shared,
+    headers: &HeaderMap,
+    name: &str,
+) -> Result<(User, Arc<Claim>), Refusal> {
+    let (snapshot, user) = shared.user(headers)?;
+    let claim = shared.node.board.claim(name).filter(|claim| !claim.state.is_dropped);
+    if let (true, Some(claim)) =
+        (snapshot.may_insert(name, &user).map_err(|error| failure(&error))?, claim)
+    {
+        return Ok((user, claim));
     }
-}
-
-fn snapshot(shared: &Shared) -> Result<Snapshot, Refusal> {
-    shared.node.store.snapshot().map_err(|error| refusal(&error))
-}
-
-fn user(snapshot: &Snapshot, token: &str) -> Result<User, Refusal> {
     snapshot
-        .user(token)
-        .map_err(|error| refusal(&error))?
-        .ok_or((StatusCode::UNAUTHORIZED, "no user has that token".into()))
+        .record_refusal(&Audience::User(user), Some(name), None, "grant")
+        .map_err(|error| failure(&error))?;
+    // One answer for both cases, so that a stream's name stays private.
+    Err(forbidden(sworn_query::Refusal::new(
+        "grant",
+        format!(
+            "this user may add rows to no stream named {name:?}; see CREATE STREAM and GRANT INSERT"
+        ),
+    )))
 }
 
-fn producer(snapshot: &Snapshot, token: &str, name: &str) -> Result<(User, Stream), Refusal> {
-    let user = user(snapshot, token)?;
-    // One answer for both cases, so that a stream's name stays private.
-    let refused = || {
-        (
-            StatusCode::FORBIDDEN,
-            format!(
-                "this user may add rows to no stream named {name:?}; see CREATE STREAM and GRANT INSERT"
-            ),
-        )
-    };
-    Ok((
-        user,
-        snapshot.insertable(name, user).map_err(|error| refusal(&error))?.ok_or_else(refused)?,
-    ))
+/// Reads a body within its time.
+async fn receive(shared: &Shared, body: Body) -> Result<(Vec<u8>, OwnedSemaphorePermit), Refusal> {
+    let slow =
+        |_| (StatusCode::REQUEST_TIMEOUT, format!("the body took longer than {BODY_TIMEOUT:?}"));
+    tokio::time::timeout(BODY_TIMEOUT, read_body(shared, body)).await.map_err(slow)?
 }
 
 /// Reads a body, for which the queue must have room.
-async fn receive(shared: &Shared, body: Body) -> Result<(Vec<u8>, OwnedSemaphorePermit), Refusal> {
+async fn read_body(
+    shared: &Shared,
+    body: Body,
+) -> Result<(Vec<u8>, OwnedSemaphorePermit), Refusal> {
     let mut room =
         Arc::clone(&shared.queue).try_acquire_many_owned(0).map_err(|error| internal(&error))?;
     let mut expect = |bytes: u64| match usize::try_from(bytes) {
@@ -234,19 +290,6 @@ fn grow(shared: &Shared, room: &mut OwnedSemaphorePermit, bytes: usize) -> Resul
         .try_acquire_many_owned(wanted as u32)
         .map(|more| room.merge(more))
         .map_err(full)
-}
-
-/// How a write that failed is answered.
-fn refusal(error: &Error) -> Refusal {
-    match error {
-        Error::KeyReused | Error::BookmarkMoved => (StatusCode::CONFLICT, error.to_string()),
-        _ if error.is_bad_input() => (StatusCode::UNPROCESSABLE_ENTITY, error.to_string()),
-        _ if error.is_disk_full() => {
-            tracing::error!("a write failed: {error}");
-            (StatusCode::INSUFFICIENT_STORAGE, "the server's disk is full".into())
-        }
-        _ => internal(error),
-    }
 }
 
 fn json(body: &impl serde::Serialize) -> Result<Response, Refusal> {

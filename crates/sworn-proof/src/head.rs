@@ -157,6 +157,6 @@ impl Claim {
     /// What a query's windows and `now()` are measured against.
     pub fn horizon(&self) -> Horizon<'_> {
         let State { schema, rows, clock, .. } = &self.state;
-        Horizon { schema, end: rows.end, clock: *clock, now: self.as_of }
+        Horizon { schema, end: rows.end, clock: *clock, now: self.as_of, terms: self.state.terms() }
     }
 }

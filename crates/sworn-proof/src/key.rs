@@ -15,7 +15,7 @@ use crate::rejection::Rejection;
 
 /// The name of every root key, in the sense of C2SP signed-note.
 const ROOT_NAME: &str = "sworn";
-const CERTIFICATE_HEADER: &str = "sworn signing key v1";
+pub(crate) const CERTIFICATE_HEADER: &str = "sworn signing key v1";
 const INVALID: Malformed = Malformed::Invalid("certificate");
 
 /// The public half of a root key. It is written as a signed-note verifier key.

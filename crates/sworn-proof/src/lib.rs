@@ -6,6 +6,7 @@
 //!
 //! This crate does no I/O and reads no clock. `docs/formats.md` specifies its bytes.
 
+mod attestation;
 mod bits;
 pub mod fork;
 mod hash;
@@ -30,6 +31,7 @@ pub mod watch;
 pub mod wire;
 pub mod witness;
 
+pub use attestation::{Attestation, Attested};
 pub use hash::{Commitment, Hash, Seed};
 pub use head::{Claim, Head};
 pub use key::{InvalidKey, PublicKey, RootKey, Signer};
@@ -40,5 +42,5 @@ pub use rollup::{Rollup, StoredRollup};
 pub use settings::{Retention, Settings};
 pub use source::{Blob, Sealed, Source, Stamped, StorageError, StoredBlob};
 pub use spine::{Address, BlockHeader, Body, Cover, CoverKind, SpineNode};
-pub use state::{Expired, Origin, Root, Sampling, Shortfall, State, View};
+pub use state::{Expired, Origin, Root, Shortfall, State, View};
 pub use verify::{Answer, Basis, Verified, VerifyError, bases, verify};

@@ -27,8 +27,8 @@ pub enum Rejection {
     OtherStream { wanted: String, found: String },
     #[error("it covers one of the stream's {0} partitions")]
     Partitions(u32),
-    #[error("its stream is sampled, and this release cannot give estimates")]
-    Sampled,
+    #[error("it is not a {0} that the certified key signed")]
+    Unattested(&'static str),
     #[error("its rows and summaries do not hash to the signed root")]
     WrongRoot,
     #[error("{0}")]

@@ -7,6 +7,7 @@ use sworn_query::codec::{Malformed, Reader, Writer};
 use sworn_query::time::SECOND;
 
 const DEFAULT_MAX_DELAY: i128 = SECOND / 200;
+const DEFAULT_GRACE: i128 = 60 * SECOND;
 const LONGEST_MAX_DELAY: i128 = 10 * SECOND;
 /// How many checkpoints a stream with a retention keeps, unless it says otherwise.
 const DEFAULT_CHECKPOINTS: u64 = 100_000;
@@ -28,6 +29,8 @@ pub struct Settings {
     pub checkpoints: Option<u64>,
     /// Whether rows may add columns and widen types.
     pub evolves: bool,
+    /// How long the bytes of a row may stay on disk once it is erased or has expired.
+    pub grace: Interval,
 }
 
 /// How long a stream keeps its rows.
@@ -51,14 +54,23 @@ impl Default for Settings {
             max_delay: Interval::from_nanos(DEFAULT_MAX_DELAY).unwrap_or_default(),
             checkpoints: None,
             evolves: false,
+            grace: Interval::from_nanos(DEFAULT_GRACE).unwrap_or_default(),
         }
     }
 }
 
 impl Settings {
     /// The names that [`set`](Self::set) takes.
-    pub const NAMES: [&str; 7] =
-        ["retention", "retention_by", "lateness", "idle", "max_delay", "checkpoints", "evolve"];
+    pub const NAMES: [&str; 8] = [
+        "retention",
+        "retention_by",
+        "lateness",
+        "idle",
+        "max_delay",
+        "checkpoints",
+        "evolve",
+        "grace",
+    ];
 
     /// Gives one of [`NAMES`](Self::NAMES) a value or, with none, its default. An error says
     /// what the option takes.
@@ -75,7 +87,7 @@ impl Settings {
                 self.retention = (rows
                     .map(Retention::Rows)
                     .or(length(text, 1).map(Retention::Age)))
-                .ok_or("an age such as '90 days', a count such as '1000000 rows', or 'forever'")?;
+                .ok_or("an age such as '90 days', a count such as '1000000 rows', 'forever' or 'needed'")?;
             }
             ("retention_by", None | Some("arrival")) => self.ages_by_event = false,
             ("retention_by", Some("event")) => self.ages_by_event = true,
@@ -100,6 +112,10 @@ impl Settings {
             ("evolve", None | Some("false")) => self.evolves = false,
             ("evolve", Some("true")) => self.evolves = true,
             ("evolve", _) => return Err("true or false"),
+            ("grace", None) => self.grace = default.grace,
+            ("grace", Some(text)) => {
+                self.grace = length(text, 0).ok_or("a length such as '1 minute'")?
+            }
             _ => return Err("no value"),
         }
         Ok(())
@@ -133,6 +149,7 @@ impl Settings {
         self.max_delay.encode(w);
         w.option(self.checkpoints, |count, w| w.uint(count));
         w.flag(self.evolves);
+        self.grace.encode(w);
     }
 
     pub(crate) fn decode(r: &mut Reader<'_>) -> Result<Self, Malformed> {
@@ -149,6 +166,7 @@ impl Settings {
             max_delay: Interval::decode(r)?,
             checkpoints: r.option(Reader::uint)?,
             evolves: r.flag()?,
+            grace: Interval::decode(r)?,
         })
     }
 }
@@ -169,6 +187,7 @@ impl fmt::Display for Settings {
             (self.max_delay != default.max_delay).then(|| self.max_delay.to_string()),
             self.checkpoints.map(|count| count.to_string()),
             self.evolves.then(|| "true".into()),
+            (self.grace != default.grace).then(|| self.grace.to_string()),
         ];
         let set = Self::NAMES
             .iter()

@@ -7,7 +7,6 @@ use sworn_query::schema::MAX_COLUMNS;
 use sworn_query::{Schema, Summary, Timestamp};
 
 use crate::hash::{Commitment, Hash, NO_SUCH_ROWS, Tag};
-use crate::state::Sampling;
 
 /// The most covers of one node.
 pub(crate) const MAX_COVERS: usize = 64;
@@ -48,8 +47,6 @@ pub struct BlockHeader {
     pub first_arrival: Timestamp,
     /// When its last row arrived.
     pub last_arrival: Timestamp,
-    /// The share of offered rows that it kept.
-    pub sampling: Sampling,
 }
 
 /// A second arrangement of the rows under a spine node.
@@ -217,7 +214,6 @@ impl BlockHeader {
         w.size(self.schema);
         self.first_arrival.encode(w);
         w.int(self.last_arrival.nanos() - self.first_arrival.nanos());
-        self.sampling.encode(w);
     }
 
     pub(crate) fn decode(r: &mut Reader<'_>) -> Result<Self, Malformed> {
@@ -228,7 +224,6 @@ impl BlockHeader {
             schema,
             first_arrival,
             last_arrival: last_arrival.ok_or(Malformed::Invalid("time"))?,
-            sampling: Sampling::decode(r)?,
         })
     }
 }

@@ -5,7 +5,11 @@ use std::ops::Range;
 
 use sworn_query::codec::{Malformed, Reader, Writer};
 use sworn_query::schema::MAX_COLUMNS;
-use sworn_query::{Field, Interval, Outline, Position, Schema, Timestamp};
+use sworn_query::{
+    Field, Interval, Outline, Position, Schema, Terms, Thin, Timestamp, Type, Value,
+};
+
+use sworn_query::summary::Bounds;
 
 use crate::hash::Commitment;
 use crate::layout::Layout;
@@ -60,8 +64,8 @@ pub struct State {
     pub expired: Expired,
     /// How many times sealed rows have been expired or erased.
     pub amendments: u64,
-    /// The lowest rate of any block.
-    pub sampling: Sampling,
+    /// How many rows have been erased.
+    pub erased: u64,
     /// The least size from which the log can still be proved consistent.
     pub log_floor: u64,
     /// Whether the stream was dropped. Such a state is the last, and tells mirrors to let go.
@@ -80,8 +84,8 @@ pub struct Expired {
     pub rows: u64,
 }
 
-/// Why a window lacks rows that it would otherwise have.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
+/// Why a window lacks rows that it would otherwise have, the graver reason first.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, thiserror::Error)]
 #[expect(missing_docs, reason = "the messages describe the variants")]
 pub enum Shortfall {
     #[error("reaches past the retention, so some of its rows may have expired")]
@@ -113,13 +117,13 @@ pub struct Root {
 pub struct View {
     /// The one purpose that it serves.
     pub purpose: String,
-    /// The longest window that it may be asked for.
+    /// It holds only the rows within this of its clock, and no window may be longer.
     pub max_window: Option<Interval>,
+    /// Its minimum sampling rate, as rows in a million.
+    pub least_rate: u32,
+    /// Present once it has taken rows that were sampled below that.
+    pub thin: Option<Thin>,
 }
-
-/// The share of offered rows that were kept, as the number in a million that were not.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Sampling(u32);
 
 impl State {
     /// Writes the state.
@@ -130,10 +134,7 @@ impl State {
         w.uint(self.origin.partition);
         w.uint(self.partitions);
         w.flag(self.public);
-        w.option(self.view.as_ref(), |view, w| {
-            w.text(&view.purpose);
-            w.option(view.max_window, Interval::encode);
-        });
+        w.option(self.view.as_ref(), View::encode);
         self.schema.encode(w);
         w.list(&self.formulas, |(id, sql), w| {
             w.size(*id);
@@ -156,7 +157,7 @@ impl State {
         w.option(self.expired.floor, Timestamp::encode);
         w.uint(self.expired.rows);
         w.uint(self.amendments);
-        self.sampling.encode(w);
+        w.uint(self.erased);
         w.uint(self.log_floor);
         w.flag(self.is_dropped);
     }
@@ -167,9 +168,7 @@ impl State {
         let name = r.text()?.to_owned();
         let origin = Origin { stream: r.array()?, partition: r.uint()? };
         let (partitions, public) = (r.uint()?, r.flag()?);
-        let view = r.option(|r| {
-            Ok(View { purpose: r.text()?.to_owned(), max_window: r.option(Interval::decode)? })
-        })?;
+        let view = r.option(View::decode)?;
         let schema = Schema::decode(r)?;
         let formulas = r.list(MAX_COLUMNS, |r| Ok((r.uint()?, r.text()?.to_owned())))?;
         let settings = Settings::decode(r)?;
@@ -204,7 +203,7 @@ impl State {
                 rows: r.uint()?,
             },
             amendments: r.uint()?,
-            sampling: Sampling::decode(r)?,
+            erased: r.uint()?,
             log_floor: r.uint()?,
             is_dropped: r.flag()?,
         };
@@ -224,6 +223,31 @@ impl State {
     /// How many rows are gone that [`expired`](Self::expired) does not account for.
     pub fn otherwise_removed(&self) -> u64 {
         self.rows.end.saturating_sub(self.row_count()).saturating_sub(self.expired.rows)
+    }
+
+    /// The greatest number of rows that any one of the stream's stands for.
+    pub fn greatest_weight(&self) -> f64 {
+        let weights = self.root.as_ref().zip(self.schema.weight());
+        match weights.map(|(root, id)| root.commitment.summary.columns[id].bounds) {
+            Some(Bounds::Words(_, most)) => {
+                match Value::from_cell(Type::Double, sworn_query::Cell::Word(most)) {
+                    Value::Double(weight) => weight.max(1.0),
+                    _ => 1.0,
+                }
+            }
+            _ => 1.0,
+        }
+    }
+
+    /// What the stream allows its readers, and offers them.
+    pub fn terms(&self) -> Terms {
+        let (view, weight) = (self.view.as_ref(), self.greatest_weight());
+        Terms {
+            max_window: view.and_then(|view| view.max_window),
+            rate: 1.0 / weight,
+            thin: view.filter(|view| view.is_too_thin(weight)).and_then(|view| view.thin),
+            delay: self.settings.max_delay,
+        }
     }
 
     /// The columns that a producer gives: those that are neither the system's nor computed.
@@ -274,17 +298,29 @@ impl fmt::Display for Origin {
     }
 }
 
-impl Sampling {
-    /// Every row was kept.
-    pub const ALL: Self = Self(0);
-
-    pub(crate) fn encode(self, w: &mut Writer) {
-        w.uint(self.0);
+impl View {
+    fn encode(&self, w: &mut Writer) {
+        w.text(&self.purpose);
+        w.option(self.max_window, Interval::encode);
+        w.uint(self.least_rate);
+        w.option(self.thin, |thin, w| {
+            w.uint(thin.below);
+            w.option(thin.latest, Timestamp::encode);
+        });
     }
 
-    pub(crate) fn decode(r: &mut Reader<'_>) -> Result<Self, Malformed> {
-        Some(Self(r.uint()?))
-            .filter(|rate| rate.0 < 1_000_000)
-            .ok_or(Malformed::Invalid("sampling rate"))
+    fn decode(r: &mut Reader<'_>) -> Result<Self, Malformed> {
+        Ok(Self {
+            purpose: r.text()?.to_owned(),
+            max_window: r.option(Interval::decode)?,
+            least_rate: r.uint()?,
+            thin: r
+                .option(|r| Ok(Thin { below: r.uint()?, latest: r.option(Timestamp::decode)? }))?,
+        })
+    }
+
+    /// Whether a row of this weight was sampled below the view's minimum rate.
+    pub fn is_too_thin(&self, weight: f64) -> bool {
+        (1e6 / weight).round() < f64::from(self.least_rate)
     }
 }

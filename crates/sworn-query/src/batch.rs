@@ -97,6 +97,22 @@ impl Batch {
         self.columns
     }
 
+    /// Puts another column, of the same length, in the place of one.
+    pub fn replace(&mut self, place: usize, column: Column) {
+        assert_eq!(column.words().len(), self.rows());
+        self.columns[place] = column;
+    }
+
+    /// The rows whose flag is set.
+    pub fn filter(&self, keeps: &[bool]) -> Self {
+        if keeps.iter().all(|&keeps| keeps) {
+            return self.clone();
+        }
+        self.take(&Vec::from_iter(
+            (0..).zip(keeps).filter(|(_, keeps)| **keeps).map(|(row, _)| row),
+        ))
+    }
+
     /// The values of one row.
     pub fn row(&self, row: usize) -> Vec<Value> {
         self.columns.iter().map(|column| column.value(row)).collect()

@@ -127,6 +127,12 @@ impl Column {
         }
     }
 
+    /// The same cells, but null in each row that `hides`.
+    pub fn hiding(&self, hides: impl Fn(usize) -> bool) -> Self {
+        let row = |row| if hides(row) { u32::MAX } else { row as u32 };
+        self.take_or_null(&Vec::from_iter((0..self.words.len()).map(row)))
+    }
+
     /// The cells of consecutive rows.
     pub fn slice(&self, rows: Range<usize>) -> Self {
         Self {

@@ -12,6 +12,7 @@ mod column;
 mod decimal;
 mod expr;
 mod plan;
+mod row_set;
 pub mod schema;
 mod sql;
 pub mod summary;
@@ -29,10 +30,13 @@ pub use plan::{
     Ends, Evaluation, Need, PageRows, Panes, Plan, Program, Rank, Series, Table, Unanswered,
     Unjustified, Window,
 };
+pub use row_set::RowSet;
 pub use schema::{Field, Schema};
 pub use sql::{
-    Alteration, ColumnDefinition, Directive, Formula, FormulaError, Horizon, MAX_SQL_BYTES, Page,
-    Privilege, Query, Question, SqlError, Statement,
+    Alteration, Asking, ColumnDefinition, Condition, ConsentChange, Directive, Formula,
+    FormulaError, Grant, Horizon, MAX_SQL_BYTES, Mask, Options, Page, Privilege, Projection,
+    Promise, Query, Question, Refusal, SqlError, Statement, Statistics, Terms, Thin, ViewQuery,
+    redact,
 };
 pub use summary::{Outline, Summary};
 pub use time::{Interval, Timestamp};

@@ -14,6 +14,8 @@ pub const SEQ: usize = 0;
 const SEQ_NAME: &str = "_seq";
 /// The time column of a stream whose rows bring none.
 const ARRIVAL_NAME: &str = "_arrival";
+/// In a sampled stream, how many rows each one stands for. Null is 1.
+const WEIGHT_NAME: &str = "_weight";
 
 /// A stream's columns.
 ///
@@ -40,7 +42,7 @@ pub struct Field {
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 #[expect(missing_docs, reason = "the messages describe the variants")]
 pub enum SchemaError {
-    #[error("a stream can have at most {} columns", MAX_COLUMNS - 2)]
+    #[error("a stream can have at most {} columns", MAX_COLUMNS - 3)]
     TooManyColumns,
     #[error("a stream's columns can change at most {} times", MAX_VERSIONS - 1)]
     TooManyVersions,
@@ -105,12 +107,22 @@ impl Schema {
         }
     }
 
+    /// This schema with `_weight`, in a new version if it lacks that.
+    pub fn weighted(&self) -> Result<Self, SchemaError> {
+        let mut next = self.clone();
+        if self.weight().is_none() {
+            next.names.push(WEIGHT_NAME.to_owned());
+            next.versions.push([self.types(), &[Type::Double]].concat());
+        }
+        (next.versions.len() <= MAX_VERSIONS).then_some(next).ok_or(SchemaError::TooManyVersions)
+    }
+
     fn push(&mut self, Field { name, ty }: &Field) -> Result<(), SchemaError> {
-        if self.fields().count() == MAX_COLUMNS - 2 {
+        if self.fields().count() == MAX_COLUMNS - 3 {
             return Err(SchemaError::TooManyColumns);
         } else if !(1..=MAX_NAME_BYTES).contains(&name.len()) {
             return Err(SchemaError::NameLength);
-        } else if same_name(name, SEQ_NAME) || same_name(name, ARRIVAL_NAME) {
+        } else if [SEQ_NAME, ARRIVAL_NAME, WEIGHT_NAME].iter().any(|own| same_name(name, own)) {
             return Err(SchemaError::Reserved(name.clone()));
         } else if self.find(name).is_some() {
             return Err(SchemaError::Repeated(name.clone()));
@@ -151,6 +163,11 @@ impl Schema {
         self.time
     }
 
+    /// The ID of `_weight`, if the stream has ever been sampled.
+    pub fn weight(&self) -> Option<usize> {
+        self.names.iter().position(|name| name == WEIGHT_NAME)
+    }
+
     /// The ID of the column called `name`.
     pub fn find(&self, name: &str) -> Option<usize> {
         self.names.iter().position(|known| same_name(known, name))
@@ -163,7 +180,7 @@ impl Schema {
 
     /// Whether the publisher fills this column in. `SELECT *` leaves such columns out.
     pub fn is_system(&self, id: usize) -> bool {
-        id == SEQ || self.names[id] == ARRIVAL_NAME
+        id == SEQ || [ARRIVAL_NAME, WEIGHT_NAME].contains(&self.names[id].as_str())
     }
 
     /// The columns that rows bring with them, in order.
@@ -198,7 +215,11 @@ impl Schema {
         let sound = versions.last().is_some_and(|types| types.len() == names.len())
             && versions.is_sorted_by(widens)
             && versions.iter().all(|types| types.first() == Some(&Type::Integer))
-            && matches!(versions[0].get(time), Some(Type::Timestamp(_)));
+            && matches!(versions[0].get(time), Some(Type::Timestamp(_)))
+            && names
+                .iter()
+                .zip(&versions[versions.len() - 1])
+                .all(|(name, ty)| name != WEIGHT_NAME || *ty == Type::Double);
         sound.then_some(Self { names, versions, time }).ok_or(Malformed::Invalid("schema"))
     }
 }

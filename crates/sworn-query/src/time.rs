@@ -117,6 +117,9 @@ fn fraction_digits(nanos: i128) -> usize {
 pub struct Interval(i128);
 
 impl Interval {
+    /// No time at all.
+    pub const ZERO: Self = Self(0);
+
     /// The interval of `nanos`, if it is no longer than the range of timestamps.
     pub fn from_nanos(nanos: i128) -> Option<Self> {
         (nanos.unsigned_abs() <= Timestamp::MAX.abs_diff(Timestamp::MIN)).then_some(Self(nanos))

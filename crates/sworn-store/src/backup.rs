@@ -2,20 +2,24 @@
 
 use std::fs::File;
 use std::io::{self, Read};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use sworn_engine::Ledger;
+use sworn_engine::{Ledger, Sealer};
+use sworn_policy::Erasure;
 use sworn_proof::Head;
+use sworn_query::Timestamp;
 
-use crate::catalogue::{self, Pool};
+use crate::catalogue::{self, Pool, micros};
 use crate::error::{Error, at};
 use crate::lock::WriteLock;
-use crate::sealing::{Sealing, moment};
+use crate::report::{Report, counted};
+use crate::sealing::Sealing;
 use crate::segments::{self, Segments};
+use crate::snapshot::Stream;
 use crate::store::Store;
 use crate::transaction::{Slot, Transaction};
-use crate::{files, keys};
+use crate::{files, journal, keys};
 
 impl Store {
     /// Copies the directory as one commit left it, while writes go on. A publisher's copy is
@@ -24,6 +28,10 @@ impl Store {
         files::create_private_dir(to)?;
         if !files::is_empty(to)? {
             return Err(Error::NotEmpty(to.to_owned()));
+        }
+        // Before the snapshot, so that no erasure falls between the two.
+        if self.is_publisher() {
+            journal::link(self.dir(), to)?;
         }
         // Until the catalogue has its name, the copy is not a data directory.
         let draft = to.join("catalogue.draft");
@@ -44,17 +52,15 @@ impl Store {
         files::create_private_dir(&to.join(segments::DIRECTORY))?;
         segments.into_iter().try_for_each(|(id, source)| copy(source, &copies.path(id)))?;
         copies.sync()?;
-        if self.is_publisher() {
-            let (from, to) = (self.dir().join(keys::DIRECTORY), to.join(keys::DIRECTORY));
-            files::create_private_dir(&to)?;
-            for entry in std::fs::read_dir(&from).map_err(at(&from))?.flatten() {
-                copy(
-                    File::open(entry.path()).map_err(at(&entry.path()))?,
-                    &to.join(entry.file_name()),
-                )?;
-            }
-            files::sync_dir(&to)?;
+        let (own_keys, copied_keys) = (self.dir().join(keys::DIRECTORY), to.join(keys::DIRECTORY));
+        files::create_private_dir(&copied_keys)?;
+        for entry in std::fs::read_dir(&own_keys).map_err(at(&own_keys))?.flatten() {
+            copy(
+                File::open(entry.path()).map_err(at(&entry.path()))?,
+                &copied_keys.join(entry.file_name()),
+            )?;
         }
+        files::sync_dir(&copied_keys)?;
 
         let catalogue = Pool::new(&draft).first_write()?;
         catalogue.run("UPDATE streams SET restored = ?", [self.is_publisher()])?;
@@ -83,14 +89,93 @@ impl WriteLock {
     pub fn start_anew(&self, name: &str) -> Result<(), Error> {
         let mut sealing = Sealing::reconciling(self)?;
         sealing.start_anew(name)?;
-        sealing.commit()
+        sealing.commit().map(drop)
     }
 
     /// Switches to the signing key that has this certificate, though streams are still restored.
     pub fn rotate_restored(&self, certificate: &[u8]) -> Result<(), Error> {
         let mut sealing = Sealing::reconciling(self)?;
         sealing.rotate(certificate)?;
-        sealing.commit()
+        sealing.commit().map(drop)
+    }
+
+    /// The erasures that a restored directory must catch up with: those in the journals that it can
+    /// find, and in the files that are `named`.
+    pub fn missed_erasures(&self, named: &[PathBuf]) -> Result<Vec<Erasure>, Error> {
+        let snapshot = self.store().snapshot()?;
+        let journaled: i64 =
+            snapshot.catalogue.value("SELECT journaled FROM directory", [])?.unwrap_or(0);
+        match journal::gather(self.store().dir(), named)? {
+            Some(entries) => {
+                Ok(entries.into_iter().filter(|entry| micros(entry.at) > journaled).collect())
+            }
+            None if journaled > 0
+                || snapshot.streams()?.iter().any(|stream| stream.has_subject) =>
+            {
+                Err(Error::NoJournal)
+            }
+            None => Ok(Vec::new()),
+        }
+    }
+
+    /// Ends a restore, once every stream that takes rows is reconciled. The erasures that it missed
+    /// are made, and the views and the audit trail take new origins.
+    pub fn resume(&self, missed: &[Erasure]) -> Result<Report, Error> {
+        let (mut streams, mut sealing) =
+            (self.store().snapshot()?.streams()?, Sealing::reconciling(self)?);
+        for Stream { claim, .. } in streams.iter().filter(|stream| stream.is_restored) {
+            sealing.start_anew(&claim.state.name)?;
+        }
+        // A stream without subjects may have taken other rows back from a mirror.
+        streams.retain(|stream| {
+            !stream.is_derived() && !stream.has_subject && !stream.claim.state.is_dropped
+        });
+        streams.iter().try_for_each(|stream| {
+            sealing.steward(&stream.claim.state.name, |steward| steward.remake_views())
+        })?;
+        let mut rows = 0;
+        for entry in missed {
+            if sealing.exists(&entry.stream)? {
+                rows += sealing.steward(&entry.stream, |steward| steward.replay(entry))?;
+            }
+            sealing
+                .transaction
+                .catalogue
+                .run("UPDATE directory SET journaled = ?", [micros(entry.at)])?;
+        }
+        let notice = format!(
+            "caught up with {} from after the backup, which took {}",
+            counted(missed.len() as u64, "erasure"),
+            counted(rows, "row")
+        );
+        sealing.report.notices.extend((!missed.is_empty()).then_some(notice));
+        sealing.spent_files.push(journal::list_of_others(self.store().dir()));
+        journal::append(self.store().dir(), missed)?;
+        let report = sealing.commit()?;
+        self.purge_up_to(Timestamp::clamped(i128::MAX)).map(|()| report)
+    }
+}
+
+impl Sealing<'_> {
+    /// Gives a stream a new origin and a new log, and keeps its rows.
+    fn start_anew(&mut self, name: &str) -> Result<(), Error> {
+        let (slot, Some(stream)) = self.transaction.open(name)? else {
+            return Err(Error::NoSuchStream(name.to_owned()));
+        };
+        for sql in [
+            "DELETE FROM log WHERE stream = ?",
+            "UPDATE nodes SET stamp = 1 WHERE stream = ?",
+            "UPDATE blobs SET stamp = 1 WHERE stream = ?",
+            "UPDATE recipes SET stamp = 1 WHERE stream = ?",
+            "UPDATE streams SET witnessed = NULL WHERE id = ?",
+        ] {
+            self.transaction.catalogue.run(sql, [slot.0])?;
+        }
+        self.sealers.insert(
+            name.to_ascii_lowercase(),
+            (slot, Sealer::anew(stream.claim.state, self.moment()?)),
+        );
+        Ok(())
     }
 }
 
@@ -104,6 +189,6 @@ impl Transaction<'_> {
         }
         // Signing it again drops a key that is no longer this directory's, and any cosignatures.
         let signer = self.lock().store().signer(&self.catalogue)?;
-        self.set_head(slot, head.with_heartbeat(&signer, moment()?.now)?)
+        self.set_head(slot, head.with_heartbeat(&signer, self.lock().moment()?.now)?)
     }
 }

@@ -1,12 +1,18 @@
 //! Connections to the catalogue, the SQLite database that says what a directory holds.
 
+use std::cell::OnceCell;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, PoisonError};
 use std::time::Duration;
 
+use rusqlite::functions::{Context, FunctionFlags};
 use rusqlite::{Connection, OpenFlags, OptionalExtension, Params, Row};
+use sworn_query::Timestamp;
+use sworn_query::codec::{Malformed, Reader, Writer};
 
+use crate::cipher::Key;
 use crate::error::Error;
+use crate::master;
 
 pub(crate) const FILE: &str = "catalogue.sqlite";
 pub(crate) const VERSION: i64 = 1;
@@ -15,12 +21,17 @@ const TABLES: &str = include_str!("catalogue.sql");
 const PRAGMAS: &str =
     "PRAGMA secure_delete = ON; PRAGMA synchronous = FULL; PRAGMA journal_size_limit = 4194304";
 const MAX_IDLE: usize = 6;
+const BUSY_TIMEOUT: Duration = Duration::from_secs(30);
+/// Emptying the log holds up every write while it waits for readers.
+const EMPTYING_TIMEOUT: Duration = Duration::from_millis(100);
 
 /// The connections to one catalogue. Keeping them open spares each transaction the cost of
 /// reading the schema, and SQLite that of tearing its log down.
 pub(crate) struct Pool {
     path: PathBuf,
     idle: Mutex<Vec<Connection>>,
+    /// The master key that was last needed, and a ciphertext that it opens.
+    master: Mutex<Option<(Vec<u8>, Arc<Key>)>>,
 }
 
 /// One transaction on the catalogue. It sees a single snapshot, and is rolled back unless it
@@ -29,13 +40,18 @@ pub(crate) struct Catalogue {
     /// Absent only while this is dropped.
     connection: Option<Connection>,
     pool: Arc<Pool>,
+    master: OnceCell<Arc<Key>>,
 }
 
 impl Pool {
     /// The pool of the database in the file at `path`.
     pub(crate) fn new(path: &Path) -> Arc<Self> {
         // SQLite may take a name that starts with `file:` for a URI.
-        Arc::new(Self { path: Path::new(".").join(path), idle: Mutex::default() })
+        Arc::new(Self {
+            path: Path::new(".").join(path),
+            idle: Mutex::default(),
+            master: Mutex::default(),
+        })
     }
 
     pub(crate) fn read(self: &Arc<Self>) -> Result<Catalogue, Error> {
@@ -60,18 +76,31 @@ impl Pool {
             .map(drop)
     }
 
+    /// Empties the write-ahead log, which holds pages as they once were, unless a reader needs them.
+    pub(crate) fn empty_log(self: &Arc<Self>) -> Result<bool, Error> {
+        let catalogue = self.connect("")?;
+        catalogue.connection()?.busy_timeout(EMPTYING_TIMEOUT)?;
+        let is_blocked = catalogue.value("PRAGMA wal_checkpoint(TRUNCATE)", []);
+        catalogue.connection()?.busy_timeout(BUSY_TIMEOUT)?;
+        Ok(is_blocked? == Some(false))
+    }
+
     fn connect(self: &Arc<Self>, begin: &str) -> Result<Catalogue, Error> {
         let idle = self.idle.lock().unwrap_or_else(PoisonError::into_inner).pop();
         let connection = idle.map_or_else(|| self.open(), Ok)?;
         connection.execute_batch(begin)?;
-        Ok(Catalogue { connection: Some(connection), pool: Arc::clone(self) })
+        Ok(Catalogue {
+            connection: Some(connection),
+            pool: Arc::clone(self),
+            master: OnceCell::new(),
+        })
     }
 
     fn open(&self) -> rusqlite::Result<Connection> {
         let flags = OpenFlags::SQLITE_OPEN_READ_WRITE | OpenFlags::SQLITE_OPEN_NO_MUTEX;
         let connection = Connection::open_with_flags(&self.path, flags)?;
-        connection.busy_timeout(Duration::from_secs(30))?;
-        connection.set_prepared_statement_cache_capacity(64);
+        connection.busy_timeout(BUSY_TIMEOUT)?;
+        connection.set_prepared_statement_cache_capacity(128);
         connection.execute_batch(PRAGMAS).map(|()| connection)
     }
 }
@@ -128,6 +157,60 @@ impl Catalogue {
         Ok(self.connection()?.prepare_cached(sql)?.insert(params)?)
     }
 
+    /// The master key, as of this transaction.
+    pub(crate) fn master(&self) -> Result<Arc<Key>, Error> {
+        if let Some(key) = self.master.get() {
+            return Ok(Arc::clone(key));
+        }
+        let row = self.one("SELECT master_key, secret FROM directory", [], |row| {
+            Ok((row.get(0)?, row.get(1)?))
+        })?;
+        let (path, sample): (Vec<u8>, Vec<u8>) = row.ok_or(Malformed::Invalid("catalogue"))?;
+        let mut last = self.pool.master.lock().unwrap_or_else(PoisonError::into_inner);
+        let key = match last.take().filter(|(known, _)| *known == sample) {
+            Some((_, key)) => key,
+            None => {
+                master::load(self.pool.path.parent().unwrap_or(&self.pool.path), &path, &sample)?
+                    .into()
+            }
+        };
+        *last = Some((sample, Arc::clone(&key)));
+        Ok(Arc::clone(self.master.get_or_init(|| key)))
+    }
+
+    pub(crate) fn forget_master(&mut self) {
+        self.master.take();
+    }
+
+    /// What `encode` writes, under the master key.
+    pub(crate) fn encrypt(&self, encode: impl FnOnce(&mut Writer)) -> Result<Vec<u8>, Error> {
+        self.master()?.encrypt(&Writer::collect(encode))
+    }
+
+    /// What `decode` reads from bytes that are under the master key.
+    pub(crate) fn decrypt<T>(
+        &self,
+        stored: &[u8],
+        decode: impl FnOnce(&mut Reader<'_>) -> Result<T, Malformed>,
+    ) -> Result<T, Error> {
+        Ok(Reader::whole(&self.master()?.decrypt(stored)?, decode)?)
+    }
+
+    /// Runs `work`, whose SQL can call `function` of one blob by this name.
+    pub(crate) fn with_function(
+        &self,
+        name: &str,
+        function: impl Fn(&[u8]) -> Result<Vec<u8>, Error> + Send + 'static,
+        work: impl FnOnce() -> Result<(), Error>,
+    ) -> Result<(), Error> {
+        let call = move |context: &mut Context<'_>| {
+            function(&context.get::<Vec<u8>>(0)?)
+                .map_err(|why| rusqlite::Error::UserFunctionError(why.into()))
+        };
+        self.connection()?.create_scalar_function(name, 1, FunctionFlags::SQLITE_UTF8, call)?;
+        work().and(self.connection()?.remove_function(name, 1).map_err(Error::from))
+    }
+
     pub(crate) fn commit(&self) -> Result<(), Error> {
         self.run("COMMIT", []).map(drop)
     }
@@ -148,4 +231,13 @@ impl Drop for Catalogue {
             idle.extend(connection);
         }
     }
+}
+
+/// A time as the catalogue stores it.
+pub(crate) fn micros(time: Timestamp) -> i64 {
+    time.nanos().div_euclid(1000) as i64
+}
+
+pub(crate) fn from_micros(micros: i64) -> Timestamp {
+    Timestamp::clamped(i128::from(micros) * 1000)
 }

@@ -1,20 +1,32 @@
 -- The catalogue, in format version 1. One commit here makes a write durable and visible.
 
--- One row. A publisher has a certificate for its signing key, and a mirror has none.
+-- master.rs lists the columns that are encrypted. Times are in microseconds since 1970.
+
+-- One row. A publisher has a certificate for its signing key, and a mirror has none. `master_key`
+-- is a path, and `secret` keys the tags of subjects and erased rows. The write-ahead log must be
+-- emptied by `purge_by`. The last two say how much of the journal and of the spool is in here.
 CREATE TABLE directory (
     public_key  TEXT NOT NULL,
-    certificate BLOB
+    certificate BLOB,
+    master_key  BLOB NOT NULL,
+    secret      BLOB NOT NULL,
+    purge_by    INTEGER,
+    journaled   INTEGER NOT NULL DEFAULT 0,
+    spooled     INTEGER NOT NULL DEFAULT 0
 ) STRICT;
 
 -- One row for each checkpoint log, with its newest head. A restored one came from a backup, and
 -- may be older than what its publisher signed. `witnessed` is the least size that a witness holds.
 CREATE TABLE streams (
-    id        INTEGER PRIMARY KEY AUTOINCREMENT,
-    name      TEXT NOT NULL COLLATE NOCASE,
-    partition INTEGER NOT NULL DEFAULT 0,
-    head      BLOB NOT NULL,
-    restored  INTEGER NOT NULL DEFAULT 0,
-    witnessed INTEGER,
+    id          INTEGER PRIMARY KEY AUTOINCREMENT,
+    name        TEXT NOT NULL COLLATE NOCASE,
+    partition   INTEGER NOT NULL DEFAULT 0,
+    restored    INTEGER NOT NULL DEFAULT 0,
+    witnessed   INTEGER,
+    amendments  INTEGER NOT NULL DEFAULT 0,
+    has_subject INTEGER NOT NULL DEFAULT 0,
+    policy      BLOB,
+    head        BLOB NOT NULL,
     UNIQUE (name, partition)
 ) STRICT;
 
@@ -35,8 +47,8 @@ CREATE TABLE nodes (
     PRIMARY KEY (stream, level, place)
 ) STRICT, WITHOUT ROWID;
 
--- Where each block (whose cover is empty) and each cover is: at an offset in a segment or,
--- with no segment, in the row of `loose` whose id is `start`.
+-- Where each block (whose cover is empty), each cover and each list of hints is: at an offset in
+-- a segment or, with no segment, in the row of `loose` whose id is `start`.
 CREATE TABLE blobs (
     stream  INTEGER NOT NULL,
     cover   BLOB NOT NULL,
@@ -51,14 +63,16 @@ CREATE TABLE blobs (
 
 -- The blobs that the next rows will replace, which would be dead weight in a segment.
 CREATE TABLE loose (
-    id    INTEGER PRIMARY KEY,
-    bytes BLOB NOT NULL
+    id        INTEGER PRIMARY KEY,
+    unchecked INTEGER NOT NULL,
+    bytes     BLOB NOT NULL
 ) STRICT;
 
 CREATE INDEX blobs_by_segment ON blobs (segment);
 
 -- A segment holds one stream's blocks, or its covers. `size` counts the committed bytes, and `dead`
--- those of blobs that are gone. Its file is deleted when it has no row here.
+-- those of blobs that are gone. If they may hold removed rows, it must be rewritten by `purge_by`.
+-- Its file is deleted when it has no row here, and its key goes with the row.
 CREATE TABLE segments (
     id        INTEGER PRIMARY KEY AUTOINCREMENT,
     stream    INTEGER NOT NULL,
@@ -66,7 +80,9 @@ CREATE TABLE segments (
     is_open   INTEGER NOT NULL DEFAULT 1,
     size      INTEGER NOT NULL DEFAULT 0,
     dead      INTEGER NOT NULL DEFAULT 0,
-    blobs     INTEGER NOT NULL DEFAULT 0
+    blobs     INTEGER NOT NULL DEFAULT 0,
+    purge_by  INTEGER,
+    key       BLOB NOT NULL
 ) STRICT;
 
 CREATE INDEX open_segments ON segments (stream, is_covers) WHERE is_open;
@@ -91,19 +107,67 @@ CREATE TABLE arrivals (
     PRIMARY KEY (stream, second)
 ) STRICT, WITHOUT ROWID;
 
+CREATE INDEX arrivals_by_row ON arrivals (stream, next_row);
+
+CREATE TABLE views (
+    stream     INTEGER PRIMARY KEY,
+    source     INTEGER NOT NULL,
+    definition BLOB NOT NULL,
+    progress   BLOB NOT NULL
+) STRICT;
+
+-- How to make each block of a view from its source's rows numbered from `least` to `greatest`.
+CREATE TABLE recipes (
+    stream   INTEGER NOT NULL,
+    place    INTEGER NOT NULL,
+    stamp    INTEGER NOT NULL,
+    least    INTEGER NOT NULL,
+    greatest INTEGER NOT NULL,
+    recipe   BLOB NOT NULL,
+    UNIQUE (stream, place)
+) STRICT;
+
+CREATE INDEX recipes_by_source ON recipes (stream, least, greatest, place);
+
+-- Each subject's consents. At `due`, one of them ends or lets go of a row.
+CREATE TABLE subjects (
+    stream   INTEGER NOT NULL,
+    tag      BLOB NOT NULL,
+    due      INTEGER,
+    standing BLOB NOT NULL,
+    PRIMARY KEY (stream, tag)
+) STRICT, WITHOUT ROWID;
+
+CREATE INDEX due_subjects ON subjects (due) WHERE due IS NOT NULL;
+
+-- The fingerprints of erased rows, by the hour of their event time.
+CREATE TABLE tombstones (
+    stream INTEGER NOT NULL,
+    hour   INTEGER NOT NULL,
+    tag    BLOB NOT NULL,
+    PRIMARY KEY (stream, hour, tag)
+) STRICT, WITHOUT ROWID;
+
 -- Only the SHA-256 of a token is kept.
 CREATE TABLE users (
     id           INTEGER PRIMARY KEY AUTOINCREMENT,
     name         TEXT NOT NULL UNIQUE COLLATE NOCASE,
     token_hash   BLOB NOT NULL UNIQUE,
-    is_superuser INTEGER NOT NULL
+    is_superuser INTEGER NOT NULL,
+    mirror       TEXT UNIQUE,
+    max_watches  INTEGER,
+    max_queries  INTEGER
 ) STRICT;
 
+-- User 0 is the directory's owner, and user -1 is the public.
 CREATE TABLE grants (
     stream    INTEGER NOT NULL,
-    user      INTEGER NOT NULL,
     privilege TEXT NOT NULL,
-    PRIMARY KEY (stream, user, privilege)
+    user      INTEGER NOT NULL,
+    grantor   INTEGER NOT NULL,
+    until     INTEGER,
+    may_grant INTEGER NOT NULL,
+    PRIMARY KEY (stream, privilege, user, grantor)
 ) STRICT, WITHOUT ROWID;
 
 -- The rows that each idempotency key brought, with the SHA-256 of its body.
@@ -119,10 +183,10 @@ CREATE TABLE receipts (
     UNIQUE (stream, user, key)
 ) STRICT;
 
--- How far each producer has got in a source of its own. User 0 is the directory's owner.
+-- How far each producer has got in a source of its own. It is by name, and so outlasts a token.
 CREATE TABLE bookmarks (
     stream   INTEGER NOT NULL,
-    user     INTEGER NOT NULL,
+    user     TEXT NOT NULL COLLATE NOCASE,
     name     TEXT NOT NULL,
     position TEXT NOT NULL,
     PRIMARY KEY (stream, user, name)
@@ -133,6 +197,10 @@ CREATE TRIGGER stream_removed AFTER DELETE ON streams BEGIN
     DELETE FROM nodes WHERE stream = old.id;
     DELETE FROM blobs WHERE stream = old.id;
     DELETE FROM arrivals WHERE stream = old.id;
+    DELETE FROM views WHERE stream = old.id;
+    DELETE FROM recipes WHERE stream = old.id;
+    DELETE FROM subjects WHERE stream = old.id;
+    DELETE FROM tombstones WHERE stream = old.id;
     DELETE FROM grants WHERE stream = old.id;
     DELETE FROM receipts WHERE stream = old.id;
     DELETE FROM bookmarks WHERE stream = old.id;
@@ -141,5 +209,4 @@ END;
 CREATE TRIGGER user_removed AFTER DELETE ON users BEGIN
     DELETE FROM grants WHERE user = old.id;
     DELETE FROM receipts WHERE user = old.id;
-    DELETE FROM bookmarks WHERE user = old.id;
 END;

@@ -3,17 +3,18 @@
 use std::ops::Range;
 
 use sha2::{Digest, Sha256};
-use sworn_engine::Command;
 use sworn_proof::Origin;
 use sworn_query::time::{DAY, SECOND};
-use sworn_query::{Batch, Field};
+use sworn_query::{Batch, Field, Privilege};
 
 use crate::catalogue::Catalogue;
 use crate::error::Error;
-use crate::sealing::{Sealing, moment};
+use crate::grants;
+use crate::report::Tally;
+use crate::sealing::Sealing;
 use crate::snapshot::{Snapshot, Stream};
 use crate::transaction::Slot;
-use crate::users::{User, may_insert};
+use crate::users::User;
 
 /// An idempotency key is remembered for this long, unless this many newer ones have come.
 const RECEIPT_SECONDS: i64 = (DAY / SECOND) as i64;
@@ -35,6 +36,8 @@ pub struct Delivery {
     pub key: Option<IdempotencyKey>,
     /// Moved in the same commit as the rows.
     pub bookmark: Option<Bookmark>,
+    /// The share of them that the server can take, if their stream sheds.
+    pub rate: f64,
 }
 
 /// A producer's name for one request, tied to that request's body.
@@ -64,6 +67,8 @@ pub struct Receipt {
     pub rows: Range<u64>,
     /// Whether an earlier delivery with the same key put them there.
     pub is_repeat: bool,
+    /// What policy did with them.
+    pub tally: Tally,
 }
 
 impl IdempotencyKey {
@@ -76,28 +81,38 @@ impl IdempotencyKey {
 impl Sealing<'_> {
     /// Appends a delivery's rows, unless its key shows that they are in already.
     pub fn deliver(&mut self, delivery: &Delivery) -> Result<Receipt, Error> {
-        let Delivery { stream, user, fields, batches, key, bookmark } = delivery;
+        let Delivery { stream, user, fields, batches, key, bookmark, rate } = delivery;
         let (slot, origin, first) =
             self.stream(stream).map(|(slot, state)| (slot, state.origin, state.rows.end))?;
-        if !may_insert(&self.transaction.catalogue, slot, *user)? {
+        if grants::held(
+            &self.transaction.catalogue,
+            slot,
+            Privilege::Insert,
+            user,
+            self.moment()?.now,
+        )?
+        .is_none()
+        {
             return Err(Error::NoSuchStream(stream.clone()));
         }
-        if let Some(rows) = key.as_ref().map_or(Ok(None), |key| self.recall(slot, *user, key))? {
-            return Ok(Receipt { origin, rows, is_repeat: true });
+        if let Some(rows) = key.as_ref().map_or(Ok(None), |key| self.recall(slot, user, key))? {
+            return Ok(Receipt { origin, rows, is_repeat: true, tally: Tally::default() });
         }
-        bookmark.iter().try_for_each(|bookmark| self.move_bookmark(stream, *user, bookmark))?;
-        batches.iter().try_for_each(|rows| {
-            self.apply(stream, Command::Append(fields.clone(), rows.clone()))
-        })?;
+        bookmark.iter().try_for_each(|bookmark| self.move_bookmark(stream, user, bookmark))?;
+        self.require_source(stream)?;
+        let mut tally = Tally::default();
+        for rows in batches {
+            tally.add(self.steward(stream, |steward| steward.append(fields, rows.clone(), *rate))?);
+        }
         let rows = first..self.stream(stream)?.1.rows.end;
-        key.iter().try_for_each(|key| self.remember(slot, *user, key, &rows))?;
-        Ok(Receipt { origin, rows, is_repeat: false })
+        key.iter().try_for_each(|key| self.remember(slot, user, key, &rows))?;
+        Ok(Receipt { origin, rows, is_repeat: false, tally })
     }
 
     pub(crate) fn move_bookmark(
         &mut self,
         stream: &str,
-        user: User,
+        user: &User,
         Bookmark { name, from, to }: &Bookmark,
     ) -> Result<(), Error> {
         let (slot, _) = self.stream(stream)?;
@@ -105,7 +120,7 @@ impl Sealing<'_> {
         let count = || {
             catalogue.value(
                 "SELECT count(*) FROM bookmarks WHERE stream = ? AND user = ?",
-                (slot.0, user.id),
+                (slot.0, &user.name),
             )
         };
         if position(catalogue, slot, user, name)? != *from {
@@ -116,7 +131,7 @@ impl Sealing<'_> {
         catalogue
             .run(
                 "INSERT OR REPLACE INTO bookmarks VALUES (?, ?, ?, ?)",
-                (slot.0, user.id, name, to),
+                (slot.0, &user.name, name, to),
             )
             .map(drop)
     }
@@ -124,7 +139,7 @@ impl Sealing<'_> {
     fn recall(
         &self,
         Slot(stream): Slot,
-        user: User,
+        user: &User,
         key: &IdempotencyKey,
     ) -> Result<Option<Range<u64>>, Error> {
         let sql = "SELECT digest, first_row, next_row FROM receipts WHERE stream = ? AND user = ? AND key = ?";
@@ -139,12 +154,12 @@ impl Sealing<'_> {
     fn remember(
         &self,
         Slot(stream): Slot,
-        user: User,
+        user: &User,
         key: &IdempotencyKey,
         rows: &Range<u64>,
     ) -> Result<(), Error> {
         let (catalogue, second) =
-            (&self.transaction.catalogue, (moment()?.now.nanos() / SECOND) as i64);
+            (&self.transaction.catalogue, (self.moment()?.now.nanos() / SECOND) as i64);
         let row = (stream, user.id, &key.key, key.digest, rows.start, rows.end, second);
         let id =
             catalogue.insert("INSERT INTO receipts VALUES (NULL, ?, ?, ?, ?, ?, ?, ?)", row)?;
@@ -156,7 +171,7 @@ impl Sealing<'_> {
 
 impl Snapshot {
     /// Where a user's bookmark stands. It is empty until rows have moved it.
-    pub fn bookmark(&self, stream: &Stream, user: User, name: &str) -> Result<String, Error> {
+    pub fn bookmark(&self, stream: &Stream, user: &User, name: &str) -> Result<String, Error> {
         position(&self.catalogue, Slot(stream.id), user, name)
     }
 }
@@ -164,9 +179,9 @@ impl Snapshot {
 fn position(
     catalogue: &Catalogue,
     Slot(stream): Slot,
-    user: User,
+    user: &User,
     name: &str,
 ) -> Result<String, Error> {
     let sql = "SELECT position FROM bookmarks WHERE stream = ? AND user = ? AND name = ?";
-    Ok(catalogue.value(sql, (stream, user.id, name))?.unwrap_or_default())
+    Ok(catalogue.value(sql, (stream, &user.name, name))?.unwrap_or_default())
 }

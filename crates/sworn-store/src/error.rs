@@ -4,10 +4,11 @@ use std::io;
 use std::path::{Path, PathBuf};
 
 use sworn_engine::SealError;
+use sworn_policy::PolicyError;
 use sworn_proof::witness::InvalidWitness;
 use sworn_proof::{ProveError, StorageError};
-use sworn_query::SqlError;
 use sworn_query::codec::Malformed;
+use sworn_query::{Refusal, SqlError};
 
 /// Why a data directory could not be opened, read or written.
 #[derive(Debug, thiserror::Error)]
@@ -51,6 +52,26 @@ pub enum Error {
     NotAKey(PathBuf),
     #[error("there is no root key at {}; name its file with --root", .0.display())]
     NoRootKey(PathBuf),
+    #[error("there is no master key at {}; if it has moved, name its file in SWORN_MASTER_KEY", .0.display())]
+    NoMasterKey(PathBuf),
+    #[error("{} exists already, and a new key needs a new file", .0.display())]
+    KeyFileExists(PathBuf),
+    #[error("{} is not a journal of erasures", .0.display())]
+    NotAJournal(PathBuf),
+    #[error(
+        "rows may have been erased since the backup, and no journal of that can be found; name the newest erasures.log with --erasures"
+    )]
+    NoJournal,
+    #[error("{0} is a view, and its rows and options come from its source")]
+    IsView(String),
+    #[error("{stream} has the view {view}; drop that first")]
+    HasView { stream: String, view: String },
+    #[error(
+        "column {column:?} cannot change its type, as the view {view} computes with it; drop the view first"
+    )]
+    InUse { column: String, view: String },
+    #[error("there is no subject in {0}; name its column with ALTER STREAM … SET (subject = '…')")]
+    NoSubject(String),
     #[error("the stored data is damaged: {0}")]
     Damaged(String),
     #[error(transparent)]
@@ -61,7 +82,9 @@ pub enum Error {
     Random(getrandom::Error),
     /// The process that holds the write lock refused a command, or failed at it.
     #[error("{message}")]
-    Forwarded { message: String, is_bad_input: bool },
+    Forwarded { message: String, fault: Fault },
+    #[error(transparent)]
+    Policy(#[from] PolicyError),
     #[error(transparent)]
     Seal(#[from] SealError),
     #[error(transparent)]
@@ -70,16 +93,41 @@ pub enum Error {
     Storage(#[from] StorageError),
 }
 
+/// What a failure comes down to.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Fault {
+    /// The machine, or what it has stored.
+    Machine,
+    /// The request is not valid.
+    Input,
+    /// It is valid, and not allowed.
+    Policy,
+}
+
 impl Error {
-    /// Whether the request was at fault, and not the machine.
-    pub fn is_bad_input(&self) -> bool {
+    /// What it comes down to.
+    pub fn fault(&self) -> Fault {
         match self {
-            Self::Forwarded { is_bad_input, .. } => *is_bad_input,
+            Self::Forwarded { fault, .. } => *fault,
+            _ if self.refusal().is_some() => Fault::Policy,
+            _ if self.is_bad_input() => Fault::Input,
+            _ => Fault::Machine,
+        }
+    }
+
+    /// The refusal, if policy made one in this process.
+    pub fn refusal(&self) -> Option<&Refusal> {
+        if let Self::Policy(PolicyError::Refused(refusal)) = self { Some(refusal) } else { None }
+    }
+
+    fn is_bad_input(&self) -> bool {
+        match self {
             Self::Seal(error) => !matches!(error, SealError::Storage(_)),
             Self::Prove(error) => matches!(error, ProveError::TooLarge),
             Self::Io { .. }
             | Self::Catalogue(_)
             | Self::Version { .. }
+            | Self::NoMasterKey(_)
             | Self::Locked(_)
             | Self::Restored(_)
             | Self::Damaged(_)
@@ -91,7 +139,8 @@ impl Error {
 
     /// Whether the cause is a file that is not there.
     pub fn is_missing_file(&self) -> bool {
-        matches!(self.cause(), Self::Io { source, .. } if source.kind() == io::ErrorKind::NotFound)
+        matches!(self.cause(), Self::NoMasterKey(_))
+            || matches!(self.cause(), Self::Io { source, .. } if source.kind() == io::ErrorKind::NotFound)
     }
 
     /// Whether the cause is a disk with no room.
@@ -118,6 +167,12 @@ impl Error {
             }
             _ => self,
         }
+    }
+}
+
+impl From<Refusal> for Error {
+    fn from(refusal: Refusal) -> Self {
+        Self::Policy(refusal.into())
     }
 }
 

@@ -1,7 +1,7 @@
 //! Sending writes over a Unix socket to the server that holds the write lock.
 //!
 //! A client sends its version, then one step a frame, then an empty frame to commit. Each gets a
-//! reply: a flag for success, and then any tokens, or else a flag for bad input and a message.
+//! reply: a flag for success, and then a report, or else whose fault it was and a message.
 
 use std::fs::File;
 use std::io;
@@ -13,10 +13,11 @@ use std::time::Duration;
 
 use sworn_query::codec::{Reader, Writer};
 
-use crate::error::{Error, at};
+use crate::error::{Error, Fault, at};
 use crate::files;
 use crate::frames::{read_frame, write_frame};
 use crate::lock::WriteLock;
+use crate::report::Report;
 use crate::sealing::Sealing;
 use crate::step::Step;
 
@@ -60,7 +61,7 @@ pub fn accept_writes(lock: Arc<WriteLock>) -> Result<(), Error> {
             let lock = Arc::clone(&lock);
             std::thread::spawn(move || {
                 let reply = serve(&lock, &mut socket)
-                    .map_or_else(|error| refusal(&error), |()| success(&[]));
+                    .map_or_else(|error| refusal(&error), |report| success(&report));
                 // A client that has gone needs no reply: its write was rolled back.
                 let _ = write_frame(&mut socket, &reply);
             });
@@ -69,34 +70,34 @@ pub fn accept_writes(lock: Arc<WriteLock>) -> Result<(), Error> {
     Ok(())
 }
 
-fn serve(lock: &WriteLock, socket: &mut UnixStream) -> Result<(), Error> {
+fn serve(lock: &WriteLock, socket: &mut UnixStream) -> Result<Report, Error> {
     let failed = |error| at(Path::new(SOCKET))(error);
     socket.set_read_timeout(Some(STALL_TIMEOUT)).map_err(failed)?;
     Reader::whole(&read_frame(socket).map_err(failed)?, |r| r.version("write", VERSION))?;
-    let (mut sealing, mut tokens) = (Sealing::begin(lock)?, Vec::new());
+    let mut sealing = Sealing::begin(lock)?;
     loop {
-        match write_frame(socket, &success(&tokens))
+        match write_frame(socket, &success(&Report::default()))
             .and_then(|()| read_frame(socket))
             .map_err(failed)?
             .as_slice()
         {
             [] => return sealing.commit(),
-            step => tokens = sealing.take(Reader::whole(step, Step::decode)?)?,
+            step => sealing.take(Reader::whole(step, Step::decode)?)?,
         }
     }
 }
 
-fn success(tokens: &[String]) -> Vec<u8> {
+fn success(report: &Report) -> Vec<u8> {
     Writer::collect(|w| {
         w.flag(true);
-        w.list(tokens, |token, w| w.text(token));
+        report.encode(w);
     })
 }
 
 fn refusal(error: &Error) -> Vec<u8> {
     Writer::collect(|w| {
         w.flag(false);
-        w.flag(error.is_bad_input());
+        w.byte(error.fault() as u8);
         w.text(&error.to_string());
     })
 }
@@ -114,16 +115,16 @@ impl Forwarded {
         forwarded.exchange(&[VERSION], "nothing was written").map(|_| forwarded)
     }
 
-    pub(crate) fn take(&mut self, step: &Step) -> Result<Vec<String>, Error> {
-        self.exchange(&Writer::collect(|w| step.encode(w)), "nothing was written")
+    pub(crate) fn take(&mut self, step: &Step) -> Result<(), Error> {
+        self.exchange(&Writer::collect(|w| step.encode(w)), "nothing was written").map(drop)
     }
 
-    pub(crate) fn commit(mut self) -> Result<(), Error> {
-        self.exchange(&[], "query the stream to see whether the write went in").map(drop)
+    pub(crate) fn commit(mut self) -> Result<Report, Error> {
+        self.exchange(&[], "query the stream to see whether the write went in")
     }
 
     /// Sends one frame and reads its reply. `if_lost` says what it means to get none.
-    fn exchange(&mut self, frame: &[u8], if_lost: &str) -> Result<Vec<String>, Error> {
+    fn exchange(&mut self, frame: &[u8], if_lost: &str) -> Result<Report, Error> {
         let reply = write_frame(&mut self.socket, frame)
             .and_then(|()| read_frame(&mut self.socket))
             .map_err(|error| Error::Forwarded {
@@ -131,12 +132,16 @@ impl Forwarded {
                     "the server of {} went away ({error}); {if_lost}",
                     self.path.display()
                 ),
-                is_bad_input: false,
+                fault: Fault::Machine,
             })?;
         let r = &mut Reader::new(&reply);
         if r.flag()? {
-            return Ok(r.list(reply.len(), |r| r.text().map(str::to_owned))?);
+            return Ok(Report::decode(r)?);
         }
-        Err(Error::Forwarded { is_bad_input: r.flag()?, message: r.text()?.to_owned() })
+        let fault = [Fault::Machine, Fault::Input, Fault::Policy]
+            .get(usize::from(r.byte()?))
+            .copied()
+            .unwrap_or(Fault::Machine);
+        Err(Error::Forwarded { fault, message: r.text()?.to_owned() })
     }
 }

@@ -35,7 +35,7 @@ pub(crate) fn read_secret(path: &Path) -> Result<[u8; 32], Error> {
     secret.ok_or_else(|| Error::NotAKey(path.to_owned()))
 }
 
-fn signing_path(data: &Path, serial: u64) -> PathBuf {
+pub(crate) fn signing_path(data: &Path, serial: u64) -> PathBuf {
     data.join(DIRECTORY).join(format!("signing-{serial}.key"))
 }
 
@@ -53,12 +53,6 @@ pub(crate) fn signer(data: &Path, certificate: Vec<u8>) -> Result<Signer, Error>
     let signer =
         Signer::new(&read_secret(&signing_path(data, Signer::serial(&certificate)?))?, certificate);
     if signer.is_certified() { Ok(signer) } else { Err(Malformed::Invalid("signing key").into()) }
-}
-
-/// Deletes the signing key that `certificate` names.
-pub(crate) fn retire(data: &Path, certificate: &[u8]) -> Result<(), Error> {
-    let path = signing_path(data, Signer::serial(certificate)?);
-    std::fs::remove_file(&path).map_err(at(&path))
 }
 
 impl Store {

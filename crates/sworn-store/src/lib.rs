@@ -1,41 +1,60 @@
 //! Internal to Sworn: durable writes, segments, the catalogue and keys.
 //!
 //! A [`Store`] reads snapshots of a data directory. One process holds its [`WriteLock`], and a
-//! [`Writer`] gets a command's steps to that process, whichever it is. A write adds its blobs to
-//! segments and syncs them, then commits the catalogue once; only then can its heads be seen.
+//! [`Writer`] gets a command's steps to that process, whichever it is. A write applies policy, adds
+//! its blobs to segments and syncs them, then commits the catalogue once; only then can its heads
+//! be seen.
 
+mod ask;
 mod backup;
 mod catalogue;
 mod check;
+mod cipher;
 mod delivery;
 mod error;
 mod files;
 mod forward;
 mod frames;
+mod grants;
+mod journal;
 mod keys;
 mod lock;
+mod master;
+mod optics;
+mod purge;
+mod recipe;
+mod report;
+mod script;
 mod sealing;
 mod segments;
 mod snapshot;
+mod spool;
 mod step;
+mod steward;
 mod store;
 mod stream_write;
+mod tickets;
 mod transaction;
+mod upkeep;
 mod users;
 mod witness;
 mod writer;
 
+pub use ask::Asker;
 pub use delivery::{Bookmark, Delivery, IdempotencyKey, Receipt};
-pub use error::Error;
+pub use error::{Error, Fault};
 pub use forward::accept_writes;
 pub use frames::{read_frame, write_frame};
 pub use lock::{Observer, WriteLock};
-pub use sealing::{Sealing, moment};
+pub use report::{Report, Tally};
+pub use sealing::Sealing;
 pub use snapshot::{Audience, Snapshot, Stored, Stream};
 pub use step::Step;
-pub use store::{Finisher, Store};
+pub use store::Store;
 pub use stream_write::StreamWrite;
+pub use tickets::Ticket;
 pub use transaction::{Slot, Transaction};
+pub use upkeep::keep_up_unless_locked;
 pub use users::User;
 pub use witness::WitnessStore;
-pub use writer::{Write, Writer, tick_unless_locked};
+pub use writer::{Write, Writer};

@@ -2,14 +2,17 @@
 
 use std::fs::{File, TryLockError};
 use std::path::Path;
-use std::sync::{Arc, Mutex, OnceLock, PoisonError};
-use std::time::Duration;
+use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
+use std::time::{Duration, SystemTime};
+
+use sworn_engine::Moment;
+use sworn_proof::Seed;
 
 use crate::error::{Error, at};
 use crate::snapshot::Stream;
 use crate::store::Store;
 use crate::transaction::{Transaction, sweep};
-use crate::{files, forward};
+use crate::{files, forward, keys};
 
 pub(crate) const FILE: &str = "write.lock";
 
@@ -20,6 +23,7 @@ pub struct WriteLock {
     /// Held by the one transaction that is under way.
     turn: Mutex<()>,
     pub(crate) observer: OnceLock<Box<dyn Observer>>,
+    moments: Option<Box<dyn Fn() -> Moment + Send + Sync>>,
 }
 
 /// A server's part in each write, whoever makes it.
@@ -51,6 +55,7 @@ impl WriteLock {
             _file: file,
             turn: Mutex::default(),
             observer: OnceLock::new(),
+            moments: None,
         }))
     }
 
@@ -90,6 +95,23 @@ impl WriteLock {
 
     /// Begins a write, after any that is under way.
     pub fn begin(&self) -> Result<Transaction<'_>, Error> {
-        Transaction::begin(self, self.turn.lock().unwrap_or_else(PoisonError::into_inner))
+        Transaction::begin(self, self.take_turn())
+    }
+
+    pub(crate) fn take_turn(&self) -> MutexGuard<'_, ()> {
+        self.turn.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    /// Takes the time and all seeds from `moments`, so that a test can make the same write twice.
+    pub fn with_moments(self, moments: impl Fn() -> Moment + Send + Sync + 'static) -> Self {
+        Self { moments: Some(Box::new(moments)), ..self }
+    }
+
+    /// The time, and fresh randomness.
+    pub fn moment(&self) -> Result<Moment, Error> {
+        match &self.moments {
+            Some(moments) => Ok(moments()),
+            None => Ok(Moment { now: SystemTime::now().into(), seed: Seed(keys::random()?) }),
+        }
     }
 }

@@ -2,33 +2,51 @@
 
 use std::collections::BTreeMap;
 use std::collections::btree_map::Entry;
-use std::time::SystemTime;
+use std::path::PathBuf;
 
 use sworn_engine::{Command, Definition, Moment, Sealer, check_name};
-use sworn_proof::{Seed, Signer, State};
+use sworn_policy::{AUDIT, Erasure, Event, Forgotten};
+use sworn_proof::{Layout, LayoutKind, Sealed, Signer, State};
 use sworn_query::codec::Malformed;
-use sworn_query::{Directive, Privilege};
+use sworn_query::{Schema, Timestamp};
 
-use crate::error::Error;
+use crate::catalogue::{from_micros, micros};
+use crate::error::{Error, at};
 use crate::lock::WriteLock;
+use crate::report::Report;
 use crate::snapshot::Stream;
+use crate::steward::Governed;
 use crate::transaction::{Slot, Transaction};
-use crate::{keys, users};
+use crate::{journal, keys};
+
+/// A view's times are rounded up to this many nanoseconds, so that they say little of how long
+/// the publisher spent on rows that the view does not show.
+pub(crate) const VIEW_TICK: i128 = 10_000_000;
 
 /// Changes that take effect together or not at all. After an error, it can only be dropped.
 pub struct Sealing<'a> {
     pub(crate) transaction: Transaction<'a>,
-    /// By name in lower case.
-    sealers: BTreeMap<String, (Slot, Sealer)>,
-    /// The certificate of a signing key that this write replaces.
-    retired: Option<Vec<u8>>,
+    /// These two are by name in lower case.
+    pub(crate) sealers: BTreeMap<String, (Slot, Sealer)>,
+    pub(crate) governed: BTreeMap<String, Governed>,
+    pub(crate) report: Report,
+    /// For the audit trail.
+    pub(crate) events: Vec<Event>,
+    /// For the journal, each with its stream.
+    pub(crate) forgotten: Vec<(String, Forgotten)>,
+    /// To delete once the write is durable.
+    pub(crate) spent_files: Vec<PathBuf>,
 }
 
 impl<'a> Sealing<'a> {
     /// Begins a write, after any that is under way.
     pub fn begin(lock: &'a WriteLock) -> Result<Self, Error> {
         let this = Self::reconciling(lock)?;
-        match this.transaction.catalogue.value("SELECT name FROM streams WHERE restored", [])? {
+        match this
+            .transaction
+            .catalogue
+            .value("SELECT name FROM streams WHERE restored ORDER BY name = ?", [AUDIT])?
+        {
             Some(name) => Err(Error::Restored(name)),
             None => Ok(this),
         }
@@ -37,7 +55,20 @@ impl<'a> Sealing<'a> {
     /// Begins a write that may touch a stream which was restored.
     pub(crate) fn reconciling(lock: &'a WriteLock) -> Result<Self, Error> {
         lock.store().require_publisher()?;
-        Ok(Self { transaction: lock.begin()?, sealers: BTreeMap::new(), retired: None })
+        let (sealers, governed, report, events, forgotten, spent_files) = Default::default();
+        Ok(Self {
+            transaction: lock.begin()?,
+            sealers,
+            governed,
+            report,
+            events,
+            forgotten,
+            spent_files,
+        })
+    }
+
+    pub(crate) fn moment(&self) -> Result<Moment, Error> {
+        self.transaction.lock().moment()
     }
 
     /// The stream called `name` as the write has left it so far, with its slot.
@@ -54,65 +85,69 @@ impl<'a> Sealing<'a> {
         Ok(match sealers.entry(name.to_ascii_lowercase()) {
             Entry::Occupied(entry) => entry.into_mut(),
             Entry::Vacant(entry) => {
-                check_name(name)?;
+                if entry.key() != AUDIT {
+                    check_name(name)?;
+                }
                 let (slot, stream) = transaction.open(name)?;
                 entry.insert((slot, Sealer::new(name, stream.map(|stream| stream.claim))))
             }
         })
     }
 
-    fn exists(&mut self, name: &str) -> Result<bool, Error> {
+    pub(crate) fn exists(&mut self, name: &str) -> Result<bool, Error> {
         Ok(Self::open(&mut self.sealers, &mut self.transaction, name)?.1.state().is_some())
     }
 
-    /// Applies a command to the stream called `name`.
-    pub fn apply(&mut self, name: &str, command: Command) -> Result<(), Error> {
+    /// Applies a command to the stream called `name`. Whatever adds or removes the rows of a
+    /// user's stream goes through its [`steward`](Self::steward) instead.
+    pub(crate) fn apply(&mut self, name: &str, command: Command) -> Result<(), Error> {
+        let moment = self.moment()?;
+        self.apply_at(name, command, moment)
+    }
+
+    pub(crate) fn apply_at(
+        &mut self,
+        name: &str,
+        command: Command,
+        moment: Moment,
+    ) -> Result<(), Error> {
         let (slot, sealer) = Self::open(&mut self.sealers, &mut self.transaction, name)?;
+        let is_view = matches!(&command, Command::Create(definition) if definition.is_view())
+            || is_view(sealer);
         if matches!(command, Command::Create(_)) && sealer.state().is_none() {
             // The last state of a dropped stream gives way.
             (*slot, *sealer) = (self.transaction.replace(name)?, Sealer::new(name, None));
         }
-        Ok(sealer.apply(&mut self.transaction.storage(*slot), command, moment()?)?)
+        Ok(sealer.apply(
+            &mut self.transaction.storage(*slot),
+            command,
+            if is_view { on_tick(moment) } else { moment },
+        )?)
     }
 
-    /// Carries out a statement, and returns the token of the user that it creates, if it does.
-    pub fn direct(&mut self, directive: Directive) -> Result<Option<String>, Error> {
-        match directive {
-            Directive::CreateStream { name, if_absent: true, .. } if self.exists(&name)? => {}
-            Directive::CreateStream { name, columns, options, .. } => {
-                self.apply(&name, Command::Create(Definition::declare(&columns, &options)?))?
-            }
-            Directive::AlterStream { name, alterations } => {
-                let commands = alterations.into_iter().map(Command::Alter);
-                commands
-                    .chain([Command::Tick])
-                    .try_for_each(|command| self.apply(&name, command))?
-            }
-            Directive::DropStream { name, if_present: true } if !self.exists(&name)? => {}
-            Directive::DropStream { name, .. } => {
-                let (Slot(id), _) = self.stream(&name)?;
-                self.apply(&name, Command::Drop)?;
-                for sql in ["grants", "receipts", "bookmarks"]
-                    .map(|table| format!("DELETE FROM {table} WHERE stream = ?"))
-                {
-                    self.transaction.catalogue.run(&sql, [id])?;
-                }
-            }
-            Directive::CreateUser { name, is_superuser } => {
-                return users::create(&self.transaction.catalogue, &name, is_superuser).map(Some);
-            }
-            Directive::DropUser { name, if_present } => {
-                users::remove(&self.transaction.catalogue, &name, if_present)?
-            }
-            Directive::Grant { is_granted, privilege: Privilege::PublicSelect, stream } => {
-                self.apply(&stream, Command::Publish(is_granted))?
-            }
-            Directive::Grant { is_granted, privilege: Privilege::Insert(user), stream } => {
-                let (slot, _) = self.stream(&stream)?;
-                users::allow_insert(&self.transaction.catalogue, slot, &user, is_granted)?
-            }
-        }
-        Ok(None)
+    /// Hands `work` a stream's sealer and its storage.
+    pub(crate) fn with_sealer<T>(
+        &mut self,
+        name: &str,
+        work: impl FnOnce(
+            &mut Sealer,
+            &mut dyn sworn_engine::Ledger,
+        ) -> Result<T, sworn_engine::SealError>,
+    ) -> Result<T, Error> {
+        let (slot, sealer) = Self::open(&mut self.sealers, &mut self.transaction, name)?;
+        Ok(work(sealer, &mut self.transaction.storage(*slot))?)
+    }
+
+    /// Hands `read` a stream whose last block has been flushed.
+    pub(crate) fn read<T>(
+        &mut self,
+        name: &str,
+        read: impl FnOnce(Sealed<'_>) -> Result<T, sworn_proof::StorageError>,
+    ) -> Result<T, Error> {
+        self.apply(name, Command::Flush)?;
+        let (slot, sealer) = Self::open(&mut self.sealers, &mut self.transaction, name)?;
+        let state = sealer.state().ok_or_else(|| Error::NoSuchStream(name.to_owned()))?;
+        Ok(read(Sealed { state, source: &self.transaction.stored(slot.0) })?)
     }
 
     /// Makes the key with this certificate the signing key, and signs every head again with it.
@@ -132,45 +167,87 @@ impl<'a> Sealing<'a> {
             {
                 head.verify(store.key()).map_err(|_| Malformed::Invalid("head"))?;
                 self.transaction
-                    .set_head(Slot(id), head.with_heartbeat(&signer, moment()?.now)?)?;
+                    .set_head(Slot(id), head.with_heartbeat(&signer, self.moment()?.now)?)?;
             }
         }
-        self.retired = Some(old);
-        Ok(())
-    }
-
-    /// Gives a stream a new origin and a new log, and keeps its rows.
-    pub(crate) fn start_anew(&mut self, name: &str) -> Result<(), Error> {
-        let (slot, Some(stream)) = self.transaction.open(name)? else {
-            return Err(Error::NoSuchStream(name.to_owned()));
-        };
-        for sql in [
-            "DELETE FROM log WHERE stream = ?",
-            "UPDATE nodes SET stamp = 1 WHERE stream = ?",
-            "UPDATE blobs SET stamp = 1 WHERE stream = ?",
-            "UPDATE streams SET witnessed = NULL WHERE id = ?",
-        ] {
-            self.transaction.catalogue.run(sql, [slot.0])?;
-        }
-        self.sealers
-            .insert(name.to_ascii_lowercase(), (slot, Sealer::anew(stream.claim.state, moment()?)));
+        self.spent_files.push(keys::signing_path(store.dir(), Signer::serial(&old)?));
         Ok(())
     }
 
     /// Returns once the changes are durable and checkpoints hold them.
-    pub fn commit(mut self) -> Result<(), Error> {
-        let store = self.transaction.lock().store();
-        let signer = store.signer(&self.transaction.catalogue)?;
+    pub fn commit(mut self) -> Result<Report, Error> {
+        for name in Vec::from_iter(self.governed.keys().cloned()) {
+            self.steward(&name, |steward| steward.settle())?;
+        }
+        self.seal_events()?;
+        let (lock, entries) = (self.transaction.lock(), self.journal_entries()?);
+        let signer = lock.store().signer(&self.transaction.catalogue)?;
         for (slot, sealer) in self.sealers.into_values() {
-            let head = sealer.seal(&mut self.transaction.storage(slot), &signer, moment()?)?;
+            let moment = if is_view(&sealer) { on_tick(lock.moment()?) } else { lock.moment()? };
+            let head = sealer.seal(&mut self.transaction.storage(slot), &signer, moment)?;
             head.map_or(Ok(()), |head| self.transaction.set_head(slot, head))?;
         }
+        if !entries.is_empty() {
+            journal::append(lock.store().dir(), &entries)?;
+        }
         self.transaction.commit()?;
-        self.retired.map_or(Ok(()), |old| keys::retire(store.dir(), &old))
+        if !entries.is_empty() {
+            journal::pass_on(lock.store().dir(), &entries);
+        }
+        let remove = |path: &PathBuf| {
+            std::fs::remove_file(path)
+                .map_err(at(path))
+                .or_else(|error| if error.is_missing_file() { Ok(()) } else { Err(error) })
+        };
+        self.spent_files.iter().try_for_each(remove).map(|()| self.report)
+    }
+
+    /// Starts the audit trail, unless there is one.
+    pub(crate) fn begin_trail(&mut self) -> Result<(), Error> {
+        if self.exists(AUDIT)? {
+            return Ok(());
+        }
+        let schema = Schema::new(&Event::fields(), Some(&Event::fields()[0].name))
+            .map_err(sworn_engine::SealError::from)?;
+        self.apply(
+            AUDIT,
+            Command::Create(Definition::new(
+                schema,
+                LayoutKind::Auto,
+                &[],
+                Layout::DEFAULT_BLOCK_ROWS,
+            )?),
+        )
+    }
+
+    fn seal_events(&mut self) -> Result<(), Error> {
+        if self.events.is_empty() {
+            return Ok(());
+        }
+        self.begin_trail()?;
+        self.events.sort_by_key(|event| event.period[0]);
+        let rows = Event::batch(&self.events).ok_or(Malformed::Invalid("event"))?;
+        self.apply(AUDIT, Command::Append(Event::fields(), rows))
+    }
+
+    fn journal_entries(&mut self) -> Result<Vec<Erasure>, Error> {
+        let (catalogue, mut entries) = (&self.transaction.catalogue, Vec::new());
+        for (stream, forgotten) in std::mem::take(&mut self.forgotten) {
+            let sql = "UPDATE directory SET journaled = max(journaled + 1, ?) RETURNING journaled";
+            let at = from_micros(
+                catalogue.value(sql, [micros(self.moment()?.now)])?.unwrap_or_default(),
+            );
+            entries.push(Erasure { at, stream, forgotten });
+        }
+        Ok(entries)
     }
 }
 
-/// The time, and fresh randomness.
-pub fn moment() -> Result<Moment, Error> {
-    Ok(Moment { now: SystemTime::now().into(), seed: Seed(keys::random()?) })
+fn is_view(sealer: &Sealer) -> bool {
+    sealer.state().is_some_and(|state| state.view.is_some())
+}
+
+pub(crate) fn on_tick(moment: Moment) -> Moment {
+    let nanos = moment.now.nanos();
+    Moment { now: Timestamp::clamped(nanos + (-nanos).rem_euclid(VIEW_TICK)), ..moment }
 }

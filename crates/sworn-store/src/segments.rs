@@ -1,20 +1,21 @@
 //! Segments: files of blobs, read by offset. They only grow, and a committed byte never changes.
 //!
-//! A segment opens with one chunk of header: a magic string, the format version, the cipher
-//! (0 for none), the chunk size, the ID of its key (zero without a cipher) and its own number.
-//! A blob's offset counts from the end of that chunk, and the file is a whole number of
-//! chunks, so that each can be encrypted and read on its own.
+//! A segment opens with a header of 1,024 bytes: a magic string, the format version, the cipher,
+//! the chunk size, and its own number, under which the catalogue files its key. A blob's offset
+//! counts from the end of the header, and each blob is one message of [`cipher`].
 
 use std::collections::HashMap;
 use std::fs::File;
 use std::ops::Range;
 use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 
 use sworn_proof::{Blob, StorageError};
 use sworn_query::codec::{Malformed, Reader, Writer};
 
+use crate::catalogue::Catalogue;
+use crate::cipher::{self, Key, MessageKey, SALT_BYTES};
 use crate::error::{Error, at};
 use crate::files;
 
@@ -22,8 +23,8 @@ pub(crate) const DIRECTORY: &str = "segments";
 const EXTENSION: &str = "seg";
 const MAGIC: &[u8] = b"sworn segment\n";
 const VERSION: u8 = 1;
-const NO_CIPHER: u8 = 0;
-const CHUNK_BYTES: u64 = 1024;
+const AES_GCM: u8 = 1;
+const HEADER_BYTES: u64 = 1024;
 /// A segment takes no blob that would make it larger than this, except as its first.
 const MAX_BYTES: u64 = 64 << 20;
 /// Each commit ends on a page of the disk, so that a torn write cannot reach an earlier one.
@@ -34,16 +35,45 @@ const MAX_OPEN_FILES: usize = 64;
 pub(crate) struct Segments {
     dir: PathBuf,
     open: Mutex<HashMap<i64, Arc<File>>>,
+    keys: Mutex<HashMap<i64, Arc<Key>>>,
 }
 
 impl Segments {
     pub(crate) fn new(data: &Path) -> Arc<Self> {
-        Arc::new(Self { dir: data.join(DIRECTORY), open: Mutex::default() })
+        Arc::new(Self { dir: data.join(DIRECTORY), open: Mutex::default(), keys: Mutex::default() })
     }
 
-    /// The blob of `size` bytes at `offset` in segment number `segment`.
-    pub(crate) fn blob(self: &Arc<Self>, segment: i64, offset: u64, size: usize) -> Arc<dyn Blob> {
-        Arc::new(Extent { segments: Arc::clone(self), segment, offset, size })
+    /// The blob that takes `stored` bytes at `offset` in segment number `segment`.
+    pub(crate) fn blob(
+        self: &Arc<Self>,
+        catalogue: &Catalogue,
+        segment: i64,
+        offset: u64,
+        stored: usize,
+    ) -> Result<Arc<dyn Blob>, Error> {
+        let (key, size) = (self.key(catalogue, segment)?, cipher::plain_size(stored));
+        Ok(Arc::new(Extent {
+            segments: Arc::clone(self),
+            segment,
+            offset,
+            size,
+            key,
+            own_key: OnceLock::new(),
+        }))
+    }
+
+    /// The key of segment number `id`.
+    pub(crate) fn key(&self, catalogue: &Catalogue, id: i64) -> Result<Arc<Key>, Error> {
+        let mut keys = self.keys.lock().unwrap_or_else(PoisonError::into_inner);
+        if let Some(key) = keys.get(&id) {
+            return Ok(Arc::clone(key));
+        }
+        let stored: Option<Vec<u8>> =
+            catalogue.value("SELECT key FROM segments WHERE id = ?", [id])?;
+        let key = Key::new(
+            &catalogue.master()?.decrypt(&stored.ok_or(StorageError::Missing("segment's key"))?)?,
+        );
+        Ok(Arc::clone(keys.entry(id).or_insert(key.into())))
     }
 
     /// Opens segment number `id` to add to its `size` committed bytes. Whatever a failed write
@@ -104,15 +134,14 @@ impl Segments {
 
 /// The length of the file of a segment with `size` committed bytes.
 pub(crate) fn file_bytes(size: u64) -> u64 {
-    CHUNK_BYTES + size
+    HEADER_BYTES + size
 }
 
 fn header(id: i64) -> Vec<u8> {
     Writer::collect(|w| {
         w.raw(MAGIC);
-        w.raw(&[VERSION, NO_CIPHER]);
-        w.raw(&(CHUNK_BYTES as u32).to_le_bytes());
-        w.raw(&[0; 16]);
+        w.raw(&[VERSION, AES_GCM]);
+        w.raw(&(cipher::CHUNK_BYTES as u32).to_le_bytes());
         w.raw(&id.to_le_bytes());
     })
 }
@@ -122,6 +151,20 @@ struct Extent {
     segment: i64,
     offset: u64,
     size: usize,
+    key: Arc<Key>,
+    own_key: OnceLock<MessageKey>,
+}
+
+impl Extent {
+    fn read_stored(&self, range: Range<usize>) -> Result<Vec<u8>, Error> {
+        let mut bytes = vec![0; range.len()];
+        let read = self
+            .segments
+            .file(self.segment)?
+            .read_exact_at(&mut bytes, HEADER_BYTES + self.offset + range.start as u64);
+        read.map(|()| bytes)
+            .map_err(|source| Error::Io { path: self.segments.path(self.segment), source })
+    }
 }
 
 impl Blob for Extent {
@@ -133,13 +176,14 @@ impl Blob for Extent {
         if range.end > self.size {
             return Err(Malformed::Truncated.into());
         }
-        let mut bytes = vec![0; range.len()];
-        let read = self
-            .segments
-            .file(self.segment)?
-            .read_exact_at(&mut bytes, CHUNK_BYTES + self.offset + range.start as u64);
-        read.map_err(|source| Error::Io { path: self.segments.path(self.segment), source })?;
-        Ok(bytes)
+        let key = match self.own_key.get() {
+            Some(key) => key,
+            None => {
+                let key = self.key.of_message(&self.read_stored(0..SALT_BYTES)?)?;
+                self.own_key.get_or_init(|| key)
+            }
+        };
+        Ok(key.decrypt(self.read_stored(cipher::stored_range(range.clone(), self.size))?, range)?)
     }
 }
 
@@ -160,7 +204,7 @@ impl OpenSegment {
     /// Adds a blob, and returns its offset.
     pub(crate) fn append(&mut self, blob: &[u8]) -> Result<u64, Error> {
         let offset = self.size;
-        self.file.write_all_at(blob, CHUNK_BYTES + offset).map_err(at(&self.path))?;
+        self.file.write_all_at(blob, HEADER_BYTES + offset).map_err(at(&self.path))?;
         self.size += blob.len() as u64;
         Ok(offset)
     }
@@ -169,6 +213,6 @@ impl OpenSegment {
     pub(crate) fn finish(self) -> Result<u64, Error> {
         let length = file_bytes(self.size).next_multiple_of(PAGE_BYTES);
         self.file.set_len(length).and_then(|()| self.file.sync_data()).map_err(at(&self.path))?;
-        Ok(length - CHUNK_BYTES)
+        Ok(length - HEADER_BYTES)
     }
 }

@@ -3,26 +3,30 @@
 use std::sync::Arc;
 use std::time::SystemTime;
 
-use sworn_proof::tree::UNCHECKED;
+use sworn_policy::AUDIT;
 use sworn_proof::{
     Address, Blob, Claim, CoverKind, Hash, Head, Source, Stamped, StorageError, StoredBlob,
 };
 use sworn_query::Timestamp;
-use sworn_query::codec::{Malformed, Reader, Writer};
+use sworn_query::codec::{Malformed, Writer};
 use sworn_query::time::SECOND;
 
 use crate::catalogue::Catalogue;
 use crate::error::Error;
+use crate::optics::Optics;
+use crate::recipe::Recipe;
 use crate::segments::Segments;
 use crate::store::Store;
+use crate::users::User;
 
 /// Every stream at one state, whatever is written while this is held.
 pub struct Snapshot {
-    store: Arc<Store>,
+    pub(crate) store: Arc<Store>,
     /// Read before the catalogue: a state that is the newest later on was not outdated then.
-    now: Timestamp,
+    pub(crate) now: Timestamp,
     pub(crate) catalogue: Catalogue,
-    pub(crate) segments: Arc<Segments>,
+    segments: Arc<Segments>,
+    optics: Optics,
 }
 
 /// One stream of a snapshot.
@@ -34,22 +38,34 @@ pub struct Stream {
     pub claim: Claim,
     /// Whether it came from a backup, and has yet to be reconciled.
     pub is_restored: bool,
+    /// Whether its rows are about subjects. Only a publisher knows.
+    pub has_subject: bool,
     pub(crate) id: i64,
 }
 
-/// Who is asking.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+/// Who is asking. To each, a stream that it may not read does not exist.
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Audience {
     /// Someone who can read the directory, and so sees every stream.
     Owner,
-    /// Anyone, to whom a stream that is not public does not exist.
+    /// Anyone.
     Public,
+    /// The holder of a token, on a publisher.
+    User(User),
+    /// The holder of a ticket for the logs with these origins, on a mirror.
+    Ticket(Vec<String>),
 }
 
 impl Snapshot {
     pub(crate) fn new(store: &Arc<Store>) -> Result<Self, Error> {
         let (now, segments) = (SystemTime::now().into(), Segments::new(store.dir()));
-        Ok(Self { store: Arc::clone(store), now, catalogue: store.pool.read()?, segments })
+        Ok(Self {
+            store: Arc::clone(store),
+            now,
+            catalogue: store.pool.read()?,
+            segments,
+            optics: Optics::new(store),
+        })
     }
 
     /// The stream called `name`, with its head as it is stored.
@@ -65,29 +81,48 @@ impl Snapshot {
     }
 
     /// The stream called `name`, to be shown to `audience`.
-    pub fn offer(&self, name: &str, audience: Audience) -> Result<Stream, Error> {
-        let stream = self.find(name)?.filter(|stream| stream.is_for(audience));
-        self.vouch_for(stream.ok_or_else(|| Error::NoSuchStream(name.to_owned()))?)
+    pub fn offer(&self, name: &str, audience: &Audience) -> Result<Stream, Error> {
+        match self.find(name)? {
+            Some(stream) if self.is_for(&stream, audience)? => self.vouch_for(stream),
+            _ => Err(Error::NoSuchStream(name.to_owned())),
+        }
     }
 
-    /// Every stream that `audience` may be shown, in order of name.
-    pub fn offer_all(&self, audience: Audience) -> Result<Vec<Stream>, Error> {
-        let streams = self.streams()?.into_iter().filter(|stream| stream.is_for(audience));
-        streams.map(|stream| self.vouch_for(stream)).collect()
+    /// Every stream that `audience` may be shown, in order of name, but for the audit trail.
+    pub fn offer_all(&self, audience: &Audience) -> Result<Vec<Stream>, Error> {
+        let offer = |stream: Stream| {
+            self.is_for(&stream, audience)?.then(|| self.vouch_for(stream)).transpose()
+        };
+        let streams = self.streams()?.into_iter().filter(|stream| stream.claim.state.name != AUDIT);
+        streams.filter_map(|stream| offer(stream).transpose()).collect()
+    }
+
+    fn is_for(&self, stream: &Stream, audience: &Audience) -> Result<bool, Error> {
+        Ok(match audience {
+            _ if stream.claim.state.public => true,
+            Audience::Owner => true,
+            Audience::Public => false,
+            Audience::User(user) => self.access(stream, user)?.is_some(),
+            Audience::Ticket(origins) => origins.contains(&stream.claim.state.origin.to_string()),
+        })
     }
 
     /// All that a stream's head commits to.
     pub fn source(&self, stream: &Stream) -> Stored<'_> {
-        Stored { catalogue: &self.catalogue, segments: &self.segments, stream: stream.id }
+        Stored {
+            catalogue: &self.catalogue,
+            segments: &self.segments,
+            optics: &self.optics,
+            stream: stream.id,
+        }
     }
 
     /// The nodes that have a cover which a mirror has yet to check, the smallest first.
     pub fn unchecked(&self, stream: &Stream) -> Result<Vec<Address>, Error> {
         let sql = "SELECT DISTINCT level, place FROM blobs INDEXED BY blobs_by_segment JOIN loose ON id = start \
-                   WHERE segment IS NULL AND stream = ? AND cover <> x'' AND substr(bytes, 1, 1) = ? ORDER BY level, place";
-        self.catalogue.all(sql, (stream.id, [UNCHECKED]), |row| {
-            Ok(Address { level: row.get(0)?, index: row.get(1)? })
-        })
+                   WHERE segment IS NULL AND stream = ? AND unchecked ORDER BY level, place";
+        self.catalogue
+            .all(sql, [stream.id], |row| Ok(Address { level: row.get(0)?, index: row.get(1)? }))
     }
 
     /// On a publisher, gives the head a heartbeat of this second.
@@ -105,16 +140,19 @@ impl Snapshot {
 
 impl Stream {
     pub(crate) fn find(catalogue: &Catalogue, name: &str) -> Result<Option<Self>, Error> {
-        let sql = "SELECT id, head, restored FROM streams WHERE name = ? AND head <> x''";
-        let row = catalogue
-            .one(sql, [name], |row| Ok((row.get(0)?, row.get::<_, Vec<u8>>(1)?, row.get(2)?)))?;
-        let Some((id, head, is_restored)) = row else { return Ok(None) };
-        let head = Reader::whole(&head, Head::decode)?;
-        Ok(Some(Self { claim: head.trusted_claim()?, head, is_restored, id }))
+        let sql =
+            "SELECT id, head, restored, has_subject FROM streams WHERE name = ? AND head <> x''";
+        let row = catalogue.one(sql, [name], |row| {
+            Ok((row.get(0)?, row.get::<_, Vec<u8>>(1)?, row.get(2)?, row.get(3)?))
+        })?;
+        let Some((id, head, is_restored, has_subject)) = row else { return Ok(None) };
+        let head = catalogue.decrypt(&head, Head::decode)?;
+        Ok(Some(Self { claim: head.trusted_claim()?, head, is_restored, has_subject, id }))
     }
 
-    fn is_for(&self, audience: Audience) -> bool {
-        audience == Audience::Owner || self.claim.state.public
+    /// Whether the publisher makes its rows, as it does those of a view and of the audit trail.
+    pub fn is_derived(&self) -> bool {
+        self.claim.state.view.is_some() || self.claim.state.name == AUDIT
     }
 }
 
@@ -123,6 +161,7 @@ impl Stream {
 pub struct Stored<'a> {
     pub(crate) catalogue: &'a Catalogue,
     pub(crate) segments: &'a Arc<Segments>,
+    pub(crate) optics: &'a Optics,
     pub(crate) stream: i64,
 }
 
@@ -131,12 +170,58 @@ pub(crate) fn cover_key(cover: Option<&CoverKind>) -> Vec<u8> {
     Writer::collect(|w| cover.into_iter().for_each(|cover| cover.encode(w)))
 }
 
+/// And how it names a block's list of hints.
+pub(crate) const HINTS: &[u8] = &[2];
+
+impl Stored<'_> {
+    /// The recipe of one of a view's blocks.
+    pub(crate) fn recipe(&self, block: u64) -> Result<Option<Stamped<Recipe>>, Error> {
+        let sql = "SELECT stamp, recipe FROM recipes WHERE stream = ? AND place = ?";
+        let row = self
+            .catalogue
+            .one(sql, (self.stream, block), |row| Ok((row.get(0)?, row.get::<_, Vec<u8>>(1)?)))?;
+        row.map(|(stamp, stored)| {
+            Ok(Stamped { stamp, value: self.catalogue.decrypt(&stored, Recipe::decode)? })
+        })
+        .transpose()
+    }
+
+    pub(crate) fn find_blob(
+        &self,
+        address: Address,
+        key: &[u8],
+    ) -> Result<Option<StoredBlob>, Error> {
+        let sql = "SELECT stamp, segment, start, size, (SELECT bytes FROM loose WHERE segment IS NULL AND id = start) \
+                   FROM blobs WHERE stream = ? AND cover = ? AND level = ? AND place = ?";
+        let found =
+            self.catalogue.one(sql, (self.stream, key, address.level, address.index), |row| {
+                Ok((
+                    row.get(0)?,
+                    row.get(1)?,
+                    row.get(2)?,
+                    row.get(3)?,
+                    row.get::<_, Option<Vec<u8>>>(4)?,
+                ))
+            });
+        let Some((stamp, segment, start, size, loose)) = found? else { return Ok(None) };
+        let value: Arc<dyn Blob> = match segment {
+            Some(segment) => self.segments.blob(self.catalogue, segment, start, size)?,
+            None => Arc::new(self.catalogue.master()?.decrypt(&loose.unwrap_or_default())?),
+        };
+        Ok(Some(Stamped { value, stamp }))
+    }
+}
+
 impl Source for Stored<'_> {
     fn node(&self, address: Address) -> Result<Option<Stamped<Vec<u8>>>, StorageError> {
         let sql = "SELECT node, stamp FROM nodes WHERE stream = ? AND level = ? AND place = ?";
-        Ok(self.catalogue.one(sql, (self.stream, address.level, address.index), |row| {
-            Ok(Stamped { value: row.get(0)?, stamp: row.get(1)? })
-        })?)
+        let row = self.catalogue.one(sql, (self.stream, address.level, address.index), |row| {
+            Ok((row.get::<_, Vec<u8>>(0)?, row.get(1)?))
+        })?;
+        row.map(|(node, stamp)| {
+            Ok(Stamped { value: self.catalogue.master()?.decrypt(&node)?, stamp })
+        })
+        .transpose()
     }
 
     fn blob(
@@ -144,20 +229,14 @@ impl Source for Stored<'_> {
         address: Address,
         cover: Option<&CoverKind>,
     ) -> Result<Option<StoredBlob>, StorageError> {
-        let sql = "SELECT stamp, segment, start, size, (SELECT bytes FROM loose WHERE segment IS NULL AND id = start) \
-                   FROM blobs WHERE stream = ? AND cover = ? AND level = ? AND place = ?";
-        let found = self.catalogue.one(
-            sql,
-            (self.stream, cover_key(cover), address.level, address.index),
-            |row| {
-                let value: Arc<dyn Blob> = match row.get(1)? {
-                    Some(segment) => self.segments.blob(segment, row.get(2)?, row.get(3)?),
-                    None => Arc::new(row.get::<_, Vec<u8>>(4)?),
-                };
-                Ok(Stamped { value, stamp: row.get(0)? })
-            },
-        );
-        Ok(found?)
+        let found = self.find_blob(address, &cover_key(cover))?;
+        if found.is_some() || cover.is_some() {
+            return Ok(found);
+        }
+        let build = |Stamped { value, stamp }| {
+            Ok(Stamped { value: self.optics.block(*self, value)?, stamp })
+        };
+        self.recipe(address.index)?.map(build).transpose()
     }
 
     fn log_hash(&self, index: u64) -> Result<Option<Hash>, StorageError> {

@@ -1,57 +1,90 @@
 //! What a command can ask of the process that holds the write lock.
 
-use sworn_engine::{Command, Definition};
+use std::ffi::OsStr;
+use std::os::unix::ffi::OsStrExt;
+use std::path::PathBuf;
+
+use sworn_engine::Definition;
+use sworn_policy::{Action, Event, read_consents};
 use sworn_query::codec::{Malformed, Reader, Writer};
 use sworn_query::schema::MAX_COLUMNS;
-use sworn_query::{Batch, Directive, Field, Type};
+use sworn_query::{Batch, Field, Type};
 
 use crate::delivery::Bookmark;
 use crate::error::Error;
+use crate::master;
 use crate::sealing::Sealing;
 use crate::users::User;
 
 /// One part of a write. A first field that is text names a stream, except in a script.
 #[derive(Clone, Debug)]
 pub enum Step {
-    /// [`Command::Create`], with a definition that was inferred.
+    /// Starts a stream, with a definition that was inferred.
     Create(String, Box<Definition>),
-    /// [`Command::Append`].
+    /// Appends rows, whose columns have these names and types.
     Append(String, Vec<Field>, Batch),
-    /// [`Command::Publish`].
-    Publish(String),
-    /// [`Command::Cover`].
+    /// Takes consents, from the rows of a file of them.
+    Consents(String, Vec<Field>, Batch),
+    /// Builds the covers that a stream and its views lack.
     Cover(String),
-    /// [`Command::Tick`].
+    /// Does what the time calls for.
     Tick(String),
     /// Moves a bookmark of the directory's owner.
     Bookmark(String, Bookmark),
-    /// SQL statements that make changes.
+    /// SQL statements.
     Script(String),
     /// Switches to the signing key that has this certificate.
     Rotate(Vec<u8>),
+    /// Switches to the master key in this file.
+    RotateMaster(PathBuf),
+    /// Seals the audit events that are waiting.
+    Audit,
 }
 
 impl Sealing<'_> {
-    /// Takes a step, and returns the token of each user that it creates.
-    pub fn take(&mut self, step: Step) -> Result<Vec<String>, Error> {
+    /// Takes a step, in the owner's name.
+    pub fn take(&mut self, step: Step) -> Result<(), Error> {
         match step {
-            Step::Create(stream, definition) => self.apply(&stream, Command::Create(*definition)),
+            Step::Create(stream, definition) => self.create(&stream, *definition),
             Step::Append(stream, fields, rows) => {
-                self.apply(&stream, Command::Append(fields, rows))
+                self.require_source(&stream)?;
+                self.steward(&stream, |steward| steward.append(&fields, rows, 1.0))
+                    .map(|tally| self.report.tally.add(tally))
             }
-            Step::Publish(stream) => self.apply(&stream, Command::Publish(true)),
-            Step::Cover(stream) => self.apply(&stream, Command::Cover),
-            Step::Tick(stream) => self.apply(&stream, Command::Tick),
-            Step::Bookmark(stream, bookmark) => self.move_bookmark(&stream, User::OWNER, &bookmark),
+            Step::Consents(stream, fields, rows) => {
+                self.take_consents(&stream, &fields, &rows, &User::owner())
+            }
+            Step::Cover(stream) => self.cover(&stream),
+            Step::Tick(stream) => self.keep_up().and_then(|()| self.tick(&stream)),
+            Step::Bookmark(stream, bookmark) => {
+                self.move_bookmark(&stream, &User::owner(), &bookmark)
+            }
+            Step::Script(sql) => self.run_script(&sql, &User::owner()),
             Step::Rotate(certificate) => self.rotate(&certificate),
-            Step::Script(sql) => {
-                let directives = Directive::parse_all(&sql)?.into_iter();
-                return directives
-                    .filter_map(|directive| self.direct(directive).transpose())
-                    .collect();
+            Step::RotateMaster(path) => {
+                let dir = self.transaction.lock().store().dir();
+                master::rotate(dir, &mut self.transaction.catalogue, &path)
+                    .map(|old| self.spent_files.extend(old))
             }
+            Step::Audit => self.begin_trail().and_then(|()| self.drain_spool()),
         }
-        .map(|()| Vec::new())
+    }
+
+    /// Takes consents from the rows of a file of them.
+    pub fn take_consents(
+        &mut self,
+        stream: &str,
+        fields: &[Field],
+        rows: &Batch,
+        user: &User,
+    ) -> Result<(), Error> {
+        let outcome = Some(self.change_consents(stream, &read_consents(fields, rows)?, user)?);
+        self.events.push(Event {
+            stream: Some(stream.to_owned()),
+            outcome,
+            ..Event::new(&user.name, Action::Consent, self.moment()?.now)
+        });
+        Ok(())
     }
 }
 
@@ -68,13 +101,12 @@ impl Step {
             }
             Self::Append(stream, fields, rows) => {
                 open(1, stream.as_bytes());
-                w.list(fields, |field, w| {
-                    w.text(&field.name);
-                    field.ty.encode(w);
-                });
-                rows.encode(w);
+                write_rows(fields, rows, w);
             }
-            Self::Publish(stream) => open(2, stream.as_bytes()),
+            Self::Consents(stream, fields, rows) => {
+                open(2, stream.as_bytes());
+                write_rows(fields, rows, w);
+            }
             Self::Cover(stream) => open(3, stream.as_bytes()),
             Self::Tick(stream) => open(4, stream.as_bytes()),
             Self::Bookmark(stream, Bookmark { name, from, to }) => {
@@ -83,26 +115,42 @@ impl Step {
             }
             Self::Script(sql) => open(6, sql.as_bytes()),
             Self::Rotate(certificate) => open(7, certificate),
+            Self::RotateMaster(path) => open(8, path.as_os_str().as_bytes()),
+            Self::Audit => open(9, &[]),
         }
     }
 
     pub(crate) fn decode(r: &mut Reader<'_>) -> Result<Self, Malformed> {
         let text = |r: &mut Reader<'_>| r.text().map(str::to_owned);
-        let (code, subject) = (r.byte()?, text(r)?);
+        let (code, bytes) = (r.byte()?, r.bytes()?);
+        let subject = || String::from_utf8(bytes.to_vec()).or(Err(Malformed::Invalid("step")));
         Ok(match code {
-            0 => Self::Create(subject, Box::new(Definition::decode(r)?)),
-            1 => {
-                let fields =
-                    r.list(MAX_COLUMNS, |r| Ok(Field::new(r.text()?, Type::decode(r)?)))?;
-                Self::Append(subject, fields, Batch::decode(r)?)
-            }
-            2 => Self::Publish(subject),
-            3 => Self::Cover(subject),
-            4 => Self::Tick(subject),
-            5 => Self::Bookmark(subject, Bookmark { name: text(r)?, from: text(r)?, to: text(r)? }),
-            6 => Self::Script(subject),
-            7 => Self::Rotate(subject.into_bytes()),
+            0 => Self::Create(subject()?, Box::new(Definition::decode(r)?)),
+            1 => Self::Append(subject()?, read_fields(r)?, Batch::decode(r)?),
+            2 => Self::Consents(subject()?, read_fields(r)?, Batch::decode(r)?),
+            3 => Self::Cover(subject()?),
+            4 => Self::Tick(subject()?),
+            5 => Self::Bookmark(
+                subject()?,
+                Bookmark { name: text(r)?, from: text(r)?, to: text(r)? },
+            ),
+            6 => Self::Script(subject()?),
+            7 => Self::Rotate(bytes.to_vec()),
+            8 => Self::RotateMaster(OsStr::from_bytes(bytes).into()),
+            9 => Self::Audit,
             _ => return Err(Malformed::Invalid("step")),
         })
     }
+}
+
+fn write_rows(fields: &[Field], rows: &Batch, w: &mut Writer) {
+    w.list(fields, |field, w| {
+        w.text(&field.name);
+        field.ty.encode(w);
+    });
+    rows.encode(w);
+}
+
+fn read_fields(r: &mut Reader<'_>) -> Result<Vec<Field>, Malformed> {
+    r.list(MAX_COLUMNS, |r| Ok(Field::new(r.text()?, Type::decode(r)?)))
 }

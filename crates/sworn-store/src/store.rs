@@ -1,17 +1,18 @@
 //! A data directory: making one, opening one, and reading from it.
 
 use std::fs::File;
+use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, PoisonError};
 
-use sworn_proof::{Held, ProveError, PublicKey, Signer, Source, StorageError};
-use sworn_query::Question;
+use sworn_proof::{PublicKey, Signer, StorageError};
 use sworn_query::codec::Malformed;
 
 use crate::catalogue::{self, Catalogue, Pool};
 use crate::error::{Error, at};
-use crate::snapshot::{Audience, Snapshot, Stream};
-use crate::{files, keys, segments};
+use crate::optics::Cache;
+use crate::snapshot::Snapshot;
+use crate::{files, keys, master, segments};
 
 /// How often a read starts again when a write has deleted a file from under it.
 const RETRIES: usize = 4;
@@ -24,10 +25,8 @@ pub struct Store {
     /// The signing key that was last needed.
     signer: Mutex<Option<Arc<Signer>>>,
     pub(crate) pool: Arc<Pool>,
+    pub(crate) cache: Arc<Mutex<Cache>>,
 }
-
-/// Adds to a stream's head, before it is sent, what the catalogue does not keep.
-pub type Finisher<'a> = &'a dyn Fn(&mut Stream);
 
 impl Store {
     /// Opens the directory `dir`, of either kind.
@@ -53,6 +52,7 @@ impl Store {
             key: key.parse().map_err(|_| Malformed::Invalid("public key"))?,
             is_publisher: certificate.is_some(),
             signer: Mutex::default(),
+            cache: Arc::default(),
             pool,
         }))
     }
@@ -103,7 +103,14 @@ impl Store {
         let (key, certificate) = identity()?;
         let catalogue = Pool::new(&dir.join(catalogue::FILE)).first_write()?;
         catalogue.create_tables()?;
-        catalogue.run("INSERT INTO directory VALUES (?, ?)", (key.to_string(), certificate))?;
+        let (path, master) = master::generate(dir)?;
+        let row = (
+            key.to_string(),
+            certificate,
+            path.as_os_str().as_bytes(),
+            master.encrypt(&keys::random()?)?,
+        );
+        catalogue.run("INSERT INTO directory (public_key, certificate, master_key, secret) VALUES (?, ?, ?, ?)", row)?;
         catalogue.commit()?;
         Self::open(dir)
     }
@@ -154,47 +161,5 @@ impl Store {
         outcomes
             .find(|outcome| !outcome.as_ref().is_err_and(Error::is_missing_file))
             .unwrap_or_else(attempt)
-    }
-
-    /// Proves the answer to `question`.
-    pub fn prove(
-        self: &Arc<Self>,
-        question: &Question,
-        audience: Audience,
-        finish: Finisher<'_>,
-    ) -> Result<Vec<u8>, Error> {
-        let names = question.streams();
-        if !names.is_empty() {
-            return self.prove_with(&names, audience, finish, |streams| {
-                sworn_proof::prove(question, streams)
-            });
-        }
-        let mut streams = self.read(|snapshot| snapshot.offer_all(audience))?;
-        streams.iter_mut().for_each(finish);
-        Ok(sworn_proof::prove_streams(
-            question,
-            &Vec::from_iter(streams.into_iter().map(|stream| stream.head)),
-        ))
-    }
-
-    /// Hands `prove` the streams with these names, all from one snapshot.
-    pub fn prove_with(
-        self: &Arc<Self>,
-        names: &[&str],
-        audience: Audience,
-        finish: Finisher<'_>,
-        prove: impl Fn(&[Held<'_>]) -> Result<Vec<u8>, ProveError>,
-    ) -> Result<Vec<u8>, Error> {
-        self.read(|snapshot| {
-            let streams = names.iter().map(|name| snapshot.offer(name, audience));
-            let mut streams = streams.collect::<Result<Vec<_>, _>>()?;
-            streams.iter_mut().for_each(finish);
-            let sources = Vec::from_iter(streams.iter().map(|stream| snapshot.source(stream)));
-            let held = streams
-                .iter()
-                .zip(&sources)
-                .map(|(stream, source)| (&stream.head, source as &dyn Source));
-            Ok(prove(&Vec::from_iter(held))?)
-        })
     }
 }

@@ -1,13 +1,35 @@
 //! One stream's storage within a transaction, as the engine uses it.
 
-use rusqlite::Params;
-use sworn_engine::{Ledger, Life, Storage};
-use sworn_proof::{Address, CoverKind, Hash, Source, Stamped, StorageError, StoredBlob};
-use sworn_query::Timestamp;
-use sworn_query::time::SECOND;
+use std::collections::VecDeque;
+use std::sync::Arc;
 
-use crate::snapshot::{Stored, cover_key};
+use rusqlite::Params;
+use sworn_engine::{Ledger, Life, NewBlock, Storage};
+use sworn_policy::{Released, Subjects};
+use sworn_proof::tree::{Tree, UNCHECKED};
+use sworn_proof::{Address, CoverKind, Hash, Source, Stamped, StorageError, StoredBlob};
+use sworn_query::codec::Malformed;
+use sworn_query::schema::SEQ;
+use sworn_query::time::SECOND;
+use sworn_query::{Column, Timestamp};
+
+use crate::error::Error;
+use crate::recipe::Recipe;
+use crate::snapshot::{HINTS, Stored, cover_key};
 use crate::transaction::Transaction;
+
+/// What else happens when a stream's block is stored.
+pub(crate) enum Role {
+    /// The stream has subjects in this column, and each block gets a list of their hints.
+    Subjects(usize),
+    /// It is a view, and stores recipes.
+    View {
+        /// The IDs of its system columns.
+        system: Vec<usize>,
+        /// For each row that no recipe has yet, its number in the source and what is released.
+        unsealed: VecDeque<(i64, Released)>,
+    },
+}
 
 /// Reads and writes one stream. It reads back what it was given.
 pub struct StreamWrite<'t, 'a> {
@@ -18,17 +40,116 @@ pub struct StreamWrite<'t, 'a> {
 
 impl StreamWrite<'_, '_> {
     fn stored(&self) -> Stored<'_> {
-        let Transaction { catalogue, segments, .. } = &*self.transaction;
-        Stored { catalogue, segments, stream: self.stream }
+        self.transaction.stored(self.stream)
     }
 
     fn run(&self, sql: &str, params: impl Params) -> Result<(), StorageError> {
         Ok(self.transaction.catalogue.run(sql, params).map(drop)?)
     }
 
-    fn remove_blob(&self, address: Address, cover: Option<&CoverKind>) -> Result<(), StorageError> {
+    fn remove_blob(&self, address: Address, key: &[u8]) -> Result<(), StorageError> {
         let sql = "DELETE FROM blobs WHERE stream = ? AND level = ? AND place = ? AND cover = ?";
-        self.run(sql, (self.stream, address.level, address.index, cover_key(cover)))
+        self.run(sql, (self.stream, address.level, address.index, key))
+    }
+
+    fn put(
+        &mut self,
+        address: Address,
+        key: &[u8],
+        blob: &[u8],
+        life: Life,
+    ) -> Result<(), StorageError> {
+        self.remove_blob(address, key)?;
+        let (segment, start, size) = match life {
+            Life::Long => {
+                let (segment, offset, size) =
+                    self.transaction.append(self.stream, !key.is_empty(), blob)?;
+                (Some(segment), offset, size)
+            }
+            Life::Short => {
+                let catalogue = &self.transaction.catalogue;
+                let (is_unchecked, stored) = (
+                    key != HINTS && blob.starts_with(&[UNCHECKED]),
+                    catalogue.master()?.encrypt(blob)?,
+                );
+                (
+                    None,
+                    catalogue
+                        .insert("INSERT INTO loose VALUES (NULL, ?, ?)", (is_unchecked, &stored))?
+                        as u64,
+                    stored.len(),
+                )
+            }
+        };
+        let row =
+            (self.stream, key, address.level, address.index, self.stamp, segment, start, size);
+        self.run("INSERT INTO blobs VALUES (?, ?, ?, ?, ?, ?, ?, ?)", row)
+    }
+
+    /// Stores the hints of a block's subjects, in order and as two bytes each.
+    pub(crate) fn put_hints(
+        &mut self,
+        address: Address,
+        subjects: &Column,
+        life: Life,
+    ) -> Result<(), StorageError> {
+        let mut hints = Vec::from_iter(
+            Subjects::of(subjects).distinct.iter().map(|subject| subject.hint().to_be_bytes()),
+        );
+        hints.sort_unstable();
+        hints.dedup();
+        self.put(address, HINTS, hints.as_flattened(), life)
+    }
+
+    fn put_recipe(
+        &mut self,
+        NewBlock { address, built, batch, rows, .. }: NewBlock<'_>,
+    ) -> Result<(), Error> {
+        const INVALID: Malformed = Malformed::Invalid("block of a view");
+        let old = self.stored().recipe(address.index)?.map(|stored| stored.value);
+        let Some(Role::View { system, unsealed }) = self.transaction.roles.get_mut(&self.stream)
+        else {
+            return Err(INVALID.into());
+        };
+        let words = |id: usize| batch.columns()[id].words()[rows.clone()].to_vec();
+        let system = Vec::from_iter(
+            system.iter().filter(|&&id| id < batch.columns().len()).map(|&id| words(id)),
+        );
+        // The block has some of the rows that it had, and then the oldest that were unsealed.
+        let mut held = old
+            .iter()
+            .flat_map(|old| old.system[SEQ].iter().zip(&old.sources).zip(&old.released))
+            .fuse();
+        let origin = |number: &i64| match held.find(|((own, _), _)| *own == number) {
+            Some(((_, source), released)) => Some((*source, released.clone())),
+            None => unsealed.pop_front(),
+        };
+        let (sources, released): (Vec<_>, _) =
+            system[SEQ].iter().map(origin).collect::<Option<_>>().ok_or(INVALID)?;
+
+        let (root, blob) = (built.root.hash, Arc::new(built.blob));
+        let (tree, size) = (Tree::open(blob.clone())?, blob.len());
+        let bounds = [sources.iter().min(), sources.iter().max()].map(|bound| bound.copied());
+        let recipe = Recipe {
+            schema: tree.schema(),
+            seed: tree.seed(),
+            shape: tree.shape()?,
+            root,
+            size,
+            system,
+            sources,
+            released,
+        };
+        let row = (
+            self.stream,
+            address.index,
+            self.stamp,
+            bounds[0],
+            bounds[1],
+            self.transaction.catalogue.encrypt(|w| recipe.encode(w))?,
+        );
+        self.transaction.optics.keep(old.map(|old| old.root), root, blob);
+        Ok(self.run("INSERT OR REPLACE INTO recipes VALUES (?, ?, ?, ?, ?, ?)", row)?)
     }
 }
 
@@ -56,7 +177,13 @@ impl Storage for StreamWrite<'_, '_> {
     }
 
     fn put_node(&mut self, address: Address, node: Vec<u8>) -> Result<(), StorageError> {
-        let row = (self.stream, address.level, address.index, self.stamp, node);
+        let row = (
+            self.stream,
+            address.level,
+            address.index,
+            self.stamp,
+            self.transaction.catalogue.master()?.encrypt(&node)?,
+        );
         self.run("INSERT OR REPLACE INTO nodes VALUES (?, ?, ?, ?, ?)", row)
     }
 
@@ -67,36 +194,11 @@ impl Storage for StreamWrite<'_, '_> {
         blob: Vec<u8>,
         life: Life,
     ) -> Result<(), StorageError> {
-        self.remove_blob(address, cover)?;
-        let (segment, start) = match life {
-            Life::Long => {
-                let (segment, offset) =
-                    self.transaction.append(self.stream, cover.is_some(), &blob)?;
-                (Some(segment), offset)
-            }
-            Life::Short => (
-                None,
-                self.transaction
-                    .catalogue
-                    .insert("INSERT INTO loose (bytes) VALUES (?)", [&blob])?
-                    as u64,
-            ),
-        };
-        let row = (
-            self.stream,
-            cover_key(cover),
-            address.level,
-            address.index,
-            self.stamp,
-            segment,
-            start,
-            blob.len(),
-        );
-        self.run("INSERT INTO blobs VALUES (?, ?, ?, ?, ?, ?, ?, ?)", row)
+        self.put(address, &cover_key(cover), &blob, life)
     }
 
     fn remove_cover(&mut self, address: Address, cover: &CoverKind) -> Result<(), StorageError> {
-        self.remove_blob(address, Some(cover))
+        self.remove_blob(address, &cover_key(Some(cover)))
     }
 
     fn put_log_hash(&mut self, index: u64, hash: Hash) -> Result<(), StorageError> {
@@ -116,7 +218,10 @@ impl Storage for StreamWrite<'_, '_> {
                 places,
             )?;
         }
-        Ok(())
+        self.run(
+            "DELETE FROM recipes WHERE stream = ? AND place >= ? AND place < ?",
+            (self.stream, top.blocks().start, top.blocks().end),
+        )
     }
 
     fn remove_log_hash(&mut self, index: u64) -> Result<(), StorageError> {
@@ -129,6 +234,19 @@ impl Storage for StreamWrite<'_, '_> {
 }
 
 impl Ledger for StreamWrite<'_, '_> {
+    fn put_block(&mut self, block: NewBlock<'_>) -> Result<(), StorageError> {
+        match self.transaction.roles.get(&self.stream) {
+            Some(Role::View { .. }) => return Ok(self.put_recipe(block)?),
+            Some(&Role::Subjects(id)) => self.put_hints(
+                block.address,
+                &block.batch.columns()[id].slice(block.rows),
+                block.life,
+            )?,
+            None => {}
+        }
+        self.put_blob(block.address, None, block.built.blob, block.life)
+    }
+
     fn witnessed(&self) -> Result<Option<u64>, StorageError> {
         let sql = "SELECT name, witnessed FROM streams WHERE id = ?";
         let row = self

@@ -4,15 +4,17 @@ use std::collections::HashMap;
 use std::sync::{Arc, MutexGuard};
 
 use sworn_proof::Head;
-use sworn_query::codec::Writer;
+use sworn_query::Timestamp;
 
-use crate::catalogue::Catalogue;
+use crate::catalogue::{Catalogue, micros};
 use crate::error::Error;
+use crate::keys;
 use crate::lock::WriteLock;
+use crate::optics::Optics;
 use crate::segments::{OpenSegment, Segments};
-use crate::snapshot::Stream;
+use crate::snapshot::{Stored, Stream};
 use crate::store::Store;
-use crate::stream_write::StreamWrite;
+use crate::stream_write::{Role, StreamWrite};
 
 /// A write to any number of streams. If it is dropped before [`commit`](Self::commit), or the
 /// process dies, none of it happened.
@@ -22,6 +24,10 @@ pub struct Transaction<'a> {
     /// By stream, one for blocks and one for covers, which can be dropped while their blocks stay.
     filling: HashMap<(i64, bool), OpenSegment>,
     has_new_files: bool,
+    has_spent: bool,
+    pub(crate) optics: Optics,
+    /// By stream, for those whose blocks are not simply stored.
+    pub(crate) roles: HashMap<i64, Role>,
     changed: Vec<Stream>,
     /// After `catalogue`, so that it acts once that has committed or rolled back.
     sweeper: Sweeper<'a>,
@@ -45,6 +51,9 @@ impl<'a> Transaction<'a> {
             segments: Segments::new(lock.store().dir()),
             filling: HashMap::new(),
             has_new_files: false,
+            has_spent: false,
+            optics: Optics::new(lock.store()),
+            roles: HashMap::new(),
             changed: Vec::new(),
             sweeper: Sweeper { lock, is_needed: false, _turn: turn },
         })
@@ -64,8 +73,37 @@ impl<'a> Transaction<'a> {
 
     /// An empty slot for the name. Any stream that had it goes, with all that it held.
     pub fn replace(&mut self, name: &str) -> Result<Slot, Error> {
-        self.catalogue.run("DELETE FROM streams WHERE name = ?", [name])?;
+        self.remove(name)?;
         self.catalogue.insert("INSERT INTO streams (name, head) VALUES (?, x'')", [name]).map(Slot)
+    }
+
+    /// Lets go of the stream called `name`, with all that it held.
+    pub fn remove(&mut self, name: &str) -> Result<(), Error> {
+        if self.catalogue.run("DELETE FROM streams WHERE name = ? AND head <> x''", [name])? > 0 {
+            self.catalogue.run("UPDATE directory SET purge_by = 0", [])?;
+        }
+        self.catalogue.run("DELETE FROM streams WHERE name = ?", [name]).map(drop)
+    }
+
+    /// Has whatever is dead in a stream's files, and in the catalogue's log, purged by `time`.
+    pub(crate) fn purge_by(&self, Slot(id): Slot, time: Timestamp) -> Result<(), Error> {
+        let sql = "UPDATE segments SET purge_by = ?2 WHERE stream = ?1 AND dead > 0 AND coalesce(purge_by > ?2, 1)";
+        self.catalogue.run(sql, (id, micros(time)))?;
+        self.catalogue
+            .run(
+                "UPDATE directory SET purge_by = ?1 WHERE coalesce(purge_by > ?1, 1)",
+                [micros(time)],
+            )
+            .map(drop)
+    }
+
+    pub(crate) fn stored(&self, stream: i64) -> Stored<'_> {
+        Stored {
+            catalogue: &self.catalogue,
+            segments: &self.segments,
+            optics: &self.optics,
+            stream,
+        }
     }
 
     /// The storage of one stream.
@@ -75,18 +113,31 @@ impl<'a> Transaction<'a> {
 
     /// Makes `head` the stream's newest. A stream that was restored no longer counts as such.
     pub fn set_head(&mut self, Slot(id): Slot, head: Head) -> Result<(), Error> {
-        let bytes = Writer::collect(|w| head.encode(w));
-        self.catalogue
-            .run("UPDATE streams SET head = ?, restored = 0 WHERE id = ?", (bytes, id))?;
+        let (bytes, claim) = (self.catalogue.encrypt(|w| head.encode(w))?, head.trusted_claim()?);
+        let sql = "UPDATE streams SET head = ?, restored = 0 WHERE id = ? RETURNING amendments, has_subject";
+        let row =
+            self.catalogue.one(sql, (bytes, id), |row| Ok((row.get::<_, u64>(0)?, row.get(1)?)))?;
+        let (amendments, has_subject) = row.unwrap_or_default();
+        if amendments != claim.state.amendments {
+            self.catalogue.run(
+                "UPDATE streams SET amendments = ? WHERE id = ?",
+                (claim.state.amendments, id),
+            )?;
+            self.purge_by(
+                Slot(id),
+                crate::purge::deadline(self.lock().moment()?.now, &claim.state),
+            )?;
+        }
         self.changed.retain(|stream| stream.id != id);
-        self.changed.push(Stream { claim: head.trusted_claim()?, head, is_restored: false, id });
+        self.changed.push(Stream { claim, head, is_restored: false, has_subject, id });
         Ok(())
     }
 
     /// Makes the write durable and visible.
     pub fn commit(mut self) -> Result<(), Error> {
         self.catalogue.run("DELETE FROM streams WHERE head = x''", [])?;
-        let has_spent = self.compact()?;
+        // A stream takes at most twice its size, and a byte is moved once on average.
+        self.rewrite("SELECT id, stream, is_covers FROM segments WHERE dead > 0 AND (blobs = 0 OR 2 * dead > size)", [])?;
         std::mem::take(&mut self.filling)
             .into_values()
             .try_for_each(|segment| self.finish(segment))?;
@@ -94,20 +145,20 @@ impl<'a> Transaction<'a> {
             self.segments.sync()?;
         }
         self.catalogue.commit()?;
-        self.sweeper.is_needed = has_spent;
+        self.sweeper.is_needed = self.has_spent;
         if let Some(observer) = self.lock().observer.get().filter(|_| !self.changed.is_empty()) {
             observer.committed(&self.changed);
         }
         Ok(())
     }
 
-    /// Writes a blob to a segment, and returns that segment's number and the blob's offset.
+    /// Writes a blob to a segment, and returns that segment's number, and the blob's offset and size there.
     pub(crate) fn append(
         &mut self,
         stream: i64,
         is_cover: bool,
         blob: &[u8],
-    ) -> Result<(i64, u64), Error> {
+    ) -> Result<(i64, u64, usize), Error> {
         self.sweeper.is_needed = true;
         let mut segment = self
             .filling
@@ -118,7 +169,8 @@ impl<'a> Transaction<'a> {
             self.finish(segment)?;
             segment = self.reopen(stream, is_cover)?;
         }
-        let place = (segment.id, segment.append(blob)?);
+        let stored = self.segments.key(&self.catalogue, segment.id)?.encrypt(blob)?;
+        let place = (segment.id, segment.append(&stored)?, stored.len());
         self.filling.insert((stream, is_cover), segment);
         Ok(place)
     }
@@ -133,8 +185,8 @@ impl<'a> Transaction<'a> {
             Some(open) => open,
             None => (
                 self.catalogue.insert(
-                    "INSERT INTO segments (stream, is_covers) VALUES (?, ?)",
-                    (stream, is_cover),
+                    "INSERT INTO segments (stream, is_covers, key) VALUES (?, ?, ?)",
+                    (stream, is_cover, self.catalogue.master()?.encrypt(&keys::random()?)?),
                 )?,
                 0,
             ),
@@ -150,16 +202,19 @@ impl<'a> Transaction<'a> {
             .map(drop)
     }
 
-    /// Gives up each segment that is mostly dead, after moving what lives in it. So a stream takes
-    /// at most twice its size, and a byte is moved once on average. Returns whether there was one.
-    fn compact(&mut self) -> Result<bool, Error> {
-        let sql = "SELECT id, stream, is_covers FROM segments WHERE dead > 0 AND (blobs = 0 OR 2 * dead > size)";
+    /// Gives up each segment that `sql` selects, after moving what lives in it. Returns whether
+    /// there was one.
+    pub(crate) fn rewrite(
+        &mut self,
+        sql: &str,
+        params: impl rusqlite::Params,
+    ) -> Result<bool, Error> {
         let spent: Vec<(i64, i64, bool)> =
-            self.catalogue.all(sql, [], |row| Ok((row.get(0)?, row.get(1)?, row.get(2)?)))?;
+            self.catalogue.all(sql, params, |row| Ok((row.get(0)?, row.get(1)?, row.get(2)?)))?;
         for &(id, ..) in &spent {
             self.filling.retain(|_, segment| segment.id != id);
-            self.catalogue.run("DELETE FROM segments WHERE id = ?", [id])?;
-            self.sweeper.is_needed = true;
+            self.catalogue.run("UPDATE segments SET is_open = 0 WHERE id = ?", [id])?;
+            (self.sweeper.is_needed, self.has_spent) = (true, true);
         }
         for &(id, stream, is_cover) in &spent {
             let sql = "SELECT cover, level, place, start, size FROM blobs WHERE segment = ?";
@@ -168,13 +223,15 @@ impl<'a> Transaction<'a> {
                     Ok((row.get(0)?, row.get(1)?, row.get(2)?, row.get(3)?, row.get(4)?))
                 })?;
             for (cover, level, place, start, size) in blobs {
-                let bytes = self.segments.blob(id, start, size).read(0..size)?;
-                let (segment, start) = self.append(stream, is_cover, &bytes)?;
+                let blob = self.segments.blob(&self.catalogue, id, start, size)?;
+                let (segment, start, _) =
+                    self.append(stream, is_cover, &blob.read(0..blob.size())?)?;
                 let sql = "UPDATE blobs SET segment = ?, start = ? WHERE stream = ? AND cover = ? AND level = ? AND place = ?";
                 self.catalogue.run(sql, (segment, start, stream, cover, level, place))?;
                 self.catalogue
                     .run("UPDATE segments SET blobs = blobs + 1 WHERE id = ?", [segment])?;
             }
+            self.catalogue.run("DELETE FROM segments WHERE id = ?", [id])?;
         }
         Ok(!spent.is_empty())
     }

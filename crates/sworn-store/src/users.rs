@@ -1,57 +1,83 @@
-//! Users, their tokens, and what they have been granted.
+//! Users and their tokens.
 
 use sha2::{Digest, Sha256};
 use sworn_engine::check_name;
+use sworn_policy::{Account, PolicyError, Quotas};
 
 use crate::catalogue::Catalogue;
 use crate::error::Error;
 use crate::keys;
-use crate::snapshot::{Snapshot, Stream};
-use crate::transaction::Slot;
+use crate::snapshot::Snapshot;
 
-/// Someone who writes: the holder of a token, or the directory's owner.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+/// The audit trail uses these for those who have no token.
+const RESERVED: [&str; 2] = ["public", "owner"];
+const SELECT: &str =
+    "SELECT id, name, is_superuser, mirror, max_watches, max_queries, token_hash FROM users";
+
+/// The holder of a token, or the directory's owner.
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub struct User {
     pub(crate) id: i64,
-    /// Whether the user may run any statement, and add rows to any stream.
+    /// Its name.
+    pub name: String,
+    /// Whether it may do all that the owner may.
     pub is_superuser: bool,
+    /// Its options.
+    pub account: Account,
+    pub(crate) token_hash: [u8; 32],
 }
 
 impl User {
     /// Whoever can write to the directory.
-    pub const OWNER: Self = Self { id: 0, is_superuser: true };
+    pub fn owner() -> Self {
+        Self {
+            id: 0,
+            name: RESERVED[1].into(),
+            is_superuser: true,
+            account: Account::default(),
+            token_hash: [0; 32],
+        }
+    }
+
+    fn read(row: &rusqlite::Row<'_>) -> rusqlite::Result<Self> {
+        let account = Account {
+            mirror: row.get(3)?,
+            quotas: Quotas { watches: row.get(4)?, queries: row.get(5)? },
+        };
+        Ok(Self {
+            id: row.get(0)?,
+            name: row.get(1)?,
+            is_superuser: row.get(2)?,
+            account,
+            token_hash: row.get(6)?,
+        })
+    }
 }
 
 /// A token is 256 random bits, so a plain hash is enough to keep it from a reader of the catalogue.
-fn hash(token: &str) -> [u8; 32] {
+pub(crate) fn hash(token: &str) -> [u8; 32] {
     Sha256::digest(token).into()
 }
 
 impl Snapshot {
     /// The user that has this token.
     pub fn user(&self, token: &str) -> Result<Option<User>, Error> {
-        let sql = "SELECT id, is_superuser FROM users WHERE token_hash = ?";
-        self.catalogue
-            .one(sql, [hash(token)], |row| Ok(User { id: row.get(0)?, is_superuser: row.get(1)? }))
-    }
-
-    /// The stream called `name`, if `user` may add rows to it.
-    pub fn insertable(&self, name: &str, user: User) -> Result<Option<Stream>, Error> {
-        let Some(stream) = self.find(name)?.filter(|stream| !stream.claim.state.is_dropped) else {
-            return Ok(None);
-        };
-        Ok(may_insert(&self.catalogue, Slot(stream.id), user)?.then_some(stream))
+        self.catalogue.one(&format!("{SELECT} WHERE token_hash = ?"), [hash(token)], User::read)
     }
 }
 
-pub(crate) fn may_insert(
-    catalogue: &Catalogue,
-    Slot(stream): Slot,
-    user: User,
-) -> Result<bool, Error> {
-    let sql = "SELECT 1 FROM users WHERE id = ?2 AND (is_superuser \
-               OR EXISTS (SELECT 1 FROM grants WHERE stream = ?1 AND user = ?2 AND privilege = 'insert'))";
-    Ok(user == User::OWNER || catalogue.value::<bool>(sql, (stream, user.id))?.is_some())
+pub(crate) fn find(catalogue: &Catalogue, name: &str) -> Result<User, Error> {
+    catalogue
+        .one(&format!("{SELECT} WHERE name = ?"), [name], User::read)?
+        .ok_or_else(|| Error::NoSuchUser(name.to_owned()))
+}
+
+pub(crate) fn mirror_at(catalogue: &Catalogue, url: &str) -> Result<Option<User>, Error> {
+    catalogue.one(&format!("{SELECT} WHERE mirror = ?"), [url], User::read)
+}
+
+pub(crate) fn all(catalogue: &Catalogue) -> Result<Vec<User>, Error> {
+    catalogue.all(&format!("{SELECT} ORDER BY name"), [], User::read)
 }
 
 /// Adds a user, and returns its token.
@@ -61,7 +87,7 @@ pub(crate) fn create(
     is_superuser: bool,
 ) -> Result<String, Error> {
     check_name(name)?;
-    if name.eq_ignore_ascii_case("public") || id(catalogue, name)?.is_some() {
+    if RESERVED.iter().any(|own| own.eq_ignore_ascii_case(name)) || find(catalogue, name).is_ok() {
         return Err(Error::UserExists(name.to_owned()));
     }
     let token = format!("sworn_{}", hex::encode(keys::random()?));
@@ -72,27 +98,33 @@ pub(crate) fn create(
     Ok(token)
 }
 
+pub(crate) fn alter(
+    catalogue: &Catalogue,
+    name: &str,
+    options: &[(String, Option<String>)],
+) -> Result<(), Error> {
+    let User { id, mut account, is_superuser, .. } = find(catalogue, name)?;
+    options.iter().try_for_each(|(option, value)| account.set(option, value.as_deref()))?;
+    let Account { mirror, quotas: Quotas { watches, queries } } = account;
+    if let Some(url) = &mirror
+        && (is_superuser || mirror_at(catalogue, url)?.is_some_and(|other| other.id != id))
+    {
+        return Err(PolicyError::Invalid(
+            "a mirror needs an address of its own, and cannot be a superuser".into(),
+        )
+        .into());
+    }
+    catalogue
+        .run(
+            "UPDATE users SET mirror = ?, max_watches = ?, max_queries = ? WHERE id = ?",
+            (mirror, watches, queries, id),
+        )
+        .map(drop)
+}
+
 pub(crate) fn remove(catalogue: &Catalogue, name: &str, if_present: bool) -> Result<(), Error> {
     match catalogue.run("DELETE FROM users WHERE name = ?", [name])? {
         0 if !if_present => Err(Error::NoSuchUser(name.to_owned())),
         _ => Ok(()),
     }
-}
-
-pub(crate) fn allow_insert(
-    catalogue: &Catalogue,
-    Slot(stream): Slot,
-    name: &str,
-    is_granted: bool,
-) -> Result<(), Error> {
-    let user = id(catalogue, name)?.ok_or_else(|| Error::NoSuchUser(name.to_owned()))?;
-    let sql = match is_granted {
-        true => "INSERT OR IGNORE INTO grants VALUES (?, ?, 'insert')",
-        false => "DELETE FROM grants WHERE stream = ? AND user = ? AND privilege = 'insert'",
-    };
-    catalogue.run(sql, (stream, user)).map(drop)
-}
-
-fn id(catalogue: &Catalogue, name: &str) -> Result<Option<i64>, Error> {
-    catalogue.value("SELECT id FROM users WHERE name = ?", [name])
 }

@@ -2,9 +2,13 @@
 
 use std::sync::Arc;
 
+use sworn_engine::Command;
+use sworn_query::Timestamp;
+
 use crate::error::Error;
 use crate::forward::Forwarded;
 use crate::lock::WriteLock;
+use crate::report::Report;
 use crate::sealing::Sealing;
 use crate::step::Step;
 use crate::store::Store;
@@ -43,18 +47,29 @@ impl Writer {
         }))
     }
 
-    /// Makes a write of one step, and returns the token of each user that it creates.
-    pub fn write(&self, step: Step) -> Result<Vec<String>, Error> {
+    /// Makes a write of one step.
+    pub fn write(&self, step: Step) -> Result<Report, Error> {
         let mut write = self.begin()?;
-        let tokens = write.take(step)?;
-        write.commit().map(|()| tokens)
+        write.take(step)?;
+        write.commit()
+    }
+
+    /// Purges removed rows at once and rebuilds their covers, unless a server is there to do that.
+    pub fn tidy(&self) -> Result<(), Error> {
+        let Route::Here(lock) = &self.0 else { return Ok(()) };
+        let (streams, mut sealing) = (lock.store().snapshot()?.streams()?, Sealing::begin(lock)?);
+        let states = streams.into_iter().map(|stream| stream.claim.state);
+        for state in states.filter(|state| !state.is_dropped && state.covered < state.rows.end) {
+            sealing.apply(&state.name, Command::Cover)?;
+        }
+        sealing.commit()?;
+        lock.purge_up_to(Timestamp::clamped(i128::MAX))
     }
 }
 
 impl Write<'_> {
-    /// Adds a step, and returns the token of each user that it creates. After an error, the
-    /// write can only be dropped.
-    pub fn take(&mut self, step: Step) -> Result<Vec<String>, Error> {
+    /// Adds a step. After an error, the write can only be dropped.
+    pub fn take(&mut self, step: Step) -> Result<(), Error> {
         match &mut self.0 {
             Target::Here(sealing) => sealing.take(step),
             Target::Server(forwarded) => forwarded.take(&step),
@@ -62,30 +77,14 @@ impl Write<'_> {
     }
 
     /// Returns once the steps are durable and checkpoints hold them.
-    pub fn commit(self) -> Result<(), Error> {
+    pub fn commit(self) -> Result<Report, Error> {
         match self.0 {
-            Target::Here(sealing) => sealing.commit(),
+            Target::Here(sealing) => {
+                let lock = sealing.transaction.lock();
+                // If this fails, the bytes stay only until the next command.
+                sealing.commit().inspect(|_| drop(lock.purge()))
+            }
             Target::Server(forwarded) => forwarded.commit(),
         }
     }
-}
-
-/// Does what the time calls for in these streams, if no other process is there to do it.
-pub fn tick_unless_locked(store: &Arc<Store>, names: &[&str]) -> Result<(), Error> {
-    let mut streams = store.snapshot()?.streams()?;
-    let is_restored = streams.iter().any(|stream| stream.is_restored);
-    streams.retain(|stream| {
-        let state = &stream.claim.state;
-        state.settings.needs_ticks()
-            && (names.is_empty() || names.iter().any(|name| name.eq_ignore_ascii_case(&state.name)))
-    });
-    if streams.is_empty() || is_restored || !store.is_publisher() {
-        return Ok(());
-    }
-    let Some(lock) = WriteLock::try_take(store)? else { return Ok(()) };
-    let mut sealing = Sealing::begin(&lock)?;
-    streams
-        .into_iter()
-        .try_for_each(|stream| sealing.take(Step::Tick(stream.claim.state.name)).map(drop))?;
-    sealing.commit()
 }

@@ -18,6 +18,8 @@ use crate::scorecard::Scorecard;
 
 const SECONDS: u32 = 15;
 const CROWD: usize = 1000;
+/// At this rate, copying hides little of what watchers cost.
+const LIGHT_ROWS_PER_SECOND: u32 = 2000;
 const RETENTION_SECONDS: u32 = 5;
 const CROWD_SQL: &str = "SELECT count(*), avg(price), min(price), max(price) FROM trades \
                          WINDOW SIZE INTERVAL '1 minute', SLIDE EVERY INTERVAL '1 second'";
@@ -35,11 +37,18 @@ pub(crate) fn run(scorecard: &mut Scorecard) -> Outcome {
     for (what, ratio) in growth()? {
         scorecard.under(&format!("{what}, tenth retention to third"), ratio, 1.25, "times");
     }
-    let [none, one, crowd] = [cpu(0)?, cpu(1)?, cpu(CROWD)?];
-    println!(
-        "the mirror takes {none:.3} cores with no watcher, {one:.3} with one and {crowd:.3} with {CROWD}"
-    );
-    scorecard.under("mirror's CPU with 1,000 watchers, to one's", crowd / one, 10.0, "times");
+    for rate in [ROWS_PER_SECOND, LIGHT_ROWS_PER_SECOND] {
+        let [none, one, crowd] = [cpu(0, rate)?, cpu(1, rate)?, cpu(CROWD, rate)?];
+        println!(
+            "at {rate} rows a second, the mirror takes {none:.3} cores with no watcher, {one:.3} with one and {crowd:.3} with {CROWD}"
+        );
+        scorecard.under(
+            &format!("CPU of 1,000 watchers to one's, {rate} rows/s"),
+            crowd / one,
+            10.0,
+            "times",
+        );
+    }
     Ok(())
 }
 
@@ -66,7 +75,7 @@ fn delay() -> Outcome<f64> {
             .map(arrival)
             .collect::<Outcome<Vec<_>>>()
     });
-    let sent = deployment.load(SECONDS)?;
+    let sent = deployment.load(SECONDS, ROWS_PER_SECOND)?;
     let arrivals = watcher.join().or(Err("the watcher panicked"))??;
     let delays = sent
         .iter()
@@ -158,8 +167,10 @@ fn growth() -> Outcome<Vec<(&'static str, f64)>> {
     let watcher = Running(command.stdout(Stdio::null()).stderr(Stdio::null()).spawn()?);
     let mut peaks = [[0.0f64; FIGURES.len()]; 10];
     std::thread::scope(|scope| {
-        let (start, load) =
-            (Instant::now(), scope.spawn(|| deployment.load(10 * RETENTION_SECONDS)));
+        let (start, load) = (
+            Instant::now(),
+            scope.spawn(|| deployment.load(10 * RETENTION_SECONDS, ROWS_PER_SECOND)),
+        );
         while let Some(peaks) =
             peaks.get_mut((start.elapsed().as_secs() / u64::from(RETENTION_SECONDS)) as usize)
         {
@@ -189,7 +200,7 @@ fn growth() -> Outcome<Vec<(&'static str, f64)>> {
 }
 
 /// The cores that the mirror takes in all, while this many watchers verify every update.
-fn cpu(watchers: usize) -> Outcome<f64> {
+fn cpu(watchers: usize, rate: u32) -> Outcome<f64> {
     let (deployment, windows) =
         (Deployment::new(", lateness = '500 ms'")?, Arc::new(AtomicU64::new(0)));
     for _ in 0..watchers {
@@ -206,10 +217,10 @@ fn cpu(watchers: usize) -> Outcome<f64> {
                 .for_each(|update| _ = windows.fetch_add(update.is_new().into(), Relaxed))
         });
     }
-    deployment.load(3)?;
+    deployment.load(3, rate)?;
     let (start, cpu, before) =
         (Instant::now(), deployment.mirror.cpu_seconds()?, windows.load(Relaxed));
-    deployment.load(SECONDS)?;
+    deployment.load(SECONDS, rate)?;
     let cores = (deployment.mirror.cpu_seconds()? - cpu) / start.elapsed().as_secs_f64();
     match windows.load(Relaxed) - before {
         seen if seen >= watchers as u64 * u64::from(SECONDS - 1) => Ok(cores),

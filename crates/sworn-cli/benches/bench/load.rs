@@ -65,14 +65,13 @@ impl Deployment {
         Ok(Client::builder(self.key.clone()).server(&self.mirror_url).build()?)
     }
 
-    /// Sends trades at the steady rate for this long, as CSV.
-    pub(crate) fn load(&self, seconds: u32) -> Outcome<Vec<Sent>> {
-        let (start, writes) = (Instant::now(), seconds * ROWS_PER_SECOND / ROWS_PER_WRITE);
+    /// Sends trades at `rate` a second for this long, as CSV.
+    pub(crate) fn load(&self, seconds: u32, rate: u32) -> Outcome<Vec<Sent>> {
+        let (start, writes) = (Instant::now(), seconds * rate / ROWS_PER_WRITE);
         let send = |connection: u32| {
             let mut rng = fastrand::Rng::with_seed(connection.into());
             let write = |number: u32| {
-                let due =
-                    start + Duration::from_secs(1) * number * ROWS_PER_WRITE / ROWS_PER_SECOND;
+                let due = start + Duration::from_secs(1) * number * ROWS_PER_WRITE / rate;
                 std::thread::sleep(due.saturating_duration_since(Instant::now()));
                 Ok(Sent {
                     due,

@@ -2,6 +2,7 @@
 
 mod live;
 mod load;
+mod policy;
 mod process;
 mod proofs;
 mod scorecard;
@@ -15,7 +16,8 @@ use crate::scorecard::Scorecard;
 type Outcome<T = ()> = Result<T, Box<dyn std::error::Error + Send + Sync>>;
 type Benchmark = fn(&mut Scorecard) -> Outcome;
 
-const BENCHMARKS: [(&str, Benchmark); 2] = [("proofs", proofs::run), ("live", live::run)];
+const BENCHMARKS: [(&str, Benchmark); 3] =
+    [("proofs", proofs::run), ("live", live::run), ("policy", policy::run)];
 
 fn main() -> Outcome<ExitCode> {
     let name = std::env::args().skip(1).find(|arg| !arg.starts_with('-')).unwrap_or_default();

@@ -12,7 +12,7 @@ use sworn_engine::{Definition, Memory, Moment, Sealer};
 use sworn_formats::{Input, Options, Survey};
 use sworn_proof::{Layout, LayoutKind, RootKey, Seed};
 use sworn_query::{Batch, Cell, Field, Question, Schema};
-use sworn_store::{Audience, Store};
+use sworn_store::{Asker, Store};
 
 use crate::process::{disk, status_bytes};
 use crate::scorecard::Scorecard;
@@ -206,7 +206,7 @@ impl Case {
     /// The size of the proof, once its answer is verified and agrees with a scan of `batches`.
     fn proof_kilobytes(&self, data: &Path, batches: &[Batch]) -> Outcome<f64> {
         let store = Store::open(data)?;
-        let proof = store.prove(&Question::parse(self.sql)?, Audience::Owner, &|_| {})?;
+        let proof = store.prove(&Question::parse(self.sql)?, Asker::OWNER)?;
         let answer = sworn_client::verify(
             proof,
             &internal::public_key(store.key().clone()),

@@ -12,7 +12,7 @@ impl Scorecard {
     pub(crate) fn under(&mut self, what: &str, figure: f64, target: f64, unit: &str) {
         self.add(
             what,
-            format!("{figure:.1} {unit}"),
+            format!("{figure:.0$} {unit}", if unit == "times" { 2 } else { 1 }),
             format!("under {target} {unit}"),
             figure < target,
         );

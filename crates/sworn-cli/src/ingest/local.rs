@@ -11,7 +11,7 @@ use sworn_engine::Definition;
 use sworn_formats::{Input, Options, Survey};
 use sworn_proof::{Layout, State};
 use sworn_query::{Batch, Field, Schema, Type};
-use sworn_store::{Bookmark, Error, Step, Store, Stream, User, Writer};
+use sworn_store::{Bookmark, Error, Report, Step, Store, Stream, Tally, User, Writer};
 
 use super::source::{Live, STANDARD_INPUT, Source, Whole};
 use super::{Shape, summary};
@@ -27,6 +27,13 @@ pub(super) struct Local<'a> {
     pub(super) shape: &'a Shape,
 }
 
+/// How many rows went in, and what policy did.
+#[derive(Default)]
+struct Added {
+    rows: u64,
+    tally: Tally,
+}
+
 impl Local<'_> {
     pub(super) fn ingest(&self, source: Source) -> Result<Option<WriteId>, Failure> {
         let start = Instant::now();
@@ -36,7 +43,7 @@ impl Local<'_> {
         };
         let before = self.find(store.as_ref())?.map(|stream| stream.claim.state);
         before.iter().try_for_each(|state| self.shape.check(state))?;
-        let (rows, missing) = match source {
+        let (Added { rows, tally }, missing) = match source {
             Source::Whole(inputs) => self.add_whole(&mut store, inputs)?,
             Source::Live(live) => (self.add_live(&mut store, live)?, Vec::new()),
         };
@@ -51,55 +58,59 @@ impl Local<'_> {
             after.name,
             start.elapsed()
         ));
+        summary::describe_tally(&tally);
         summary::describe_changes(before.as_ref(), &after, &missing);
         Ok(Some(write_id(&after.name, after.origin, after.rows.end)))
     }
 
-    /// Returns how many rows there were, and which columns they lacked.
+    /// Returns what was added, and which columns the rows lacked.
     fn add_whole(
         &self,
         store: &mut Option<Arc<Store>>,
         inputs: Vec<Whole>,
-    ) -> Result<(u64, Vec<String>), Failure> {
+    ) -> Result<(Added, Vec<String>), Failure> {
         let open = |input| match input {
             Whole::File(path) => Input::open(&path),
             Whole::StandardInput(reader) => Input::spool(STANDARD_INPUT, reader),
         };
         let inputs = inputs.into_iter().map(open).collect::<Result<Vec<_>, _>>()?;
         let bar = progress_bar(2 * inputs.iter().map(Input::bytes).sum::<u64>());
-        let (survey, writer) = self.add(store, inputs, None, &bar)?;
+        let mut added = Added::default();
+        let (survey, writer) = self.add(store, inputs, None, &bar, &mut added)?;
         bar.set_message("indexing");
         self.cover(&writer, &bar);
-        Ok((survey.rows(), survey.missing().to_vec()))
+        Ok((added, survey.missing().to_vec()))
     }
 
     /// The lock is let go between pieces, so that a server can start and take it over.
-    fn add_live(&self, store: &mut Option<Arc<Store>>, live: Live) -> Result<u64, Failure> {
+    fn add_live(&self, store: &mut Option<Arc<Store>>, live: Live) -> Result<Added, Failure> {
         let known = store.clone().zip(self.find(store.as_ref())?);
         let recall = |name: &str| {
             known.map_or(Ok(String::new()), |(store, stream)| {
-                Ok(store.snapshot()?.bookmark(&stream, User::OWNER, name)?)
+                Ok(store.snapshot()?.bookmark(&stream, &User::owner(), name)?)
             })
         };
-        let (bar, mut rows, mut covered) = (ProgressBar::hidden(), 0, Instant::now());
+        let (bar, mut added, mut covered) =
+            (ProgressBar::hidden(), Added::default(), Instant::now());
         let outcome = live.drain(recall, |name, piece, bookmark| {
             let input = Input::from_bytes(name, piece.bytes).skipping_lines(piece.lines_skipped);
-            let (survey, writer) = self.add(store, vec![input], bookmark, &bar)?;
-            rows += survey.rows();
+            let (_, writer) = self.add(store, vec![input], bookmark, &bar, &mut added)?;
             if covered.elapsed() > COVER_PERIOD {
                 self.cover(&writer, &bar);
                 covered = Instant::now();
             }
             Ok(())
         });
-        match (outcome, store.as_ref().filter(|_| rows > 0)) {
+        match (outcome, store.as_ref().filter(|_| added.rows > 0)) {
             (Ok(()), Some(store)) => self.cover(&Writer::open(store, || {})?, &bar),
             (Err(failure), Some(_)) => {
-                return Err(failure.and(format_args!("{} went in before that", report::rows(rows))));
+                return Err(
+                    failure.and(format_args!("{} went in before that", report::rows(added.rows)))
+                );
             }
             (outcome, None) => outcome?,
         }
-        Ok(rows)
+        Ok(added)
     }
 
     /// Makes one write of all the rows of `inputs`.
@@ -109,6 +120,7 @@ impl Local<'_> {
         inputs: Vec<Input>,
         bookmark: Option<Bookmark>,
         bar: &ProgressBar,
+        added: &mut Added,
     ) -> Result<(Survey, Writer), Failure> {
         let (before, name) = (self.find(store.as_ref())?, || self.stream.to_owned());
         let options = match &before {
@@ -122,6 +134,7 @@ impl Local<'_> {
         )?;
         let append = |rows| Step::Append(name(), survey.fields().to_vec(), rows);
         // Nothing is created until the files are known to be good.
+        let was_public = before.as_ref().is_some_and(|stream| stream.claim.state.public);
         let first = match before {
             Some(_) => append(Batch::default()),
             None => Step::Create(name(), Box::new(self.shape.define(survey.fields())?)),
@@ -131,9 +144,7 @@ impl Local<'_> {
             .take()
             .map_or_else(|| Store::publisher(self.dir), Ok)
             .map(|opened| store.insert(opened))?;
-        let writer = Writer::open(store, || {
-            bar.suspend(|| report::note("waiting for another command to finish writing"))
-        })?;
+        let writer = Writer::open(store, || bar.suspend(report::waiting))?;
         bar.set_message("sealing");
         let mut write = writer.begin()?;
         write.take(first)?;
@@ -142,13 +153,17 @@ impl Local<'_> {
         })?;
         let last = [
             bookmark.map(|bookmark| Step::Bookmark(name(), bookmark)),
-            self.shape.public.then(|| Step::Publish(name())),
+            (self.shape.public && !was_public)
+                .then(|| Step::Script(format!("GRANT SELECT ON STREAM {} TO PUBLIC", self.stream))),
         ];
         last.into_iter()
             .flatten()
             .chain([Step::Tick(name())])
             .try_for_each(|step| write.take(step).map(drop))?;
-        write.commit()?;
+        let Report { tally, notices, .. } = write.commit()?;
+        bar.suspend(|| notices.iter().for_each(report::note));
+        added.rows += survey.rows() - tally.left_out();
+        added.tally.add(tally);
         Ok((survey, writer))
     }
 

@@ -6,10 +6,10 @@ use std::os::fd::AsRawFd;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
-use sworn_client::internal::{self, MAX_BODY_BYTES, Provenance};
+use sworn_client::internal::{self, LeftOut, MAX_BODY_BYTES, Provenance};
 use sworn_client::{Producer, WriteId};
 use sworn_formats::{Feed, Piece};
-use sworn_store::Bookmark;
+use sworn_store::{Bookmark, Tally};
 
 use super::source::{STANDARD_INPUT, Source, Whole};
 use crate::failure::Failure;
@@ -25,12 +25,21 @@ pub(super) struct Remote<'a> {
     writes: u64,
     /// How many rows were added, and how many were there already.
     rows: [u64; 2],
+    tally: Tally,
     last: Option<WriteId>,
 }
 
 impl<'a> Remote<'a> {
     pub(super) fn new(producer: &Producer, stream: &'a str, key: Option<&'a str>) -> Self {
-        Self { producer: producer.clone(), stream, key, writes: 0, rows: [0; 2], last: None }
+        Self {
+            producer: producer.clone(),
+            stream,
+            key,
+            writes: 0,
+            rows: [0; 2],
+            tally: Tally::default(),
+            last: None,
+        }
     }
 
     pub(super) fn ingest(mut self, source: Source) -> Result<Option<WriteId>, Failure> {
@@ -65,6 +74,7 @@ impl<'a> Remote<'a> {
                 report::rows(added),
                 start.elapsed()
             ));
+            super::summary::describe_tally(&self.tally);
         }
         outcome.map(|()| self.last)
     }
@@ -132,6 +142,16 @@ impl<'a> Remote<'a> {
             &provenance,
         )?;
         self.rows[usize::from(receipt.is_repeat())] += receipt.rows().end - receipt.rows().start;
+        let (LeftOut { unneeded, erased, shed, columns }, without_subject) =
+            internal::left_out(&receipt);
+        let unneeded_columns = columns.iter().cloned().collect();
+        self.tally.add(Tally {
+            unneeded: *unneeded,
+            erased: *erased,
+            shed: *shed,
+            without_subject,
+            unneeded_columns,
+        });
         (self.writes, self.last) = (self.writes + 1, Some(receipt.id().clone()));
         Ok(())
     }

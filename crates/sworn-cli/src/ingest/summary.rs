@@ -1,17 +1,40 @@
-//! Telling the user what an ingest inferred or chose.
+//! Telling the user what an ingest inferred, chose or left out.
 
 use sworn_proof::{LayoutKind, State};
 use sworn_query::Field;
+use sworn_store::Tally;
 
 use crate::report;
 
+fn line(label: &str, text: String) {
+    if !text.is_empty() {
+        report::note(format_args!("  {label:9}{text}"));
+    }
+}
+
+pub(super) fn describe_tally(tally: &Tally) {
+    let counts = [
+        ("left out", tally.unneeded, "that no granted view needs"),
+        ("left out", tally.erased, "that had been erased"),
+        ("left out", tally.shed, "that an overloaded server shed"),
+        ("subject", tally.without_subject, "with none, which no view that needs consent will hold"),
+    ];
+    for (label, count, why) in counts.into_iter().filter(|(_, count, _)| *count > 0) {
+        line(label, format!("{} {why}", report::rows(count)));
+    }
+    if !tally.unneeded_columns.is_empty() {
+        line(
+            "left out",
+            format!(
+                "the values of {}, which no granted view needs",
+                Vec::from_iter(tally.unneeded_columns.iter().cloned()).join(", ")
+            ),
+        );
+    }
+}
+
 pub(super) fn describe_changes(before: Option<&State>, after: &State, missing: &[String]) {
     let State { schema, layout, .. } = after;
-    let line = |label: &str, text: String| {
-        if !text.is_empty() {
-            report::note(format_args!("  {label:9}{text}"));
-        }
-    };
     let is_new = |field: &Field| {
         before.is_none_or(|before| !before.schema.fields().any(|old| old == *field))
     };

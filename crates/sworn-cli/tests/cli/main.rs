@@ -4,7 +4,9 @@
 
 mod crashes;
 mod durability;
+mod examples;
 mod files;
+mod governing;
 mod hostile;
 mod producers;
 mod restoring;

@@ -58,7 +58,7 @@ fn a_restored_publisher_signs_nothing_until_a_mirror_has_given_back_the_rest() {
         scene.ask(&format!("{} --after {}", mirror.url, scene.ingest("--receipt").out), COUNT);
     assert!(
         !run.err.contains("anew")
-            && scene.run("check --data pub").ok().out.matches("sound").count() == 2,
+            && scene.run("check --data pub").ok().out.matches("sound").count() == 3,
         "{run:?}"
     );
     assert_eq!(run.rows(), "3000");

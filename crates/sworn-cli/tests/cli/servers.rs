@@ -18,7 +18,9 @@ fn a_mirror_serves_follows_and_resumes() {
         "{run:?}"
     );
     assert_eq!(run.rows(), "cake,25,95.25 tea,25,94.25");
-    assert!(!scene.path("mir/keys").exists());
+    assert!(
+        !scene.path("mir/keys/root.key").exists() && !scene.path("mir/keys/signing-1.key").exists()
+    );
 
     scene.ingest("");
     assert!(eventually(|| scene.ask(&mirror.url, COUNT).rows() == "2000"));
@@ -95,7 +97,7 @@ fn a_stream_is_private_until_it_is_made_public() {
         private.err.replace("sales", "other"),
         scene.ask(&publisher.url, "SELECT count(*) FROM other").err
     );
-    private.fails(5, "no public stream");
+    private.fails(5, "rule grant");
     scene.ask(&publisher.url, "SHOW STREAMS").fails(1, "lists no streams");
     for route in ["copy?since=0", "consistency?from=1&to=1"] {
         assert!(

@@ -251,3 +251,42 @@ fn an_ordinary_http_cache_can_answer_for_the_server() {
     };
     assert!(eventually(cached));
 }
+
+#[test]
+fn a_watcher_says_when_windows_expired_unread_and_keeps_corrections_apart() {
+    let (scene, token) = Scene::live(", retention = '4 rows'");
+    let publisher = scene.start("serve --data pub");
+    let send = |seconds: &[u32]| {
+        Producer::new(&publisher.url, &token)
+            .unwrap()
+            .send("sales", &at(seconds.iter().copied()))
+            .unwrap()
+    };
+    send(&[0, 60]);
+    let sql = "SELECT sum(total) FROM TUMBLE(sales, ts, INTERVAL '1 minute') GROUP BY window_start";
+    let watcher = scene.spawn(
+        scene
+            .command(&format!(
+                "watch --format csv --server {} --key {}",
+                publisher.url,
+                scene.key()
+            ))
+            .arg(sql),
+    );
+    watcher.wait_for_log("verified");
+    for (late, sum) in [(1, "\n1.00,"), (2, "\n3.00,")] {
+        send(&[late]);
+        watcher.wait_for_log(sum);
+    }
+    send(&[120, 180, 240, 300, 360, 420]);
+    watcher.wait_for_log("are missing, as any rows of theirs expired");
+    send(&[3]);
+    send(&[480]);
+    watcher.wait_for_log("\n420.00,");
+    let log = watcher.log();
+    let corrections = log
+        .lines()
+        .filter(|line| line.ends_with("correct"))
+        .map(|line| line.split(',').next().unwrap());
+    assert_eq!(Vec::from_iter(corrections), ["1.00", "", "3.00"], "{log}");
+}

@@ -66,7 +66,10 @@ pub fn receive(
     extend_log(&offered.claim, held, storage, next)?;
     let held = held.map(|held| &held.state);
     require(held.is_none_or(|held| continues(held, state)), Rejection::Rewritten)?;
-    let mut receiver = Receiver { state, held, covers, storage, next };
+    let erasable = held
+        .filter(|held| held.amendments < state.amendments)
+        .map_or(0, |held| state.erased - held.erased);
+    let mut receiver = Receiver { state, held, covers, erasable, storage, next };
     match (&state.root, held.and_then(|held| held.root.as_ref())) {
         (Some(root), _) => receiver.node(root.address, &root.commitment)?,
         (None, Some(root)) => receiver.release(root.address)?,
@@ -114,6 +117,7 @@ fn continues(old: &State, new: &State) -> bool {
         && (new.layout.block_rows == old.layout.block_rows || old.rows.end == 0)
         && new.rows.end >= old.rows.end
         && (level(new) >= level(old) || new.root.is_none())
+        && (old.erased..=new.otherwise_removed()).contains(&new.erased)
         && !old.is_dropped
 }
 

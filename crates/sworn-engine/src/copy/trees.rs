@@ -12,13 +12,16 @@ use sworn_query::schema::SEQ;
 use super::covers::{Covers, blame, rebuild};
 use super::receive::{CopyError, Frames, require};
 use crate::blocks::in_seq_order;
-use crate::expiry::{Cut, place_of};
+use crate::expiry::Cut;
+use crate::scan::place_of;
 use crate::storage::{Life, Storage};
 
 pub(super) struct Receiver<'a, 'f> {
     pub(super) state: &'a State,
     pub(super) held: Option<&'a State>,
     pub(super) covers: Covers,
+    /// How many more of the held rows the new state declares to have been erased.
+    pub(super) erasable: u64,
     pub(super) storage: &'a mut dyn Storage,
     pub(super) next: &'a mut Frames<'f>,
 }
@@ -59,7 +62,7 @@ impl Receiver<'_, '_> {
             }
         }
 
-        // Rows go from below and come above, so the same count and numbers mean the same rows.
+        // Rows come only above those that were held, so the same count and numbers mean the same rows.
         let numbers = |node: &SpineNode| {
             let parts = match &node.body {
                 Body::Block(_, root) => vec![root],
@@ -95,7 +98,7 @@ impl Receiver<'_, '_> {
             .map_or(Ok(None), |state| Sealed { state, source: self.storage }.find_node(address))
     }
 
-    /// The rows that the new state declares may have gone since the held one.
+    /// The rows that the new state declares may have expired since the held one.
     fn declared(&self) -> Cut {
         let State { rows, expired, amendments, .. } = self.state;
         match self.held.is_some_and(|held| held.amendments < *amendments) {
@@ -124,10 +127,10 @@ impl Receiver<'_, '_> {
     }
 
     /// Checks that a block's `rows`, in order, are those held and not declared gone, then new ones.
-    fn compare(&self, address: Address, rows: &Batch, version: usize) -> Result<(), CopyError> {
+    fn compare(&mut self, address: Address, rows: &Batch, version: usize) -> Result<(), CopyError> {
         let Some(held) = self.held else { return Ok(()) };
         let before = Rows::under(self.state, self.storage, address)?.all(version);
-        let before = in_seq_order(&before.map_err(blame(Rejection::Rewritten))?);
+        let before = in_seq_order(before.map_err(blame(Rejection::Rewritten))?);
         let (declared, mut next) = (self.declared(), 0);
         for row in 0..before.rows() {
             let mut columns = rows.columns().iter().zip(before.columns());
@@ -135,7 +138,8 @@ impl Receiver<'_, '_> {
                 next += 1;
             } else {
                 let (number, time) = place_of(&before, row, self.state);
-                require(declared.takes(number, time), Rejection::Rewritten)?;
+                let erased = u64::from(!declared.takes(number, time));
+                self.erasable = self.erasable.checked_sub(erased).ok_or(Rejection::Rewritten)?;
             }
         }
         require(
@@ -166,19 +170,21 @@ impl Receiver<'_, '_> {
         let built = build_block(&rows, &shape, &state.schema, header.schema, seed)?;
         require(built.root == *root, WRONG)?;
 
-        let rows = in_seq_order(&rows);
+        let rows = in_seq_order(rows);
         let first = address.index.saturating_mul(state.layout.block_rows.into());
         let owned = first..first.saturating_add(state.layout.block_rows.into()).min(state.rows.end);
         let numbers = &rows.columns()[SEQ];
         let numbers = Vec::from_iter(
             (0..rows.rows()).filter_map(|row| u64::try_from(numbers.word(row)?).ok()),
         );
-        // Only below the last row to have expired can a number be missing.
+        // Past the last row to have expired, only an erasure leaves a number out.
         let intact = owned.start.max(state.expired.below).min(owned.end)..owned.end;
         let is_numbered = numbers.len() == rows.rows()
             && numbers.is_sorted_by(|a, b| a < b)
             && numbers.iter().all(|number| owned.contains(number) && *number >= state.rows.start)
-            && numbers.iter().filter(|number| intact.contains(number)).count() == intact.count();
+            && numbers.iter().filter(|number| intact.contains(number)).count() as u64
+                + state.erased
+                >= intact.count() as u64;
         require(is_numbered, WRONG)?;
         self.compare(address, &rows, header.schema)?;
         let life = if first < state.rows.start { Life::Short } else { Life::of(address, state) };

@@ -62,7 +62,7 @@ impl Walk<'_> {
             marks::OPEN => {
                 self.r.option(Hash::decode)?;
                 let types = schema.types_at(self.r.uint()?)?;
-                (0..3).try_for_each(|_| self.r.uint::<u128>().map(drop))?;
+                (0..2).try_for_each(|_| self.r.uint::<u128>().map(drop))?;
                 self.tree(types)?;
             }
             mark => {

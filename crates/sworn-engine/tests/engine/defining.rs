@@ -21,7 +21,7 @@ fn attempt(stream: &mut Stream, commands: Vec<Command>) -> Result<(), String> {
 }
 
 fn run(stream: &mut Stream, sql: &str) -> Result<(), String> {
-    let commands = match Directive::parse_all(sql).map_err(|error| error.to_string())?.remove(0) {
+    let commands = match Directive::parse_all(sql).map_err(|error| error.to_string())?.remove(0).0 {
         Directive::CreateStream { columns, options, .. } => {
             vec![Command::Create(
                 Definition::declare(&columns, &options).map_err(|error| error.to_string())?,

@@ -12,7 +12,7 @@ use crate::copying::{rows, sign_next, stream};
 use crate::model::{self, Row, WIDE, pick, seeded};
 use crate::stream::{Stream, fields, key, now};
 
-fn audit(stream: &Stream) {
+pub(crate) fn audit(stream: &Stream) {
     copy::audit(&Basis::new(stream.head.clone().unwrap(), &key()).unwrap(), &stream.storage)
         .unwrap();
 }

@@ -6,6 +6,7 @@ mod agreement;
 mod anatomy;
 mod copying;
 mod defining;
+mod erasing;
 mod expiring;
 mod joining;
 mod lying;

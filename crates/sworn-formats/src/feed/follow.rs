@@ -73,7 +73,8 @@ impl Follower {
             self.generation = at.generation + 1;
             backlog.warn(
                 "the file that was being followed is gone, so any rows that were added to it since \
-                 are missing; going on from the start of the new one",
+                 are missing, and so are those of any file that was rotated after it; going on from \
+                 the start of the new one",
             );
             return Ok(false);
         };
@@ -122,6 +123,13 @@ impl Follower {
             return Ok(Flow::More);
         }
 
+        // A file that a longer copy of itself has replaced, as rsync leaves it, goes on in the copy.
+        if let Some(copy) = rotation::open(&self.path)?.filter(|_| metadata.nlink() == 0)
+            && Trail::read(&copy, self.read.offset)?.as_ref() == Some(&self.read)
+        {
+            self.file = Some(copy);
+            return Ok(Flow::More);
+        }
         self.next = self.successor(&metadata, now)?;
         Ok(if self.next.is_some() { Flow::End } else { Flow::Dry })
     }

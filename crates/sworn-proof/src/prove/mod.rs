@@ -9,7 +9,7 @@ mod twig;
 
 use sworn_query::codec::{Malformed, Writer};
 use sworn_query::{
-    Ends, Horizon, Need, Outline, Plan, Program, Query, Question, Rank, Statement, Summary,
+    Asking, Ends, Horizon, Need, Outline, Plan, Program, Query, Question, Rank, Statement, Summary,
 };
 
 use self::sketch::Sketcher;
@@ -40,11 +40,13 @@ pub type Held<'a> = (&'a Head, &'a dyn Source);
 
 /// Proves the answer to a question, given each of its [`streams`](Question::streams).
 ///
-/// A query that does not fit the schemas gets the heads alone. From those, the reader comes to
+/// A query that does not fit the schemas or the terms gets the heads alone. From those, the reader comes to
 /// the same error without taking a server's word for it.
 pub fn prove(question: &Question, streams: &[Held<'_>]) -> Result<Vec<u8>, ProveError> {
     prove_program(question.sql(), streams, |horizons| match question.statement() {
-        Statement::Select(query) | Statement::Explain(query) => query.plan(horizons).ok(),
+        Statement::Select(query) | Statement::Explain(query) => {
+            query.admit(horizons, Asking::Once).ok().and_then(|()| query.plan(horizons).ok())
+        }
         Statement::Describe(_) | Statement::ShowStreams => None,
     })
 }
@@ -61,7 +63,10 @@ pub fn prove_step(
         let is_provable = (state.log_floor.max(1)..size).contains(&seen);
         extensions.push(is_provable.then(|| Extension::prove(seen, size, *source)).transpose()?);
     }
-    let plan = |horizons: &[Horizon<'_>]| Some(query.plan_page(horizons, &request.page).ok()?.0);
+    let plan = |horizons: &[Horizon<'_>]| {
+        query.admit(horizons, Asking::of(&request.page)).ok()?;
+        Some(query.plan_page(horizons, &request.page).ok()?.0)
+    };
     Ok(Reply { extensions, proof: &prove_program(query.sql(), streams, plan)? }.to_bytes())
 }
 

@@ -34,6 +34,7 @@ pub(super) fn streams(bases: &[Basis]) -> Table {
             state.last_arrival.map_or(Value::Null, Value::Timestamp),
             state.watermark.map_or(Value::Null, Value::Timestamp),
             Value::Text(state.settings.to_string()),
+            state.view.as_ref().map_or(Value::Null, |view| Value::Text(view.purpose.clone())),
         ]
     };
     let fields = [
@@ -44,6 +45,7 @@ pub(super) fn streams(bases: &[Basis]) -> Table {
         ("last_arrival", Type::TIMESTAMP),
         ("watermark", Type::TIMESTAMP),
         ("options", Type::Text),
+        ("purpose", Type::Text),
     ];
     let states = bases.iter().map(|basis| &basis.claim.state);
     table(&fields, states.filter(|state| !state.is_dropped).map(row))

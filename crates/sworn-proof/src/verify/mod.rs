@@ -14,15 +14,15 @@ use std::ops::Deref;
 use sworn_query::codec::Malformed;
 use sworn_query::schema::same_name;
 use sworn_query::{
-    EvalError, Evaluation, Horizon, Program, Question, SqlError, Statement, Table, Unanswered,
-    Window,
+    Asking, EvalError, Evaluation, Horizon, Program, Question, Refusal, SqlError, Statement, Table,
+    Unanswered, Window,
 };
 
 use self::explain::Usage;
 use crate::head::{Claim, Head};
 use crate::key::PublicKey;
 use crate::rejection::Rejection;
-use crate::state::{Sampling, Shortfall};
+use crate::state::Shortfall;
 use crate::wire::{Part, Proof};
 
 /// Something that passed every check. Only this crate can make one.
@@ -90,6 +90,9 @@ pub enum VerifyError {
     /// The head is sound, and the question does not fit its schema.
     #[error("{0}")]
     Sql(#[from] SqlError),
+    /// The head is sound, and its terms do not allow the question.
+    #[error("{0}")]
+    Refused(#[from] Refusal),
     #[error("the stream {0:?} has been dropped")]
     Dropped(String),
     /// The proof is sound, and the query has no value on its rows.
@@ -172,8 +175,6 @@ fn check_stream(claim: &Claim, wanted: &str, earlier: &[Basis]) -> Result<(), Re
         Err(Rejection::OtherStream { wanted: wanted.to_owned(), found: state.name.clone() })
     } else if state.partitions != 1 {
         Err(Rejection::Partitions(state.partitions))
-    } else if state.sampling != Sampling::ALL {
-        Err(Rejection::Sampled)
     } else if earlier.iter().any(differs) {
         Err(Rejection::TwoStates(state.name.clone()))
     } else {
@@ -196,7 +197,9 @@ fn answer(
             return horizons(bases).map(|_| (describe::columns(&bases[0].claim.state), Vec::new()));
         }
     };
-    let program = query.plan(&horizons(bases)?)?;
+    let horizons = horizons(bases)?;
+    query.admit(&horizons, Asking::Once)?;
+    let program = query.plan(&horizons)?;
     let (evaluations, usages) = scan(&program, parts, bases)?;
     let mut table = program.finish(evaluations)?;
     if matches!(statement, Statement::Explain(_)) {

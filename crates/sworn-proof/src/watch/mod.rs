@@ -12,7 +12,7 @@ use std::ops::Range;
 use std::sync::Arc;
 
 pub use messages::{Reply, Request, Until};
-use sworn_query::{Page, PageRows, Program, Query, Series, Table, Value};
+use sworn_query::{Asking, Page, PageRows, Program, Query, Series, Table, Value};
 
 use self::progress::Progress;
 use crate::key::PublicKey;
@@ -62,6 +62,10 @@ pub struct Update {
     pub shortfall: Option<Shortfall>,
     /// How many empty windows were passed over just before this one.
     pub skipped: u64,
+    /// Whether windows just before this one were passed over, whose rows may have expired unseen.
+    pub follows_gap: bool,
+    /// Whether the rows are the window's whole answer, and replace any that were given for it.
+    pub is_whole: bool,
     /// The states that it is true of.
     pub bases: Arc<[Basis]>,
 }
@@ -125,7 +129,9 @@ impl Watch {
     pub fn verify(&self, proof: &[u8]) -> Result<Step, VerifyError> {
         let (proof, page) = (Proof::parse(proof)?, self.request().page);
         let bases = verify::bases(&proof, &self.query.streams(), &self.key)?;
-        let (program, series) = self.query.plan_page(&verify::horizons(&bases)?, &page)?;
+        let horizons = verify::horizons(&bases)?;
+        self.query.admit(&horizons, Asking::of(&page))?;
+        let (program, series) = self.query.plan_page(&horizons, &page)?;
         let (evaluations, _) = verify::scan(&program, &proof.parts, &bases)?;
         let rows = evaluations.into_iter().map(|evaluation| evaluation.into_page(&series.windows));
         let rows = rows.collect::<Result<_, _>>()?;

@@ -43,6 +43,10 @@ pub(super) struct Progress {
     /// and corrections that are ready.
     corrections: VecDeque<Update>,
     reset: Option<Reset>,
+    /// Whether a window was passed over since the last shown, though rows of it may have expired.
+    has_gap: bool,
+    /// The last few windows that were shown after rows of theirs had expired.
+    partial: BTreeSet<i128>,
 }
 
 /// Which window is owed a whole answer after an amendment.
@@ -69,6 +73,8 @@ impl Progress {
             late: BTreeSet::new(),
             corrections: VecDeque::new(),
             reset: None,
+            has_gap: false,
+            partial: BTreeSet::new(),
         };
         let progress =
             states(&this.bases).map(|state| state.progress(series.windows.are_rows())).min();
@@ -215,6 +221,9 @@ impl Progress {
         if let Some(correction) = self.corrections.pop_front() {
             return Ok(Some(correction));
         }
+        // What is left of a window could only replace a right answer with a wrong one.
+        let stands = |window: &&i128| self.has_expired(**window) && !self.partial.contains(window);
+        self.late = &self.late - &self.late.iter().filter(stands).copied().collect();
         let is_whole = |window: &i128| {
             let Range { start, end } = self.span(*window);
             start >= self.whole_from || self.fetched.start <= start && end <= self.fetched.end
@@ -227,7 +236,8 @@ impl Progress {
         }
         let update = match (self.pass_to_next(), self.shown) {
             (Some((window, skipped)), _) => {
-                Some(Update { is_new: true, skipped, ..self.show(window)? })
+                let follows_gap = std::mem::take(&mut self.has_gap);
+                Some(Update { is_new: true, skipped, follows_gap, ..self.show(window)? })
             }
             (None, Some(shown)) if self.reset == Some(Reset::Shown) => Some(self.show(shown)?),
             (None, _) => None,
@@ -250,6 +260,9 @@ impl Progress {
             }
             true => next,
         };
+        self.has_gap |= window > next
+            && self.has_expired(next)
+            && (self.shown.is_some() || !self.is_from_start());
         self.passed.as_mut()?.end = window.min(due) + 1;
         let skipped = if self.series.is_sliding { window - next } else { 0 };
         (window <= due).then_some((window, skipped as u64))
@@ -258,6 +271,8 @@ impl Progress {
     fn show(&mut self, window: i128) -> Result<Update, Unanswered> {
         let (before, Series { is_sliding, is_plain, .. }) =
             (self.shown.replace(window), self.series);
+        self.partial.retain(|partial| *partial > window - WINDOWS_KEPT);
+        self.partial.extend(self.has_expired(window).then_some(window));
         if self.reset.take().is_some() {
             return self.answer(UpdateKind::Reset, window);
         }
@@ -301,8 +316,11 @@ impl Progress {
             table,
             deleted: Vec::new(),
             shortfall: states(&self.bases)
-                .find_map(|state| state.shortfall(windows.are_rows(), start)),
+                .filter_map(|state| state.shortfall(windows.are_rows(), start))
+                .min(),
             skipped: 0,
+            follows_gap: false,
+            is_whole: !self.series.is_plain || kind == UpdateKind::Reset,
             bases: Arc::clone(&self.bases),
         }
     }
@@ -328,6 +346,17 @@ impl Progress {
             false => state.earliest().map(|time| time.nanos()),
         };
         self.last_closed(states(&self.bases).filter_map(earliest).fold(progress, Position::min)) + 1
+    }
+
+    /// Whether any of a window's rows may have expired.
+    fn has_expired(&self, window: i128) -> bool {
+        states(&self.bases).any(|state| {
+            state.floor(self.series.windows.are_rows()) > Some(self.span(window).start)
+        })
+    }
+
+    fn is_from_start(&self) -> bool {
+        self.passed.as_ref().is_some_and(|passed| passed.start == -FAR)
     }
 
     fn last_closed(&self, progress: Position) -> i128 {

@@ -247,7 +247,7 @@ impl<'a> Evaluation<'a> {
     }
 
     /// The answer, once every row has been added.
-    pub(super) fn finish(self) -> Result<Table, Unanswered> {
+    pub(crate) fn finish(self) -> Result<Table, Unanswered> {
         self.check()?;
         let plan = self.plan;
         let mut results = match &plan.grouping {

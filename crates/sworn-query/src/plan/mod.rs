@@ -16,7 +16,8 @@ use std::ops::Range;
 pub(crate) use aggregate::{Aggregate, Statistic};
 pub use evaluation::{Evaluation, Table, Unanswered, Unjustified};
 pub(crate) use filter::Filter;
-use inputs::Closed;
+use filter::Mark;
+use inputs::{Closed, Open};
 pub(crate) use join::{Join, JoinKind, Joining};
 pub(crate) use order::SortKey;
 pub use order::{Ends, Rank};
@@ -25,6 +26,7 @@ pub(crate) use program::{Branch, Union};
 pub use program::{Program, Series};
 
 use self::aggregate::Share;
+use crate::batch::Batch;
 use crate::expr::{EvalError, Expr};
 use crate::schema::{Field, SEQ};
 use crate::summary::{Outline, Summary};
@@ -242,6 +244,16 @@ impl Plan {
         let counted = self.aggregates().iter().filter(|a| a.distinct).map(|a| &a.argument);
         keys.chain(counted).for_each(|expr| expr.visit_inputs(&mut add));
         self.tidy(columns)
+    }
+
+    /// Whether the filter keeps each row of a batch that has every column, and its first failure.
+    pub(crate) fn test(&self, batch: &Batch) -> (Vec<bool>, Option<EvalError>) {
+        let open = Open { batch, places: &Vec::from_iter(0..self.types.len()), turn: 0 };
+        let mut marks = vec![Mark::Kept; batch.rows()];
+        self.filter.narrow(&open, &mut marks);
+        let failed = marks.iter().position(|mark| *mark == Mark::Failed);
+        let failure = failed.and_then(|row| self.filter.failure(&open, row));
+        (marks.into_iter().map(|mark| mark == Mark::Kept).collect(), failure)
     }
 
     /// The rows that `WINDOW SIZE` came to, if the query has that clause and there are any.

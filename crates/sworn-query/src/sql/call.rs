@@ -142,7 +142,7 @@ impl Binder {
         }
     }
 
-    /// Registers an aggregate of `arg`, or of every row, and stands an input in for it.
+    /// Binds an aggregate of `arg`, or of every row.
     fn aggregate(
         &mut self,
         call: &ast::Function,
@@ -173,7 +173,18 @@ impl Binder {
             Statistic::Average if given != Type::Double => (given, numeric(0u8)),
             _ => (given, Type::Double),
         };
-        let aggregate = Aggregate { statistic, argument: arg.coerce(ty)?, ty, distinct };
+        let argument = Typed::new(arg.coerce(ty)?, ty);
+        match (self.scope.weight, statistic) {
+            (Some(weight), Statistic::Count | Statistic::Sum | Statistic::Average) if !distinct => {
+                Ok(self.estimate(statistic, argument, weight)?)
+            }
+            _ => Ok(self
+                .register(Aggregate { statistic, argument: argument.expr, ty, distinct }, result)),
+        }
+    }
+
+    /// The input that stands for an aggregate, whose result has this type.
+    pub(super) fn register(&mut self, aggregate: Aggregate, result: Type) -> Typed {
         let index = self
             .aggregates
             .iter()
@@ -182,7 +193,7 @@ impl Binder {
         if index == self.aggregates.len() {
             self.aggregates.push(aggregate);
         }
-        Ok(Typed::new(Expr::Input(self.first_aggregate() + index), result))
+        Typed::new(Expr::Input(self.first_aggregate() + index), result)
     }
 
     /// The number of the input that stands for the first aggregate.

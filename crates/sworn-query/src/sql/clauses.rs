@@ -1,12 +1,14 @@
 //! A cursor over a statement's tokens, with the small pieces that every statement is made of.
 
+use std::ops::Range;
+
 use sqlparser::ast::Ident;
 use sqlparser::dialect::PostgreSqlDialect;
 use sqlparser::parser::{Parser, ParserError};
-use sqlparser::tokenizer::{Span, Token, TokenWithSpan, Tokenizer};
+use sqlparser::tokenizer::{Location, Span, Token, TokenWithSpan, Tokenizer};
 
 use super::error::Problem;
-use super::{Ast, MAX_SQL_BYTES};
+use super::{Ast, MAX_SQL_BYTES, Options};
 
 /// This bounds the depth of a syntax tree.
 pub(super) const MAX_WORDS: usize = 4096;
@@ -64,6 +66,50 @@ impl Clauses {
             }
             _ => Ok(expr),
         }
+    }
+
+    /// What `read` reads, and the span of all its tokens.
+    pub(super) fn located<T>(
+        &mut self,
+        read: impl FnOnce(&mut Self) -> Result<T, Problem>,
+    ) -> Result<(T, Span), Problem> {
+        let start = self.parser.peek_token_ref().span.start;
+        read(self).map(|read| (read, Span::new(start, self.behind().end)))
+    }
+
+    /// The empty span just after the last token that was read.
+    pub(super) fn behind(&self) -> Span {
+        let read = (0..self.parser.index()).rev().map(|index| self.parser.token_at(index));
+        let mut read = read.filter(|read| !matches!(read.token, Token::Whitespace(_) | Token::EOF));
+        read.next().map_or(Span::empty(), |last| Span::new(last.span.end, last.span.end))
+    }
+
+    /// Reads these words, if the first of them is next.
+    pub(super) fn has(&mut self, words: &[&str]) -> Result<bool, Problem> {
+        Ok(self.clause(words, |_| Ok(()))?.is_some())
+    }
+
+    /// Text in quotes, or a number.
+    pub(super) fn literal(&mut self) -> Result<String, Problem> {
+        let sign = if self.parser.consume_token(&Token::Minus) { "-" } else { "" };
+        let text = match &self.parser.peek_token_ref().token {
+            Token::SingleQuotedString(text) if sign.is_empty() => text.clone(),
+            Token::Number(digits, _) => format!("{sign}{digits}"),
+            _ => return Err(self.unexpected("a value in quotes")),
+        };
+        self.parser.advance_token();
+        Ok(text)
+    }
+
+    /// `(name = value, …)`, with the names in lower case.
+    pub(super) fn options(&mut self) -> Result<Options, Problem> {
+        let option = |this: &mut Self| {
+            let name = this.name()?.value.to_ascii_lowercase();
+            this.parser.expect_token(&Token::Eq)?;
+            this.take("interval");
+            Ok((name, this.name().map(|word| word.value).or_else(|_| this.literal())?))
+        };
+        self.enclosed(|this| this.list(option))
     }
 
     pub(super) fn list<T>(
@@ -175,6 +221,17 @@ pub(super) fn tokenize(sql: &str) -> Result<Vec<TokenWithSpan>, Problem> {
     Ok(tokens)
 }
 
-fn is_keyword(token: &Token, keyword: &str) -> bool {
+/// The bytes of `sql` that a span stands for.
+pub(super) fn bytes_of(span: Span, sql: &str) -> Range<usize> {
+    let offset = |Location { line, column }| {
+        let lines = sql.split_inclusive('\n').take((line as usize).saturating_sub(1));
+        let start: usize = lines.map(str::len).sum();
+        let mut offsets = sql[start..].char_indices().map(|(offset, _)| start + offset);
+        offsets.nth((column as usize).saturating_sub(1)).unwrap_or(sql.len())
+    };
+    offset(span.start)..offset(span.end)
+}
+
+pub(super) fn is_keyword(token: &Token, keyword: &str) -> bool {
     matches!(token, Token::Word(word) if word.quote_style.is_none() && word.value.eq_ignore_ascii_case(keyword))
 }

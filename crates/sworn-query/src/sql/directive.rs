@@ -1,46 +1,43 @@
-//! The statements that change streams, users and grants.
+//! The statements that `sworn sql` runs.
 
 use sqlparser::ast::Spanned;
 use sqlparser::tokenizer::Token;
 
-use super::clauses::{Clauses, tokenize};
+use super::clauses::{Clauses, bytes_of, tokenize};
 use super::error::Problem;
+use super::governing::{ConsentChange, Grant};
 use super::{SqlError, with_stack_for};
 use crate::schema::Field;
 use crate::types::{Type, UnknownType};
 
-/// A statement that makes a change.
+/// The words that open a statement which makes a change.
+pub(super) const VERBS: [&str; 7] =
+    ["create", "alter", "drop", "grant", "revoke", "delete", "erase"];
+
+/// Names in lower case, each with its value.
+pub type Options = Vec<(String, String)>;
+
+/// An option with its new value or, with none, its default.
+type Setting = (String, Option<String>);
+
+/// A statement that makes a change, or tells the owner of policy.
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[expect(missing_docs, reason = "the variants and their fields are the words of the statements")]
 pub enum Directive {
-    CreateStream {
-        name: String,
-        if_absent: bool,
-        columns: Vec<ColumnDefinition>,
-        options: Vec<(String, String)>,
-    },
-    AlterStream {
-        name: String,
-        alterations: Vec<Alteration>,
-    },
-    DropStream {
-        name: String,
-        if_present: bool,
-    },
-    CreateUser {
-        name: String,
-        is_superuser: bool,
-    },
-    DropUser {
-        name: String,
-        if_present: bool,
-    },
-    /// `GRANT`, or `REVOKE`.
-    Grant {
-        is_granted: bool,
-        privilege: Privilege,
-        stream: String,
-    },
+    CreateStream { name: String, if_absent: bool, columns: Vec<ColumnDefinition>, options: Options },
+    AlterStream { name: String, alterations: Vec<Alteration> },
+    DropStream { name: String, if_present: bool },
+    CreateView { name: String, options: Options, sql: String },
+    DropView { name: String, if_present: bool },
+    CreateUser { name: String, is_superuser: bool, options: Options },
+    AlterUser { name: String, options: Vec<Setting> },
+    DropUser { name: String, if_present: bool },
+    Grant(Grant),
+    Consent { stream: String, change: ConsentChange },
+    Delete { stream: String, condition: String },
+    EraseSubject { subject: String, stream: Option<String> },
+    ShowSubject { subject: String, stream: Option<String> },
+    ShowPolicy,
 }
 
 /// A new column.
@@ -65,24 +62,19 @@ pub enum Alteration {
     Set(String, Option<String>),
 }
 
-/// What a grant allows, and to whom.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub enum Privilege {
-    /// Anyone may read.
-    PublicSelect,
-    /// This user may add rows.
-    Insert(String),
-}
-
 impl Directive {
-    /// Reads statements that have semicolons between them.
-    pub fn parse_all(sql: &str) -> Result<Vec<Self>, SqlError> {
+    /// Reads statements that have semicolons between them. Each comes with its own text.
+    pub fn parse_all(sql: &str) -> Result<Vec<(Self, &str)>, SqlError> {
+        let next = |clauses: &mut Clauses| {
+            let (directive, span) = clauses.located(|clauses| clauses.directive(sql))?;
+            Ok::<_, Problem>((directive, &sql[bytes_of(span, sql)]))
+        };
         let script = |clauses: &mut Clauses| {
-            let mut directives = vec![clauses.directive()?];
+            let mut directives = vec![next(clauses)?];
             while clauses.parser.consume_token(&Token::SemiColon) {
                 if !clauses.is_at_end() && clauses.parser.peek_token_ref().token != Token::SemiColon
                 {
-                    directives.push(clauses.directive()?);
+                    directives.push(next(clauses)?);
                 }
             }
             Ok(directives)
@@ -92,62 +84,103 @@ impl Directive {
 }
 
 impl Clauses {
-    fn directive(&mut self) -> Result<Directive, Problem> {
-        let verbs = ["create", "alter", "drop", "grant", "revoke"];
-        match verbs.into_iter().find(|verb| self.take(verb)) {
-            Some("create") if self.take("user") => {
-                let name = self.name()?.value;
-                let is_superuser =
-                    self.clause(&["with"], |this| this.expect("superuser"))?.is_some()
-                        || self.take("superuser");
-                Ok(Directive::CreateUser { name, is_superuser })
-            }
-            Some("drop") if self.take("user") => Ok(Directive::DropUser {
-                if_present: self.has(&["if", "exists"])?,
-                name: self.name()?.value,
-            }),
-            Some(verb @ ("grant" | "revoke")) => self.grant(verb == "grant"),
-            Some(_) if !self.take("stream") => Err(self.unexpected("STREAM or USER")),
-            Some("create") => Ok(Directive::CreateStream {
+    fn directive(&mut self, sql: &str) -> Result<Directive, Problem> {
+        let verb = VERBS.into_iter().find(|verb| self.take(verb));
+        let is_shown = verb.is_none() && self.take("show");
+        let noun = ["stream", "view", "user", "subject", "policy"]
+            .into_iter()
+            .find(|noun| self.take(noun));
+        Ok(match (verb.or(is_shown.then_some("show")), noun) {
+            (Some("create"), Some("stream")) => Directive::CreateStream {
                 if_absent: self.has(&["if", "not", "exists"])?,
                 name: self.name()?.value,
                 columns: self.enclosed(|this| this.list(Self::column))?,
                 options: self.clause(&["with"], Self::options)?.unwrap_or_default(),
-            }),
-            Some("alter") => Ok(Directive::AlterStream {
+            },
+            (Some("alter"), Some("stream")) => Directive::AlterStream {
                 name: self.name()?.value,
                 alterations: self.list(Self::alterations)?.concat(),
-            }),
-            Some(_) => Ok(Directive::DropStream {
+            },
+            (Some("drop"), Some("stream")) => Directive::DropStream {
                 if_present: self.has(&["if", "exists"])?,
                 name: self.name()?.value,
-            }),
-            None if ["select", "explain", "describe", "show"]
-                .iter()
-                .any(|word| self.is_at(word)) =>
-            {
-                Err(self.problem("this asks for an answer, so give it to `sworn query`"))
+            },
+            (Some("create"), Some("view")) => Directive::CreateView {
+                name: self.name()?.value,
+                options: self.clause(&["with"], Self::options)?.unwrap_or_default(),
+                sql: {
+                    self.expect("as")?;
+                    sql[bytes_of(self.located(|this| this.view_query(sql))?.1, sql)].to_owned()
+                },
+            },
+            (Some("drop"), Some("view")) => Directive::DropView {
+                if_present: self.has(&["if", "exists"])?,
+                name: self.name()?.value,
+            },
+            (Some("create"), Some("user")) => {
+                let (name, has_with) = (self.name()?.value, self.take("with"));
+                let is_superuser = self.take("superuser");
+                let options = if has_with && !is_superuser { self.options()? } else { Vec::new() };
+                Directive::CreateUser { name, is_superuser, options }
             }
-            None => Err(self.unexpected("CREATE, ALTER, DROP, GRANT or REVOKE")),
-        }
+            (Some("alter"), Some("user")) => Directive::AlterUser {
+                name: self.name()?.value,
+                options: self.settings()?.ok_or_else(|| self.unexpected("SET or RESET"))?,
+            },
+            (Some("drop"), Some("user")) => Directive::DropUser {
+                if_present: self.has(&["if", "exists"])?,
+                name: self.name()?.value,
+            },
+            (Some(verb @ ("grant" | "revoke")), None) => self.grant(verb == "grant")?,
+            (Some("delete"), None) => {
+                self.expect("from")?;
+                let stream = self.name()?.value;
+                self.expect("where")?;
+                Directive::Delete {
+                    stream,
+                    condition: sql[bytes_of(self.located(Self::expr)?.1, sql)].to_owned(),
+                }
+            }
+            (Some(verb @ ("erase" | "show")), Some("subject")) => {
+                let (subject, stream) =
+                    (self.literal()?, self.is_at("on").then(|| self.object()).transpose()?);
+                if verb == "erase" {
+                    Directive::EraseSubject { subject, stream }
+                } else {
+                    Directive::ShowSubject { subject, stream }
+                }
+            }
+            (Some("show"), Some("policy")) => Directive::ShowPolicy,
+            (Some("alter"), Some("view")) => {
+                return Err(self.problem(
+                    "a view cannot change under its readers; DROP it and CREATE it again",
+                ));
+            }
+            (Some("erase"), _) => return Err(self.unexpected("SUBJECT")),
+            _ if is_shown
+                || verb.is_none()
+                    && ["select", "explain", "describe"].iter().any(|word| self.is_at(word)) =>
+            {
+                return Err(self.problem("this asks for an answer, so give it to `sworn query`"));
+            }
+            (Some(_), _) => return Err(self.unexpected("STREAM, VIEW or USER")),
+            (None, _) => {
+                return Err(
+                    self.unexpected("CREATE, ALTER, DROP, GRANT, REVOKE, DELETE, ERASE or SHOW")
+                );
+            }
+        })
     }
 
-    fn grant(&mut self, is_granted: bool) -> Result<Directive, Problem> {
-        let is_insert = self.take("insert");
-        if !is_insert && !self.take("select") {
-            return Err(self.unexpected("INSERT or SELECT"));
+    /// `SET (…)` or `RESET (…)`, if one is next.
+    fn settings(&mut self) -> Result<Option<Vec<Setting>>, Problem> {
+        let unset = |this: &mut Self| Ok((this.name()?.value.to_ascii_lowercase(), None));
+        match self.clause(&["set"], Self::options)? {
+            Some(options) => {
+                Ok(Some(options.into_iter().map(|(name, value)| (name, Some(value))).collect()))
+            }
+            None => self.clause(&["reset"], |this| this.enclosed(|this| this.list(unset))),
         }
-        self.expect("on")?;
-        self.take("stream");
-        let stream = self.name()?.value;
-        self.expect(if is_granted { "to" } else { "from" })?;
-        let privilege = match (is_insert, self.is_at("public")) {
-            (true, false) => Privilege::Insert(self.name()?.value),
-            (false, true) => self.name().map(|_| Privilege::PublicSelect)?,
-            (true, true) => return Err(self.problem("adding rows takes a token, so name a user")),
-            (false, false) => return Err(self.problem("SELECT can be granted only to PUBLIC")),
-        };
-        Ok(Directive::Grant { is_granted, privilege, stream })
     }
 
     fn alterations(&mut self) -> Result<Vec<Alteration>, Problem> {
@@ -160,14 +193,8 @@ impl Clauses {
             self.has(&["set", "data"])?;
             self.expect("type")?;
             Ok(vec![Alteration::Widen(Field::new(name, self.ty()?))])
-        } else if self.take("set") {
-            Ok(self
-                .options()?
-                .into_iter()
-                .map(|(name, value)| Alteration::Set(name, Some(value)))
-                .collect())
-        } else if self.take("reset") {
-            self.enclosed(|this| this.list(|this| Ok(Alteration::Set(this.name()?.value, None))))
+        } else if let Some(settings) = self.settings()? {
+            Ok(settings.into_iter().map(|(name, value)| Alteration::Set(name, value)).collect())
         } else {
             Err(self.unexpected("ADD COLUMN, ALTER COLUMN, SET or RESET"))
         }
@@ -203,26 +230,5 @@ impl Clauses {
         let span = self.parser.peek_token_ref().span;
         let name = self.parser.parse_data_type()?.to_string().to_ascii_lowercase();
         name.parse().map_err(|why: UnknownType| Problem::new(span, why.to_string()))
-    }
-
-    fn options(&mut self) -> Result<Vec<(String, String)>, Problem> {
-        let option = |this: &mut Self| {
-            let name = this.name()?.value;
-            this.parser.expect_token(&Token::Eq)?;
-            this.take("interval");
-            let value = match &this.parser.peek_token_ref().token {
-                Token::SingleQuotedString(text) | Token::Number(text, _) => text.clone(),
-                Token::Word(word) => word.value.clone(),
-                _ => return Err(this.unexpected("a value in quotes")),
-            };
-            this.parser.advance_token();
-            Ok((name, value))
-        };
-        self.enclosed(|this| this.list(option))
-    }
-
-    /// Reads these words, if the first of them is next.
-    fn has(&mut self, words: &[&str]) -> Result<bool, Problem> {
-        Ok(self.clause(words, |_| Ok(()))?.is_some())
     }
 }

@@ -30,6 +30,8 @@ pub(super) struct Binder {
     pub(super) aggregates: Vec<Aggregate>,
     /// The place being bound, if aggregates are not allowed there.
     pub(super) scalar_only: Option<&'static str>,
+    /// That of the last estimate to be bound.
+    pub(super) margin: Option<Typed>,
     depth: usize,
     terms: usize,
 }
@@ -45,7 +47,15 @@ impl From<String> for Problem {
 
 impl Binder {
     pub(super) fn new(scope: Scope, now: Option<Timestamp>) -> Self {
-        Self { scope, now, aggregates: Vec::new(), scalar_only: None, depth: 0, terms: 0 }
+        Self {
+            scope,
+            now,
+            aggregates: Vec::new(),
+            scalar_only: None,
+            margin: None,
+            depth: 0,
+            terms: 0,
+        }
     }
 
     pub(super) fn bind(&mut self, ast: &Ast) -> Bound {

@@ -28,6 +28,7 @@ impl Joined {
             columns: Vec::new(),
             types: vec![Type::Integer],
             time: 1 + scans[0].scope.time,
+            weight: None,
         };
         let mut this =
             Self { binder: Binder::new(scope, now), sides: Vec::new(), joinings: Vec::new() };

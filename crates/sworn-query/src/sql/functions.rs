@@ -146,6 +146,29 @@ pub(super) fn call(name: &str, mut args: Vec<Typed>) -> Result<Typed, String> {
             Ok(Typed::call(Function::FormatTime, args, Text))
         }
         "date_bin" => bucket(name, args),
+        "truncate" => exactly(name, args).and_then(|[value, kept]| match value.settled() {
+            Text => call("left", vec![value, kept]),
+            Type::Timestamp(_) => call("date_trunc", vec![kept, value]),
+            _ => round(name, Rounding::TowardZero, vec![value, kept]),
+        }),
+        "bucket" => exactly(name, args).and_then(|[value, width]| {
+            let apply = operators::arithmetic;
+            match value.settled() {
+                Type::Timestamp(_) => bucket(name, vec![width, value]),
+                Integer if width.ty == Some(Integer) => {
+                    let rest = apply(Arithmetic::Remainder, value.clone(), width.clone())?;
+                    let rest = apply(Arithmetic::Add, rest, width.clone())?;
+                    apply(Arithmetic::Subtract, value, apply(Arithmetic::Remainder, rest, width)?)
+                }
+                _ => {
+                    let steps = apply(Arithmetic::Divide, value, width.clone())?;
+                    apply(Arithmetic::Multiply, round(name, Rounding::Floor, vec![steps])?, width)
+                }
+            }
+        }),
+        "hash" | "blur" => {
+            Err(format!("{name} is a mask, and can only be a whole column of a view"))
+        }
         "date_part" => exactly(name, args).and_then(|[part, value]| extract(&word(part)?, value)),
         "to_timestamp" => match exactly(name, args)? {
             [seconds] if seconds.settled().is_number() => {

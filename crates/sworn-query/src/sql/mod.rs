@@ -3,32 +3,45 @@
 //! `sqlparser` reads tokens and expressions. The clauses are read here, one by one, so that
 //! a clause outside the subset is an error at its place and can never be silently ignored.
 
+mod admission;
 mod call;
 mod clauses;
+mod condition;
 mod directive;
 mod error;
+mod estimates;
 mod expression;
 mod formula;
 mod from;
 mod functions;
+mod governing;
 mod operators;
 mod parse;
 mod query;
+mod redact;
 mod scan;
 mod scope;
 mod select;
+mod statistics;
 mod typing;
+mod view;
 mod windowing;
 
 use std::ops::Range;
 use std::sync::Arc;
 
-pub use directive::{Alteration, ColumnDefinition, Directive, Privilege};
+pub use admission::{Asking, Promise, Refusal, Terms, Thin};
+pub use condition::Condition;
+pub use directive::{Alteration, ColumnDefinition, Directive, Options};
 use error::Problem;
 pub use error::SqlError;
 pub use formula::{Formula, FormulaError};
+pub use governing::{ConsentChange, Grant, Privilege};
+pub use redact::redact;
 use sqlparser::ast::{Expr as Ast, Ident, OrderByExpr};
 use sqlparser::tokenizer::{Span, Token};
+pub use statistics::Statistics;
+pub use view::{Mask, Projection, ViewQuery};
 
 use crate::plan::JoinKind;
 use crate::schema::Schema;
@@ -114,6 +127,8 @@ pub struct Horizon<'a> {
     pub clock: Option<Timestamp>,
     /// The value of `now()`.
     pub now: Timestamp,
+    /// What the stream allows and offers.
+    pub terms: Terms,
 }
 
 /// The rows that one step of a continuous query is about.
@@ -135,6 +150,9 @@ pub struct Query {
     order_by: Vec<OrderByExpr>,
     limit: Option<usize>,
     offset: usize,
+    promise: Promise,
+    /// Where the promise is written, if there is one.
+    promise_at: Span,
 }
 
 #[derive(Debug)]
@@ -149,6 +167,8 @@ struct Select {
     group_by: Vec<Ast>,
     having: Option<Ast>,
     window_size: Option<Ast>,
+    /// Where that size is written or, with none, where the clause would go.
+    size_at: Span,
     slide: Option<Ast>,
 }
 
@@ -178,5 +198,6 @@ struct Windowing {
     column: Ast,
     slide: Ast,
     size: Ast,
+    size_at: Span,
     zone: Option<Ast>,
 }

@@ -6,6 +6,7 @@ use sqlparser::ast::Ident;
 use sqlparser::tokenizer::Token;
 
 use super::clauses::{Clauses, tokenize};
+use super::directive::VERBS;
 use super::error::Problem;
 use super::{Constraint, Item, Query, Select, Source, Statement, Windowing};
 use crate::plan::JoinKind;
@@ -15,7 +16,7 @@ const MAX_SOURCES: usize = 16;
 
 /// Words that go on with a statement, and so cannot be an alias without `AS`.
 const CLAUSE_WORDS: &str = "select from where group having window order limit offset fetch for into \
-    union intersect except join inner left right full cross natural on using qualify tablesample isnull";
+    union intersect except join inner left right full cross natural on using qualify tablesample isnull with";
 
 pub(super) fn statement(sql: &str) -> Result<(Vec<Token>, Statement), Problem> {
     let tokens = tokenize(sql)?;
@@ -42,17 +43,19 @@ impl Clauses {
         } else if self.take("describe") {
             Statement::Describe(self.name()?.value)
         } else if self.take("show") {
+            if self.is_at("policy") || self.is_at("subject") {
+                return Err(self.problem("this is for the owner, so give it to `sworn sql`"));
+            }
             self.expect("streams")?;
             Statement::ShowStreams
-        } else if ["create", "alter", "drop", "grant", "revoke"].iter().any(|word| self.is_at(word))
-        {
+        } else if VERBS.iter().any(|word| self.is_at(word)) {
             return Err(self.problem("this makes a change, so give it to `sworn sql`"));
         } else {
             return Err(self.unexpected("SELECT, EXPLAIN, DESCRIBE or SHOW STREAMS"));
         })
     }
 
-    fn query(&mut self, sql: &str, may_slide: bool) -> Result<Query, Problem> {
+    pub(super) fn query(&mut self, sql: &str, may_slide: bool) -> Result<Query, Problem> {
         let mut selects = vec![self.select(may_slide)?];
         while self.take("union") {
             if !self.take("all") {
@@ -76,7 +79,8 @@ impl Clauses {
             None => self.clause(&["offset"], Self::rows)?.unwrap_or(0),
         };
         let limit = if limit.is_none() { self.clause(&["fetch"], Self::fetch)? } else { limit };
-        Ok(Query { sql: sql.to_owned(), selects, order_by, limit, offset })
+        let (promise, promise_at) = self.located(Self::promise)?;
+        Ok(Query { sql: sql.to_owned(), selects, order_by, limit, offset, promise, promise_at })
     }
 
     fn select(&mut self, may_slide: bool) -> Result<Select, Problem> {
@@ -102,7 +106,11 @@ impl Clauses {
         let group_by =
             self.clause(&["group", "by"], |this| this.list(Self::expr))?.unwrap_or_default();
         let having = self.clause(&["having"], Self::expr)?;
-        let window_size = self.clause(&["window", "size"], Self::expr)?;
+        let (window_size, size_at) =
+            match self.clause(&["window", "size"], |this| this.located(Self::expr))? {
+                Some((size, span)) => (Some(size), span),
+                None => (None, self.behind()),
+            };
         let mut slide = None;
         if window_size.is_some()
             && (self.parser.consume_token(&Token::Comma) || self.is_at("slide"))
@@ -125,11 +133,12 @@ impl Clauses {
             group_by,
             having,
             window_size,
+            size_at,
             slide,
         })
     }
 
-    fn item(&mut self) -> Result<Item, Problem> {
+    pub(super) fn item(&mut self) -> Result<Item, Problem> {
         let [first, second, third] = self.parser.peek_tokens_with_location();
         let (qualifier, length) = match (first.token, second.token, third.token) {
             (Token::Mul, ..) => (None, 1),
@@ -150,7 +159,7 @@ impl Clauses {
         let (stream, args) = self.enclosed(|this| {
             let stream = this.name()?;
             this.parser.expect_token(&Token::Comma)?;
-            Ok((stream, this.list(Self::expr)?))
+            Ok((stream, this.list(|this| this.located(Self::expr))?))
         })?;
         let (column, slide, size, zone) = match (
             name.value.to_ascii_lowercase().as_str(),
@@ -165,8 +174,9 @@ impl Clauses {
                 return Err(Problem::new(name.span, usage));
             }
         };
-        let [column, slide, size] = [column, slide, size].map(Clone::clone);
-        let windowing = Some(Windowing { column, slide, size, zone: zone.first().cloned() });
+        let (size_at, zone) = (size.1, zone.first().map(|(zone, _)| zone.clone()));
+        let [column, slide, size] = [column, slide, size].map(|(ast, _)| ast.clone());
+        let windowing = Some(Windowing { column, slide, size, size_at, zone });
         Ok(Source { stream, alias: self.alias()?, windowing })
     }
 

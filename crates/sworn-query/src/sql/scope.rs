@@ -14,6 +14,8 @@ pub(super) struct Scope {
     pub(super) types: Vec<Type>,
     /// The input that `FIRST` and `LAST` go by.
     pub(super) time: usize,
+    /// The input that says how many rows each one stands for, if they are a sample.
+    pub(super) weight: Option<usize>,
 }
 
 #[derive(Clone, Debug)]
@@ -39,6 +41,7 @@ impl Scope {
             columns: schema.names().iter().zip(schema.types()).enumerate().map(column).collect(),
             types: schema.types().to_vec(),
             time: schema.time(),
+            weight: schema.weight(),
         }
     }
 

@@ -5,6 +5,7 @@ use sqlparser::tokenizer::Span;
 
 use super::call::function_name;
 use super::error::Problem;
+use super::estimates::is_estimated;
 use super::expression::{Binder, Bound, unwrapped};
 use super::windowing::other_bound;
 use super::{Ast, Item, Select};
@@ -90,8 +91,9 @@ impl Select {
 }
 
 impl Binder {
-    fn outputs(&mut self, items: &[Item]) -> Bound<Vec<Output>> {
-        let mut outputs = Vec::new();
+    /// The outputs that `items` name, and then the margin of each that is an estimate.
+    pub(super) fn outputs(&mut self, items: &[Item]) -> Bound<Vec<Output>> {
+        let (mut outputs, mut margins) = (Vec::new(), Vec::new());
         for item in items {
             match item {
                 Item::Wildcard(qualifier, span) => {
@@ -115,6 +117,12 @@ impl Binder {
                         || self.default_name(ast, &typed.expr),
                         |alias| alias.value.clone(),
                     );
+                    let margin = self.margin.take().filter(|_| is_estimated(unwrapped(ast)));
+                    margins.extend(margin.map(|margin| Output {
+                        field: Field::new(format!("{name}_margin"), Type::Double),
+                        expr: margin.expr,
+                        span: ast.span(),
+                    }));
                     outputs.push(Output {
                         field: Field::new(name, typed.settled()),
                         expr: typed.expr,
@@ -126,6 +134,7 @@ impl Binder {
                 return Err("the query selects too many columns".to_owned().into());
             }
         }
+        outputs.append(&mut margins);
         Ok(outputs)
     }
 

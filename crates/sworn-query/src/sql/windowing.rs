@@ -117,7 +117,7 @@ impl Binder {
     }
 
     fn windowing(&mut self, windowing: &Windowing, most: i128) -> Bound<(Windows, Expr)> {
-        let Windowing { column, slide, size, zone } = windowing;
+        let Windowing { column, slide, size, zone, .. } = windowing;
         let position = self.scalar(column, "TUMBLE or HOP")?;
         let windows = self.windows(slide, size, zone.as_ref(), most)?;
         if windows.are_rows() && position.ty != Some(Type::Integer) {
@@ -165,7 +165,7 @@ impl Binder {
         }
     }
 
-    fn length(&mut self, ast: &Ast, place: &'static str) -> Bound<(Axis, i128)> {
+    pub(super) fn length(&mut self, ast: &Ast, place: &'static str) -> Bound<(Axis, i128)> {
         let length = self.scalar(ast, place)?;
         if let Expr::Literal(Value::Integer(rows @ 1..)) = length.expr {
             return Ok((Axis::Rows, rows.into()));

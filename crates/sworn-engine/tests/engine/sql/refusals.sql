@@ -99,7 +99,7 @@ SELECT * FROM s WHERE
 -->                        ^
 
 DELETE FROM s
---> error: expected SELECT, EXPLAIN, DESCRIBE or SHOW STREAMS, found DELETE
+--> error: this makes a change, so give it to `sworn sql`
 -->   DELETE FROM s
 -->   ^^^^^^
 

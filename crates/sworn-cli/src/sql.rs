@@ -1,0 +1,70 @@
+//! `sworn sql`.
+
+use std::io::Write;
+
+use clap::Args;
+use sworn_client::internal::{self, OutcomeBody};
+use sworn_formats::printable;
+use sworn_query::Directive;
+use sworn_store::{Report, Step, Store, Writer};
+
+use crate::failure::Failure;
+use crate::report::{self, waiting};
+use crate::target::{WriteFlags, WriteTarget};
+
+#[derive(Args)]
+pub(crate) struct Sql {
+    /// CREATE, ALTER, DROP, GRANT, REVOKE, DELETE or SHOW POLICY, with semicolons between statements
+    sql: String,
+    #[command(flatten)]
+    target: WriteFlags,
+}
+
+impl Sql {
+    pub(crate) fn run(self) -> Result<(), Failure> {
+        Directive::parse_all(&self.sql).map_err(Failure::invalid)?;
+        execute(&self.target.resolve()?, &self.sql, print)
+    }
+}
+
+/// Runs statements, and hands `take` their outcome as soon as they have taken effect.
+pub(crate) fn execute<T>(
+    target: &WriteTarget,
+    sql: &str,
+    take: impl FnOnce(OutcomeBody) -> Result<T, Failure>,
+) -> Result<T, Failure> {
+    let dir = match target {
+        WriteTarget::Server(producer) => return take(internal::outcome(producer.execute(sql)?)),
+        WriteTarget::Data(dir) => dir,
+    };
+    let creates = |(directive, _): &(Directive, &str)| {
+        matches!(directive, Directive::CreateStream { .. } | Directive::CreateUser { .. })
+    };
+    let is_first = Directive::parse_all(sql).map_err(Failure::invalid)?.iter().any(creates);
+    let writer =
+        Writer::open(&if is_first { Store::publisher(dir)? } else { Store::open(dir)? }, waiting)?;
+    let taken = take(outcome(writer.write(Step::Script(sql.to_owned()))?));
+    tidy(&writer);
+    taken
+}
+
+/// With no server to leave it to, a command purges what it removed before it ends.
+pub(crate) fn tidy(writer: &Writer) {
+    if let Err(error) = writer.tidy() {
+        report::note(format_args!(
+            "warning: the change is made, but covers and purges wait for the next command: {error}"
+        ));
+    }
+}
+
+pub(crate) fn outcome(Report { tokens, receipts, shown, notices, .. }: Report) -> OutcomeBody {
+    OutcomeBody { tokens, receipts, shown, notices }
+}
+
+pub(crate) fn print(
+    OutcomeBody { tokens, receipts, shown, notices }: OutcomeBody,
+) -> Result<(), Failure> {
+    notices.iter().for_each(report::note);
+    let mut lines = tokens.iter().chain(&shown).chain(&receipts).flat_map(|text| text.lines());
+    report::output(|out| lines.try_for_each(|line| writeln!(out, "{}", printable(line)))).map(drop)
+}

@@ -1,0 +1,208 @@
+//! Limited retention and safety.
+
+use sha2::{Digest, Sha256};
+use sworn_client::Producer;
+
+use super::disclosing::Deployment;
+use super::forensics::{holders, in_the_clear};
+use super::{RESEARCH, csv, shop};
+use crate::scene::{Run, Scene, eventually};
+
+/// The greatest value of its columns, so that summaries, trees and states have it too.
+const MARKER: &str = "zzMARKERzz";
+
+fn marked(sales: &str) -> String {
+    String::from_iter(csv(sales).lines().map(|line| if line.contains(MARKER) { line.replace("tea", MARKER) } else { line.to_owned() } + "\n"))
+}
+
+#[test]
+fn p06_erased_and_expired_rows_are_in_no_file_under_any_key() {
+    let erase = format!("DELETE FROM sales WHERE customer = '{MARKER}'");
+    for removal in [&erase, "ALTER STREAM sales SET (retention = '1 row')"] {
+        let deployment @ Deployment { scene, publisher, mirror, url, .. } =
+            &Deployment::new(", block = 4, index = 'item', layout = 'dmkd', grace = '1 second'");
+        let lab = scene.reader(&format!("CREATE USER lab; GRANT SELECT ON research TO lab; GRANT CONSENT ON sales FOR 'analytics' FROM '{MARKER}'"), url);
+        // One in a full block among others, and one in a block that never fills.
+        scene.write("sales.csv", marked(&format!("a 1, {MARKER} 2, a 3, a 4, a 5, a 6, a 7, a 8, a 9, a 10, a 11, a 12, {MARKER} 13, a 14")));
+        scene.ingest("");
+        deployment.wait_for(&lab, "1 2 3 4 5 6 7 8 9 10 11 12 13 14");
+        for flags in [&lab, &lab.replace(url, &publisher.url)] {
+            assert_eq!(
+                scene
+                    .query(&format!("SELECT total FROM research WHERE item = '{MARKER}'"), flags)
+                    .rows(),
+                "2 13"
+            );
+        }
+        let found = |search: fn(&_, &[&str]) -> Vec<String>| {
+            ["pub", "mir"].map(|dir| search(scene.path(dir).as_path(), &[MARKER]))
+        };
+        assert_eq!(found(in_the_clear), [[""; 0]; 2]);
+        assert!(found(holders).iter().all(|files| files.iter().any(|name| name.ends_with(".seg"))
+            && files.iter().any(|name| name.starts_with("catalogue"))));
+
+        scene.sql(removal).ok();
+        deployment
+            .wait_for(&lab, if removal == erase { "1 3 4 5 6 7 8 9 10 11 12 14" } else { "14" });
+        scene.query("SELECT count(*) FROM research", &lab).says(if removal == erase {
+            "amended: 2 rows"
+        } else {
+            "expired: 13 rows"
+        });
+        assert!(eventually(|| found(holders) == [[""; 0]; 2]), "{:?}", found(holders));
+        assert!(!(publisher.log() + &mirror.log()).contains(MARKER));
+        ["pub", "mir"]
+            .into_iter()
+            .for_each(|dir| drop(scene.run(&format!("check --data {dir}")).ok()));
+    }
+}
+
+#[test]
+fn p06_an_erasure_has_a_receipt_and_outlasts_a_second_ingest() {
+    let scene = shop(", block = 2");
+    scene.write(
+        "sales.csv",
+        marked(&format!("a 1, {MARKER} 2, b 3, b 4")) + &format!(",{MARKER},tea,5,\n"),
+    );
+    scene.ingest("");
+    let receipt =
+        scene.run(&format!("subject erase {MARKER} --data pub")).says("sales: erased 2 rows").out;
+    assert_eq!(
+        holders(&scene.path("pub"), &[MARKER]),
+        [""; 0],
+        "with no server, the command purges before it ends"
+    );
+    let request = Vec::from_iter(
+        receipt.lines().find(|line| line.starts_with("request")).unwrap().split(' '),
+    );
+    assert_eq!(request[2], hex::encode(Sha256::digest(format!("{} {MARKER}", request[1]))));
+    let verify = |text: &str| {
+        scene.write("receipt", text);
+        scene.run(&format!("verify receipt --key {}", scene.key()))
+    };
+    assert!(
+        verify(&receipt)
+            .says("verified: an erasure receipt")
+            .out
+            .contains("erased 2 from sales by amendment 1")
+    );
+    verify(&receipt.replace("erased 2", "erased 3")).fails(3, "rejected");
+
+    scene.sql("DELETE FROM sales WHERE total = 3 AND item = 'tea'").says("erased 1 row");
+    scene.sql("DELETE FROM sales WHERE total > 99").says("warning: no row matched");
+    scene.sql("DELETE FROM sales WHERE 1 / (total - 4) > 9").fails(2, "division by zero");
+    scene.sql("DELETE FROM sales").fails(2, "WHERE");
+    scene.ingest("").says("3 rows that had been erased");
+    let later = sworn_query::Timestamp::from(std::time::SystemTime::now()).to_string();
+    scene.write("sales.csv", format!("ts,customer,total\n{}Z,{MARKER},6\n", &later[..23]));
+    scene.ingest("");
+    assert_eq!(
+        scene.totals("sales"),
+        "1 1 4 4 6",
+        "someone who was erased can come back with new rows"
+    );
+}
+
+#[test]
+fn p06_a_restored_backup_catches_up_with_erasures_and_withdrawals() {
+    let scene = shop("");
+    scene
+        .sql(&format!(
+            "{RESEARCH}; GRANT CONSENT ON sales FOR 'analytics' FROM 'a', 'b', 'c', '{MARKER}'"
+        ))
+        .ok();
+    scene.write("sales.csv", marked(&format!("a 1, {MARKER} 2, b 3, c 4")));
+    scene.ingest("");
+    scene.run("backup monday --data pub").ok();
+    scene.copy("monday", "offsite");
+    scene.sql(&format!("ERASE SUBJECT '{MARKER}'; DELETE FROM sales WHERE total = 3; REVOKE CONSENT ON sales FROM 'c'")).ok();
+    let rename = |from: &str, to: &str| std::fs::rename(scene.path(from), scene.path(to)).unwrap();
+
+    for (backup, flags) in [("monday", ""), ("offsite", "--erasures journal")] {
+        std::fs::remove_dir_all(scene.path("pub")).unwrap();
+        if backup == "monday" {
+            scene.copy("monday", "pub");
+        } else {
+            rename("monday/erasures.log", "journal");
+            rename("offsite", "restored");
+            scene.run("reconcile --data restored --new-origin").fails(2, "--erasures");
+            rename("restored", "pub");
+        }
+        scene
+            .run(&format!("reconcile --data pub --new-origin {flags}"))
+            .says("caught up with 3 erasures");
+        scene.ingest("").says("2 rows that had been erased");
+        assert_eq!([scene.totals("sales"), scene.totals("research")], ["1 1 4 4", "1 1"]);
+        assert_eq!(holders(&scene.path("pub"), &[MARKER]), [""; 0]);
+        scene.run("check --data pub").ok();
+    }
+}
+
+#[test]
+fn p06_a_needed_retention_follows_the_longest_granted_window() {
+    let scene = shop("");
+    let view = |name: &str, window: &str| {
+        format!(
+            "CREATE VIEW {name} WITH (purpose = 'essential.service', max_window = '{window}') AS SELECT ts, total FROM sales; GRANT SELECT ON {name} TO u"
+        )
+    };
+    let script = format!(
+        "CREATE USER u; ALTER STREAM sales SET (retention = 'needed'); {}; {}",
+        view("brief", "1 second"),
+        view("long", "7 days")
+    );
+    scene.sql(&script).says("kept for 7 days");
+    scene.sell("a 1, a 2");
+    assert_eq!(scene.totals("long"), "1 2");
+    scene.sql("REVOKE SELECT ON long FROM u").says("kept for 00:00:01");
+    assert!(eventually(|| ["sales", "long", "brief"].map(|name| scene.totals(name)) == [""; 3]));
+}
+
+#[test]
+fn p08_rows_are_under_a_master_key_that_can_be_replaced_and_kept_elsewhere() {
+    let scene = Scene::new();
+    scene.write("sales.csv", marked(&format!("{MARKER} 1, a 2, {MARKER} 3")));
+    scene.ingest("--block 2");
+    let token = scene.sql("ALTER STREAM sales SET (subject = 'customer', purposes = 'p (contract)'); CREATE VIEW v WITH (purpose = 'p') AS SELECT total FROM sales; CREATE USER root SUPERUSER").ok().out;
+    let publisher = scene.start("serve --data pub");
+    let keys = || {
+        Vec::from_iter(
+            std::fs::read_dir(scene.path("pub/keys"))
+                .unwrap()
+                .map(|entry| entry.unwrap().path())
+                .filter(|path| path.to_string_lossy().contains("master")),
+        )
+    };
+    std::fs::copy(&keys()[0], scene.path("old.key")).unwrap();
+    scene.run("key --data pub --rotate-master vault.key").says("vault.key");
+    scene.run("key --data pub --rotate-master vault.key").fails(2, "exists already");
+    assert!(keys().is_empty());
+
+    let producer = Producer::new(&publisher.url, &token).unwrap();
+    producer.send("sales", csv("a 4").as_bytes()).unwrap();
+    producer.send("sales", format!("total\n{MARKER}\n").as_bytes()).unwrap_err();
+    producer.execute(&format!("DELETE FROM sales WHERE total = '{MARKER}'")).unwrap_err();
+    scene
+        .query(
+            &format!("SELECT {MARKER} FROM v"),
+            &format!("--server {} --key {} --token {token}", publisher.url, scene.key()),
+        )
+        .fails(2, MARKER);
+    let said = publisher.log() + &String::from_utf8(publisher.http("GET /metrics", b"")).unwrap();
+    assert!(!said.contains(MARKER) && !said.contains(token.trim()), "{said}");
+    assert_eq!(in_the_clear(&scene.path("pub"), &[MARKER, token.trim()]), [""; 0]);
+    drop(publisher);
+
+    std::fs::rename(scene.path("vault.key"), scene.path("moved.key")).unwrap();
+    let ask = |key: &str| {
+        Run::of(
+            scene
+                .command("query --data pub --format csv")
+                .env("SWORN_MASTER_KEY", key)
+                .arg("SELECT total FROM v"),
+        )
+    };
+    ask("").fails(1, "there is no master key at");
+    ask("old.key").fails(2, "does not hold the secret key");
+    assert_eq!(ask("moved.key").rows(), "1 2 3 4");
+}

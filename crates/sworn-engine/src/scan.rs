@@ -1,0 +1,76 @@
+//! Reading a stream's own rows back, for the publisher's use and with no proof.
+
+use rayon::prelude::*;
+use sworn_proof::tree::Rows;
+use sworn_proof::{Address, Body, Sealed, State, StorageError};
+use sworn_query::schema::SEQ;
+use sworn_query::{Batch, Column, Summary, Timestamp, Value};
+
+use crate::blocks::in_seq_order;
+
+/// Shows `visit` each spine node in order, with its summary, and goes below those that it says to.
+pub(crate) fn walk(
+    sealed: Sealed<'_>,
+    visit: &mut dyn FnMut(Address, &Summary) -> bool,
+) -> Result<(), StorageError> {
+    let mut pending =
+        Vec::from_iter(sealed.state.root.clone().map(|root| (root.address, root.commitment)));
+    while let Some((address, commitment)) = pending.pop() {
+        if visit(address, &commitment.summary)
+            && address.level > 0
+            && let Body::Children(children) = sealed.node(address)?.body
+        {
+            let halves = address.children().into_iter().zip(children).rev();
+            pending.extend(halves.filter_map(|(address, child)| Some((address, child?))));
+        }
+    }
+    Ok(())
+}
+
+/// The numbers of the blocks whose summaries pass `test`, and those of all the nodes above them.
+pub fn blocks_where(
+    sealed: Sealed<'_>,
+    test: &dyn Fn(&Summary) -> bool,
+) -> Result<Vec<u64>, StorageError> {
+    let mut blocks = Vec::new();
+    walk(sealed, &mut |address, summary| {
+        let passes = test(summary);
+        blocks.extend((passes && address.level == 0).then_some(address.index));
+        passes
+    })?;
+    Ok(blocks)
+}
+
+/// The rows of some blocks in order, read on all cores. A batch has every column, but only `_seq`
+/// and those in `ids` hold their values.
+pub fn read_blocks(
+    sealed: Sealed<'_>,
+    blocks: &[u64],
+    ids: &[usize],
+) -> Result<Vec<Batch>, StorageError> {
+    let Sealed { state, source } = sealed;
+    let (types, version) = (state.schema.types(), state.schema.version());
+    let ids = Vec::from_iter((0..types.len()).filter(|id| *id == SEQ || ids.contains(id)));
+    let blocks = blocks.iter().map(|&block| Rows::under(state, source, Address::block(block)));
+    let read = |rows: Rows<'_>| {
+        let rows = in_seq_order(rows.gather(&rows.positions()?, version, &ids)?);
+        let (count, mut read) = (rows.rows(), rows.into_columns().into_iter());
+        let column = |(id, &ty)| {
+            ids.contains(&id)
+                .then(|| read.next())
+                .flatten()
+                .unwrap_or_else(|| Column::all_null(ty, count))
+        };
+        Ok(Batch::new(types.iter().enumerate().map(column).collect()))
+    };
+    blocks.collect::<Result<Vec<_>, _>>()?.into_par_iter().map(read).collect()
+}
+
+/// The number and the time of a row of a whole batch.
+pub(crate) fn place_of(rows: &Batch, row: usize, state: &State) -> (u64, Option<Timestamp>) {
+    let number = rows.columns()[SEQ].words()[row] as u64;
+    match rows.columns()[state.schema.time()].value(row) {
+        Value::Timestamp(time) => (number, Some(time)),
+        _ => (number, None),
+    }
+}

@@ -1,0 +1,88 @@
+//! What is remembered of an erasure, so that its rows stay gone. It holds only keyed hashes.
+
+use sworn_query::codec::{Malformed, Reader, Writer};
+use sworn_query::{Batch, Field, Schema, Timestamp};
+
+use crate::purpose::Purpose;
+use crate::secret::{Secret, Tag};
+use crate::subject::Subject;
+
+const VERSION: u8 = 1;
+
+/// One entry of the journal that a restored backup catches up with.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Erasure {
+    /// When it was made. Later entries have later times.
+    pub at: Timestamp,
+    /// In which stream.
+    pub stream: String,
+    /// What went.
+    pub forgotten: Forgotten,
+}
+
+/// What an erasure took.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Forgotten {
+    /// All of the subjects with these tags.
+    Subjects(Vec<Tag>),
+    /// The rows with these fingerprints.
+    Rows(Vec<Tag>),
+    /// These subjects' consent to a purpose or, with none, to any.
+    Consents(Vec<Tag>, Option<Purpose>),
+}
+
+/// Tags rows by their values in `inputs`. The same row gets the same tag after columns are
+/// added, widened or reordered.
+pub fn fingerprints<'a>(
+    rows: &'a Batch,
+    schema: &Schema,
+    inputs: &[Field],
+    secret: &'a Secret,
+) -> impl Fn(usize) -> Tag + use<'a> {
+    let mut named = Vec::from_iter(
+        inputs
+            .iter()
+            .filter_map(|field| Some((field.name.to_lowercase(), schema.find(&field.name)?))),
+    );
+    named.sort_unstable();
+    move |row| {
+        secret.tag(&Writer::collect(|w| {
+            for (name, id) in &named {
+                Subject::of(&rows.columns()[*id].value(row)).iter().for_each(|value| {
+                    [name, value.as_str()].into_iter().for_each(|text| w.text(text))
+                });
+            }
+        }))
+    }
+}
+
+impl Erasure {
+    /// Writes the entry.
+    pub fn encode(&self, w: &mut Writer) {
+        w.byte(VERSION);
+        self.at.encode(w);
+        w.text(&self.stream);
+        let (kind, tags, purpose) = match &self.forgotten {
+            Forgotten::Subjects(tags) => (0, tags, None),
+            Forgotten::Rows(tags) => (1, tags, None),
+            Forgotten::Consents(tags, purpose) => (2, tags, purpose.as_ref()),
+        };
+        w.byte(kind);
+        w.list(tags, |tag, w| w.raw(tag));
+        w.option(purpose, Purpose::encode);
+    }
+
+    /// Reads an entry.
+    pub fn decode(r: &mut Reader<'_>) -> Result<Self, Malformed> {
+        r.version("erasure", VERSION)?;
+        let (at, stream) = (Timestamp::decode(r)?, r.text()?.to_owned());
+        let forgotten =
+            match (r.byte()?, r.list(r.rest().len(), Reader::array)?, r.option(Purpose::decode)?) {
+                (0, tags, None) => Forgotten::Subjects(tags),
+                (1, tags, None) => Forgotten::Rows(tags),
+                (2, tags, purpose) => Forgotten::Consents(tags, purpose),
+                _ => return Err(Malformed::Invalid("erasure")),
+            };
+        Ok(Self { at, stream, forgotten })
+    }
+}

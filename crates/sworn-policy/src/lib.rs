@@ -1,0 +1,36 @@
+//! Internal to Sworn: purposes, consent, views, grants and audit records.
+//!
+//! A stream's [`Policy`] declares why its rows are collected, and each subject's [`Standing`] says
+//! what that subject allows. A [`View`] serves one purpose, and its [`Lens`] turns the rows that
+//! are allowed into those that its readers get. All of this happens before anything is sealed.
+//!
+//! This crate does no I/O and reads no clock.
+
+mod account;
+mod audit;
+mod blur;
+mod consent;
+mod consent_rows;
+mod erasure;
+mod error;
+mod grants;
+mod lens;
+mod policy;
+mod purpose;
+mod secret;
+mod subject;
+mod view;
+
+pub use account::{Account, Quotas};
+pub use audit::{AUDIT, Action, Event};
+pub use consent::{Consent, Released, Standing};
+pub use consent_rows::{CONSENT_COLUMNS, read_consents};
+pub use erasure::{Erasure, Forgotten, fingerprints};
+pub use error::PolicyError;
+pub use grants::{Holding, lasting};
+pub use lens::{Lens, Sighting};
+pub use policy::{Policy, Verdict};
+pub use purpose::Purpose;
+pub use secret::{Secret, Tag};
+pub use subject::{Subject, Subjects};
+pub use view::{Progress, View};

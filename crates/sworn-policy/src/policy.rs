@@ -1,0 +1,246 @@
+//! The options of a stream that say what may be done with its rows.
+
+use sworn_query::codec::{Malformed, Reader, Writer};
+use sworn_query::{Position, Refusal, Schema, Type};
+
+use crate::consent::{Released, Standing};
+use crate::error::PolicyError;
+use crate::purpose::{Declaration, Purpose};
+
+const VERSION: u8 = 1;
+
+/// A stream's policy. Only its publisher holds it.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Policy {
+    /// The ID of the column that says whom each row is about.
+    pub subject: Option<usize>,
+    /// The ID of the column in which a row can bring its subject's consent.
+    pub consent: Option<usize>,
+    /// The purposes that apply from each of these row numbers on, in order.
+    epochs: Vec<(u64, Vec<Declaration>)>,
+    /// Whether only what a granted view needs is stored,
+    pub collects_needed: bool,
+    /// and kept only for the longest of their windows.
+    pub retains_needed: bool,
+    /// Whether an overloaded server keeps a sample, and does not push back.
+    pub sheds: bool,
+    /// The time up to which statistics have been released, by any view that there has been.
+    pub released: Option<Position>,
+    /// The names of the views that it once had, which may have held any subject's rows.
+    pub dropped: Vec<String>,
+}
+
+/// Whether a row may be used for a purpose.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Verdict {
+    /// It may, as far as these columns go.
+    Allowed(Released),
+    /// The purpose was not declared for it.
+    Undeclared,
+    /// The purpose needs consent, and the row names nobody to give it.
+    NoSubject,
+    /// Its subject does not consent.
+    NoConsent,
+}
+
+impl Policy {
+    /// The options that are policy alone.
+    pub const NAMES: [&str; 6] =
+        ["subject", "consent", "purposes", "purposes_from", "collect", "overload"];
+
+    /// Gives some of [`NAMES`](Self::NAMES) their values or, with none, their defaults, in a stream
+    /// that has given out the row numbers below `end`. Returns the row that new purposes apply from.
+    pub fn set(
+        &mut self,
+        options: &[(String, Option<String>)],
+        schema: &Schema,
+        end: u64,
+    ) -> Result<Option<u64>, PolicyError> {
+        let (mut purposes, mut from) = (None, None);
+        for (name, value) in options {
+            let takes = |takes| PolicyError::takes(name, takes);
+            let word = value.as_ref().map(|word| word.trim().to_ascii_lowercase());
+            let column = || value.as_deref().map(|name| schema.require(name.trim())).transpose();
+            match (name.as_str(), word.as_deref()) {
+                ("subject", _) if self.subject.is_some() && column()? != self.subject => {
+                    return Err(Refusal::new(
+                        "subject",
+                        "a stream's subject cannot change, as its consents and erasures rest on it",
+                    )
+                    .into());
+                }
+                ("subject", _) => {
+                    let can_name = |id: usize| {
+                        !schema.is_system(id)
+                            && (schema.types()[id] == Type::Text || schema.types()[id].is_number())
+                    };
+                    self.subject = Some(column()?)
+                        .filter(|id| id.is_none_or(can_name))
+                        .ok_or(takes("a column of text or numbers"))?
+                }
+                ("consent", _) => {
+                    let can_list =
+                        |id: usize| matches!(schema.types()[id], Type::Text | Type::Boolean);
+                    self.consent = Some(column()?)
+                        .filter(|id| id.is_none_or(can_list))
+                        .ok_or(takes("a column of text or booleans"))?
+                }
+                ("purposes", list) => {
+                    purposes = Some(Declaration::parse_all(list.unwrap_or_default())?)
+                }
+                ("purposes_from", row) => {
+                    from = Some(
+                        row.and_then(|row| row.parse::<u64>().ok()).ok_or(takes("a row number"))?,
+                    )
+                }
+                ("collect", None | Some("all")) => self.collects_needed = false,
+                ("collect", Some("needed")) => self.collects_needed = true,
+                ("collect", _) => return Err(takes("'all' or 'needed'")),
+                ("overload", None | Some("push_back")) => self.sheds = false,
+                ("overload", Some("sample")) => self.sheds = true,
+                ("overload", _) => return Err(takes("'push_back' or 'sample'")),
+                _ => return Err(PolicyError::unknown(name, &Self::NAMES)),
+            }
+        }
+        if self.consent.is_some() && self.subject.is_none_or(|id| Some(id) == self.consent) {
+            return Err(PolicyError::takes(
+                "consent",
+                "a column beside the one that the option subject names",
+            ));
+        }
+        let Some(purposes) = purposes else {
+            return from.map_or(Ok(None), |_| {
+                Err(PolicyError::takes("purposes_from", "effect only together with purposes"))
+            });
+        };
+        // The first purposes to be declared say why the rows so far were collected.
+        let from = from.unwrap_or(if self.epochs.is_empty() { 0 } else { end });
+        self.epochs.retain(|(start, _)| *start < from);
+        self.epochs.push((from, purposes));
+        Ok(Some(from))
+    }
+
+    /// Whether a row, whose subject has this standing, may be used for `purpose`.
+    pub fn verdict(&self, purpose: &Purpose, row: u64, standing: Option<&Standing>) -> Verdict {
+        let covering =
+            self.declared_at(row).iter().filter(|declared| declared.purpose.covers(purpose));
+        match (covering.max_by_key(|declared| declared.depth()), standing) {
+            (None, _) => Verdict::Undeclared,
+            (Some(declared), _) if self.subject.is_none() || !declared.needs_consent() => {
+                Verdict::Allowed(None)
+            }
+            (_, None) => Verdict::NoSubject,
+            (_, Some(standing)) => {
+                standing.allows(purpose, row).map_or(Verdict::NoConsent, Verdict::Allowed)
+            }
+        }
+    }
+
+    /// The next row number after `row` at which a verdict could differ.
+    pub(crate) fn next_change(&self, row: u64, standing: Option<&Standing>) -> u64 {
+        let consents = standing.iter().flat_map(|standing| standing.consents());
+        let starts =
+            self.epochs.iter().map(|(from, _)| *from).chain(consents.map(|consent| consent.from));
+        starts.filter(|&from| from > row).min().unwrap_or(u64::MAX)
+    }
+
+    /// Whether any purpose that was declared for a row, or any part of one, still allows it.
+    pub fn has_use_for(&self, row: u64, standing: &Standing) -> bool {
+        let is_wanted = |declared: &Declaration| {
+            let mut own = standing.consents().iter().map(|consent| &consent.purpose);
+            !declared.needs_consent()
+                || own.any(|purpose| {
+                    purpose.overlaps(&declared.purpose) && standing.allows(purpose, row).is_some()
+                })
+        };
+        self.declared_at(row).iter().any(is_wanted)
+    }
+
+    /// Checks that the stream has declared a purpose that `test` relates to `purpose`.
+    pub fn require(
+        &self,
+        stream: &str,
+        purpose: &Purpose,
+        test: fn(&Purpose, &Purpose) -> bool,
+    ) -> Result<(), Refusal> {
+        let mut declared = self.epochs.iter().flat_map(|(_, declared)| declared);
+        declared.any(|declared| test(&declared.purpose, purpose)).then_some(()).ok_or_else(|| {
+            Refusal::new(
+                "purpose",
+                format!("{stream} has not declared the purpose {purpose}; see its option purposes"),
+            )
+        })
+    }
+
+    /// The purposes that need consent for a row.
+    pub(crate) fn asking_at(&self, row: u64) -> impl Iterator<Item = &Purpose> {
+        self.declared_at(row)
+            .iter()
+            .filter(|declared| declared.needs_consent())
+            .map(|declared| &declared.purpose)
+    }
+
+    fn declared_at(&self, row: u64) -> &[Declaration] {
+        self.epochs.iter().rfind(|(from, _)| *from <= row).map_or(&[], |(_, declared)| declared)
+    }
+
+    /// The options that are set, in lists that `ALTER STREAM … SET` would take one after another.
+    pub fn describe(&self, schema: &Schema) -> Vec<String> {
+        let column = |option, id: Option<usize>| {
+            id.map(|id| format!("{option} = '{}'", schema.names()[id].replace('\'', "''")))
+        };
+        let options = [
+            column("subject", self.subject),
+            column("consent", self.consent),
+            self.collects_needed.then(|| "collect = 'needed'".into()),
+            self.retains_needed.then(|| "retention = 'needed'".into()),
+            self.sheds.then(|| "overload = 'sample'".into()),
+        ];
+        let options = Some(Vec::from_iter(options.into_iter().flatten()).join(", "))
+            .filter(|text| !text.is_empty());
+        let epochs = self.epochs.iter().map(|(from, declared)| {
+            format!("purposes = '{}', purposes_from = {from}", list(declared))
+        });
+        options.into_iter().chain(epochs).collect()
+    }
+
+    /// Writes the policy.
+    pub fn encode(&self, w: &mut Writer) {
+        w.byte(VERSION);
+        [self.subject, self.consent].into_iter().for_each(|id| w.option(id, |id, w| w.size(id)));
+        w.list(&self.epochs, |(from, declared), w| {
+            w.uint(*from);
+            w.text(&list(declared));
+        });
+        [self.collects_needed, self.retains_needed, self.sheds]
+            .into_iter()
+            .for_each(|flag| w.flag(flag));
+        w.option(self.released, |time, w| w.int(time));
+        w.list(&self.dropped, |name, w| w.text(name));
+    }
+
+    /// Reads a policy.
+    pub fn decode(r: &mut Reader<'_>) -> Result<Self, Malformed> {
+        r.version("policy", VERSION)?;
+        let epoch = |r: &mut Reader<'_>| {
+            Ok((
+                r.uint()?,
+                Declaration::parse_all(r.text()?).or(Err(Malformed::Invalid("policy")))?,
+            ))
+        };
+        Ok(Self {
+            subject: r.option(Reader::uint)?,
+            consent: r.option(Reader::uint)?,
+            epochs: r.list(r.rest().len(), epoch)?,
+            collects_needed: r.flag()?,
+            retains_needed: r.flag()?,
+            sheds: r.flag()?,
+            released: r.option(Reader::int)?,
+            dropped: r.list(r.rest().len(), |r| r.text().map(str::to_owned))?,
+        })
+    }
+}
+
+fn list(declared: &[Declaration]) -> String {
+    Vec::from_iter(declared.iter().map(Declaration::to_string)).join(", ")
+}

@@ -1,0 +1,241 @@
+//! What `CREATE VIEW` declares.
+
+use sworn_query::codec::{Malformed, Reader, Writer};
+use sworn_query::schema::same_name;
+use sworn_query::{
+    Batch, Interval, Options, Refusal, Schema, Statistics, Timestamp, Type, ViewQuery,
+};
+
+use crate::error::PolicyError;
+use crate::policy::Policy;
+use crate::purpose::Purpose;
+
+const VERSION: u8 = 1;
+const NAMES: [&str; 9] = [
+    "purpose",
+    "max_window",
+    "min_sample",
+    "max_sample",
+    "min_group",
+    "counted_by",
+    "overlap",
+    "time",
+    "index",
+];
+const DEFAULT_MIN_GROUP: u64 = 5;
+
+/// A view's definition. It never changes.
+#[derive(Clone, Debug, PartialEq)]
+pub struct View {
+    /// Its `SELECT`.
+    pub sql: String,
+    /// Its options, as they were given.
+    pub options: Options,
+    /// How many columns its source had then.
+    pub width: usize,
+    /// The one purpose that it serves.
+    pub purpose: Purpose,
+    /// How far back from its clock it reaches.
+    pub max_window: Option<Interval>,
+    /// It is held back below this sampling rate,
+    pub min_sample: f64,
+    /// and sampled down to this one.
+    pub max_sample: f64,
+    /// Present in a view of statistics: the size of the smallest group that it releases.
+    pub min_group: Option<u64>,
+    /// The secret of its masks and its sample.
+    pub key: [u8; 32],
+}
+
+/// How far a view has got.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Progress {
+    /// How many rows have been put to its sample.
+    pub offered: u64,
+    /// How many rows stayed out as they came, for having no subject.
+    pub without_subject: u64,
+    /// In a view of statistics: the newest time of a row that it may use,
+    pub clock: Option<Timestamp>,
+    /// when such a row last came,
+    pub last_arrival: Option<Timestamp>,
+    /// and the number of the first window that is still to be released.
+    pub next_window: Option<i128>,
+}
+
+impl View {
+    /// The view with these options, of a source that has `width` columns.
+    pub fn new(
+        sql: String,
+        options: Options,
+        width: usize,
+        key: [u8; 32],
+    ) -> Result<Self, PolicyError> {
+        let value = |name| option(&options, name);
+        if let Some((name, _)) = options.iter().find(|(name, _)| !NAMES.contains(&name.as_str())) {
+            return Err(PolicyError::unknown(name, &NAMES));
+        }
+        let is_statistics = ViewQuery::parse(&sql)?.is_statistics();
+        let (foreign, takes) = match is_statistics {
+            true => (&["min_sample", "max_sample", "time"], "effect only in a view of rows"),
+            false => (
+                &["min_group", "counted_by", "overlap"],
+                "effect only in a view that reads TUMBLE or HOP",
+            ),
+        };
+        foreign.iter().try_for_each(|name| {
+            value(name).map_or(Ok(()), |_| Err(PolicyError::takes(name, takes)))
+        })?;
+
+        let rate = |name, default| {
+            let rate = value(name).map_or(Some(default), |rate| {
+                rate.parse().ok().filter(|rate| (1e-6..=1.0).contains(rate))
+            });
+            rate.ok_or(PolicyError::takes(name, "a rate from 0.000001 to 1"))
+        };
+        let (min_sample, max_sample) = (rate("min_sample", 0.0)?, rate("max_sample", 1.0)?);
+        if min_sample > max_sample {
+            return Err(PolicyError::takes("min_sample", "a rate of at most max_sample"));
+        }
+        let max_window = value("max_window").map(|length| {
+            Interval::parse(length)
+                .filter(|length| length.nanos() > 0)
+                .ok_or(PolicyError::takes("max_window", "a length such as '7 days'"))
+        });
+        let min_group = value("min_group")
+            .map_or(Some(DEFAULT_MIN_GROUP), |size| size.parse().ok().filter(|&size| size > 0));
+        let unstated =
+            || Refusal::new("purpose", "a view must say what it is for: WITH (purpose = '…')");
+        Ok(Self {
+            purpose: value("purpose").ok_or_else(unstated)?.parse()?,
+            max_window: max_window.transpose()?,
+            min_sample,
+            max_sample,
+            min_group: Some(
+                min_group.ok_or(PolicyError::takes("min_group", "a number above zero"))?,
+            )
+            .filter(|_| is_statistics),
+            sql,
+            options,
+            width,
+            key,
+        })
+    }
+
+    /// The value that an option was given.
+    pub fn option(&self, name: &str) -> Option<&str> {
+        option(&self.options, name)
+    }
+
+    /// Whether the owner lets its windows overlap each other, or another view's.
+    pub fn may_overlap(&self) -> Result<bool, PolicyError> {
+        match self.option("overlap") {
+            None | Some("refuse") => Ok(false),
+            Some("allow") => Ok(true),
+            Some(_) => Err(PolicyError::takes("overlap", "'refuse' or 'allow'")),
+        }
+    }
+
+    /// The groups and aggregates of a view of statistics.
+    pub(crate) fn statistics(
+        &self,
+        schema: &Schema,
+        policy: &Policy,
+    ) -> Result<Statistics, PolicyError> {
+        let statistics =
+            Statistics::new(ViewQuery::parse(&self.sql)?, schema, self.width, policy.subject)?;
+        self.counter(&statistics).map(|_| statistics)
+    }
+
+    /// The groups that are large enough to release, given the size of each.
+    pub fn releasable(
+        &self,
+        statistics: &Statistics,
+        (groups, sizes): (Batch, Vec<u64>),
+        policy: &Policy,
+    ) -> Result<Batch, PolicyError> {
+        let (least, counter) =
+            (self.min_group.unwrap_or(DEFAULT_MIN_GROUP), self.counter(statistics)?);
+        let is_large = |(row, size): (usize, u64)| {
+            let counted = counter.map(|place| {
+                groups.columns()[place]
+                    .value(row)
+                    .to_decimal()
+                    .is_some_and(|count| count.to_f64() >= least as f64)
+            });
+            // A named count stands in for rows, and never for subjects.
+            counted.unwrap_or(true)
+                && (size >= least || counted.is_some() && policy.subject.is_none())
+        };
+        Ok(groups.filter(&Vec::from_iter(sizes.into_iter().enumerate().map(is_large))))
+    }
+
+    fn counter(&self, statistics: &Statistics) -> Result<Option<usize>, PolicyError> {
+        let find = |name| {
+            let place = statistics.fields().iter().position(|field| {
+                same_name(&field.name, name)
+                    && matches!(field.ty, Type::Integer | Type::Decimal { .. })
+            });
+            place.ok_or(PolicyError::takes(
+                "counted_by",
+                "the name of one of the view's counts or sums",
+            ))
+        };
+        self.option("counted_by").map(find).transpose()
+    }
+
+    /// The statement that made it.
+    pub fn describe(&self, name: &str) -> String {
+        let options = self
+            .options
+            .iter()
+            .map(|(name, value)| format!("{name} = '{}'", value.replace('\'', "''")));
+        format!("CREATE VIEW {name} WITH ({}) AS {}", Vec::from_iter(options).join(", "), self.sql)
+    }
+
+    /// Writes the view.
+    pub fn encode(&self, w: &mut Writer) {
+        w.byte(VERSION);
+        w.text(&self.sql);
+        w.list(&self.options, |(name, value), w| {
+            [name, value].into_iter().for_each(|text| w.text(text))
+        });
+        w.size(self.width);
+        w.raw(&self.key);
+    }
+
+    /// Reads a view.
+    pub fn decode(r: &mut Reader<'_>) -> Result<Self, Malformed> {
+        r.version("view", VERSION)?;
+        let text = |r: &mut Reader<'_>| r.text().map(str::to_owned);
+        let (sql, options) = (text(r)?, r.list(r.rest().len(), |r| Ok((text(r)?, text(r)?)))?);
+        Self::new(sql, options, r.uint()?, r.array()?).or(Err(Malformed::Invalid("view")))
+    }
+}
+
+fn option<'a>(options: &'a Options, name: &str) -> Option<&'a str> {
+    options.iter().rfind(|(own, _)| own == name).map(|(_, value)| value.trim())
+}
+
+impl Progress {
+    /// Writes it.
+    pub fn encode(&self, w: &mut Writer) {
+        w.byte(VERSION);
+        [self.offered, self.without_subject].into_iter().for_each(|count| w.uint(count));
+        [self.clock, self.last_arrival]
+            .into_iter()
+            .for_each(|time| w.option(time, Timestamp::encode));
+        w.option(self.next_window, |number, w| w.int(number));
+    }
+
+    /// Reads it.
+    pub fn decode(r: &mut Reader<'_>) -> Result<Self, Malformed> {
+        r.version("progress", VERSION)?;
+        Ok(Self {
+            offered: r.uint()?,
+            without_subject: r.uint()?,
+            clock: r.option(Timestamp::decode)?,
+            last_arrival: r.option(Timestamp::decode)?,
+            next_window: r.option(Reader::int)?,
+        })
+    }
+}

@@ -1,0 +1,284 @@
+//! Answering a reader: admission, the proof, and its entry in the audit trail.
+
+use std::ops::Range;
+use std::sync::Arc;
+
+use sworn_policy::{AUDIT, Action, Event};
+use sworn_proof::watch::Request;
+use sworn_proof::{Held, ProveError, Source};
+use sworn_query::schema::same_name;
+use sworn_query::{Asking, Horizon, Interval, Query, Question, Refusal, Statement, Window, redact};
+
+use crate::error::Error;
+use crate::snapshot::{Audience, Snapshot, Stream};
+use crate::store::Store;
+
+/// One reader's request.
+#[derive(Clone, Copy)]
+pub struct Asker<'a> {
+    /// Who it is.
+    pub audience: &'a Audience,
+    /// How much the server's load adds to a row's delay at present.
+    pub load: Interval,
+    /// Adds to a stream's head, before it is sent, what the catalogue does not keep.
+    pub finish: &'a dyn Fn(&mut Stream),
+}
+
+impl Asker<'static> {
+    /// Someone who reads the directory itself.
+    pub const OWNER: Self =
+        Self { audience: &Audience::Owner, load: Interval::ZERO, finish: &|_| {} };
+}
+
+/// What is asked, as far as admission and the trail care.
+struct Asked<'a> {
+    sql: &'a str,
+    names: Vec<&'a str>,
+    query: Option<&'a Query>,
+    step: Option<&'a Request>,
+}
+
+impl Audience {
+    /// What the audit trail calls it.
+    pub fn name(&self) -> &str {
+        match self {
+            Self::Owner => "owner",
+            Self::Public | Self::Ticket(_) => "public",
+            Self::User(user) => &user.name,
+        }
+    }
+}
+
+impl Store {
+    /// Proves the answer to `question`.
+    pub fn prove(
+        self: &Arc<Self>,
+        question: &Question,
+        asker: Asker<'_>,
+    ) -> Result<Vec<u8>, Error> {
+        let query = match question.statement() {
+            Statement::Select(query) | Statement::Explain(query) => Some(&**query),
+            Statement::Describe(_) => None,
+            Statement::ShowStreams => {
+                let mut streams = self.read(|snapshot| snapshot.offer_all(asker.audience))?;
+                streams.iter_mut().for_each(asker.finish);
+                return Ok(sworn_proof::prove_streams(
+                    question,
+                    &Vec::from_iter(streams.into_iter().map(|stream| stream.head)),
+                ));
+            }
+        };
+        let asked = Asked { sql: question.sql(), names: question.streams(), query, step: None };
+        self.read(|snapshot| {
+            snapshot.answer(&asked, asker, |streams| sworn_proof::prove(question, streams))
+        })
+    }
+
+    /// Proves one step of a continuous query.
+    pub fn prove_step(
+        self: &Arc<Self>,
+        query: &Query,
+        request: &Request,
+        asker: Asker<'_>,
+    ) -> Result<Vec<u8>, Error> {
+        let asked = Asked {
+            sql: query.sql(),
+            names: query.streams(),
+            query: Some(query),
+            step: Some(request),
+        };
+        self.read(|snapshot| {
+            snapshot
+                .answer(&asked, asker, |streams| sworn_proof::prove_step(query, request, streams))
+        })
+    }
+}
+
+impl Snapshot {
+    fn answer(
+        &self,
+        asked: &Asked<'_>,
+        asker: Asker<'_>,
+        prove: impl Fn(&[Held<'_>]) -> Result<Vec<u8>, ProveError>,
+    ) -> Result<Vec<u8>, Error> {
+        let mut streams = Vec::new();
+        for name in &asked.names {
+            match self.offer(name, asker.audience) {
+                Err(error @ Error::NoSuchStream(_)) if *asker.audience != Audience::Owner => {
+                    return self
+                        .record_refusal(asker.audience, Some(name), Some(asked.sql), "grant")
+                        .and(Err(error));
+                }
+                stream => streams.push(stream?),
+            }
+        }
+        streams.iter_mut().for_each(asker.finish);
+        let mut horizons = Vec::from_iter(streams.iter().map(|stream| stream.claim.horizon()));
+        for Horizon { terms, .. } in &mut horizons {
+            terms.delay = Interval::from_nanos(terms.delay.nanos() + asker.load.nanos())
+                .unwrap_or(terms.delay);
+        }
+        let asking = asked.step.map_or(Asking::Once, |request| Asking::of(&request.page));
+        // The reader comes to any other refusal by itself, from the heads, and needs no server's word.
+        let refusal = match asked.query.and_then(|query| query.admit(&horizons, asking).err()) {
+            Some(refusal) if refusal.rule == "max_delay" => {
+                return self
+                    .record_refusal(
+                        asker.audience,
+                        Some(asked.names[0]),
+                        Some(asked.sql),
+                        refusal.rule,
+                    )
+                    .and(Err(refusal.into()));
+            }
+            refusal => refusal,
+        };
+
+        let sources = Vec::from_iter(streams.iter().map(|stream| self.source(stream)));
+        let held = streams
+            .iter()
+            .zip(&sources)
+            .map(|(stream, source)| (&stream.head, source as &dyn Source));
+        let proof = prove(&Vec::from_iter(held))?;
+        if self.store.is_publisher()
+            && streams.iter().any(|stream| stream.is_audited(asker.audience))
+        {
+            let (statement, ranges) =
+                (redacted(asked.sql, &streams), asked.rows(&streams, &horizons));
+            for (stream, rows) in
+                streams.iter().zip(ranges).filter(|(stream, _)| stream.is_audited(asker.audience))
+            {
+                let action = if asked.step.is_some() { Action::Watch } else { Action::Query };
+                let event = self.event(
+                    asker.audience,
+                    refusal.as_ref().map_or(action, |_| Action::Refusal),
+                    stream,
+                );
+                let outcome = Some(
+                    refusal
+                        .as_ref()
+                        .map_or("answered", |refusal: &Refusal| refusal.rule)
+                        .to_owned(),
+                );
+                let rows = Some(rows).filter(|_| refusal.is_none());
+                self.store.record(&Event {
+                    statement: Some(statement.clone()),
+                    outcome,
+                    rows,
+                    proof_bytes: proof.len() as u64,
+                    ..event
+                })?;
+            }
+        }
+        Ok(proof)
+    }
+
+    /// The event of something that was done to all that a stream holds.
+    pub(crate) fn event(
+        &self,
+        audience: &Audience,
+        action: Action,
+        Stream { claim, .. }: &Stream,
+    ) -> Event {
+        Event {
+            stream: Some(claim.state.name.clone()),
+            purpose: claim.state.view.as_ref().map(|view| view.purpose.clone()),
+            rows: Some(claim.state.rows.clone()),
+            checkpoint: Some(claim.checkpoint.size),
+            ..Event::new(audience.name(), action, self.now)
+        }
+    }
+
+    /// Puts a refusal in a publisher's trail. Of the public, it keeps no SQL, as anyone could send any amount.
+    pub fn record_refusal(
+        &self,
+        audience: &Audience,
+        name: Option<&str>,
+        sql: Option<&str>,
+        rule: &str,
+    ) -> Result<(), Error> {
+        if !self.store.is_publisher() {
+            return Ok(());
+        }
+        let stream = name.map(|name| self.find(name)).transpose()?.flatten();
+        let event = match &stream {
+            Some(stream) => Event {
+                rows: None,
+                checkpoint: None,
+                ..self.event(audience, Action::Refusal, stream)
+            },
+            None => Event::new(audience.name(), Action::Refusal, self.now),
+        };
+        let statement = sql
+            .filter(|_| *audience != Audience::Public)
+            .map(|sql| redacted(sql, stream.as_slice()));
+        self.store.record(&Event { statement, outcome: Some(rule.to_owned()), ..event })
+    }
+
+    /// The stream called `name`, to be copied by a mirror that has `since` entries of its log.
+    pub fn disclose(&self, name: &str, audience: &Audience, since: u64) -> Result<Stream, Error> {
+        // A copy has every row and seed, so it takes more than the right to read.
+        let is_mirror = matches!(audience, Audience::User(user) if user.account.mirror.is_some() && !user.is_superuser);
+        let stream = self.offer(name, if is_mirror { audience } else { &Audience::Public })?;
+        if self.store.is_publisher()
+            && stream.is_audited(audience)
+            && since != stream.claim.checkpoint.size
+        {
+            let mirror = if let Audience::User(user) = audience {
+                user.account.mirror.clone()
+            } else {
+                None
+            };
+            self.store.record(&Event {
+                mirror,
+                outcome: Some("copied".into()),
+                ..self.event(audience, Action::Disclosure, &stream)
+            })?;
+        }
+        Ok(stream)
+    }
+}
+
+impl Stream {
+    /// Whether the trail records it when `audience` reads this.
+    fn is_audited(&self, audience: &Audience) -> bool {
+        let state = &self.claim.state;
+        state.view.is_some()
+            || self.has_subject
+            || !state.public && *audience != Audience::Owner && state.name != AUDIT
+    }
+}
+
+impl Asked<'_> {
+    /// The numbers of the rows that it reaches in each stream.
+    fn rows(&self, streams: &[Stream], horizons: &[Horizon<'_>]) -> Vec<Range<u64>> {
+        let program =
+            self.query.filter(|_| self.step.is_none()).and_then(|query| query.plan(horizons).ok());
+        let rows = |(place, stream): (usize, &Stream)| {
+            let asked = match (
+                self.step.map(|step| &step.page),
+                program.as_ref().and_then(|program| program.scans()[place].window()),
+            ) {
+                (Some(page), _) if page.again.is_empty() => page.rows[place].clone(),
+                (_, Some(Window::Rows(rows))) => rows.start.max(0) as u64..rows.end as u64,
+                _ => 0..u64::MAX,
+            };
+            asked.start.max(stream.claim.state.rows.start)
+                ..asked.end.min(stream.claim.state.rows.end)
+        };
+        streams.iter().enumerate().map(rows).collect()
+    }
+}
+
+fn redacted(sql: &str, streams: &[Stream]) -> String {
+    let states = streams.iter().map(|stream| &stream.claim.state);
+    let is_own = |name: &str| {
+        ["window_start", "window_end", "slide", "every"].iter().any(|own| same_name(own, name))
+    };
+    redact(sql, &|name| {
+        is_own(name)
+            || states
+                .clone()
+                .any(|state| same_name(&state.name, name) || state.schema.find(name).is_some())
+    })
+}

@@ -1,0 +1,54 @@
+//! Getting the bytes of removed rows off the disk, within their stream's grace.
+
+use sworn_proof::State;
+use sworn_query::Timestamp;
+
+use crate::catalogue::micros;
+use crate::error::Error;
+use crate::lock::WriteLock;
+use crate::snapshot::Snapshot;
+
+/// When the purge of an amendment that is made `now` must start. Half of the grace gathers further
+/// amendments, and the other half is for the work.
+pub(crate) fn deadline(now: Timestamp, state: &State) -> Timestamp {
+    Timestamp::clamped(now.nanos() + state.settings.grace.nanos() / 2)
+}
+
+impl Snapshot {
+    pub(crate) fn is_purge_due(&self, now: Timestamp) -> Result<bool, Error> {
+        let sql = "SELECT 1 FROM directory WHERE purge_by <= ?1 UNION ALL SELECT 1 FROM segments WHERE purge_by <= ?1";
+        Ok(self.catalogue.value::<bool>(sql, [micros(now)])?.is_some())
+    }
+}
+
+impl WriteLock {
+    /// Purges what is due. A reader's old snapshot can put a part of that off until the next call.
+    pub fn purge(&self) -> Result<(), Error> {
+        self.purge_up_to(self.moment()?.now)
+    }
+
+    pub(crate) fn purge_up_to(&self, time: Timestamp) -> Result<(), Error> {
+        if !self.store().snapshot()?.is_purge_due(time)? {
+            return Ok(());
+        }
+        // One segment at a time, so that other writes get their turns.
+        loop {
+            let mut transaction = self.begin()?;
+            if !transaction.rewrite(
+                "SELECT id, stream, is_covers FROM segments WHERE purge_by <= ? LIMIT 1",
+                [micros(time)],
+            )? {
+                break;
+            }
+            transaction.catalogue.run("UPDATE directory SET purge_by = 0", [])?;
+            transaction.commit()?;
+        }
+        let (_turn, pool) = (self.take_turn(), &self.store().pool);
+        if pool.empty_log()? {
+            let catalogue = pool.write()?;
+            catalogue.run("UPDATE directory SET purge_by = NULL", [])?;
+            catalogue.commit()?;
+        }
+        Ok(())
+    }
+}

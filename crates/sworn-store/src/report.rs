@@ -1,0 +1,92 @@
+//! What a write has to tell whoever made it.
+
+use std::collections::BTreeSet;
+
+use sworn_query::codec::{Malformed, Reader, Writer};
+
+/// What a write came to.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Report {
+    /// The token of each user that it created.
+    pub tokens: Vec<String>,
+    /// The signed receipt of each erasure.
+    pub receipts: Vec<String>,
+    /// The lines that `SHOW` statements gave.
+    pub shown: Vec<String>,
+    /// What each statement matched or changed, for a person to read.
+    pub notices: Vec<String>,
+    /// What policy did with the rows that it brought.
+    pub tally: Tally,
+}
+
+/// What policy did with some rows as they came.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Tally {
+    /// Rows that were not stored, as no granted view needs them,
+    pub unneeded: u64,
+    /// as they were erased before,
+    pub erased: u64,
+    /// or as an overloaded server kept only a sample.
+    pub shed: u64,
+    /// Rows that name no subject, in a stream that has subjects.
+    pub without_subject: u64,
+    /// Columns whose values were not stored, as no granted view needs them.
+    pub unneeded_columns: BTreeSet<String>,
+}
+
+impl Tally {
+    /// Adds that of more rows.
+    pub fn add(&mut self, mut other: Self) {
+        let counts =
+            [&mut self.unneeded, &mut self.erased, &mut self.shed, &mut self.without_subject];
+        for (count, more) in counts.into_iter().zip([
+            other.unneeded,
+            other.erased,
+            other.shed,
+            other.without_subject,
+        ]) {
+            *count = count.saturating_add(more);
+        }
+        self.unneeded_columns.append(&mut other.unneeded_columns);
+    }
+
+    /// How many rows were not stored.
+    pub fn left_out(&self) -> u64 {
+        self.unneeded + self.erased + self.shed
+    }
+}
+
+impl Report {
+    pub(crate) fn encode(&self, w: &mut Writer) {
+        let Tally { unneeded, erased, shed, without_subject, unneeded_columns } = &self.tally;
+        for lines in [
+            &self.tokens,
+            &self.receipts,
+            &self.shown,
+            &self.notices,
+            &Vec::from_iter(unneeded_columns.iter().cloned()),
+        ] {
+            w.list(lines, |line, w| w.text(line));
+        }
+        [unneeded, erased, shed, without_subject].into_iter().for_each(|count| w.uint(*count));
+    }
+
+    pub(crate) fn decode(r: &mut Reader<'_>) -> Result<Self, Malformed> {
+        let mut lines = || r.list(r.rest().len(), |r| r.text().map(str::to_owned));
+        let (tokens, receipts, shown, notices, unneeded_columns) =
+            (lines()?, lines()?, lines()?, lines()?, BTreeSet::from_iter(lines()?));
+        let tally = Tally {
+            unneeded: r.uint()?,
+            erased: r.uint()?,
+            shed: r.uint()?,
+            without_subject: r.uint()?,
+            unneeded_columns,
+        };
+        Ok(Self { tokens, receipts, shown, notices, tally })
+    }
+}
+
+/// `1 row`, `2 rows`.
+pub(crate) fn counted(count: u64, noun: &str) -> String {
+    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
+}

@@ -1,0 +1,265 @@
+//! Carrying out the statements of `sworn sql`.
+
+use sworn_engine::{Command, Definition, check_name};
+use sworn_policy::{AUDIT, Action, Event, Policy};
+use sworn_query::{Alteration, Directive, Privilege, Refusal, redact};
+
+use crate::error::Error;
+use crate::grants::{self, PUBLIC};
+use crate::sealing::Sealing;
+use crate::transaction::Slot;
+use crate::users::{self, User};
+
+impl Sealing<'_> {
+    /// Runs statements in the name of `user`, and puts each in the audit trail.
+    pub fn run_script(&mut self, sql: &str, user: &User) -> Result<(), Error> {
+        let directives = Directive::parse_all(sql)?;
+        self.keep_up()?;
+        for (directive, text) in directives {
+            let (action, stream) = match &directive {
+                Directive::Consent { stream, .. } => (Action::Consent, Some(stream)),
+                Directive::Delete { stream, .. } => (Action::Erasure, Some(stream)),
+                Directive::EraseSubject { stream, .. } => (Action::Erasure, stream.as_ref()),
+                Directive::ShowSubject { stream, .. } => (Action::Export, stream.as_ref()),
+                Directive::Grant(grant) => (Action::Policy, Some(&grant.stream)),
+                Directive::CreateStream { name, .. }
+                | Directive::AlterStream { name, .. }
+                | Directive::DropStream { name, .. }
+                | Directive::CreateView { name, .. }
+                | Directive::DropView { name, .. } => (Action::Policy, Some(name)),
+                _ => (Action::Policy, None),
+            };
+            let (event, is_change) = (
+                Event {
+                    stream: stream.cloned(),
+                    ..Event::new(&user.name, action, self.moment()?.now)
+                },
+                directive != Directive::ShowPolicy,
+            );
+            match self.direct(directive, user) {
+                // Every word of a statement that ran is a keyword or a name.
+                Ok(outcome) => self.events.extend(is_change.then(|| Event {
+                    statement: Some(redact(text, &|_| true)),
+                    outcome,
+                    ..event
+                })),
+                Err(error) => {
+                    if let Some(refusal) = error.refusal() {
+                        let (statement, outcome) =
+                            (Some(redact(text, &|_| false)), Some(refusal.rule.to_owned()));
+                        let stream =
+                            event.stream.clone().filter(|name| self.exists(name).unwrap_or(false));
+                        self.transaction.lock().store().record(&Event {
+                            action: Action::Refusal,
+                            statement,
+                            outcome,
+                            stream,
+                            ..event
+                        })?;
+                    }
+                    return Err(error);
+                }
+            }
+        }
+        Ok(())
+    }
+
+    /// Returns what the audit trail should say came of it.
+    fn direct(&mut self, directive: Directive, user: &User) -> Result<Option<String>, Error> {
+        match directive {
+            Directive::Grant(grant) => self.grant(&grant, user)?,
+            Directive::Consent { stream, change } => {
+                return self.change_consents(&stream, &[change], user).map(Some);
+            }
+            _ if !user.is_superuser => {
+                return Err(Refusal::new(
+                    "superuser",
+                    "only a superuser may run this statement; see CREATE USER … SUPERUSER",
+                )
+                .into());
+            }
+            Directive::CreateStream { name, if_absent: true, .. } if self.exists(&name)? => {}
+            Directive::CreateStream { name, columns, options, .. } => {
+                let (policy, options): (Vec<_>, _) =
+                    options.into_iter().partition(|(option, value)| is_policy(option, Some(value)));
+                self.create(&name, Definition::declare(&columns, &options)?)?;
+                let policy =
+                    Vec::from_iter(policy.into_iter().map(|(option, value)| (option, Some(value))));
+                self.steward(&name, |steward| steward.set_policy(&policy))?
+            }
+            Directive::AlterStream { name, alterations } => self.alter(&name, alterations)?,
+            Directive::DropStream { name, if_present: true }
+            | Directive::DropView { name, if_present: true }
+                if !self.exists(&name)? => {}
+            Directive::DropStream { name, .. } => {
+                self.require_source(&name)?;
+                self.steward(&name, |steward| steward.drop_stream())?;
+                self.governed.remove(&name.to_ascii_lowercase());
+            }
+            Directive::CreateView { name, options, sql } => {
+                let source = sworn_query::ViewQuery::parse(&sql)?.source().to_owned();
+                self.require_source(&source)?;
+                self.steward(&source, |steward| steward.create_view(&name, options, sql))?
+            }
+            Directive::DropView { name, .. } => {
+                let source = self.source_of(&name)?;
+                self.steward(&source, |steward| steward.drop_view(&name))?
+            }
+            Directive::CreateUser { name, is_superuser, options } => {
+                self.report.tokens.push(users::create(
+                    &self.transaction.catalogue,
+                    &name,
+                    is_superuser,
+                )?);
+                users::alter(
+                    &self.transaction.catalogue,
+                    &name,
+                    &Vec::from_iter(
+                        options.into_iter().map(|(option, value)| (option, Some(value))),
+                    ),
+                )?
+            }
+            Directive::AlterUser { name, options } => {
+                users::alter(&self.transaction.catalogue, &name, &options)?
+            }
+            Directive::DropUser { name, if_present } => {
+                let sql = "SELECT DISTINCT streams.name FROM grants JOIN streams ON streams.id = stream JOIN users ON users.id = user WHERE users.name = ?";
+                let streams: Vec<String> =
+                    self.transaction.catalogue.all(sql, [&name], |row| row.get(0))?;
+                users::remove(&self.transaction.catalogue, &name, if_present)?;
+                streams.iter().try_for_each(|stream| self.prune_grants(stream))?
+            }
+            Directive::Delete { stream, condition } => {
+                return self.delete(&stream, &condition).map(Some);
+            }
+            Directive::EraseSubject { subject, stream } => {
+                return self.erase_subject(&subject, stream).map(Some);
+            }
+            Directive::ShowSubject { subject, stream } => {
+                for name in self.streams_with_subjects(stream)? {
+                    let dossier = self.steward(&name, |steward| steward.dossier(&subject))?;
+                    self.report.shown.push(dossier);
+                }
+            }
+            Directive::ShowPolicy => self.show_policy()?,
+        }
+        Ok(None)
+    }
+
+    pub(crate) fn create(&mut self, name: &str, definition: Definition) -> Result<(), Error> {
+        check_name(name)?;
+        self.apply(name, Command::Create(definition))
+    }
+
+    fn alter(&mut self, name: &str, alterations: Vec<Alteration>) -> Result<(), Error> {
+        let is_about_keeping = |alteration: &Alteration| matches!(alteration, Alteration::Set(option, value) if ["retention", "grace", "checkpoints"].contains(&option.as_str()) && !is_policy(option, value.as_ref()));
+        if name.eq_ignore_ascii_case(AUDIT) && alterations.iter().all(is_about_keeping) {
+            self.begin_trail()?;
+        } else {
+            self.require_source(name)?;
+        }
+        self.steward(name, |steward| {
+            let mut policy = Vec::new();
+            for alteration in alterations {
+                match alteration {
+                    Alteration::Set(option, value) if is_policy(&option, value.as_ref()) => {
+                        policy.push((option, value))
+                    }
+                    alteration => steward.alter(alteration)?,
+                }
+            }
+            steward.set_policy(&policy).and_then(|()| steward.tick())
+        })
+    }
+
+    /// Checks that `name` is a stream that takes its own rows.
+    pub(crate) fn require_source(&mut self, name: &str) -> Result<(), Error> {
+        if name.eq_ignore_ascii_case(AUDIT) {
+            return Err(Refusal::new(
+                "audit",
+                "the audit trail can be read and given a retention, and nothing else",
+            )
+            .into());
+        }
+        self.stream(name)?.1.view.as_ref().map_or(Ok(()), |_| Err(Error::IsView(name.to_owned())))
+    }
+
+    /// The name of a view's source, or else of the stream itself.
+    pub(crate) fn source_of(&mut self, name: &str) -> Result<String, Error> {
+        let (Slot(id), _) = self.stream(name)?;
+        let sql = "SELECT name FROM views JOIN streams ON streams.id = source WHERE stream = ?";
+        Ok(self.transaction.catalogue.value(sql, [id])?.unwrap_or_else(|| name.to_owned()))
+    }
+
+    /// The stream that is named, or else every one that has a subject.
+    pub(crate) fn streams_with_subjects(
+        &mut self,
+        named: Option<String>,
+    ) -> Result<Vec<String>, Error> {
+        let all = || {
+            self.transaction.catalogue.all(
+                "SELECT name FROM streams WHERE has_subject ORDER BY name",
+                [],
+                |row| row.get(0),
+            )
+        };
+        let names = named.map_or_else(all, |name| Ok(vec![name]))?;
+        if names.is_empty() { Err(Error::NoSubject("any stream".into())) } else { Ok(names) }
+    }
+
+    /// Shows the users, and each stream's policy, views and grants, as statements.
+    fn show_policy(&mut self) -> Result<(), Error> {
+        let users = users::all(&self.transaction.catalogue)?;
+        for User { name, is_superuser, account, .. } in &users {
+            let options = Some(account.describe())
+                .filter(|text| !text.is_empty())
+                .map(|text| format!(" WITH ({text})"));
+            self.report.shown.push(format!(
+                "CREATE USER {name}{}{};",
+                if *is_superuser { " SUPERUSER" } else { "" },
+                options.unwrap_or_default()
+            ));
+        }
+        let name_of =
+            |id: i64| users.iter().find(|user| user.id == id).map_or("PUBLIC", |user| &user.name);
+        for name in
+            self.transaction
+                .catalogue
+                .all("SELECT name FROM streams ORDER BY id", [], |row| row.get::<_, String>(0))?
+        {
+            if !self.exists(&name)? {
+                continue;
+            }
+            let (source, slot) = (self.source_of(&name)?, self.stream(&name)?.0);
+            let lines = self.steward(&source, |steward| steward.describe(&name))?;
+            self.report.shown.extend(lines);
+            for privilege in [Privilege::Select, Privilege::Insert] {
+                for grant in grants::recorded(&self.transaction.catalogue, slot, privilege)? {
+                    let until =
+                        grant.until.map(|until| format!(" UNTIL '{until}'")).unwrap_or_default();
+                    let option = if grant.may_grant && grant.user != PUBLIC {
+                        " WITH GRANT OPTION"
+                    } else {
+                        ""
+                    };
+                    let grantor = grant
+                        .grantor
+                        .map(|id| format!(" -- from {}", name_of(id)))
+                        .unwrap_or_default();
+                    let privilege = privilege.word().to_ascii_uppercase();
+                    self.report.shown.push(format!(
+                        "GRANT {privilege} ON {name} TO {}{until}{option};{grantor}",
+                        name_of(grant.user)
+                    ));
+                }
+            }
+        }
+        Ok(())
+    }
+}
+
+fn is_policy(option: &str, value: Option<&String>) -> bool {
+    Policy::NAMES.contains(&option)
+        || option == "retention"
+            && value.is_some_and(|value| value.trim().eq_ignore_ascii_case("needed"))
+}

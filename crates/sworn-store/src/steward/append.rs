@@ -1,0 +1,177 @@
+//! Rows as they come: what is kept of them, and which views they enter.
+
+use sworn_engine::Command;
+use sworn_policy::{Secret, Sighting};
+use sworn_query::schema::SEQ;
+use sworn_query::{Batch, Column, Field, Type, double_to_word};
+
+use super::Steward;
+use super::standings::Identified;
+use crate::error::Error;
+use crate::report::Tally;
+
+impl Steward<'_, '_> {
+    /// Appends rows. If the stream sheds, each is kept with a chance of `rate`.
+    pub(crate) fn append(
+        &mut self,
+        fields: &[Field],
+        rows: Batch,
+        rate: f64,
+    ) -> Result<Tally, Error> {
+        let (rate, moment) =
+            (if self.own.policy.sheds { rate } else { 1.0 }, self.sealing.moment()?);
+        if rate < 1.0 && self.state()?.schema.weight().is_none() {
+            self.sealing.apply(&self.own.name, Command::Weigh)?;
+        }
+        let mut rows = self.sealing.with_sealer(&self.own.name, |sealer, storage| {
+            sealer.complete(storage, fields, rows, moment)
+        })?;
+        self.refocus()?;
+        let (first, mut tally) = (self.state()?.rows.end, Tally::default());
+        let preferences = self.own.policy.consent.map(|id| rows.columns()[id].clone());
+        let granted = if self.own.policy.collects_needed { self.granted_views()? } else { None };
+        granted.iter().try_for_each(|views| self.blank_unneeded(&mut rows, views, &mut tally))?;
+
+        // Until the rows are admitted, each keeps the number that it would have if all were.
+        self.make_room()?;
+        let mut subjects = self.identify(&rows)?;
+        let mut keeps = self.never_erased(&rows, &subjects)?;
+        tally.erased = count_out(&keeps);
+        tally.without_subject = (0..rows.rows())
+            .filter(|&row| self.has_subject() && subjects.place(row).is_none())
+            .count() as u64;
+        // A preference counts even if its row is not kept.
+        preferences.iter().try_for_each(|preferences| {
+            self.take_preferences(preferences, first, &subjects, &keeps)
+        })?;
+        if let Some(id) = self.state()?.schema.weight().filter(|_| rate < 1.0) {
+            let draws = Secret::new(&moment.seed.derive(b"shedding").0);
+            keeps.iter_mut().zip(draws.draws(0)).for_each(|(keeps, draw)| *keeps &= draw < rate);
+            tally.shed = count_out(&keeps) - tally.erased;
+            rows.replace(
+                id,
+                Column::from_words(Type::Double, vec![double_to_word(1.0 / rate); rows.rows()]),
+            );
+        }
+        if tally.left_out() > 0 {
+            (rows, subjects) = (rows.filter(&keeps), subjects.filter(&keeps));
+        }
+
+        let standing = subjects.standings(|tag| self.own.standings.get(tag));
+        let mut sightings = Vec::from_iter(
+            self.own.views.iter().map(|view| view.lens.sight(&rows, &self.own.policy, &standing)),
+        );
+        drop(standing);
+        if let Some(granted) = granted {
+            let keeps = keep_needed(&mut sightings, &granted, rows.rows());
+            (tally.unneeded, rows) = (count_out(&keeps), rows.filter(&keeps));
+        }
+        if tally.left_out() > 0 {
+            self.renumber(&mut rows, first, &subjects);
+        }
+        if sightings.is_empty() {
+            return self
+                .sealing
+                .apply_at(&self.own.name, Command::Admit(rows), moment)
+                .map(|()| tally);
+        }
+        self.sealing.apply_at(&self.own.name, Command::Admit(rows.clone()), moment)?;
+        for (view, Sighting { rows: shown, without_subject }) in sightings.into_iter().enumerate() {
+            self.own.views[view].progress.without_subject += without_subject;
+            self.offer(view, &rows, shown)?;
+        }
+        Ok(tally)
+    }
+
+    /// Empties the columns that none of `views` reads. Windows need the time, and erasure the subject.
+    fn blank_unneeded(
+        &mut self,
+        rows: &mut Batch,
+        views: &[usize],
+        tally: &mut Tally,
+    ) -> Result<(), Error> {
+        let schema = &self.sealing.stream(&self.own.name)?.1.schema;
+        let is_needed = |id: usize| {
+            let is_read = views.iter().any(|&view| self.own.views[view].lens.reads.contains(&id));
+            is_read
+                || schema.is_system(id)
+                || id == schema.time()
+                || Some(id) == self.own.policy.subject
+        };
+        for id in (0..schema.types().len()).filter(|&id| !is_needed(id)) {
+            if (0..rows.rows()).any(|row| rows.columns()[id].word(row).is_some()) {
+                tally.unneeded_columns.insert(schema.list(&[id]));
+                rows.replace(id, Column::all_null(schema.types()[id], rows.rows()));
+            }
+        }
+        Ok(())
+    }
+
+    /// Takes the consent that rows bring, in their order.
+    fn take_preferences(
+        &mut self,
+        preferences: &Column,
+        first: u64,
+        subjects: &Identified,
+        keeps: &[bool],
+    ) -> Result<(), Error> {
+        let mut last = vec![None; subjects.tags.len()];
+        for row in (0..keeps.len()).filter(|&row| keeps[row] && preferences.word(row).is_some()) {
+            let Some(place) = subjects.place(row) else { continue };
+            if std::mem::replace(&mut last[place], preferences.word(row)) != preferences.word(row)
+                && let Some(held) = self.own.standings.held.get_mut(&subjects.tags[place])
+            {
+                let withdrawn = held.standing.prefer(
+                    &preferences.value(row),
+                    first + row as u64,
+                    &self.own.policy,
+                );
+                held.is_unsettled |= !withdrawn.is_empty();
+                withdrawn.into_iter().for_each(|purpose| {
+                    self.journal_withdrawal(subjects.tags[place], Some(purpose))
+                });
+            }
+        }
+        Ok(())
+    }
+
+    /// Closes the gaps that rows which were left out have made, also in the consents that rows brought.
+    fn renumber(&mut self, rows: &mut Batch, first: u64, subjects: &Identified) {
+        let numbers = rows.columns()[SEQ].words();
+        let held = &mut self.own.standings.held;
+        for tag in &subjects.tags {
+            let closed = |from: u64| {
+                first + numbers.partition_point(|&number| (number as u64) < from) as u64
+            };
+            held.get_mut(tag).into_iter().for_each(|held| held.standing.renumber(first, closed));
+        }
+        rows.replace(
+            SEQ,
+            Column::from_words(Type::Integer, (first as i64..).take(rows.rows()).collect()),
+        );
+    }
+}
+
+fn count_out(keeps: &[bool]) -> u64 {
+    keeps.iter().filter(|keeps| !**keeps).count() as u64
+}
+
+/// Which of `count` rows some granted view shows. Every sighting is narrowed to those.
+fn keep_needed(sightings: &mut [Sighting], granted: &[usize], count: usize) -> Vec<bool> {
+    let mut keeps = vec![false; count];
+    granted
+        .iter()
+        .flat_map(|&view| &sightings[view].rows)
+        .for_each(|(row, _)| keeps[*row as usize] = true);
+    let places = Vec::from_iter(
+        keeps
+            .iter()
+            .scan(0, |kept, &keeps| Some(std::mem::replace(kept, *kept + u32::from(keeps)))),
+    );
+    for sighting in sightings {
+        sighting
+            .rows
+            .retain_mut(|(row, _)| keeps[std::mem::replace(row, places[*row as usize]) as usize]);
+    }
+    keeps
+}

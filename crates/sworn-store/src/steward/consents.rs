@@ -1,0 +1,144 @@
+//! Consent that is given or withdrawn by statement, or in bulk.
+
+use std::collections::BTreeSet;
+
+use foldhash::HashMap;
+use sworn_policy::{Consent, Forgotten, PolicyError, Purpose, Subject, Tag};
+use sworn_query::{ConsentChange, Privilege, Refusal};
+
+use super::Steward;
+use crate::error::Error;
+use crate::grants;
+use crate::report::counted;
+use crate::sealing::Sealing;
+use crate::users::User;
+
+impl Sealing<'_> {
+    /// Makes changes in their order, in the name of `user`, and says what they matched.
+    pub(crate) fn change_consents(
+        &mut self,
+        name: &str,
+        changes: &[ConsentChange],
+        user: &User,
+    ) -> Result<String, Error> {
+        let now = self.moment()?.now;
+        let slot = self.stream(name).map(|(slot, _)| slot);
+        // Whoever may add rows may bring consent in them, and so may bring it alone.
+        let may = |&slot: &_| {
+            grants::held(&self.transaction.catalogue, slot, Privilege::Insert, user, now)
+                .is_ok_and(|grant| grant.is_some())
+        };
+        if !user.is_superuser && !slot.as_ref().is_ok_and(may) {
+            return Err(Refusal::new(
+                "grant",
+                format!("this user may add consents to no stream named {name:?}; see GRANT INSERT"),
+            )
+            .into());
+        }
+        self.require_source(name)?;
+        self.steward(name, |steward| steward.change_consents(changes, user.is_superuser))
+    }
+}
+
+impl Steward<'_, '_> {
+    /// The tag and the hint of the subject that a statement names.
+    pub(super) fn name_subject(&mut self, text: &str) -> Result<(Tag, Option<u16>), Error> {
+        let id = self.own.policy.subject.ok_or_else(|| Error::NoSubject(self.own.name.clone()))?;
+        let subject = Subject::parse(text, self.state()?.schema.types()[id]);
+        let subject =
+            subject.ok_or_else(|| PolicyError::Invalid("a subject cannot be blank".into()))?;
+        Ok((self.tag(&subject)?, Some(subject.hint())))
+    }
+
+    fn change_consents(
+        &mut self,
+        changes: &[ConsentChange],
+        is_owner: bool,
+    ) -> Result<String, Error> {
+        let (now, end, mut before) =
+            (self.sealing.moment()?.now, self.state()?.rows.end, HashMap::default());
+        for change in changes {
+            let purposes = change
+                .purposes
+                .iter()
+                .map(|purpose| purpose.parse())
+                .collect::<Result<Vec<Purpose>, _>>()?;
+            purposes.iter().try_for_each(|purpose| {
+                self.own.policy.require(&self.own.name, purpose, Purpose::overlaps)
+            })?;
+            let schema = &self.state()?.schema;
+            let ids = |list: &String| {
+                list.split(',')
+                    .filter(|name| !name.trim().is_empty())
+                    .map(|name| schema.require(name.trim()))
+                    .collect()
+            };
+            let columns: Option<BTreeSet<usize>> =
+                change.columns.as_ref().map(ids).transpose().map_err(PolicyError::from)?;
+            let terms = |purpose: &Purpose| Consent {
+                until: change.until,
+                retention: change.retention,
+                columns: columns.as_ref().map(|ids| ids.iter().copied().collect()),
+                ..Consent::new(purpose.clone(), if change.includes_past { 0 } else { end })
+            };
+            for subject in &change.subjects {
+                let (tag, hint) = self.name_subject(subject)?;
+                let mut held = std::mem::take(self.hold(tag, hint)?);
+                before.entry(tag).or_insert_with(|| held.standing.clone());
+                if change.is_granted {
+                    purposes.iter().for_each(|purpose| held.standing.grant(terms(purpose)));
+                } else {
+                    for purpose in
+                        purposes.iter().map(Some).chain(purposes.is_empty().then_some(None))
+                    {
+                        held.standing.withdraw(purpose);
+                        self.journal_withdrawal(tag, purpose.cloned());
+                    }
+                }
+                self.age(&mut held)?;
+                self.own.standings.held.insert(tag, held);
+            }
+        }
+        let review = self.review_subjects(&before)?;
+        let found = Vec::from_iter(before.keys().filter_map(|tag| review.rows.get(tag)));
+        let rows = found.iter().map(|rows| rows.len() as u64).sum();
+        let outcome =
+            format!("{} matched {}", counted(before.len() as u64, "subject"), counted(rows, "row"));
+        let is_past = |change: &ConsentChange| change.includes_past || !change.is_granted;
+        let remark = match before.len() - found.len() {
+            _ if rows == 0 => {
+                "; warning: no row has such a subject yet, so check the spelling".into()
+            }
+            _ if !changes.iter().any(is_past) => {
+                ", which stay as they are without INCLUDING PAST".into()
+            }
+            0 => String::new(),
+            unknown => format!("; warning: {unknown} of them matched none"),
+        };
+        let ended = if changes.iter().any(|change| change.until.is_some_and(|until| until <= now)) {
+            "; warning: some consent had already ended"
+        } else {
+            ""
+        };
+        // A producer is told nothing of views.
+        self.notice(format!(
+            "{outcome}{remark}{ended}{}",
+            if is_owner { review.changes() } else { String::new() }
+        ));
+        Ok(outcome)
+    }
+
+    pub(super) fn journal_withdrawal(&mut self, tag: Tag, purpose: Option<Purpose>) {
+        let is_alike = |(name, forgotten): &&mut (String, Forgotten)| {
+            *name == self.own.name
+                && matches!(forgotten, Forgotten::Consents(_, own) if *own == purpose)
+        };
+        match self.sealing.forgotten.iter_mut().find(is_alike) {
+            Some((_, Forgotten::Consents(tags, _))) => tags.push(tag),
+            _ => self
+                .sealing
+                .forgotten
+                .push((self.own.name.clone(), Forgotten::Consents(vec![tag], purpose))),
+        }
+    }
+}

@@ -1,0 +1,81 @@
+//! `SHOW SUBJECT`: where a subject's rows are, and what it has consented to.
+
+use serde_json::{Value, json};
+use sworn_query::RowSet;
+use sworn_query::schema::SEQ;
+
+use super::Steward;
+use crate::error::Error;
+
+const ALL_ROWS: u64 = 1 << 53;
+
+impl Steward<'_, '_> {
+    /// One line of JSON. `docs/subjects.md` describes it.
+    pub(crate) fn dossier(&mut self, subject: &str) -> Result<String, Error> {
+        self.settle_subjects()?;
+        let ((tag, hint), mut numbers) = (self.name_subject(subject)?, Vec::new());
+        self.scan_subjects(&[(tag, hint)].into_iter().collect(), &[], |_, rows| {
+            numbers.extend(rows.columns()[SEQ].words().iter().map(|&number| number as u64));
+            Ok(())
+        })?;
+        let (standing, numbers, schema) = (
+            self.hold(tag, hint)?.standing.clone(),
+            RowSet::from_iter(numbers),
+            self.state()?.schema.clone(),
+        );
+        let consents = standing.consents().iter().map(|consent| {
+            json!({
+                "purpose": consent.purpose.to_string(),
+                "granted": consent.is_granted,
+                "from_seq": consent.from,
+                "until": consent.until.map(|until| until.to_string()),
+                "retention": consent.retention.map(|age| age.to_string()),
+                "columns": consent.columns.as_ref().map(|ids| Vec::from_iter(ids.iter().map(|&id| &schema.names()[id]))),
+            })
+        });
+        let (mut views, mut formerly) = (Vec::new(), standing.left.clone());
+        // What a view held before it was dropped, or before its window moved on, is no longer known.
+        formerly.extend(self.own.policy.dropped.iter().map(|name| (name.clone(), 0..ALL_ROWS)));
+        for view in 0..self.own.views.len() {
+            let (held, view) = (self.holdings(view, &numbers)?, &self.own.views[view]);
+            let (purpose, is_statistics) =
+                (&view.lens.view.purpose, view.lens.statistics.is_some());
+            let may_use = |row| {
+                matches!(
+                    self.own.policy.verdict(purpose, row, Some(&standing)),
+                    sworn_policy::Verdict::Allowed(_)
+                )
+            };
+            let expired = self.sealing.stream(&view.name)?.1.expired.below;
+            if view.lens.view.max_window.is_some() && expired > 0 && numbers.iter().any(may_use) {
+                formerly.push((view.name.clone(), 0..expired));
+            }
+            if !held.is_empty() || is_statistics && numbers.iter().any(may_use) {
+                let rows = ranges(&held.iter().map(|(_, number, _)| *number).collect());
+                views.push(json!({ "view": view.name, "purpose": purpose.to_string(), "statistics": is_statistics, "rows": rows }));
+            }
+        }
+        let left = formerly
+            .iter()
+            .map(|(name, rows)| json!({ "stream": name, "rows": [[rows.start, rows.end - 1]] }));
+        let warning = if numbers.is_empty() { "; warning: no row has that subject" } else { "" };
+        self.notice(format!(
+            "the subject matched {}{warning}",
+            crate::report::counted(numbers.len(), "row")
+        ));
+        let dossier = json!({
+            "stream": self.own.name,
+            "rows": ranges(&numbers),
+            "consents": Vec::from_iter(consents),
+            "views": views,
+            "formerly": Vec::from_iter(left),
+            "erased": standing.erased.map(|time| time.to_string()),
+        });
+        Ok(dossier.to_string())
+    }
+}
+
+/// The first and the last of each run of numbers.
+fn ranges(numbers: &RowSet) -> Value {
+    numbers.ranges().iter().map(|range| json!([range.start, range.end - 1])).collect()
+}

@@ -1,0 +1,316 @@
+//! Erasure: taking rows out for good, keeping them out, and signing that they are gone.
+
+use std::collections::BTreeSet;
+
+use foldhash::{HashMap, HashSet};
+use sha2::{Digest, Sha256};
+use sworn_engine::{Cause, Command, blocks_where};
+use sworn_policy::{Erasure, Forgotten, PolicyError, Standing, Tag, fingerprints};
+use sworn_proof::Attestation;
+use sworn_query::schema::SEQ;
+use sworn_query::time::HOUR;
+use sworn_query::{Batch, Condition, RowSet, Timestamp, Value};
+
+use super::Steward;
+use super::standings::Identified;
+use crate::error::Error;
+use crate::report::counted;
+use crate::sealing::Sealing;
+
+/// The hour under which a tombstone is filed if its row had no event time.
+const UNDATED: i64 = i64::MIN;
+
+/// How many rows left a stream, and then each of its views that held any.
+type Removed = Vec<(String, u64)>;
+
+impl Sealing<'_> {
+    /// Carries out `DELETE`, and says what it came to.
+    pub(crate) fn delete(&mut self, name: &str, condition: &str) -> Result<String, Error> {
+        self.require_source(name)?;
+        let removed = self.steward(name, |steward| steward.delete(condition))?;
+        self.give_receipt(condition, vec![removed])
+    }
+
+    /// Erases a subject from the stream that is named, or else from all.
+    pub(crate) fn erase_subject(
+        &mut self,
+        subject: &str,
+        named: Option<String>,
+    ) -> Result<String, Error> {
+        let names = self.streams_with_subjects(named)?;
+        let erase = |name: String| {
+            self.steward(&name, |steward| steward.erase_named(&[subject.to_owned()]))
+        };
+        let removed = names.into_iter().map(erase).collect::<Result<_, _>>()?;
+        self.give_receipt(subject, removed)
+    }
+
+    fn give_receipt(&mut self, request: &str, removed: Vec<Removed>) -> Result<String, Error> {
+        let (moment, total) = (self.moment()?, removed.iter().map(|streams| streams[0].1).sum());
+        let salt = hex::encode(&moment.seed.derive(b"receipt").0[..16]);
+        let digest = hex::encode(Sha256::digest(format!("{salt} {request}")));
+        let (mut lines, mut grace) =
+            (vec![("at", moment.now.to_string()), ("request", format!("{salt} {digest}"))], 0);
+        for streams in &removed {
+            let (name, rows) = &streams[0];
+            let views = streams[1..].iter().map(|(view, rows)| format!(", {rows} from {view}"));
+            let warning = if *rows == 0 { "; warning: no row matched" } else { "" };
+            self.report.notices.push(format!(
+                "{name}: erased {}{}{warning}",
+                counted(*rows, "row"),
+                String::from_iter(views)
+            ));
+            for (name, rows) in streams {
+                let (slot, state) = self.stream(name)?;
+                lines.push((
+                    "erased",
+                    format!(
+                        "{rows} from {name} by amendment {} of {}",
+                        state.amendments, state.origin
+                    ),
+                ));
+                grace = grace.max(state.settings.grace.nanos());
+                let sql = "SELECT DISTINCT coalesce(mirror, 'the public') FROM grants LEFT JOIN users ON id = user \
+                           WHERE stream = ? AND privilege = 'select' AND (mirror IS NOT NULL OR user < 0)";
+                let given: Vec<String> =
+                    self.transaction.catalogue.all(sql, [slot.0], |row| row.get(0))?;
+                self.report.notices.extend(
+                    (*rows > 0 && !given.is_empty())
+                        .then(|| format!("{name} is copied to {}", given.join(", "))),
+                );
+            }
+        }
+        lines.push(("purged-by", Timestamp::clamped(moment.now.nanos() + grace).to_string()));
+        let signer = self.transaction.lock().store().signer(&self.transaction.catalogue)?;
+        self.report.receipts.push(Attestation::Receipt.sign(&lines, &signer));
+        Ok(format!("erased {}", counted(total, "row")))
+    }
+}
+
+impl Steward<'_, '_> {
+    fn delete(&mut self, condition: &str) -> Result<Removed, Error> {
+        let (now, schema) = (self.sealing.moment()?.now, self.state()?.schema.clone());
+        if let Some(subjects) =
+            self.own.policy.subject.and_then(|id| Condition::listed(condition, &schema, id))
+        {
+            return self.erase_named(&subjects);
+        }
+        let condition = Condition::new(condition, &schema, now)?;
+        let mut blocks = self.sealing.read(&self.own.name, |sealed| {
+            blocks_where(sealed, &|summary| condition.may_hold(summary))
+        })?;
+        // Most blocks are ruled out by the few columns that the condition reads.
+        let (mut numbers, size) = (Vec::new(), u64::from(self.state()?.layout.block_rows));
+        self.scan(&blocks, &condition.reads(), |_, rows| {
+            let (meets, failure) = condition.test(&rows);
+            numbers.extend(
+                rows.filter(&meets).columns()[SEQ].words().iter().map(|&number| number as u64),
+            );
+            failure.map_or(Ok(()), |why| {
+                Err(PolicyError::Invalid(format!("the condition fails on a row: {why}")).into())
+            })
+        })?;
+        let numbers = RowSet::from_iter(numbers);
+        blocks.retain(|block| numbers.meets(block * size, (block + 1) * size - 1).0);
+        let mut tags = Vec::new();
+        self.scan(&blocks, &Vec::from_iter(0..schema.types().len()), |this, rows| {
+            let doomed = Vec::from_iter(
+                rows.columns()[SEQ].words().iter().map(|&number| numbers.contains(number as u64)),
+            );
+            this.bury(&rows.filter(&doomed), &mut tags)
+        })?;
+        self.sealing
+            .forgotten
+            .extend((!tags.is_empty()).then(|| (self.own.name.clone(), Forgotten::Rows(tags))));
+        self.remove(&numbers, &HashMap::default())
+    }
+
+    fn erase_named(&mut self, subjects: &[String]) -> Result<Removed, Error> {
+        let sought: HashMap<_, _> =
+            subjects.iter().map(|subject| self.name_subject(subject)).collect::<Result<_, _>>()?;
+        self.sealing
+            .forgotten
+            .push((self.own.name.clone(), Forgotten::Subjects(sought.keys().copied().collect())));
+        self.erase_subjects(&sought, self.sealing.moment()?.now)
+    }
+
+    /// Erases subjects' rows and consents. Their rows that are dated up to `now` stay out from then on.
+    fn erase_subjects(
+        &mut self,
+        sought: &HashMap<Tag, Option<u16>>,
+        now: Timestamp,
+    ) -> Result<Removed, Error> {
+        let (ids, mut owners) =
+            (Vec::from_iter(0..self.state()?.schema.types().len()), HashMap::default());
+        self.scan_subjects(sought, &ids, |this, rows| {
+            let (subjects, times) = (this.identify(rows)?, this.event_times(rows)?);
+            let numbers = rows.columns()[SEQ].words().iter().enumerate();
+            owners.extend(
+                numbers.filter_map(|(row, &number)| Some((number as u64, subjects.tag(row)?))),
+            );
+            // The date cannot tell these from rows that are new, so each is remembered.
+            this.bury(
+                &rows.filter(&Vec::from_iter(
+                    times.iter().map(|time| time.is_none_or(|time| time > now)),
+                )),
+                &mut Vec::new(),
+            )
+        })?;
+        for &tag in sought.keys() {
+            let held = self.hold(tag, None)?;
+            held.standing.withdraw(None);
+            (held.standing.erased, held.is_unsettled) =
+                (held.standing.erased.max(Some(now)), false);
+        }
+        let deadline = crate::purge::deadline(self.sealing.moment()?.now, self.state()?);
+        self.sealing.transaction.purge_by(self.own.slot, deadline)?;
+        self.remove(&owners.keys().copied().collect(), &owners)
+    }
+
+    /// Erases rows from every view, and then from the stream. `owners` has the subjects of some.
+    pub(super) fn remove(
+        &mut self,
+        numbers: &RowSet,
+        owners: &HashMap<u64, Tag>,
+    ) -> Result<Removed, Error> {
+        let mut removed = vec![(self.own.name.clone(), numbers.len())];
+        if numbers.is_empty() {
+            return Ok(removed);
+        }
+        for view in 0..self.own.views.len() {
+            let held = self.take_out(view, numbers, Cause::Erasure)?;
+            removed.extend(
+                (!held.is_empty()).then(|| (self.own.views[view].name.clone(), held.len() as u64)),
+            );
+            for (source, number, _) in held {
+                owners
+                    .get(&source)
+                    .map_or(Ok(()), |&tag| self.note_left(tag, Some(view), number))?;
+            }
+        }
+        owners.iter().try_for_each(|(&number, &tag)| self.note_left(tag, None, number))?;
+        self.sealing
+            .apply(&self.own.name, Command::Remove(numbers.clone(), Cause::Erasure))
+            .map(|()| removed)
+    }
+
+    /// Keeps the fingerprints of rows, and adds them to `tags`.
+    fn bury(&mut self, rows: &Batch, tags: &mut Vec<Tag>) -> Result<(), Error> {
+        let (secret, times, state) = (self.secret("row")?, self.event_times(rows)?, self.state()?);
+        let fingerprint = fingerprints(rows, &state.schema, &state.inputs(), &secret);
+        for (row, time) in times.into_iter().enumerate() {
+            let tag = fingerprint(row);
+            self.sealing.transaction.catalogue.run(
+                "INSERT OR IGNORE INTO tombstones VALUES (?, ?, ?)",
+                (self.own.slot.0, hour(time), tag),
+            )?;
+            tags.push(tag);
+        }
+        Ok(())
+    }
+
+    /// Whether each of some new rows is other than those that were erased.
+    pub(super) fn never_erased(
+        &mut self,
+        rows: &Batch,
+        subjects: &Identified,
+    ) -> Result<Vec<bool>, Error> {
+        let (stream, mut keeps) = (self.own.slot.0, vec![true; rows.rows()]);
+        let has_tombstones = self
+            .sealing
+            .transaction
+            .catalogue
+            .value::<bool>("SELECT 1 FROM tombstones WHERE stream = ?", [stream])?
+            .is_some();
+        let erased = Vec::from_iter(subjects.tags.iter().map(|tag| {
+            self.own.standings.get(tag).and_then(|standing: &Standing| standing.erased)
+        }));
+        if !has_tombstones && erased.iter().all(Option::is_none) {
+            return Ok(keeps);
+        }
+        let (secret, times, state) = (self.secret("row")?, self.event_times(rows)?, self.state()?);
+        let (fingerprint, catalogue) = (
+            fingerprints(rows, &state.schema, &state.inputs(), &secret),
+            &self.sealing.transaction.catalogue,
+        );
+        let mut hours = BTreeSet::new();
+        for hour in BTreeSet::from_iter(times.iter().map(|time| hour(*time))) {
+            hours.extend(catalogue.value::<i64>(
+                "SELECT hour FROM tombstones WHERE stream = ? AND hour = ?",
+                (stream, hour),
+            )?);
+        }
+        for (row, time) in times.into_iter().enumerate() {
+            let sql = "SELECT 1 FROM tombstones WHERE stream = ? AND hour = ? AND tag = ?";
+            let is_old =
+                time.is_some() && time <= subjects.place(row).and_then(|place| erased[place]);
+            keeps[row] = !is_old
+                && (!hours.contains(&hour(time))
+                    || catalogue
+                        .value::<bool>(sql, (stream, hour(time), fingerprint(row)))?
+                        .is_none());
+        }
+        Ok(keeps)
+    }
+
+    /// The time that each row brought with it.
+    fn event_times(&mut self, rows: &Batch) -> Result<Vec<Option<Timestamp>>, Error> {
+        let schema = &self.state()?.schema;
+        let (times, is_own) = (&rows.columns()[schema.time()], !schema.is_system(schema.time()));
+        Ok((0..rows.rows())
+            .map(|row| {
+                if let (true, Value::Timestamp(time)) = (is_own, times.value(row)) {
+                    Some(time)
+                } else {
+                    None
+                }
+            })
+            .collect())
+    }
+
+    /// Makes an erasure again that a restored backup missed. Returns how many rows it took.
+    pub(crate) fn replay(&mut self, Erasure { at, forgotten, .. }: &Erasure) -> Result<u64, Error> {
+        let removed = match forgotten {
+            Forgotten::Subjects(_) | Forgotten::Consents(..) if !self.has_subject() => {
+                return Err(Error::NoSubject(self.own.name.clone()));
+            }
+            Forgotten::Subjects(tags) => {
+                self.erase_subjects(&tags.iter().map(|tag| (*tag, None)).collect(), *at)?
+            }
+            Forgotten::Consents(tags, purpose) => {
+                for &tag in tags {
+                    let held = self.hold(tag, None)?;
+                    held.standing.withdraw(purpose.as_ref());
+                    held.is_unsettled = true;
+                }
+                return Ok(0);
+            }
+            Forgotten::Rows(tags) => {
+                let (tags, secret, state) =
+                    (HashSet::from_iter(tags), self.secret("row")?, self.state()?.clone());
+                let (blocks, mut numbers) = (self.blocks_from(0)?, Vec::new());
+                self.scan(
+                    &blocks,
+                    &Vec::from_iter(0..state.schema.types().len()),
+                    |this, rows| {
+                        let fingerprint =
+                            fingerprints(&rows, &state.schema, &state.inputs(), &secret);
+                        let doomed = rows.filter(&Vec::from_iter(
+                            (0..rows.rows()).map(|row| tags.contains(&fingerprint(row))),
+                        ));
+                        numbers.extend(
+                            doomed.columns()[SEQ].words().iter().map(|&number| number as u64),
+                        );
+                        this.bury(&doomed, &mut Vec::new())
+                    },
+                )?;
+                self.remove(&numbers.into_iter().collect(), &HashMap::default())?
+            }
+        };
+        Ok(removed[0].1)
+    }
+}
+
+fn hour(time: Option<Timestamp>) -> i64 {
+    time.map_or(UNDATED, |time| time.nanos().div_euclid(HOUR) as i64)
+}

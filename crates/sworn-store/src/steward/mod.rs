@@ -1,0 +1,408 @@
+//! Policy at work within a write. Every row of a stream comes and goes through its [`Steward`],
+//! which keeps the stream's views in step.
+//!
+//! A view's blocks are built from its source's rows. So a row enters the source before any view,
+//! and leaves every view before it leaves the source.
+
+mod append;
+mod consents;
+mod dossier;
+mod erase;
+mod release;
+mod review;
+mod standings;
+mod views;
+
+use std::sync::Arc;
+
+use sworn_engine::{Cause, Command, blocks_where, read_blocks};
+use sworn_policy::{Lens, Policy, Progress, Secret};
+use sworn_proof::{Address, Retention, State};
+use sworn_query::{Alteration, Batch, Interval, Privilege, Refusal, Type};
+
+use self::standings::Standings;
+use crate::error::Error;
+use crate::grants;
+use crate::sealing::Sealing;
+use crate::stream_write::Role;
+use crate::transaction::Slot;
+
+/// This many blocks are read together, on all cores.
+const WAVE: usize = 64;
+
+/// What a write holds of one stream's policy, until it commits.
+pub(crate) struct Governed {
+    name: String,
+    slot: Slot,
+    policy: Policy,
+    /// As the catalogue has it.
+    stored_policy: Policy,
+    views: Vec<Viewed>,
+    standings: Standings,
+}
+
+/// One of the stream's views.
+struct Viewed {
+    name: String,
+    slot: Slot,
+    /// As it is stored.
+    definition: Vec<u8>,
+    lens: Arc<Lens>,
+    progress: Progress,
+    stored_progress: Progress,
+    /// Whether this write has given it rows.
+    has_grown: bool,
+}
+
+/// A stream, with its policy and its views, within a write.
+pub(crate) struct Steward<'s, 'a> {
+    sealing: &'s mut Sealing<'a>,
+    own: &'s mut Governed,
+}
+
+impl<'a> Sealing<'a> {
+    /// Hands `work` the steward of the stream called `name`. It must not ask for that again.
+    pub(crate) fn steward<T>(
+        &mut self,
+        name: &str,
+        work: impl FnOnce(&mut Steward<'_, 'a>) -> Result<T, Error>,
+    ) -> Result<T, Error> {
+        let key = name.to_ascii_lowercase();
+        let mut own = self.governed.remove(&key).map_or_else(|| self.load(name), Ok)?;
+        let outcome = work(&mut Steward { sealing: self, own: &mut own });
+        self.governed.insert(key, own);
+        outcome
+    }
+
+    fn load(&mut self, name: &str) -> Result<Governed, Error> {
+        let (slot, state) = self.stream(name)?;
+        let (name, schema) = (
+            state.name.clone(),
+            state
+                .view
+                .is_none()
+                .then(|| state.schema.clone())
+                .ok_or_else(|| Error::IsView(name.to_owned()))?,
+        );
+        let (catalogue, optics) = (&self.transaction.catalogue, &self.transaction.optics);
+        let stored: Option<Vec<u8>> =
+            catalogue.value("SELECT policy FROM streams WHERE id = ?", [slot.0])?.flatten();
+        let policy = stored
+            .map_or(Ok(Policy::default()), |stored| catalogue.decrypt(&stored, Policy::decode))?;
+        let sql = "SELECT name, stream, definition, progress FROM views JOIN streams ON id = stream WHERE source = ? ORDER BY stream";
+        let rows: Vec<(String, i64, Vec<u8>, Vec<u8>)> =
+            catalogue.all(sql, [slot.0], |row| row.try_into())?;
+        let view = |(name, id, definition, progress): (String, i64, Vec<u8>, Vec<u8>)| {
+            let (lens, progress) = (
+                optics.lens(catalogue, &definition, &schema, &policy)?,
+                catalogue.decrypt(&progress, Progress::decode)?,
+            );
+            Ok(Viewed {
+                name,
+                slot: Slot(id),
+                definition,
+                lens,
+                stored_progress: progress.clone(),
+                progress,
+                has_grown: false,
+            })
+        };
+        let views = rows.into_iter().map(view).collect::<Result<_, Error>>()?;
+        self.transaction.roles.extend(policy.subject.map(|id| (slot.0, Role::Subjects(id))));
+        Ok(Governed {
+            name,
+            slot,
+            stored_policy: policy.clone(),
+            policy,
+            views,
+            standings: Standings::default(),
+        })
+    }
+}
+
+impl Steward<'_, '_> {
+    pub(crate) fn has_subject(&self) -> bool {
+        self.own.policy.subject.is_some()
+    }
+
+    fn state(&mut self) -> Result<&State, Error> {
+        Ok(self.sealing.stream(&self.own.name)?.1)
+    }
+
+    fn notice(&mut self, text: String) {
+        self.sealing.report.notices.push(format!("{}: {text}", self.own.name));
+    }
+
+    /// The key of this stream's tags. A backup has the same.
+    fn secret(&self, label: &str) -> Result<Secret, Error> {
+        let catalogue = &self.sealing.transaction.catalogue;
+        let stored: Vec<u8> =
+            catalogue.value("SELECT secret FROM directory", [])?.unwrap_or_default();
+        Ok(Secret::new(&catalogue.decrypt(&stored, |r| r.array())?)
+            .derive(&format!("{label} {}", self.own.name.to_ascii_lowercase())))
+    }
+
+    /// Applies a command that neither adds nor removes rows, to the stream or one of its views.
+    pub(crate) fn apply_to(&mut self, name: &str, command: Command) -> Result<(), Error> {
+        match self.find_view(name) {
+            Some(view) => self.command(view, command),
+            None => self.sealing.apply(name, command),
+        }
+    }
+
+    /// Hands `visit` the rows of each of some blocks, with values in the columns `ids`.
+    fn scan(
+        &mut self,
+        blocks: &[u64],
+        ids: &[usize],
+        mut visit: impl FnMut(&mut Self, Batch) -> Result<(), Error>,
+    ) -> Result<(), Error> {
+        for wave in blocks.chunks(WAVE) {
+            let batches =
+                self.sealing.read(&self.own.name, |sealed| read_blocks(sealed, wave, ids))?;
+            batches.into_iter().try_for_each(|rows| visit(self, rows))?;
+        }
+        Ok(())
+    }
+
+    /// The blocks that may have rows numbered from `first` on.
+    fn blocks_from(&mut self, first: u64) -> Result<Vec<u64>, Error> {
+        self.sealing.read(&self.own.name, |sealed| {
+            blocks_where(sealed, &|summary| {
+                sworn_query::Outline::from(summary).numbers()[1] >= first
+            })
+        })
+    }
+
+    fn is_granted(&self, slot: Slot) -> Result<bool, Error> {
+        Ok(!grants::recorded(&self.sealing.transaction.catalogue, slot, Privilege::Select)?
+            .is_empty())
+    }
+
+    /// The places of the views that someone may read, unless someone may read the whole stream.
+    fn granted_views(&self) -> Result<Option<Vec<usize>>, Error> {
+        let granted = |(place, view): (usize, &Viewed)| {
+            self.is_granted(view.slot).map(|is_granted| is_granted.then_some(place)).transpose()
+        };
+        (!self.is_granted(self.own.slot)?)
+            .then(|| self.own.views.iter().enumerate().filter_map(granted).collect())
+            .transpose()
+    }
+
+    pub(crate) fn alter(&mut self, alteration: Alteration) -> Result<(), Error> {
+        self.own.policy.retains_needed &=
+            !matches!(&alteration, Alteration::Set(option, _) if option == "retention");
+        self.sealing.apply(&self.own.name, Command::Alter(alteration))?;
+        self.refocus()
+    }
+
+    /// Binds the views to the stream's schema again, if that has changed.
+    fn refocus(&mut self) -> Result<(), Error> {
+        let schema = &self.sealing.stream(&self.own.name)?.1.schema;
+        if self.own.views.iter().all(|view| view.lens.schema.version() == schema.version()) {
+            return Ok(());
+        }
+        let (schema, transaction) = (schema.clone(), &self.sealing.transaction);
+        for Viewed { name, lens, definition, .. } in &mut self.own.views {
+            // More digits change no value. Another scale can change a quotient, or a number as text.
+            let computes = |ty: Type| {
+                (
+                    matches!(ty, Type::Decimal { .. }),
+                    ty.scale(),
+                    matches!(ty, Type::Timestamp(_)).then_some(ty),
+                )
+            };
+            let mut types = lens.schema.types().iter().zip(schema.types()).enumerate();
+            if let Some((id, _)) = types.find(|(id, (old, new))| {
+                computes(**old) != computes(**new) && lens.projection.computes_with(*id)
+            }) {
+                return Err(Error::InUse { column: schema.list(&[id]), view: name.clone() });
+            }
+            *lens = transaction.optics.lens(
+                &transaction.catalogue,
+                definition,
+                &schema,
+                &self.own.policy,
+            )?;
+        }
+        Ok(())
+    }
+
+    /// Sets the options that are policy.
+    pub(crate) fn set_policy(&mut self, options: &[(String, Option<String>)]) -> Result<(), Error> {
+        let (retention, options): (Vec<_>, Vec<_>) =
+            options.iter().cloned().partition(|(option, _)| option == "retention");
+        let (before, (_, state)) = (self.own.policy.clone(), self.sealing.stream(&self.own.name)?);
+        let (from, end) =
+            (self.own.policy.set(&options, &state.schema, state.rows.end)?, state.rows.end);
+        self.own.policy.retains_needed |= !retention.is_empty();
+        if self.own.policy.sheds && self.own.views.iter().any(|view| view.lens.statistics.is_some())
+        {
+            return Err(release::sampled().into());
+        }
+        if let (None, Some(id)) = (before.subject, self.own.policy.subject) {
+            self.adopt_subject(id)?;
+        }
+        if let Some(from) = from {
+            let changes =
+                if from < end { self.review_purposes(from, &before)? } else { String::new() };
+            self.notice(format!("the purposes apply from _seq {from} on{changes}"));
+        }
+        Ok(())
+    }
+
+    fn adopt_subject(&mut self, id: usize) -> Result<(), Error> {
+        if !self.own.views.is_empty() || self.is_granted(self.own.slot)? {
+            let why = "a stream with a subject is read only through views that heed consent; first revoke SELECT on it, and drop its views";
+            return Err(Refusal::new("subject", why).into());
+        }
+        let (slot, blocks) = (self.own.slot, self.blocks_from(0)?);
+        self.sealing
+            .transaction
+            .catalogue
+            .run("UPDATE streams SET has_subject = 1 WHERE id = ?", [slot.0])?;
+        self.sealing.transaction.roles.insert(slot.0, Role::Subjects(id));
+        let mut places = blocks.iter();
+        self.scan(&blocks, &[id], |this, rows| {
+            let address = Address::block(places.next().copied().unwrap_or_default());
+            let life = sworn_engine::Life::of(address, this.state()?);
+            Ok(this.sealing.transaction.storage(slot).put_hints(
+                address,
+                &rows.columns()[id],
+                life,
+            )?)
+        })
+    }
+
+    /// Does what the time calls for, in the stream and its views.
+    pub(crate) fn tick(&mut self) -> Result<(), Error> {
+        self.follow_grants()?;
+        // A window is released before any of its rows can expire.
+        self.release()?;
+        let moment = self.sealing.moment()?;
+        if !self.own.views.is_empty() {
+            let expiring = self
+                .sealing
+                .with_sealer(&self.own.name, |sealer, storage| sealer.expiring(storage, moment))?;
+            (0..self.own.views.len())
+                .try_for_each(|view| self.take_out(view, &expiring, Cause::Expiry).map(drop))?;
+        }
+        self.sealing.apply_at(&self.own.name, Command::Tick, moment)?;
+        self.configure_views()?;
+        (0..self.own.views.len()).try_for_each(|view| self.command(view, Command::Tick))
+    }
+
+    /// Under `retention = 'needed'`, sets the retention to the longest granted window. Returns
+    /// whether that changed it.
+    fn follow_grants(&mut self) -> Result<bool, Error> {
+        if !self.own.policy.retains_needed {
+            return Ok(false);
+        }
+        let mut settings = self.state()?.settings;
+        let reach = |view: usize| match &self.own.views[view].lens.statistics {
+            Some(statistics) => {
+                let window = statistics.windows().span(0);
+                Interval::from_nanos(2 * (window.end - window.start) + settings.lateness.nanos())
+            }
+            None => self.own.views[view].lens.view.max_window,
+        };
+        let reaches = self
+            .granted_views()?
+            .and_then(|views| views.into_iter().map(reach).collect::<Option<Vec<_>>>());
+        let retention = reaches.map_or(Retention::Forever, |reaches| {
+            Retention::Age(reaches.into_iter().max().unwrap_or_default())
+        });
+        if std::mem::replace(&mut settings.retention, retention) == retention {
+            return Ok(false);
+        }
+        self.sealing
+            .report
+            .notices
+            .retain(|notice| !notice.starts_with(&format!("{}: rows are now", self.own.name)));
+        self.notice(match retention {
+            Retention::Age(Interval::ZERO) => {
+                "rows are now not kept at all, as no view is granted".into()
+            }
+            Retention::Age(age) => {
+                format!("rows are now kept for {age}, the longest granted window")
+            }
+            _ => "rows are now kept for good, as something is granted without a max_window".into(),
+        });
+        self.sealing.apply(&self.own.name, Command::Configure(settings)).map(|()| true)
+    }
+
+    pub(crate) fn cover(&mut self) -> Result<(), Error> {
+        self.sealing.apply(&self.own.name, Command::Cover)?;
+        (0..self.own.views.len()).try_for_each(|view| self.command(view, Command::Cover))
+    }
+
+    /// Ends a write: the views catch up with all that it changed, and policy is stored.
+    pub(crate) fn settle(&mut self) -> Result<(), Error> {
+        self.settle_subjects()?;
+        if self.follow_grants()? {
+            self.tick()?;
+        }
+        self.release()?;
+        self.configure_views()?;
+        for view in 0..self.own.views.len() {
+            // No reader gets a state that holds a row from beyond the longest window.
+            if self.own.views[view].has_grown && self.own.views[view].lens.view.max_window.is_some()
+            {
+                self.command(view, Command::Tick)?;
+            }
+        }
+        self.store_standings()?;
+        let (Governed { slot, policy, stored_policy, views, .. }, catalogue) =
+            (&*self.own, &self.sealing.transaction.catalogue);
+        for view in views.iter().filter(|view| view.progress != view.stored_progress) {
+            catalogue.run(
+                "UPDATE views SET progress = ? WHERE stream = ?",
+                (catalogue.encrypt(|w| view.progress.encode(w))?, view.slot.0),
+            )?;
+        }
+        if policy != stored_policy {
+            catalogue.run(
+                "UPDATE streams SET policy = ? WHERE id = ?",
+                (catalogue.encrypt(|w| policy.encode(w))?, slot.0),
+            )?;
+        }
+        Ok(())
+    }
+
+    pub(crate) fn drop_stream(&mut self) -> Result<(), Error> {
+        if let Some(view) = self.own.views.first() {
+            return Err(Error::HasView { stream: self.own.name.clone(), view: view.name.clone() });
+        }
+        self.sealing.apply(&self.own.name, Command::Drop)?;
+        self.clear(self.own.slot)
+    }
+
+    /// Deletes all that the catalogue has of a dropped stream, but its last state.
+    fn clear(&mut self, Slot(id): Slot) -> Result<(), Error> {
+        let catalogue = &self.sealing.transaction.catalogue;
+        for table in ["grants", "receipts", "bookmarks", "subjects", "tombstones", "views"] {
+            catalogue.run(&format!("DELETE FROM {table} WHERE stream = ?"), [id])?;
+        }
+        catalogue
+            .run("UPDATE streams SET policy = NULL, has_subject = 0 WHERE id = ?", [id])
+            .map(drop)
+    }
+
+    /// The statements that would give the stream its policy, or make the view called `name`.
+    pub(crate) fn describe(&mut self, name: &str) -> Result<Vec<String>, Error> {
+        if let Some(Viewed { lens, progress, .. }) =
+            self.find_view(name).map(|view| &self.own.views[view])
+        {
+            let count = Some(progress.without_subject).filter(|&count| count > 0);
+            let remark = count
+                .map(|count| format!(" -- left out for having no subject: {count}"))
+                .unwrap_or_default();
+            return Ok(vec![format!("{};{remark}", lens.view.describe(name))]);
+        }
+        let options = self.own.policy.describe(&self.sealing.stream(name)?.1.schema);
+        Ok(options
+            .into_iter()
+            .map(|options| format!("ALTER STREAM {name} SET ({options});"))
+            .collect())
+    }
+}

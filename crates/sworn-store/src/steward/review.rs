@@ -1,0 +1,272 @@
+//! Bringing views into line with purposes and consents that have changed for rows already held.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
+
+use foldhash::HashMap;
+use sworn_engine::{Cause, Command};
+use sworn_policy::{Policy, Released, Standing, Subjects, Tag};
+use sworn_proof::Address;
+use sworn_query::schema::SEQ;
+use sworn_query::{Batch, RowSet};
+
+use super::Steward;
+use super::standings::Identified;
+use crate::error::Error;
+use crate::report::counted;
+use crate::snapshot::HINTS;
+
+/// What a review is measured against. A view gains only the rows that were not allowed then, so
+/// that none gets a second chance at its sample, or comes back once it has expired.
+#[derive(Clone, Copy)]
+struct Before<'a> {
+    policy: &'a Policy,
+    /// Of the subjects whose standings were different.
+    standings: &'a HashMap<Tag, Standing>,
+}
+
+/// What a review found and did.
+#[derive(Default)]
+pub(super) struct Review {
+    /// The numbers of each subject's rows.
+    pub(super) rows: HashMap<Tag, Vec<u64>>,
+    /// How many rows were given to views.
+    added: u64,
+    /// The place of each view that must lose rows, and their numbers in it. They go in one
+    /// amendment, since several would tell its readers how the source's blocks lie.
+    going: BTreeMap<usize, Vec<u64>>,
+}
+
+impl Review {
+    /// The end of a notice.
+    pub(super) fn changes(&self) -> String {
+        let removed = self.going.values().map(|numbers| numbers.len() as u64).sum();
+        let changes = [(self.added, "entered"), (removed, "left")]
+            .into_iter()
+            .filter(|(count, _)| *count > 0);
+        changes.map(|(count, verb)| format!("; {} {verb} views", counted(count, "row"))).collect()
+    }
+}
+
+impl Steward<'_, '_> {
+    /// Gives a new view the rows that its source has. Returns how many there are, and may be used.
+    pub(super) fn fill(&mut self, view: usize) -> Result<(u64, u64), Error> {
+        let (blocks, ids, mut counts) =
+            (self.blocks_from(0)?, self.columns_of(view..view + 1)?, (0, 0));
+        self.scan(&blocks, &ids, |this, rows| {
+            this.make_room()?;
+            let subjects = this.identify(&rows)?;
+            let sighting = this.own.views[view].lens.sight(
+                &rows,
+                &this.own.policy,
+                subjects.standings(|tag| this.own.standings.get(tag)),
+            );
+            counts = (counts.0 + rows.rows() as u64, counts.1 + sighting.rows.len() as u64);
+            this.own.views[view].progress.without_subject += sighting.without_subject;
+            this.offer(view, &rows, sighting.rows)
+        })?;
+        Ok(counts)
+    }
+
+    /// Reviews the rows from `first` on, whose purposes were those of `policy`.
+    pub(super) fn review_purposes(&mut self, first: u64, policy: &Policy) -> Result<String, Error> {
+        if self.own.views.is_empty() {
+            return Ok(String::new());
+        }
+        let (blocks, ids, mut review) = (
+            self.blocks_from(first)?,
+            self.columns_of(0..self.own.views.len())?,
+            Review::default(),
+        );
+        self.scan(&blocks, &ids, |this, rows| {
+            this.make_room()?;
+            let subjects = this.identify(&rows)?;
+            this.review(
+                &rows,
+                &subjects,
+                Before { policy, standings: &HashMap::default() },
+                &mut review,
+            )
+        })?;
+        self.conclude(&review).map(|()| review.changes())
+    }
+
+    /// Reviews the rows of the subjects that are unsettled. Some had these `standings` before.
+    pub(super) fn review_subjects(
+        &mut self,
+        standings: &HashMap<Tag, Standing>,
+    ) -> Result<Review, Error> {
+        let unsettled = self.own.standings.held.iter().filter(|(_, held)| held.is_unsettled);
+        let (sought, mut review) =
+            (HashMap::from_iter(unsettled.map(|(tag, held)| (*tag, held.hint))), Review::default());
+        if sought.is_empty() {
+            return Ok(review);
+        }
+        let (policy, ids) = (self.own.policy.clone(), self.columns_of(0..self.own.views.len())?);
+        self.scan_subjects(&sought, &ids, |this, rows| {
+            let subjects = this.identify(rows)?;
+            for (row, &number) in rows.columns()[SEQ].words().iter().enumerate() {
+                subjects
+                    .tag(row)
+                    .into_iter()
+                    .for_each(|tag| review.rows.entry(tag).or_default().push(number as u64));
+            }
+            this.review(rows, &subjects, Before { policy: &policy, standings }, &mut review)
+        })?;
+
+        self.conclude(&review)?;
+
+        let mut outlived: Vec<u64> = Vec::new();
+        for tag in sought.into_keys() {
+            let (held, rows) =
+                (self.hold(tag, None)?, review.rows.get(&tag).map_or(&[][..], Vec::as_slice));
+            outlived.extend(
+                rows.iter().filter(|&&row| {
+                    row < held.outlived && !policy.has_use_for(row, &held.standing)
+                }),
+            );
+            held.rows = held
+                .standing
+                .consents()
+                .iter()
+                .any(|consent| consent.retention.is_some())
+                .then(|| rows.to_vec());
+            held.is_unsettled = false;
+        }
+        self.remove(&outlived.into_iter().collect::<RowSet>(), &HashMap::default()).map(|_| review)
+    }
+
+    pub(super) fn settle_subjects(&mut self) -> Result<(), Error> {
+        self.review_subjects(&HashMap::default()).map(drop)
+    }
+
+    fn conclude(&mut self, review: &Review) -> Result<(), Error> {
+        review.going.iter().try_for_each(|(&view, numbers)| {
+            self.command(view, Command::Remove(numbers.iter().copied().collect(), Cause::Erasure))
+        })
+    }
+
+    /// Gives each view those of `rows` that it newly may hold, and notes those that it may not.
+    fn review(
+        &mut self,
+        rows: &Batch,
+        subjects: &Identified,
+        before: Before<'_>,
+        review: &mut Review,
+    ) -> Result<(), Error> {
+        let numbers = rows.columns()[SEQ].words();
+        let all = RowSet::from_iter(numbers.iter().map(|&number| number as u64));
+        for view in 0..self.own.views.len() {
+            let (lens, standings) = (Arc::clone(&self.own.views[view].lens), &self.own.standings);
+            let mut now = lens
+                .sight(rows, &self.own.policy, subjects.standings(|tag| standings.get(tag)))
+                .rows;
+            let then = lens
+                .sight(
+                    rows,
+                    before.policy,
+                    subjects.standings(|tag| before.standings.get(tag).or(standings.get(tag))),
+                )
+                .rows;
+            let find = |shown: &[(u32, Released)], row: usize| {
+                shown.binary_search_by_key(&(row as u32), |(row, _)| *row).ok()
+            };
+            let row_of = |source: u64| numbers.partition_point(|&number| (number as u64) < source);
+
+            // A row of which other columns are now released goes, and comes again.
+            let mut held = self.holdings(view, &all)?;
+            let is_kept = |(source, _, released): &(u64, u64, Released)| {
+                find(&now, row_of(*source)).is_some_and(|place| now[place].1 == *released)
+            };
+            let kept = RowSet::from_iter(
+                held.extract_if(.., |row| is_kept(row)).map(|(source, ..)| source),
+            );
+            let going = RowSet::from_iter(held.iter().map(|(source, ..)| *source));
+            now.retain(|&(row, _)| {
+                let source = numbers[row as usize] as u64;
+                going.contains(source)
+                    || !kept.contains(source) && find(&then, row as usize).is_none()
+            });
+            for (source, number, _) in held {
+                review.going.entry(view).or_default().push(number);
+                subjects
+                    .tag(row_of(source))
+                    .map_or(Ok(()), |tag| self.note_left(tag, Some(view), number))?;
+            }
+            review.added += now.len() as u64;
+            self.offer(view, rows, now)?;
+        }
+        Ok(())
+    }
+
+    /// Remembers that a subject's row had this number in a view or, with none, in the stream.
+    pub(super) fn note_left(
+        &mut self,
+        tag: Tag,
+        view: Option<usize>,
+        number: u64,
+    ) -> Result<(), Error> {
+        let name = view.map_or(&self.own.name, |view| &self.own.views[view].name).clone();
+        let left = &mut self.hold(tag, None)?.standing.left;
+        match left.iter_mut().find(|(own, _)| *own == name) {
+            Some((_, rows)) => *rows = rows.start.min(number)..rows.end.max(number + 1),
+            None => left.push((name, number..number + 1)),
+        }
+        Ok(())
+    }
+
+    /// Hands `visit` the rows of some subjects, block by block. Each comes with its hint, if that is known.
+    pub(super) fn scan_subjects(
+        &mut self,
+        sought: &HashMap<Tag, Option<u16>>,
+        ids: &[usize],
+        mut visit: impl FnMut(&mut Self, &Batch) -> Result<(), Error>,
+    ) -> Result<(), Error> {
+        let id = self.own.policy.subject.ok_or_else(|| Error::NoSubject(self.own.name.clone()))?;
+        let hints: Option<BTreeSet<u16>> = sought.values().copied().collect();
+        let is_hinted = |hint: u16| hints.as_ref().is_none_or(|hints| hints.contains(&hint));
+        let span = self.sealing.read(&self.own.name, |sealed| {
+            let (rows, size) = (&sealed.state.rows, u64::from(sealed.state.layout.block_rows));
+            Ok(rows.start / size..rows.end.div_ceil(size))
+        })?;
+        let (stored, mut blocks) = (self.sealing.transaction.stored(self.own.slot.0), Vec::new());
+        for block in span {
+            let Some(list) = stored.find_blob(Address::block(block), HINTS)? else { continue };
+            let list = list.value.read(0..list.value.size())?;
+            blocks.extend(
+                list.as_chunks()
+                    .0
+                    .iter()
+                    .any(|&hint| is_hinted(u16::from_be_bytes(hint)))
+                    .then_some(block),
+            );
+        }
+        self.scan(&blocks, &[ids, &[id]].concat(), |this, rows| {
+            let Subjects { distinct, of_rows } = Subjects::of(&rows.columns()[id]);
+            let is_sought = distinct.iter().map(|subject| {
+                Ok(is_hinted(subject.hint()) && sought.contains_key(&this.tag(subject)?))
+            });
+            let is_sought = is_sought.collect::<Result<Vec<_>, Error>>()?;
+            let rows = rows.filter(&Vec::from_iter(
+                of_rows
+                    .into_iter()
+                    .map(|place| place.is_some_and(|place| is_sought[place as usize])),
+            ));
+            if rows.rows() > 0 { visit(this, &rows) } else { Ok(()) }
+        })
+    }
+
+    /// The IDs of the columns that it takes to give rows to these views.
+    pub(super) fn columns_of(
+        &mut self,
+        views: std::ops::Range<usize>,
+    ) -> Result<Vec<usize>, Error> {
+        let schema = &self.sealing.stream(&self.own.name)?.1.schema;
+        let reads = self.own.views[views].iter().flat_map(|view| view.lens.reads.iter().copied());
+        Ok(reads
+            .chain([schema.time()])
+            .chain(schema.weight())
+            .chain(self.own.policy.subject)
+            .collect())
+    }
+}

@@ -1,0 +1,206 @@
+//! The standings of the subjects that a write meets.
+
+use foldhash::HashMap;
+use sworn_engine::Ledger;
+use sworn_policy::{Secret, Standing, Subject, Subjects, Tag};
+use sworn_query::time::SECOND;
+use sworn_query::{Batch, Timestamp};
+
+use super::Steward;
+use crate::catalogue::{from_micros, micros};
+use crate::error::Error;
+
+/// Past this many, those that a write has finished with are stored and let go.
+const MAX_HELD: usize = 1 << 18;
+
+#[derive(Default)]
+pub(super) struct Standings {
+    secret: Option<Secret>,
+    tags: HashMap<Subject, Tag>,
+    pub(super) held: HashMap<Tag, Held>,
+}
+
+/// One subject within a write.
+#[derive(Default)]
+pub(super) struct Held {
+    pub(super) standing: Standing,
+    /// By which its blocks are found. It is kept only as long as some consent is.
+    pub(super) hint: Option<u16>,
+    /// As the catalogue has them.
+    stored: (Standing, Option<Timestamp>),
+    /// Whether views may still hold rows that it no longer allows.
+    pub(super) is_unsettled: bool,
+    /// Its rows that are numbered below this have outlived a retention of its own.
+    pub(super) outlived: u64,
+    /// The numbers of its rows, if a review has found them and it has such a retention.
+    pub(super) rows: Option<Vec<u64>>,
+}
+
+/// The subjects of some rows, whose standings are held.
+#[derive(Default)]
+pub(super) struct Identified {
+    pub(super) tags: Vec<Tag>,
+    /// For each row, the place of its subject's tag. Empty if the stream has no subjects.
+    of_rows: Vec<Option<u32>>,
+}
+
+impl Identified {
+    pub(super) fn place(&self, row: usize) -> Option<usize> {
+        self.of_rows.get(row).copied().flatten().map(|place| place as usize)
+    }
+
+    pub(super) fn tag(&self, row: usize) -> Option<Tag> {
+        self.place(row).map(|place| self.tags[place])
+    }
+
+    /// Those of the rows whose flag is set.
+    pub(super) fn filter(self, keeps: &[bool]) -> Self {
+        Self {
+            of_rows: self
+                .of_rows
+                .into_iter()
+                .zip(keeps)
+                .filter(|(_, keeps)| **keeps)
+                .map(|(place, _)| place)
+                .collect(),
+            ..self
+        }
+    }
+
+    /// Gives each row its subject's standing, as `find` has it.
+    pub(super) fn standings<'a, F: Fn(&Tag) -> Option<&'a Standing>>(
+        &self,
+        find: F,
+    ) -> impl Fn(usize) -> Option<&'a Standing> + use<'a, '_, F> {
+        let standings = Vec::from_iter(self.tags.iter().map(find));
+        move |row| standings[self.place(row)?]
+    }
+}
+
+impl Standings {
+    pub(super) fn get(&self, tag: &Tag) -> Option<&Standing> {
+        self.held.get(tag).map(|held| &held.standing)
+    }
+}
+
+impl Steward<'_, '_> {
+    pub(super) fn tag(&mut self, subject: &Subject) -> Result<Tag, Error> {
+        if let Some(tag) = self.own.standings.tags.get(subject) {
+            return Ok(*tag);
+        }
+        let secret = self.own.standings.secret.take().map_or_else(|| self.secret("subject"), Ok)?;
+        let tag = self.own.standings.secret.insert(secret).tag(subject.as_str().as_bytes());
+        self.own.standings.tags.insert(subject.clone(), tag);
+        Ok(tag)
+    }
+
+    /// The subject with this tag, with any of its consents that have run out ended.
+    pub(super) fn hold(&mut self, tag: Tag, hint: Option<u16>) -> Result<&mut Held, Error> {
+        if !self.own.standings.held.contains_key(&tag) {
+            let (catalogue, mut held) = (&self.sealing.transaction.catalogue, Held::default());
+            let sql = "SELECT standing, due FROM subjects WHERE stream = ? AND tag = ?";
+            if let Some((stored, due)) = catalogue
+                .one(sql, (self.own.slot.0, tag), |row| <(Vec<u8>, Option<i64>)>::try_from(row))?
+            {
+                (held.hint, held.standing) = catalogue
+                    .decrypt(&stored, |r| Ok((r.option(|r| r.uint())?, Standing::decode(r)?)))?;
+                held.stored = (held.standing.clone(), due.map(from_micros));
+            }
+            if let Some(due) = held.stored.1
+                && due <= self.sealing.moment()?.now
+            {
+                self.age(&mut held)?;
+            }
+            self.own.standings.held.insert(tag, held);
+        }
+        let held = self.own.standings.held.entry(tag).or_default();
+        held.hint = hint.or(held.hint);
+        Ok(held)
+    }
+
+    pub(super) fn age(&mut self, held: &mut Held) -> Result<(), Error> {
+        let now = self.sealing.moment()?.now;
+        let storage = self.sealing.transaction.storage(self.own.slot);
+        held.outlived = held.outlived.max(held.standing.age(now, |time| storage.arrived_by(time))?);
+        held.is_unsettled = true;
+        Ok(())
+    }
+
+    /// Holds each subject for which the time has brought a change.
+    pub(crate) fn age_subjects(&mut self) -> Result<(), Error> {
+        let sql = "SELECT tag FROM subjects INDEXED BY due_subjects WHERE stream = ? AND due <= ? AND due IS NOT NULL";
+        let tags = self.sealing.transaction.catalogue.all(
+            sql,
+            (self.own.slot.0, micros(self.sealing.moment()?.now)),
+            |row| row.get(0),
+        )?;
+        tags.into_iter().try_for_each(|tag| self.hold(tag, None).map(drop))
+    }
+
+    /// Holds the subjects of `rows`.
+    pub(super) fn identify(&mut self, rows: &Batch) -> Result<Identified, Error> {
+        let Some(id) = self.own.policy.subject else { return Ok(Identified::default()) };
+        let Subjects { distinct, of_rows } = Subjects::of(&rows.columns()[id]);
+        let hold = |subject: &Subject| {
+            let tag = self.tag(subject)?;
+            self.hold(tag, Some(subject.hint())).map(|_| tag)
+        };
+        Ok(Identified { tags: distinct.iter().map(hold).collect::<Result<_, _>>()?, of_rows })
+    }
+
+    /// Bounds the memory of a long write.
+    pub(super) fn make_room(&mut self) -> Result<(), Error> {
+        if self.own.standings.tags.len() < MAX_HELD {
+            return Ok(());
+        }
+        self.store_standings()
+    }
+
+    /// Stores, and lets go of, every subject whose rows are where they should be.
+    pub(super) fn store_standings(&mut self) -> Result<(), Error> {
+        self.own.standings.tags.clear();
+        let settled =
+            Vec::from_iter(self.own.standings.held.extract_if(|_, held| !held.is_unsettled));
+        if settled.is_empty() {
+            return Ok(());
+        }
+        let (now, step, slot) = (
+            self.sealing.moment()?.now,
+            (self.state()?.settings.grace.nanos() / 4).max(1),
+            self.own.slot.0,
+        );
+        let catalogue = &self.sealing.transaction.catalogue;
+        for (tag, Held { standing, hint, stored, rows, .. }) in settled {
+            if standing == stored.0 && rows.is_none() && stored.1.is_none_or(|due| due > now) {
+                continue;
+            }
+            let arrival = |from: u64| {
+                let Some(row) = rows.iter().flatten().find(|&&row| row >= from) else {
+                    return Ok(now);
+                };
+                let sql = "SELECT second FROM arrivals WHERE stream = ? AND next_row > ? ORDER BY next_row LIMIT 1";
+                // Each row that goes is an amendment, so many subjects' rows go together.
+                let on_step = |second: i64| {
+                    Timestamp::clamped((i128::from(second) * SECOND + step - 1) / step * step)
+                };
+                Ok::<_, Error>(catalogue.value(sql, (slot, row))?.map_or(now, on_step))
+            };
+            let earlier = stored.1.filter(|due| rows.is_none() && *due > now);
+            let due = standing.due(arrival)?.map(|due| due.min(earlier.unwrap_or(due)));
+            let hint = hint.filter(|_| !standing.consents().is_empty());
+            let record = catalogue.encrypt(|w| {
+                w.option(hint, |hint, w| w.uint(hint));
+                standing.encode(w);
+            })?;
+            match standing == Standing::default() {
+                true => catalogue
+                    .run("DELETE FROM subjects WHERE stream = ? AND tag = ?", (slot, tag))?,
+                false => catalogue.run(
+                    "INSERT OR REPLACE INTO subjects VALUES (?, ?, ?, ?)",
+                    (slot, tag, due.map(micros), record),
+                )?,
+            };
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,110 @@
+//! Tickets, with which a mirror admits a reader whose token it must never see.
+
+use sworn_policy::{Action, Event, Quotas};
+use sworn_proof::{Attestation, PublicKey, Rejection};
+use sworn_query::time::SECOND;
+use sworn_query::{Refusal, Timestamp};
+
+use crate::error::Error;
+use crate::snapshot::{Audience, Snapshot};
+use crate::users::{self, User};
+
+const LIFETIME: i128 = 30 * SECOND;
+
+/// What a mirror learns from a ticket.
+#[derive(Clone, Debug)]
+pub struct Ticket {
+    /// The reader's name.
+    pub user: String,
+    /// Its quotas.
+    pub quotas: Quotas,
+    /// What it may read.
+    pub audience: Audience,
+    /// Of the key that signed it.
+    pub serial: u64,
+}
+
+impl Snapshot {
+    /// The ticket with which `user` can read those of the named streams that are granted to it and
+    /// to the mirror at `url`. With no names, it is for all such streams.
+    pub fn issue_ticket(&self, user: &User, url: &str, names: &[&str]) -> Result<String, Error> {
+        let audience = Audience::User(user.clone());
+        let Some(mirror) = users::mirror_at(&self.catalogue, url)? else {
+            self.record_refusal(&audience, None, None, "mirror")?;
+            let why = format!(
+                "the publisher knows no mirror at {url}; if that is the publisher itself, its --url must say so"
+            );
+            return Err(Refusal::new("mirror", why).into());
+        };
+        let (mut until, mut lines) = (Timestamp::clamped(self.now.nanos() + LIFETIME), Vec::new());
+        let streams = match names {
+            [] => self.offer_all(&audience)?,
+            _ => names
+                .iter()
+                .filter_map(|name| self.find(name).transpose())
+                .collect::<Result<_, _>>()?,
+        };
+        for stream in streams.iter().filter(|stream| !stream.claim.state.public) {
+            let (Some(own), Some(mirrors)) =
+                (self.access(stream, user)?, self.access(stream, &mirror)?)
+            else {
+                self.record_refusal(&audience, Some(&stream.claim.state.name), None, "grant")?;
+                continue;
+            };
+            until = [own.until, mirrors.until].into_iter().flatten().fold(until, Ord::min);
+            lines.push(("log", stream.claim.state.origin.to_string()));
+            let event = self.event(&audience, Action::Ticket, stream);
+            let rows = Some(stream.claim.state.rows.start..u64::MAX);
+            self.store.record(&Event {
+                mirror: Some(url.to_owned()),
+                rows,
+                outcome: Some("issued".into()),
+                ..event
+            })?;
+        }
+        let Quotas { watches, queries } = user.account.quotas;
+        lines.extend([
+            ("user", user.name.clone()),
+            ("mirror", url.to_owned()),
+            ("holder", hex::encode(mirror.token_hash)),
+            ("until", until.to_string()),
+        ]);
+        lines.extend(
+            [("max_watches", watches), ("max_queries", queries)]
+                .into_iter()
+                .filter_map(|(name, most)| Some((name, most?.to_string()))),
+        );
+        Ok(Attestation::Ticket.sign(&lines, &*self.store.signer(&self.catalogue)?))
+    }
+
+    /// Signs the addresses at which this publisher can be reached.
+    pub fn attest_whereabouts(&self, urls: &[String]) -> Result<String, Error> {
+        let lines =
+            urls.iter().map(|url| ("url", url.clone())).chain([("at", self.now.to_string())]);
+        Ok(Attestation::Whereabouts
+            .sign(&Vec::from_iter(lines), &*self.store.signer(&self.catalogue)?))
+    }
+}
+
+impl Ticket {
+    /// Checks a ticket at the mirror whose own token is `token`.
+    pub fn open(text: &str, key: &PublicKey, token: &str, now: Timestamp) -> Result<Self, Refusal> {
+        let refuse = |why: &str| Refusal::new("ticket", why);
+        let ticket = Attestation::Ticket
+            .open(text, key)
+            .map_err(|why: Rejection| refuse(&why.to_string()))?;
+        let value = |name| ticket.values(name).next();
+        if value("holder") != Some(&hex::encode(users::hash(token))) {
+            return Err(refuse("it names another mirror"));
+        } else if value("until").and_then(Timestamp::parse).is_none_or(|until| until <= now) {
+            return Err(refuse("it has run out"));
+        }
+        let quota = |name| value(name).and_then(|most| most.parse().ok());
+        Ok(Self {
+            user: value("user").unwrap_or_default().to_owned(),
+            quotas: Quotas { watches: quota("max_watches"), queries: quota("max_queries") },
+            audience: Audience::Ticket(ticket.values("log").map(str::to_owned).collect()),
+            serial: ticket.serial,
+        })
+    }
+}
