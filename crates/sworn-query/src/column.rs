@@ -241,6 +241,11 @@ impl ColumnBuilder {
                     self.words.push(word);
                 }
             }
+            Some(nulls) if !self.ty.is_bytes() || entries == 0 => {
+                self.nulls.resize(self.words.len(), false);
+                self.nulls.extend(nulls);
+                self.words.extend(&column.words);
+            }
             _ => (0..column.words.len()).for_each(|row| self.push(column.cell(row))),
         }
     }
