@@ -156,6 +156,7 @@ impl Reconcile {
         if self.copied {
             lock.mark_restored()?;
         }
+        lock.suspend()?;
         let restored = || {
             Ok::<_, Error>(Vec::from_iter(
                 store.snapshot()?.streams()?.into_iter().filter(|stream| stream.is_restored),

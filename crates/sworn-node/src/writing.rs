@@ -49,11 +49,7 @@ pub fn survey_options(state: &sworn_proof::State) -> Options {
 pub fn read_consents(input: Input) -> Result<(Vec<Field>, Batch), sworn_formats::Error> {
     let existing = sworn_policy::CONSENT_COLUMNS.map(|name| Field::new(name, Type::Text)).into();
     let (survey, mut batches) = (
-        Survey::new(
-            vec![input],
-            &Options { existing, fixed: true, ..Options::default() },
-            &|_| {},
-        )?,
+        Survey::new(vec![input], &Options { existing, ..Options::default() }, &|_| {})?,
         Vec::new(),
     );
     survey.read(&|_| {}, |batch| {

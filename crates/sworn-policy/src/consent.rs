@@ -48,6 +48,31 @@ impl Consent {
     pub fn new(purpose: Purpose, from: u64) -> Self {
         Self { purpose, is_granted: true, from, until: None, retention: None, columns: None }
     }
+
+    /// Whether it has any further terms.
+    pub fn has_terms(&self) -> bool {
+        self.until.is_some() || self.retention.is_some() || self.columns.is_some()
+    }
+
+    pub(crate) fn encode(&self, w: &mut Writer) {
+        self.purpose.encode(w);
+        w.flag(self.is_granted);
+        w.uint(self.from);
+        w.option(self.until, Timestamp::encode);
+        w.option(self.retention, Interval::encode);
+        w.option(self.columns.as_ref(), |ids, w| w.list(ids, |&id, w| w.size(id)));
+    }
+
+    pub(crate) fn decode(r: &mut Reader<'_>) -> Result<Self, Malformed> {
+        Ok(Self {
+            purpose: Purpose::decode(r)?,
+            is_granted: r.flag()?,
+            from: r.uint()?,
+            until: r.option(Timestamp::decode)?,
+            retention: r.option(Interval::decode)?,
+            columns: r.option(|r| r.list(MAX_COLUMNS, Reader::uint))?.map(Arc::from),
+        })
+    }
 }
 
 impl Standing {
@@ -181,14 +206,7 @@ impl Standing {
     /// Writes the standing.
     pub fn encode(&self, w: &mut Writer) {
         w.byte(VERSION);
-        w.list(&self.consents, |consent, w| {
-            consent.purpose.encode(w);
-            w.flag(consent.is_granted);
-            w.uint(consent.from);
-            w.option(consent.until, Timestamp::encode);
-            w.option(consent.retention, Interval::encode);
-            w.option(consent.columns.as_ref(), |ids, w| w.list(ids, |&id, w| w.size(id)));
-        });
+        w.list(&self.consents, Consent::encode);
         w.option(self.erased, Timestamp::encode);
         w.list(&self.left, |(view, rows), w| {
             w.text(view);
@@ -199,18 +217,8 @@ impl Standing {
     /// Reads a standing.
     pub fn decode(r: &mut Reader<'_>) -> Result<Self, Malformed> {
         r.version("standing", VERSION)?;
-        let consent = |r: &mut Reader<'_>| {
-            Ok(Consent {
-                purpose: Purpose::decode(r)?,
-                is_granted: r.flag()?,
-                from: r.uint()?,
-                until: r.option(Timestamp::decode)?,
-                retention: r.option(Interval::decode)?,
-                columns: r.option(|r| r.list(MAX_COLUMNS, Reader::uint))?.map(Arc::from),
-            })
-        };
         Ok(Self {
-            consents: r.list(r.rest().len(), consent)?,
+            consents: r.list(r.rest().len(), Consent::decode)?,
             erased: r.option(Timestamp::decode)?,
             left: r.list(r.rest().len(), |r| Ok((r.text()?.to_owned(), r.uint()?..r.uint()?)))?,
         })

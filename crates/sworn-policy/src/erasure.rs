@@ -3,6 +3,7 @@
 use sworn_query::codec::{Malformed, Reader, Writer};
 use sworn_query::{Batch, Field, Schema, Timestamp};
 
+use crate::consent::Consent;
 use crate::purpose::Purpose;
 use crate::secret::{Secret, Tag};
 use crate::subject::Subject;
@@ -29,6 +30,10 @@ pub enum Forgotten {
     Rows(Vec<Tag>),
     /// These subjects' consent to a purpose or, with none, to any.
     Consents(Vec<Tag>, Option<Purpose>),
+    /// What these subjects allowed beyond the terms of this consent.
+    Terms(Vec<Tag>, Consent),
+    /// Nothing yet, but later entries name the subjects in this column.
+    SubjectColumn(Field),
 }
 
 /// Tags rows by their values in `inputs`. The same row gets the same tag after columns are
@@ -62,27 +67,40 @@ impl Erasure {
         w.byte(VERSION);
         self.at.encode(w);
         w.text(&self.stream);
-        let (kind, tags, purpose) = match &self.forgotten {
-            Forgotten::Subjects(tags) => (0, tags, None),
-            Forgotten::Rows(tags) => (1, tags, None),
-            Forgotten::Consents(tags, purpose) => (2, tags, purpose.as_ref()),
+        let mut open = |kind: u8, tags: &[Tag]| {
+            w.byte(kind);
+            w.list(tags, |tag, w| w.raw(tag));
         };
-        w.byte(kind);
-        w.list(tags, |tag, w| w.raw(tag));
-        w.option(purpose, Purpose::encode);
+        match &self.forgotten {
+            Forgotten::Subjects(tags) => open(0, tags),
+            Forgotten::Rows(tags) => open(1, tags),
+            Forgotten::Consents(tags, purpose) => {
+                open(2, tags);
+                w.option(purpose.as_ref(), Purpose::encode);
+            }
+            Forgotten::Terms(tags, consent) => {
+                open(3, tags);
+                consent.encode(w);
+            }
+            Forgotten::SubjectColumn(column) => {
+                open(4, &[]);
+                column.encode(w);
+            }
+        }
     }
 
     /// Reads an entry.
     pub fn decode(r: &mut Reader<'_>) -> Result<Self, Malformed> {
         r.version("erasure", VERSION)?;
         let (at, stream) = (Timestamp::decode(r)?, r.text()?.to_owned());
-        let forgotten =
-            match (r.byte()?, r.list(r.rest().len(), Reader::array)?, r.option(Purpose::decode)?) {
-                (0, tags, None) => Forgotten::Subjects(tags),
-                (1, tags, None) => Forgotten::Rows(tags),
-                (2, tags, purpose) => Forgotten::Consents(tags, purpose),
-                _ => return Err(Malformed::Invalid("erasure")),
-            };
+        let forgotten = match (r.byte()?, r.list(r.rest().len(), Reader::array)?) {
+            (0, tags) => Forgotten::Subjects(tags),
+            (1, tags) => Forgotten::Rows(tags),
+            (2, tags) => Forgotten::Consents(tags, r.option(Purpose::decode)?),
+            (3, tags) => Forgotten::Terms(tags, Consent::decode(r)?),
+            (4, _) => Forgotten::SubjectColumn(Field::decode(r)?),
+            _ => return Err(Malformed::Invalid("erasure")),
+        };
         Ok(Self { at, stream, forgotten })
     }
 }

@@ -28,6 +28,8 @@ pub struct Policy {
     pub released: Option<Position>,
     /// The names of the views that it once had, which may have held any subject's rows.
     pub dropped: Vec<String>,
+    /// Each set of columns, by ID, that was ever left out of rows as not needed.
+    pub left_out: Vec<Vec<usize>>,
 }
 
 /// Whether a row may be used for a purpose.
@@ -217,6 +219,7 @@ impl Policy {
             .for_each(|flag| w.flag(flag));
         w.option(self.released, |time, w| w.int(time));
         w.list(&self.dropped, |name, w| w.text(name));
+        w.list(&self.left_out, |ids, w| w.list(ids, |&id, w| w.size(id)));
     }
 
     /// Reads a policy.
@@ -237,6 +240,7 @@ impl Policy {
             sheds: r.flag()?,
             released: r.option(Reader::int)?,
             dropped: r.list(r.rest().len(), |r| r.text().map(str::to_owned))?,
+            left_out: r.list(r.rest().len(), |r| r.list(r.rest().len(), Reader::uint))?,
         })
     }
 }

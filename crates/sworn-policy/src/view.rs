@@ -1,5 +1,7 @@
 //! What `CREATE VIEW` declares.
 
+use std::collections::BTreeSet;
+
 use sworn_query::codec::{Malformed, Reader, Writer};
 use sworn_query::schema::same_name;
 use sworn_query::{
@@ -60,6 +62,8 @@ pub struct Progress {
     pub last_arrival: Option<Timestamp>,
     /// and the number of the first window that is still to be released.
     pub next_window: Option<i128>,
+    /// The later windows of which a row that it may use has expired.
+    pub incomplete: BTreeSet<i128>,
 }
 
 impl View {
@@ -225,6 +229,7 @@ impl Progress {
             .into_iter()
             .for_each(|time| w.option(time, Timestamp::encode));
         w.option(self.next_window, |number, w| w.int(number));
+        w.list(&Vec::from_iter(&self.incomplete), |&&number, w| w.int(number));
     }
 
     /// Reads it.
@@ -236,6 +241,7 @@ impl Progress {
             clock: r.option(Timestamp::decode)?,
             last_arrival: r.option(Timestamp::decode)?,
             next_window: r.option(Reader::int)?,
+            incomplete: r.list(r.rest().len(), Reader::int)?.into_iter().collect(),
         })
     }
 }

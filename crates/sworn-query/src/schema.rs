@@ -229,4 +229,15 @@ impl Field {
     pub fn new(name: impl Into<String>, ty: Type) -> Self {
         Self { name: name.into(), ty }
     }
+
+    /// Writes it.
+    pub fn encode(&self, w: &mut Writer) {
+        w.text(&self.name);
+        self.ty.encode(w);
+    }
+
+    /// Reads one.
+    pub fn decode(r: &mut Reader<'_>) -> Result<Self, Malformed> {
+        Ok(Self::new(r.text()?, Type::decode(r)?))
+    }
 }

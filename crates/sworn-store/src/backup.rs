@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use sworn_engine::{Ledger, Sealer};
-use sworn_policy::Erasure;
+use sworn_policy::{AUDIT, Erasure, Forgotten};
 use sworn_proof::Head;
 use sworn_query::Timestamp;
 
@@ -85,6 +85,22 @@ impl WriteLock {
         transaction.commit()
     }
 
+    /// Keeps a restored directory from signing until it [resumes](Self::resume), by way of the
+    /// audit trail, which only that reconciles.
+    pub fn suspend(&self) -> Result<(), Error> {
+        if self.store().snapshot()?.streams()?.iter().any(|stream| stream.is_restored) {
+            if self.store().snapshot()?.find(AUDIT)?.is_none() {
+                let mut sealing = Sealing::reconciling(self)?;
+                sealing.begin_trail()?;
+                sealing.commit()?;
+            }
+            let transaction = self.begin()?;
+            transaction.catalogue.run("UPDATE streams SET restored = 1 WHERE name = ?", [AUDIT])?;
+            transaction.commit()?;
+        }
+        Ok(())
+    }
+
     /// Gives a restored stream a new origin, so that nothing it signs can conflict.
     pub fn start_anew(&self, name: &str) -> Result<(), Error> {
         let mut sealing = Sealing::reconciling(self)?;
@@ -143,12 +159,16 @@ impl WriteLock {
                 .catalogue
                 .run("UPDATE directory SET journaled = ?", [micros(entry.at)])?;
         }
+        let erasures = missed
+            .iter()
+            .filter(|entry| !matches!(entry.forgotten, Forgotten::SubjectColumn(_)))
+            .count();
         let notice = format!(
             "caught up with {} from after the backup, which took {}",
-            counted(missed.len() as u64, "erasure"),
+            counted(erasures as u64, "erasure"),
             counted(rows, "row")
         );
-        sealing.report.notices.extend((!missed.is_empty()).then_some(notice));
+        sealing.report.notices.extend((erasures > 0).then_some(notice));
         sealing.spent_files.push(journal::list_of_others(self.store().dir()));
         journal::append(self.store().dir(), missed)?;
         let report = sealing.commit()?;

@@ -12,8 +12,8 @@ use super::view::{ViewQuery, storable, store};
 use super::{SqlError, with_stack_for};
 use crate::batch::Batch;
 use crate::column::ColumnBuilder;
-use crate::expr::EvalError;
-use crate::plan::{Evaluation, Plan, Statistic, Unanswered};
+use crate::expr::{EvalError, Expr, Function};
+use crate::plan::{Aggregate, Evaluation, Plan, Statistic, Unanswered};
 use crate::schema::{Field, Schema, same_name};
 use crate::types::Type;
 use crate::value::Value;
@@ -24,8 +24,10 @@ const BOUNDS: [&str; 2] = ["window_start", "window_end"];
 /// A view's groups and aggregates, bound to its source's schema.
 #[derive(Debug)]
 pub struct Statistics {
-    /// Its outputs are the view's own, then the bounds, then the size of the group.
+    /// Its outputs are the view's own, then the bounds, then this many sizes: that of the group,
+    /// and that of the part of it which has a value for each aggregate.
     plan: Plan,
+    sizes: usize,
     windows: Windows,
     /// The view's columns, which start with the bounds. Each comes with its place in the outputs.
     fields: Vec<(usize, Field)>,
@@ -62,7 +64,7 @@ impl Statistics {
             let turns = binder.every_window(windowing, &mut conditions)?;
             binder.scope.columns.remove(crate::schema::SEQ);
             let plan = Plan { turns, ..Plan::filtering(schema.types(), schema.time(), conditions) };
-            let plan = select.complete(plan, binder, Tail::default())?;
+            let mut plan = select.complete(plan, binder, Tail::default())?;
             let Some(grouping) = &plan.grouping else {
                 return refuse(select.span, "expected GROUP BY window_start");
             };
@@ -71,8 +73,7 @@ impl Statistics {
                 .aggregates
                 .iter()
                 .filter(|aggregate| aggregate.statistic != Statistic::Count);
-            let reads_subject =
-                |expr: &crate::expr::Expr| expr.reads(|input| Some(input) == subject);
+            let reads_subject = |expr: &Expr| expr.reads(|input| Some(input) == subject);
             if grouping
                 .keys
                 .iter()
@@ -107,7 +108,8 @@ impl Statistics {
                 ))
             };
             let fields = places.map(field).collect::<Result<_, String>>()?;
-            Ok(Self { plan, windows, fields })
+            let sizes = 1 + add_sizes(&mut plan, subject);
+            Ok(Self { plan, sizes, windows, fields })
         })
     }
 
@@ -160,8 +162,36 @@ impl Statistics {
             column.finish()
         };
         let size = |row: &Vec<Value>| {
-            if let Some(Value::Integer(size)) = row.last() { *size as u64 } else { 0 }
+            let sizes = row.iter().rev().take(self.sizes);
+            let sizes = sizes.filter_map(|size| {
+                if let &Value::Integer(size @ 1..) = size { Some(size as u64) } else { None }
+            });
+            sizes.min().unwrap_or(0)
         };
         Ok((Batch::new(self.fields.iter().map(column).collect()), rows.iter().map(size).collect()))
     }
+}
+
+/// Adds an output for each aggregate but the counts, with the size of the part of a group that has
+/// a value for it. Returns how many.
+fn add_sizes(plan: &mut Plan, subject: Option<usize>) -> usize {
+    let Some(grouping) = &mut plan.grouping else { return 0 };
+    let size = |aggregate: &Aggregate| {
+        let (member, ty) = subject
+            .map_or((Expr::Literal(Value::Integer(1)), Type::Integer), |id| {
+                (Expr::Input(id), plan.types[id])
+            });
+        let lacks = Expr::call(Function::IsNull, [aggregate.argument.clone()]);
+        let argument = Expr::Case(vec![lacks, Expr::Literal(Value::Null), member]);
+        Aggregate { statistic: Statistic::Count, argument, ty, distinct: subject.is_some() }
+    };
+    let shown =
+        grouping.aggregates.iter().filter(|aggregate| aggregate.statistic != Statistic::Count);
+    let sizes = Vec::from_iter(shown.map(size));
+    for size in &sizes {
+        plan.outputs.push(Expr::Input(grouping.keys.len() + grouping.aggregates.len()));
+        plan.fields.push(Field::new("size", Type::Integer));
+        grouping.aggregates.push(size.clone());
+    }
+    sizes.len()
 }

@@ -30,12 +30,12 @@ impl Steward<'_, '_> {
         let (first, mut tally) = (self.state()?.rows.end, Tally::default());
         let preferences = self.own.policy.consent.map(|id| rows.columns()[id].clone());
         let granted = if self.own.policy.collects_needed { self.granted_views()? } else { None };
-        granted.iter().try_for_each(|views| self.blank_unneeded(&mut rows, views, &mut tally))?;
 
         // Until the rows are admitted, each keeps the number that it would have if all were.
         self.make_room()?;
         let mut subjects = self.identify(&rows)?;
         let mut keeps = self.never_erased(&rows, &subjects)?;
+        granted.iter().try_for_each(|views| self.blank_unneeded(&mut rows, views, &mut tally))?;
         tally.erased = count_out(&keeps);
         tally.without_subject = (0..rows.rows())
             .filter(|&row| self.has_subject() && subjects.place(row).is_none())
@@ -98,11 +98,15 @@ impl Steward<'_, '_> {
                 || id == schema.time()
                 || Some(id) == self.own.policy.subject
         };
-        for id in (0..schema.types().len()).filter(|&id| !is_needed(id)) {
+        let unneeded = Vec::from_iter((0..schema.types().len()).filter(|&id| !is_needed(id)));
+        for &id in &unneeded {
             if (0..rows.rows()).any(|row| rows.columns()[id].word(row).is_some()) {
                 tally.unneeded_columns.insert(schema.list(&[id]));
                 rows.replace(id, Column::all_null(schema.types()[id], rows.rows()));
             }
+        }
+        if !unneeded.is_empty() && !self.own.policy.left_out.contains(&unneeded) {
+            self.own.policy.left_out.push(unneeded);
         }
         Ok(())
     }

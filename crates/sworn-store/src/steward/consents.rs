@@ -86,7 +86,12 @@ impl Steward<'_, '_> {
                 let mut held = std::mem::take(self.hold(tag, hint)?);
                 before.entry(tag).or_insert_with(|| held.standing.clone());
                 if change.is_granted {
-                    purposes.iter().for_each(|purpose| held.standing.grant(terms(purpose)));
+                    for consent in purposes.iter().map(terms) {
+                        if consent.has_terms() {
+                            self.journal(Forgotten::Terms(vec![tag], consent.clone()));
+                        }
+                        held.standing.grant(consent);
+                    }
                 } else {
                     for purpose in
                         purposes.iter().map(Some).chain(purposes.is_empty().then_some(None))
@@ -129,16 +134,21 @@ impl Steward<'_, '_> {
     }
 
     pub(super) fn journal_withdrawal(&mut self, tag: Tag, purpose: Option<Purpose>) {
-        let is_alike = |(name, forgotten): &&mut (String, Forgotten)| {
-            *name == self.own.name
-                && matches!(forgotten, Forgotten::Consents(_, own) if *own == purpose)
-        };
-        match self.sealing.forgotten.iter_mut().find(is_alike) {
-            Some((_, Forgotten::Consents(tags, _))) => tags.push(tag),
-            _ => self
-                .sealing
-                .forgotten
-                .push((self.own.name.clone(), Forgotten::Consents(vec![tag], purpose))),
+        self.journal(Forgotten::Consents(vec![tag], purpose));
+    }
+
+    /// Order matters, so an entry can be merged only with the one before it.
+    fn journal(&mut self, forgotten: Forgotten) {
+        use Forgotten::{Consents, Terms};
+        let last = self.sealing.forgotten.last_mut().filter(|(name, _)| *name == self.own.name);
+        match (last, forgotten) {
+            (Some((_, Consents(tags, own))), Consents(more, purpose)) if *own == purpose => {
+                tags.extend(more)
+            }
+            (Some((_, Terms(tags, own))), Terms(more, consent)) if *own == consent => {
+                tags.extend(more)
+            }
+            (_, forgotten) => self.sealing.forgotten.push((self.own.name.clone(), forgotten)),
         }
     }
 }

@@ -2,10 +2,10 @@
 
 use std::collections::BTreeSet;
 
-use foldhash::{HashMap, HashSet};
+use foldhash::HashMap;
 use sha2::{Digest, Sha256};
 use sworn_engine::{Cause, Command, blocks_where};
-use sworn_policy::{Erasure, Forgotten, PolicyError, Standing, Tag, fingerprints};
+use sworn_policy::{Forgotten, PolicyError, Standing, Tag, fingerprints};
 use sworn_proof::Attestation;
 use sworn_query::schema::SEQ;
 use sworn_query::time::HOUR;
@@ -21,7 +21,7 @@ use crate::sealing::Sealing;
 const UNDATED: i64 = i64::MIN;
 
 /// How many rows left a stream, and then each of its views that held any.
-type Removed = Vec<(String, u64)>;
+pub(super) type Removed = Vec<(String, u64)>;
 
 impl Sealing<'_> {
     /// Carries out `DELETE`, and says what it came to.
@@ -135,7 +135,7 @@ impl Steward<'_, '_> {
     }
 
     /// Erases subjects' rows and consents. Their rows that are dated up to `now` stay out from then on.
-    fn erase_subjects(
+    pub(super) fn erase_subjects(
         &mut self,
         sought: &HashMap<Tag, Option<u16>>,
         now: Timestamp,
@@ -195,7 +195,7 @@ impl Steward<'_, '_> {
     }
 
     /// Keeps the fingerprints of rows, and adds them to `tags`.
-    fn bury(&mut self, rows: &Batch, tags: &mut Vec<Tag>) -> Result<(), Error> {
+    pub(super) fn bury(&mut self, rows: &Batch, tags: &mut Vec<Tag>) -> Result<(), Error> {
         let (secret, times, state) = (self.secret("row")?, self.event_times(rows)?, self.state()?);
         let fingerprint = fingerprints(rows, &state.schema, &state.inputs(), &secret);
         for (row, time) in times.into_iter().enumerate() {
@@ -228,11 +228,19 @@ impl Steward<'_, '_> {
         if !has_tombstones && erased.iter().all(Option::is_none) {
             return Ok(keeps);
         }
-        let (secret, times, state) = (self.secret("row")?, self.event_times(rows)?, self.state()?);
-        let (fingerprint, catalogue) = (
-            fingerprints(rows, &state.schema, &state.inputs(), &secret),
-            &self.sealing.transaction.catalogue,
+        let (secret, times) = (self.secret("row")?, self.event_times(rows)?);
+        let state = self.sealing.stream(&self.own.name)?.1;
+        // An erased row may have been stored without some of its columns.
+        let without = |ids: &[usize]| {
+            let mut inputs = state.inputs();
+            inputs
+                .retain(|field| state.schema.find(&field.name).is_none_or(|id| !ids.contains(&id)));
+            fingerprints(rows, &state.schema, &inputs, &secret)
+        };
+        let variants = Vec::from_iter(
+            self.own.policy.left_out.iter().map(|ids| without(ids)).chain([without(&[])]),
         );
+        let catalogue = &self.sealing.transaction.catalogue;
         let mut hours = BTreeSet::new();
         for hour in BTreeSet::from_iter(times.iter().map(|time| hour(*time))) {
             hours.extend(catalogue.value::<i64>(
@@ -244,11 +252,11 @@ impl Steward<'_, '_> {
             let sql = "SELECT 1 FROM tombstones WHERE stream = ? AND hour = ? AND tag = ?";
             let is_old =
                 time.is_some() && time <= subjects.place(row).and_then(|place| erased[place]);
-            keeps[row] = !is_old
-                && (!hours.contains(&hour(time))
-                    || catalogue
-                        .value::<bool>(sql, (stream, hour(time), fingerprint(row)))?
-                        .is_none());
+            keeps[row] = !is_old;
+            for fingerprint in variants.iter().filter(|_| !is_old && hours.contains(&hour(time))) {
+                keeps[row] &=
+                    catalogue.value::<bool>(sql, (stream, hour(time), fingerprint(row)))?.is_none();
+            }
         }
         Ok(keeps)
     }
@@ -266,48 +274,6 @@ impl Steward<'_, '_> {
                 }
             })
             .collect())
-    }
-
-    /// Makes an erasure again that a restored backup missed. Returns how many rows it took.
-    pub(crate) fn replay(&mut self, Erasure { at, forgotten, .. }: &Erasure) -> Result<u64, Error> {
-        let removed = match forgotten {
-            Forgotten::Subjects(_) | Forgotten::Consents(..) if !self.has_subject() => {
-                return Err(Error::NoSubject(self.own.name.clone()));
-            }
-            Forgotten::Subjects(tags) => {
-                self.erase_subjects(&tags.iter().map(|tag| (*tag, None)).collect(), *at)?
-            }
-            Forgotten::Consents(tags, purpose) => {
-                for &tag in tags {
-                    let held = self.hold(tag, None)?;
-                    held.standing.withdraw(purpose.as_ref());
-                    held.is_unsettled = true;
-                }
-                return Ok(0);
-            }
-            Forgotten::Rows(tags) => {
-                let (tags, secret, state) =
-                    (HashSet::from_iter(tags), self.secret("row")?, self.state()?.clone());
-                let (blocks, mut numbers) = (self.blocks_from(0)?, Vec::new());
-                self.scan(
-                    &blocks,
-                    &Vec::from_iter(0..state.schema.types().len()),
-                    |this, rows| {
-                        let fingerprint =
-                            fingerprints(&rows, &state.schema, &state.inputs(), &secret);
-                        let doomed = rows.filter(&Vec::from_iter(
-                            (0..rows.rows()).map(|row| tags.contains(&fingerprint(row))),
-                        ));
-                        numbers.extend(
-                            doomed.columns()[SEQ].words().iter().map(|&number| number as u64),
-                        );
-                        this.bury(&doomed, &mut Vec::new())
-                    },
-                )?;
-                self.remove(&numbers.into_iter().collect(), &HashMap::default())?
-            }
-        };
-        Ok(removed[0].1)
     }
 }
 

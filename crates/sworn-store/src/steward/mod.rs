@@ -9,6 +9,7 @@ mod consents;
 mod dossier;
 mod erase;
 mod release;
+mod replay;
 mod review;
 mod standings;
 mod views;
@@ -16,9 +17,9 @@ mod views;
 use std::sync::Arc;
 
 use sworn_engine::{Cause, Command, blocks_where, read_blocks};
-use sworn_policy::{Lens, Policy, Progress, Secret};
+use sworn_policy::{Forgotten, Lens, Policy, Progress, Secret};
 use sworn_proof::{Address, Retention, State};
-use sworn_query::{Alteration, Batch, Interval, Privilege, Refusal, Type};
+use sworn_query::{Alteration, Batch, Field, Interval, Privilege, Refusal, Type};
 
 use self::standings::Standings;
 use crate::error::Error;
@@ -262,6 +263,9 @@ impl Steward<'_, '_> {
             .catalogue
             .run("UPDATE streams SET has_subject = 1 WHERE id = ?", [slot.0])?;
         self.sealing.transaction.roles.insert(slot.0, Role::Subjects(id));
+        let schema = &self.state()?.schema;
+        let column = Field::new(schema.list(&[id]), schema.types()[id]);
+        self.sealing.forgotten.push((self.own.name.clone(), Forgotten::SubjectColumn(column)));
         let mut places = blocks.iter();
         self.scan(&blocks, &[id], |this, rows| {
             let address = Address::block(places.next().copied().unwrap_or_default());
@@ -277,15 +281,17 @@ impl Steward<'_, '_> {
     /// Does what the time calls for, in the stream and its views.
     pub(crate) fn tick(&mut self) -> Result<(), Error> {
         self.follow_grants()?;
-        // A window is released before any of its rows can expire.
+        // A window that has closed is released before any of its rows can expire.
         self.release()?;
         let moment = self.sealing.moment()?;
         if !self.own.views.is_empty() {
             let expiring = self
                 .sealing
                 .with_sealer(&self.own.name, |sealer, storage| sealer.expiring(storage, moment))?;
-            (0..self.own.views.len())
-                .try_for_each(|view| self.take_out(view, &expiring, Cause::Expiry).map(drop))?;
+            (0..self.own.views.len()).try_for_each(|view| {
+                self.note_expiring(view, &expiring)?;
+                self.take_out(view, &expiring, Cause::Expiry).map(drop)
+            })?;
         }
         self.sealing.apply_at(&self.own.name, Command::Tick, moment)?;
         self.configure_views()?;

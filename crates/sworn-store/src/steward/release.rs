@@ -4,8 +4,11 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use sworn_engine::{Command, blocks_where};
-use sworn_policy::{Lens, Released, Subject};
-use sworn_query::{Batch, ColumnBuilder, Outline, Position, Refusal, Statistics, Type, Value};
+use sworn_policy::{Action, Event, Lens, Released, Subject};
+use sworn_query::schema::SEQ;
+use sworn_query::{
+    Batch, ColumnBuilder, Outline, Position, Refusal, RowSet, Statistics, Type, Value,
+};
 
 use super::Steward;
 use crate::error::Error;
@@ -37,6 +40,72 @@ impl Steward<'_, '_> {
             Some(other) => overlap(&format!("those of {}", other.name)),
             None => Ok(self.own.policy.released.map(|end| windows.holding(end - 1).end() + 1)),
         }
+    }
+
+    /// The first window of a new view of statistics that is sure to have lost no row to expiry.
+    pub(super) fn first_whole_window(&mut self, lens: &Lens) -> Result<Option<i128>, Error> {
+        let bounds = lens.statistics.as_ref().zip(self.state()?.floor(false));
+        Ok(bounds.map(|(statistics, floor)| statistics.windows().holding(floor - 1).end() + 1))
+    }
+
+    /// Notes the open windows of a view of statistics that are about to lose rows which it may use.
+    pub(super) fn note_expiring(&mut self, view: usize, expiring: &RowSet) -> Result<(), Error> {
+        let (lens, next) =
+            (Arc::clone(&self.own.views[view].lens), self.own.views[view].progress.next_window);
+        let Some(windows) =
+            lens.statistics.as_ref().map(Statistics::windows).filter(|_| !expiring.is_empty())
+        else {
+            return Ok(());
+        };
+        let open = next.map_or(Position::MIN, |next| windows.span(next).start)..Position::MAX;
+        self.scan_usable(view, &open, Some(expiring), |this, rows, _| {
+            for row in 0..rows.rows() {
+                if let Value::Timestamp(time) = rows.columns()[lens.schema.time()].value(row) {
+                    let holding =
+                        windows.holding(time.nanos()).filter(|&number| Some(number) >= next);
+                    this.own.views[view].progress.incomplete.extend(holding);
+                }
+            }
+        })
+    }
+
+    /// Hands `visit` the rows that a view may use and that are dated within `span`, with what is
+    /// released of each. It can be limited to those with some `numbers`.
+    fn scan_usable(
+        &mut self,
+        view: usize,
+        span: &Range<Position>,
+        numbers: Option<&RowSet>,
+        mut visit: impl FnMut(&mut Self, Batch, &[Released]),
+    ) -> Result<(), Error> {
+        let lens = Arc::clone(&self.own.views[view].lens);
+        let (time, is_numbered) = (lens.schema.time(), |[first, last]: [u64; 2]| {
+            numbers.is_none_or(|numbers| numbers.meets(first, last).0)
+        });
+        let overlaps = |summary: &_| {
+            let outline = Outline::from(summary);
+            is_numbered(outline.numbers())
+                && outline.times(time, lens.schema.types()[time]).is_some_and(|[first, last]| {
+                    first.nanos() < span.end && last.nanos() >= span.start
+                })
+        };
+        let (blocks, ids) = (
+            self.sealing.read(&self.own.name, |sealed| blocks_where(sealed, &overlaps))?,
+            self.columns_of(view..view + 1)?,
+        );
+        self.scan(&blocks, &ids, |this, rows| {
+            this.make_room()?;
+            let subjects = this.identify(&rows)?;
+            let standings = subjects.standings(|tag| this.own.standings.get(tag));
+            let is_within = |row: usize| {
+                let is_dated = matches!(rows.columns()[time].value(row), Value::Timestamp(time) if span.contains(&time.nanos()));
+                is_dated && is_numbered([rows.columns()[SEQ].words()[row] as u64; 2])
+            };
+            let shown = lens.sight(&rows, &this.own.policy, standings).rows.into_iter();
+            let (places, released): (Vec<_>, Vec<_>) = shown.filter(|(row, _)| is_within(*row as usize)).unzip();
+            visit(this, rows.take(&places), &released);
+            Ok(())
+        })
     }
 
     /// Moves the clock of a view of statistics by rows that it may use.
@@ -82,12 +151,19 @@ impl Steward<'_, '_> {
                 self.sealing.read(&self.own.name, |sealed| Ok(sealed.state.earliest()))?;
             let first =
                 earliest.map_or(open, |earliest| *windows.holding(earliest.nanos()).start());
-            self.release_windows(
-                view,
-                &lens,
-                statistics,
-                first.max(progress.next_window.unwrap_or(first))..open,
-            )?;
+            let mut next = first.max(progress.next_window.unwrap_or(first));
+            for &number in progress.incomplete.range(..open) {
+                self.release_windows(view, &lens, statistics, next..number)?;
+                self.withhold(
+                    view,
+                    statistics,
+                    number,
+                    "some of its rows expired before it closed",
+                )?;
+                next = next.max(number + 1);
+            }
+            self.release_windows(view, &lens, statistics, next..open)?;
+            self.own.views[view].progress.incomplete.retain(|&number| number >= open);
             self.own.views[view].progress.next_window = Some(open);
             self.own.policy.released =
                 self.own.policy.released.max(Some(windows.span(open - 1).end));
@@ -105,27 +181,11 @@ impl Steward<'_, '_> {
         if numbers.is_empty() {
             return Ok(());
         }
-        let (windows, time) = (statistics.windows(), lens.schema.time());
-        let span: Range<Position> =
-            windows.span(numbers.start).start..windows.span(numbers.end - 1).end;
-        let overlaps = |summary: &_| {
-            Outline::from(summary)
-                .times(time, lens.schema.types()[time])
-                .is_some_and(|[first, last]| first.nanos() < span.end && last.nanos() >= span.start)
-        };
-        let (blocks, ids) = (
-            self.sealing.read(&self.own.name, |sealed| blocks_where(sealed, &overlaps))?,
-            self.columns_of(view..view + 1)?,
-        );
-        let mut evaluation = statistics.begin();
-        self.scan(&blocks, &ids, |this, rows| {
-            this.make_room()?;
-            let subjects = this.identify(&rows)?;
-            let mut shown = lens.sight(&rows, &this.own.policy, subjects.standings(|tag| this.own.standings.get(tag))).rows;
-            shown.retain(|(row, _)| matches!(rows.columns()[time].value(*row as usize), Value::Timestamp(time) if span.contains(&time.nanos())));
-            let (places, released): (Vec<_>, Vec<_>) = shown.into_iter().unzip();
-            statistics.add(&mut evaluation, &countable(lens, rows.take(&places), &released, this.own.policy.subject));
-            Ok(())
+        let (windows, mut evaluation) = (statistics.windows(), statistics.begin());
+        let span = windows.span(numbers.start).start..windows.span(numbers.end - 1).end;
+        self.scan_usable(view, &span, None, |this, rows, released| {
+            statistics
+                .add(&mut evaluation, &countable(lens, rows, released, this.own.policy.subject));
         })?;
         match statistics.finish(evaluation, span.start..windows.span(numbers.end).start) {
             Ok(groups) => {
@@ -141,23 +201,24 @@ impl Steward<'_, '_> {
                     .into_iter()
                     .try_for_each(|half| self.release_windows(view, lens, statistics, half))
             }
-            Err(_) => {
-                let (name, start) = (&self.own.views[view].name, windows.value(span.start));
-                let outcome =
-                    Some(format!("the window from {start} is withheld, as its SQL failed"));
-                let event = sworn_policy::Event::new(
-                    "owner",
-                    sworn_policy::Action::Refusal,
-                    self.sealing.moment()?.now,
-                );
-                self.sealing.events.push(sworn_policy::Event {
-                    stream: Some(name.clone()),
-                    outcome,
-                    ..event
-                });
-                Ok(())
-            }
+            Err(_) => self.withhold(view, statistics, numbers.start, "its SQL failed"),
         }
+    }
+
+    /// Records why a window is not released.
+    fn withhold(
+        &mut self,
+        view: usize,
+        statistics: &Statistics,
+        number: i128,
+        why: &str,
+    ) -> Result<(), Error> {
+        let (name, windows) = (self.own.views[view].name.clone(), statistics.windows());
+        let start = windows.value(windows.span(number).start);
+        let outcome = Some(format!("the window from {start} is withheld, as {why}"));
+        let event = Event::new("owner", Action::Refusal, self.sealing.moment()?.now);
+        self.sealing.events.push(Event { stream: Some(name), outcome, ..event });
+        Ok(())
     }
 }
 

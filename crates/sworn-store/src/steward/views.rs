@@ -44,7 +44,8 @@ impl Steward<'_, '_> {
             &schema,
             &self.own.policy,
         )?;
-        let progress = Progress { next_window: self.first_window(&lens)?, ..Progress::default() };
+        let next_window = self.first_window(&lens)?.max(self.first_whole_window(&lens)?);
+        let progress = Progress { next_window, ..Progress::default() };
 
         let declared = self.define(&lens)?;
         self.sealing.apply(name, Command::Create(declared))?;

@@ -206,3 +206,54 @@ fn p08_rows_are_under_a_master_key_that_can_be_replaced_and_kept_elsewhere() {
     ask("old.key").fails(2, "does not hold the secret key");
     assert_eq!(ask("moved.key").rows(), "1 2 3 4");
 }
+
+#[test]
+fn p06_a_backup_from_before_the_subject_or_the_terms_catches_up_with_them() {
+    let restore = |scene: &Scene| {
+        std::fs::remove_dir_all(scene.path("pub")).unwrap();
+        scene.copy("monday", "pub");
+        scene.run("reconcile --data pub --new-origin")
+    };
+    let scene = Scene::new();
+    scene.write("sales.csv", csv("a 1, b 2, c 3"));
+    scene.ingest("--public");
+    scene.run("backup monday --data pub").ok();
+    scene.sql("REVOKE SELECT ON sales FROM PUBLIC; ALTER STREAM sales SET (subject = 'customer'); ERASE SUBJECT 'b'").ok();
+    restore(&scene).says("its subject is \"customer\" again");
+    assert_eq!(scene.totals("sales"), "1 3");
+    scene.ask(&scene.start("serve --data pub").url, "SELECT * FROM sales").fails(5, "grant");
+
+    let scene = shop("");
+    let grant = "GRANT CONSENT ON sales FOR 'analytics' FROM";
+    scene.sql(&format!("{RESEARCH}; {grant} 'a', 'b', 'c'")).ok();
+    scene.sell("a 1, b 2, c 3");
+    scene.run("backup monday --data pub").ok();
+    scene
+        .sql(&format!(
+            "{grant} 'a' UNTIL '2020-01-01'; {grant} 'b' INCLUDING PAST WITH (columns = 'item')"
+        ))
+        .ok();
+    restore(&scene).ok();
+    assert_eq!(scene.own("SELECT item, total FROM research ORDER BY total"), "tea,3 tea,");
+}
+
+#[test]
+fn p06_an_erased_row_stays_out_when_the_needed_columns_change() {
+    let scene = shop("");
+    let view = |name: &str, columns: &str| {
+        format!(
+            "CREATE VIEW {name} WITH (purpose = 'essential.service') AS SELECT {columns} FROM sales; GRANT SELECT ON {name} TO PUBLIC"
+        )
+    };
+    scene.sell("a 1");
+    scene
+        .sql(&format!(
+            "DELETE FROM sales WHERE total = 1; {}; ALTER STREAM sales SET (collect = 'needed')",
+            view("few", "total")
+        ))
+        .ok();
+    scene.sell("a 1, b 2").says("1 row that had been erased");
+    scene.sql(&format!("DELETE FROM sales WHERE total = 2; {}", view("whole", "*"))).ok();
+    scene.sell("a 1, b 2, c 3").says("2 rows that had been erased");
+    assert_eq!(scene.totals("sales"), "3");
+}

@@ -154,3 +154,27 @@ fn p04_statistics_are_released_once_and_small_groups_never() {
     counts.sql(&format!("ALTER STREAM sales SET (purposes = 'a'); CREATE VIEW v WITH (purpose = 'a', counted_by = 'views') AS {view}")).ok();
     assert_eq!(counts.own("SELECT views FROM v"), "123");
 }
+
+#[test]
+fn p04_statistics_are_withheld_if_rows_expired_or_too_few_subjects_have_a_value() {
+    let hourly = "CREATE VIEW hours WITH (purpose = 'analytics', min_group = 2) AS SELECT count(*) AS n, sum(total) AS sum \
+                  FROM TUMBLE(sales, ts, INTERVAL '1 hour') GROUP BY window_start; GRANT CONSENT ON sales FOR 'analytics' FROM 'a', 'b'";
+    let scene = shop(", retention = '4 rows'");
+    scene.sql(hourly).ok();
+    for sales in ["a 1, b 2, a 3", "a 4, b 5", "x 61, a 62, b 63", "x 64, x 65", "a 121"] {
+        scene.sell(sales);
+    }
+    assert_eq!(scene.own("SELECT n, sum FROM hours"), "2,125", "rows that it may not use can go");
+    let outcomes =
+        scene.own("SELECT outcome FROM _audit WHERE stream = 'hours' AND action = 'refusal'");
+    assert!(outcomes.contains("09:00:00Z is withheld, as some of its rows expired"), "{outcomes}");
+
+    let scene = shop("");
+    scene
+        .sql(&format!(
+            "{hourly}; GRANT CONSENT ON sales FOR 'analytics' FROM 'c', 'd' WITH (columns = 'item')"
+        ))
+        .ok();
+    scene.sell("a 1, c 2, c 61, d 62, a 121, b 122, c 123, a 181");
+    assert_eq!(scene.own("SELECT n, sum FROM hours"), "2, 3,243");
+}

@@ -1,0 +1,97 @@
+//! Catching a restored backup up with the journal.
+
+use foldhash::{HashMap, HashSet};
+use sworn_engine::Command;
+use sworn_policy::{Consent, Erasure, Forgotten, fingerprints};
+use sworn_query::schema::SEQ;
+use sworn_query::{Alteration, ColumnDefinition, Field};
+
+use super::Steward;
+use crate::error::Error;
+
+impl Steward<'_, '_> {
+    /// Makes an erasure again that a restored backup missed. Returns how many rows it took.
+    pub(crate) fn replay(&mut self, Erasure { at, forgotten, .. }: &Erasure) -> Result<u64, Error> {
+        let removed = match forgotten {
+            Forgotten::SubjectColumn(_) if self.has_subject() => return Ok(0),
+            Forgotten::SubjectColumn(column) => return self.readopt(column).map(|()| 0),
+            Forgotten::Subjects(_) | Forgotten::Consents(..) | Forgotten::Terms(..)
+                if !self.has_subject() =>
+            {
+                return Err(Error::NoSubject(self.own.name.clone()));
+            }
+            Forgotten::Subjects(tags) => {
+                self.erase_subjects(&tags.iter().map(|tag| (*tag, None)).collect(), *at)?
+            }
+            Forgotten::Consents(tags, purpose) => {
+                for &tag in tags {
+                    let held = self.hold(tag, None)?;
+                    held.standing.withdraw(purpose.as_ref());
+                    held.is_unsettled = true;
+                }
+                return Ok(0);
+            }
+            Forgotten::Terms(tags, consent) => {
+                // The backup may lack rows and columns that there were by then.
+                let state = self.state()?;
+                let known = |ids: &[usize]| {
+                    ids.iter().copied().filter(|&id| id < state.schema.types().len()).collect()
+                };
+                let consent = Consent {
+                    from: consent.from.min(state.rows.end),
+                    columns: consent.columns.as_deref().map(known),
+                    ..consent.clone()
+                };
+                for &tag in tags {
+                    let mut held = std::mem::take(self.hold(tag, None)?);
+                    held.standing.grant(consent.clone());
+                    self.age(&mut held)?;
+                    self.own.standings.held.insert(tag, held);
+                }
+                return Ok(0);
+            }
+            Forgotten::Rows(tags) => {
+                let (tags, secret, state) =
+                    (HashSet::from_iter(tags), self.secret("row")?, self.state()?.clone());
+                let (blocks, mut numbers) = (self.blocks_from(0)?, Vec::new());
+                self.scan(
+                    &blocks,
+                    &Vec::from_iter(0..state.schema.types().len()),
+                    |this, rows| {
+                        let fingerprint =
+                            fingerprints(&rows, &state.schema, &state.inputs(), &secret);
+                        let doomed = rows.filter(&Vec::from_iter(
+                            (0..rows.rows()).map(|row| tags.contains(&fingerprint(row))),
+                        ));
+                        numbers.extend(
+                            doomed.columns()[SEQ].words().iter().map(|&number| number as u64),
+                        );
+                        this.bury(&doomed, &mut Vec::new())
+                    },
+                )?;
+                self.remove(&numbers.into_iter().collect(), &HashMap::default())?
+            }
+        };
+        Ok(removed[0].1)
+    }
+
+    /// Gives the stream its subject again. That took dropping its views and its readers then too.
+    fn readopt(&mut self, Field { name, ty }: &Field) -> Result<(), Error> {
+        if self.state()?.schema.find(name).is_none() {
+            self.alter(Alteration::Add(ColumnDefinition {
+                name: name.clone(),
+                ty: Some(*ty),
+                formula: None,
+            }))?;
+        }
+        while let Some(view) = self.own.views.first().map(|view| view.name.clone()) {
+            self.drop_view(&view)?;
+            self.notice(format!("dropped the view {view}, which was made before it had a subject"));
+        }
+        let sql = "DELETE FROM grants WHERE stream = ? AND privilege = 'select'";
+        self.sealing.transaction.catalogue.run(sql, [self.own.slot.0])?;
+        self.sealing.apply(&self.own.name, Command::Publish(false))?;
+        self.notice(format!("its subject is {name:?} again, so it is read only through views"));
+        self.set_policy(&[("subject".into(), Some(name.clone()))])
+    }
+}
