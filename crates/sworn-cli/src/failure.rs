@@ -111,3 +111,13 @@ impl From<sworn_node::Error> for Failure {
         }
     }
 }
+
+impl From<sworn_edge::Error> for Failure {
+    fn from(error: sworn_edge::Error) -> Self {
+        match error {
+            sworn_edge::Error::Invalid(why) => Self::invalid(why),
+            sworn_edge::Error::Refused(why) => Self::refused(why),
+            sworn_edge::Error::Failed(why) => Self::failed(why),
+        }
+    }
+}

@@ -1,6 +1,7 @@
 //! Internal to Sworn: the `sworn` binary, which wires the other crates to a command line.
 
 mod admin;
+mod collect;
 mod compare;
 mod consent;
 mod demo;
@@ -36,7 +37,7 @@ struct Arguments {
 
 #[derive(Subcommand)]
 enum Command {
-    /// Run a publisher, a mirror and verified queries on generated trades
+    /// Run a shop behind an edge, a publisher, a mirror and verified queries, on generated data
     Demo(demo::Demo),
     /// Add rows to a stream from files, a pipe or a growing file
     #[command(
@@ -86,6 +87,24 @@ enum Command {
         after_help = "Example: sworn witness --data wit --listen 127.0.0.1:7403 --key \"$KEY\""
     )]
     Witness(serve::Witness),
+    /// Manage the applications that edges count for
+    #[command(subcommand, after_help = "Example: sworn app apply --preset blog --data pub")]
+    App(collect::App),
+    /// Stand in front of a site, and count its requests with no identifier
+    #[command(
+        after_help = "Example: sworn edge --app blog --origin http://127.0.0.1:8080 --listen 127.0.0.1:7480 --data pub"
+    )]
+    Edge(collect::Edge),
+    /// Stand between an edge and its origin, and make and read blind cookies
+    #[command(
+        after_help = "Example: sworn sidecar --app shop --origin http://127.0.0.1:8080 --server http://127.0.0.1:7401 --token \"$TOKEN\""
+    )]
+    Sidecar(collect::Sidecar),
+    /// Merge edges' reports into streams, apart from the controller
+    #[command(
+        after_help = "Example: sworn aggregator --app shop --controller https://controller.example --device-token \"$TOKEN\" --data pub"
+    )]
+    Aggregator(collect::Aggregator),
     /// Audit a data directory against its signatures
     #[command(after_help = "Example: sworn check --data pub")]
     Check(Data),
@@ -116,6 +135,10 @@ fn main() -> ExitCode {
         Command::Serve(serve) => serve.run(),
         Command::Mirror(mirror) => mirror.run(),
         Command::Witness(witness) => witness.run(),
+        Command::App(app) => app.run(),
+        Command::Edge(edge) => edge.run(),
+        Command::Sidecar(sidecar) => sidecar.run(),
+        Command::Aggregator(aggregator) => aggregator.run(),
         Command::Check(data) => admin::check(data),
         Command::Backup(backup) => backup.run(),
         Command::Reconcile(reconcile) => reconcile.run(),

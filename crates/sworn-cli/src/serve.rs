@@ -91,8 +91,8 @@ struct Watchers {
     max_watchers: u32,
 }
 
-#[derive(Args)]
-struct Tls {
+#[derive(Args, Default)]
+pub(crate) struct Tls {
     /// Serve https with the certificate chain in this PEM file
     #[arg(long, value_name = "FILE", requires = "tls_key")]
     tls_cert: Option<PathBuf>,
@@ -101,7 +101,7 @@ struct Tls {
     tls_key: Option<PathBuf>,
 }
 
-fn address(text: &str) -> Result<SocketAddr, &'static str> {
+pub(crate) fn address(text: &str) -> Result<SocketAddr, &'static str> {
     match text.trim_start_matches(':').parse() {
         Ok(port) => Some((Ipv4Addr::LOCALHOST, port).into()),
         Err(_) => text.to_socket_addrs().ok().and_then(|mut found| found.next()),
@@ -130,13 +130,14 @@ impl Serve {
             .map(|url| Ok(self.authorities.server(url)?.url().to_owned()))
             .collect::<Result<Vec<_>, Failure>>()?;
         urls.extend(listener.own_urls());
-        let node = Node::publisher(lock, witnesses, urls)?;
+        let (store, node) = (Arc::clone(lock.store()), Node::publisher(lock, witnesses, urls)?);
         tracing::info!("publisher listening on {} with the key {key}", listener.url());
         let limits = Limits {
             watchers: self.watchers.max_watchers as usize,
             queue_bytes: usize::from(self.max_queue) << 20,
         };
-        Ok(node.serve(listener, limits)?)
+        let controller = crate::collect::start_within_publisher(&store, listener.address());
+        Ok(node.serve(listener, limits, controller.routes())?)
     }
 }
 
@@ -148,7 +149,11 @@ impl Mirror {
         let lock = lock(&Store::mirror(&self.data.dir, internal::key(&self.key))?)?;
         tracing::info!("mirror listening on {} and following {}", listener.url(), upstream.url());
         let limits = Limits { watchers: self.watchers.max_watchers as usize, queue_bytes: 0 };
-        Ok(Node::mirror(lock, upstream, self.streams, self.token)?.serve(listener, limits)?)
+        Ok(Node::mirror(lock, upstream, self.streams, self.token)?.serve(
+            listener,
+            limits,
+            Default::default(),
+        )?)
     }
 }
 
@@ -170,7 +175,7 @@ impl Witness {
 
 impl Tls {
     /// Binds `address`, and starts the server's log.
-    fn bind(self, address: SocketAddr) -> Result<Listener, Failure> {
+    pub(crate) fn bind(self, address: SocketAddr) -> Result<Listener, Failure> {
         tracing_subscriber::fmt().with_writer(std::io::stderr).with_target(false).init();
         let files =
             self.tls_cert.zip(self.tls_key).map(|(certificate, key)| TlsFiles { certificate, key });

@@ -114,7 +114,7 @@ impl ReadFlags {
     }
 }
 
-fn age(text: &str) -> Result<Duration, &'static str> {
+pub(crate) fn age(text: &str) -> Result<Duration, &'static str> {
     let nanos = Interval::parse(text).and_then(|age| u128::try_from(age.nanos()).ok());
     nanos.map(Duration::from_nanos_u128).ok_or("write an age with its unit, such as 60s, 5m or 2h")
 }
@@ -135,7 +135,7 @@ pub(crate) struct WriteFlags {
     #[arg(long, hide = true)]
     key: Option<PublicKey>,
     #[command(flatten)]
-    authorities: Authorities,
+    pub(crate) authorities: Authorities,
 }
 
 pub(crate) enum WriteTarget {
@@ -143,14 +143,39 @@ pub(crate) enum WriteTarget {
     Server(Producer),
 }
 
+/// Where a device's controller is.
+pub(crate) enum DeviceTarget {
+    Data(PathBuf),
+    /// With the device's token.
+    Server(Server, String),
+}
+
 impl WriteFlags {
     pub(crate) fn resolve(&self) -> Result<WriteTarget, Failure> {
+        let (server, token) = match self
+            .locate("writing through a server needs --token, which CREATE USER prints")?
+        {
+            DeviceTarget::Data(dir) => return Ok(WriteTarget::Data(dir)),
+            DeviceTarget::Server(server, token) => (server, token),
+        };
+        let producer = Producer::new(server.url(), &token)?;
+        Ok(WriteTarget::Server(match self.authorities.read()? {
+            Some(pem) => producer.tls_authorities(&pem)?,
+            None => producer,
+        }))
+    }
+
+    pub(crate) fn for_device(&self) -> Result<DeviceTarget, Failure> {
+        self.locate("a device needs --token, which `sworn app enrol` prints")
+    }
+
+    fn locate(&self, if_no_token: &str) -> Result<DeviceTarget, Failure> {
         let urls = match place(
             self.data.clone(),
             Vec::from_iter(self.server.clone()),
             "--server URL --token T",
         )? {
-            Place::Data(dir) => return Ok(WriteTarget::Data(dir)),
+            Place::Data(dir) => return Ok(DeviceTarget::Data(dir)),
             Place::Servers(urls) => urls,
         };
         let [url] = urls.as_slice() else {
@@ -158,16 +183,9 @@ impl WriteFlags {
                 "a token must reach no mirror, so name the publisher alone with --server",
             ));
         };
-        let missing =
-            || Failure::refused("writing through a server needs --token, which CREATE USER prints");
-        let producer = Producer::new(
-            url,
-            &self.token.clone().or(variable("SWORN_TOKEN")).ok_or_else(missing)?,
-        )?;
-        Ok(WriteTarget::Server(match self.authorities.read()? {
-            Some(pem) => producer.tls_authorities(&pem)?,
-            None => producer,
-        }))
+        let token =
+            self.token.clone().or(variable("SWORN_TOKEN")).ok_or(Failure::refused(if_no_token))?;
+        Ok(DeviceTarget::Server(self.authorities.server(url)?, token))
     }
 }
 
@@ -246,7 +264,7 @@ impl Authorities {
         })
     }
 
-    fn read(&self) -> Result<Option<Vec<u8>>, Failure> {
+    pub(crate) fn read(&self) -> Result<Option<Vec<u8>>, Failure> {
         self.tls_ca
             .as_deref()
             .map(|path| std::fs::read(path).map_err(Failure::at(path)))
@@ -254,8 +272,8 @@ impl Authorities {
     }
 }
 
-/// Where remembered checkpoints live.
-fn state_dir() -> Option<PathBuf> {
+/// Where remembered checkpoints and the state of devices live.
+pub(crate) fn state_dir() -> Option<PathBuf> {
     let stated = variable("XDG_STATE_HOME").map(PathBuf::from).filter(|dir| dir.is_absolute());
     Some(stated.or_else(|| Some(std::env::home_dir()?.join(".local/state")))?.join("sworn"))
 }

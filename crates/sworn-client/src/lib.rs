@@ -49,6 +49,7 @@ mod credentials;
 mod error;
 mod history;
 mod memory;
+mod metrics;
 mod outcome;
 mod producer;
 mod quality;
@@ -77,9 +78,10 @@ pub mod internal {
     pub use crate::answer::verify_own;
     pub use crate::client::check_names;
     pub use crate::history::{check_age, check_history, save_evidence};
+    pub use crate::metrics::metric;
     pub use crate::outcome::OutcomeBody;
     pub use crate::producer::{
-        KEY_HEADER, KEY_RULE, MAX_BODY_BYTES, Provenance, bookmark, is_key, send_from,
+        KEY_HEADER, KEY_RULE, MAX_BODY_BYTES, Provenance, bookmark, give_order, is_key, send_from,
     };
     pub use crate::receipt::{LeftOut, ReceiptBody, holds, write_id};
     pub use crate::transport::{

@@ -178,6 +178,11 @@ pub fn bookmark(producer: &Producer, stream: &str, name: &str) -> Result<String,
     String::from_utf8(body).map_err(|_| producer.garbled())
 }
 
+/// Gives the publisher's controller an order, as JSON.
+pub fn give_order(producer: &Producer, order: &[u8]) -> Result<Outcome, Error> {
+    producer.post(&format!("{}/v1/apps", producer.server.url()), order)
+}
+
 fn check_size(body: &[u8]) -> Result<(), Error> {
     match body.len() {
         ..=MAX_BODY_BYTES => Ok(()),

@@ -33,6 +33,7 @@ const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
 const SILENCE_TIMEOUT: Duration = Duration::from_secs(60);
 const QUERY_TIMEOUT: Duration = Duration::from_secs(600);
 const MAX_MESSAGE_BYTES: u64 = 2000;
+const MAX_BRIEFING_BYTES: usize = 64 << 20;
 const MAX_ATTESTATION_BYTES: usize = 64 << 10;
 
 /// A publisher, a mirror or a witness.
@@ -142,6 +143,18 @@ impl Server {
         let is_turned_away = [401, 403, 404].contains(&response.status().as_u16());
         accepted(response)
             .map_err(|error| self.pass.excuse.clone().filter(|_| is_turned_away).unwrap_or(error))
+    }
+
+    /// Sends a controller a device's sealed hello, and returns what it claims is the reply.
+    pub fn brief(&self, app: &str, device: u64, hello: &[u8]) -> Result<Vec<u8>, Error> {
+        let url = format!("{}/v1/apps/{app}/devices/{device}", self.url);
+        let response = self.send(|| {
+            self.agent.post(&url).config().timeout_global(Some(WAIT_TIMEOUT)).build().send(hello)
+        });
+        response
+            .and_then(accepted)
+            .and_then(|response| read_all(response, MAX_BRIEFING_BYTES))
+            .map_err(|error| error.of(self))
     }
 
     /// Asks for the publisher's signed address.

@@ -117,7 +117,8 @@ impl Draft<'_> {
             Alteration::Add(column) if schema.find(&column.name).is_some() => {
                 Err(SchemaError::Repeated(column.name.clone()).into())
             }
-            Alteration::Add(column) => {
+            Alteration::AddIfAbsent(column) if schema.find(&column.name).is_some() => Ok(()),
+            Alteration::Add(column) | Alteration::AddIfAbsent(column) => {
                 let id = schema.types().len();
                 let field = Field::new(&column.name, column_type(column, schema, id)?);
                 self.evolve(&[field])?;

@@ -10,6 +10,7 @@
 //!
 //! A [`Feed`] cuts an input that has no end yet into pieces, each of which a survey can read.
 
+mod access_log;
 mod arrow;
 mod convert;
 mod datum;
@@ -34,6 +35,7 @@ mod tally;
 mod tests;
 mod write;
 
+pub use access_log::log_times;
 pub use error::{Error, Misfit, Problem};
 pub use feed::{Feed, Piece};
 pub use input::Input;

@@ -148,8 +148,13 @@ impl Node {
         Ok(Self { store, board, metrics, load, role: Role::Mirror { standing, token } })
     }
 
-    /// Serves until the process gets SIGINT or SIGTERM.
-    pub fn serve(self, listener: Listener, limits: Limits) -> Result<(), Error> {
+    /// Serves its own routes and `others` until the process gets SIGINT or SIGTERM.
+    pub fn serve(
+        self,
+        listener: Listener,
+        limits: Limits,
+        others: axum::Router,
+    ) -> Result<(), Error> {
         let board = Arc::clone(&self.board);
         let committer = if let Role::Publisher { committer, .. } = &self.role {
             Some(committer.clone())
@@ -160,7 +165,7 @@ impl Node {
             board.close();
             committer.iter().for_each(Committer::stop);
         };
-        Ok(listener.serve(routes::router(self, limits), stop)?)
+        Ok(listener.serve(routes::router(self, limits, others), stop)?)
     }
 }
 

@@ -58,6 +58,16 @@ impl Listener {
         Ok(Self { address: socket.local_addr()?, socket, tls })
     }
 
+    /// Where it is bound.
+    pub fn address(&self) -> SocketAddr {
+        self.address
+    }
+
+    /// Its socket and any TLS, for another to serve.
+    pub fn into_parts(self) -> (std::net::TcpListener, Option<rustls::ServerConfig>) {
+        (self.socket, self.tls.map(|tls| (**tls.config()).clone()))
+    }
+
     /// Where readers reach it.
     pub fn url(&self) -> String {
         format!("{}://{}", if self.tls.is_some() { "https" } else { "http" }, self.address)
@@ -74,7 +84,7 @@ impl Listener {
 
     /// Serves until the process gets SIGINT or SIGTERM. It then calls `on_stop`, and lets the
     /// requests that are under way finish.
-    pub(crate) fn serve(self, router: Router, on_stop: impl FnOnce()) -> io::Result<()> {
+    pub fn serve(self, router: Router, on_stop: impl FnOnce()) -> io::Result<()> {
         let runtime = tokio::runtime::Runtime::new()?;
         let served = runtime.block_on(self.accept(router, on_stop));
         runtime.shutdown_background();

@@ -2,6 +2,8 @@
 
 use std::sync::atomic::{AtomicU64, Ordering};
 
+use sworn_client::internal::metric;
+
 #[derive(Debug, Default)]
 pub(crate) struct Metrics {
     pub(crate) proofs: Counter,
@@ -69,8 +71,4 @@ pub(crate) fn render(counters: &[(&str, &str, &Counter)]) -> String {
         metric(&format!("{name}_total"), "counter", help, counter.0.load(Ordering::Relaxed))
     };
     counters.iter().map(render).collect()
-}
-
-fn metric(name: &str, kind: &str, help: &str, value: u64) -> String {
-    format!("# HELP sworn_{name} {help}\n# TYPE sworn_{name} {kind}\nsworn_{name} {value}\n")
 }

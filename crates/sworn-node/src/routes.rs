@@ -44,7 +44,7 @@ pub(crate) struct Shared {
 /// A status and a message for the client.
 pub(crate) type Refusal = (StatusCode, String);
 
-pub(crate) fn router(node: Node, limits: Limits) -> Router {
+pub(crate) fn router(node: Node, limits: Limits, others: Router) -> Router {
     let cores = || {
         Arc::new(Semaphore::new(
             std::thread::available_parallelism().map_or(2, |cores| cores.get().max(2)),
@@ -75,8 +75,9 @@ pub(crate) fn router(node: Node, limits: Limits) -> Router {
         .route("/v1/streams/{name}/bookmarks/{bookmark}", get(writing::bookmark))
         .route("/v1/streams/{name}/consistency", get(reading::consistency))
         .route("/v1/streams/{name}/copy", get(copying::copy))
-        .layer(middleware::map_response_with_state(Arc::clone(&shared), finish))
-        .with_state(shared)
+        .with_state(Arc::clone(&shared))
+        .merge(others)
+        .layer(middleware::map_response_with_state(shared, finish))
 }
 
 async fn finish(State(shared): State<Arc<Shared>>, mut response: Response) -> Response {

@@ -34,9 +34,9 @@ pub use row_set::RowSet;
 pub use schema::{Field, Schema};
 pub use sql::{
     Alteration, Asking, ColumnDefinition, Condition, ConsentChange, Directive, Formula,
-    FormulaError, Grant, Horizon, MAX_SQL_BYTES, Mask, Options, Page, Privilege, Projection,
-    Promise, Query, Question, Refusal, SqlError, Statement, Statistics, Terms, Thin, ViewQuery,
-    redact,
+    FormulaError, Grant, Horizon, MAX_SQL_BYTES, Mask, Options, Page, Partial, Privilege,
+    Projection, Promise, Query, Question, Refusal, SqlError, Statement, Statistics, Task, Terms,
+    Thin, Use, ViewQuery, redact,
 };
 pub use summary::{Outline, Summary};
 pub use time::{Interval, Timestamp};

@@ -192,6 +192,12 @@ CREATE TABLE bookmarks (
     PRIMARY KEY (stream, user, name)
 ) STRICT, WITHOUT ROWID;
 
+-- The controller's record of each application: its versions, their keys, and its devices.
+CREATE TABLE applications (
+    name   TEXT PRIMARY KEY,
+    record BLOB NOT NULL
+) STRICT;
+
 CREATE TRIGGER stream_removed AFTER DELETE ON streams BEGIN
     DELETE FROM log WHERE stream = old.id;
     DELETE FROM nodes WHERE stream = old.id;

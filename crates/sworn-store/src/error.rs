@@ -42,6 +42,8 @@ pub enum Error {
     KeyReused,
     #[error("the bookmark has moved, so another producer is reading the same source as this user")]
     BookmarkMoved,
+    #[error("the application has just been changed by another")]
+    ApplicationChanged,
     #[error("a user can have at most {0} bookmarks in a stream")]
     TooManyBookmarks(i64),
     #[error(

@@ -5,6 +5,7 @@
 //! its blobs to segments and syncs them, then commits the catalogue once; only then can its heads
 //! be seen.
 
+mod applications;
 mod ask;
 mod backup;
 mod catalogue;
@@ -40,6 +41,7 @@ mod users;
 mod witness;
 mod writer;
 
+pub use applications::Swap;
 pub use ask::Asker;
 pub use delivery::{Bookmark, Delivery, IdempotencyKey, Receipt};
 pub use error::{Error, Fault};

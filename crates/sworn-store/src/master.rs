@@ -14,7 +14,8 @@ use crate::store::Store;
 /// Names the key's file, when that is no longer where the catalogue says.
 const VARIABLE: &str = "SWORN_MASTER_KEY";
 /// Every column that is encrypted under it.
-const ENCRYPTED: [(&str, &str); 10] = [
+const ENCRYPTED: [(&str, &str); 11] = [
+    ("applications", "record"),
     ("directory", "secret"),
     ("streams", "head"),
     ("streams", "policy"),

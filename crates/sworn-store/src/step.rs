@@ -8,8 +8,9 @@ use sworn_engine::Definition;
 use sworn_policy::{Action, Event, read_consents};
 use sworn_query::codec::{Malformed, Reader, Writer};
 use sworn_query::schema::MAX_COLUMNS;
-use sworn_query::{Batch, Field, Type};
+use sworn_query::{Batch, Field};
 
+use crate::applications::Swap;
 use crate::delivery::Bookmark;
 use crate::error::Error;
 use crate::master;
@@ -39,6 +40,8 @@ pub enum Step {
     RotateMaster(PathBuf),
     /// Seals the audit events that are waiting.
     Audit,
+    /// Changes the record of an application.
+    Application(Swap),
 }
 
 impl Sealing<'_> {
@@ -66,6 +69,7 @@ impl Sealing<'_> {
                 master::rotate(dir, &mut self.transaction.catalogue, &path)
                     .map(|old| self.spent_files.extend(old))
             }
+            Step::Application(swap) => self.swap(swap),
             Step::Audit => self.begin_trail().and_then(|()| self.drain_spool()),
         }
     }
@@ -117,6 +121,12 @@ impl Step {
             Self::Rotate(certificate) => open(7, certificate),
             Self::RotateMaster(path) => open(8, path.as_os_str().as_bytes()),
             Self::Audit => open(9, &[]),
+            Self::Application(Swap { name, old, new }) => {
+                open(10, name.as_bytes());
+                [old, new]
+                    .into_iter()
+                    .for_each(|record| w.option(record.as_deref(), |record, w| w.bytes(record)));
+            }
         }
     }
 
@@ -138,19 +148,20 @@ impl Step {
             7 => Self::Rotate(bytes.to_vec()),
             8 => Self::RotateMaster(OsStr::from_bytes(bytes).into()),
             9 => Self::Audit,
+            10 => {
+                let mut record = || r.option(|r| r.bytes().map(<[u8]>::to_vec));
+                Self::Application(Swap { name: subject()?, old: record()?, new: record()? })
+            }
             _ => return Err(Malformed::Invalid("step")),
         })
     }
 }
 
 fn write_rows(fields: &[Field], rows: &Batch, w: &mut Writer) {
-    w.list(fields, |field, w| {
-        w.text(&field.name);
-        field.ty.encode(w);
-    });
+    w.list(fields, Field::encode);
     rows.encode(w);
 }
 
 fn read_fields(r: &mut Reader<'_>) -> Result<Vec<Field>, Malformed> {
-    r.list(MAX_COLUMNS, |r| Ok(Field::new(r.text()?, Type::decode(r)?)))
+    r.list(MAX_COLUMNS, Field::decode)
 }

@@ -212,6 +212,8 @@ fn cpu(watchers: usize, rate: u32) -> Outcome<f64> {
         );
         // Each ends when the mirror has gone.
         std::thread::spawn(move || {
+            // Readers have cores of their own, and here must not take the producers' and servers'.
+            let _ = rustix::process::nice(5);
             watch
                 .map_while(Result::ok)
                 .for_each(|update| _ = windows.fetch_add(update.is_new().into(), Relaxed))

@@ -1,5 +1,6 @@
 //! The benchmarks that `scripts/bench NAME` runs.
 
+mod edge;
 mod live;
 mod load;
 mod policy;
@@ -16,8 +17,8 @@ use crate::scorecard::Scorecard;
 type Outcome<T = ()> = Result<T, Box<dyn std::error::Error + Send + Sync>>;
 type Benchmark = fn(&mut Scorecard) -> Outcome;
 
-const BENCHMARKS: [(&str, Benchmark); 3] =
-    [("proofs", proofs::run), ("live", live::run), ("policy", policy::run)];
+const BENCHMARKS: [(&str, Benchmark); 4] =
+    [("proofs", proofs::run), ("live", live::run), ("policy", policy::run), ("edge", edge::run)];
 
 fn main() -> Outcome<ExitCode> {
     let name = std::env::args().skip(1).find(|arg| !arg.starts_with('-')).unwrap_or_default();

@@ -21,7 +21,7 @@ impl Scorecard {
     pub(crate) fn at_least(&mut self, what: &str, figure: f64, target: f64, unit: &str) {
         self.add(
             what,
-            format!("{figure:.1} {unit}"),
+            format!("{figure:.0$} {unit}", if figure < 2.0 { 2 } else { 1 }),
             format!("at least {target} {unit}"),
             figure >= target,
         );

@@ -1,12 +1,17 @@
-//! `sworn demo`: the whole path on generated trades, by the commands that a user would type.
+//! `sworn demo`: the whole path on generated trades and visitors, by the commands that a user would type.
+
+mod shell;
+mod shop;
 
 use std::fs::File;
-use std::io::{BufRead, BufReader, BufWriter};
-use std::path::{Path, PathBuf};
-use std::process::{Child, Command, Stdio};
+use std::io::BufWriter;
+use std::path::Path;
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use clap::Args;
 
+use self::shell::Shell;
+use self::shop::Shop;
 use crate::failure::Failure;
 use crate::{report, trades};
 
@@ -19,6 +24,9 @@ const QUERIES: [&str; 3] = [
 ];
 const SAVED: &str = "SELECT count(*), sum(size) FROM trades WHERE price BETWEEN 100 AND 200";
 
+const LIVE: &str = "SELECT campaign, sum(views) AS views FROM shop_campaigns GROUP BY campaign WINDOW SIZE INTERVAL '3 seconds', SLIDE EVERY INTERVAL '1 second'";
+const AUDIENCE: &str = "SELECT gender, sum(views) AS views FROM shop_campaigns GROUP BY gender";
+
 #[derive(Args)]
 pub(crate) struct Demo {}
 
@@ -26,13 +34,8 @@ impl Demo {
     pub(crate) fn run(self) -> Result<(), Failure> {
         let scratch =
             tempfile::Builder::new().prefix("sworn-demo-").tempdir().map_err(Failure::failed)?;
-        let mut shell = Shell {
-            program: std::env::current_exe().map_err(Failure::failed)?,
-            dir: scratch.path(),
-            key: String::new(),
-            servers: Vec::new(),
-        };
-        let csv = shell.dir.join("trades.csv");
+        let (dir, mut shell) = (scratch.path(), Shell::new(scratch.path())?);
+        let csv = dir.join("trades.csv");
         File::create(&csv)
             .and_then(|file| trades::write_csv(TRADES, &mut BufWriter::new(file)))
             .map_err(Failure::at(&csv))?;
@@ -52,7 +55,7 @@ impl Demo {
             ],
             0,
         )?;
-        shell.export_key()?;
+        shell.export("SWORN_KEY", &["key", "--data", "pub"])?;
         let publisher = shell.start(&["serve", "--data", "pub", "--listen", "127.0.0.1:0"])?;
 
         heading("A mirror copies the stream. It has no signing key, and nobody has to trust it.");
@@ -71,98 +74,81 @@ impl Demo {
             shell.run(&["query", "--server", &mirror, sql], 0)?;
         }
 
+        collect(&mut shell, dir, &publisher, &mirror)?;
+
         heading("A proof can be saved, and checked by anyone with both servers gone.");
         shell.run(&["query", "--server", &mirror, "--proof", "answer.proof", SAVED], 0)?;
-        shell.servers.clear();
+        shell.stop_all();
         shell.run(&["verify", "answer.proof"], 0)?;
 
         heading("With one bit of it changed, there is no answer.");
-        let (honest, forged) = (shell.dir.join("answer.proof"), shell.dir.join("forged.proof"));
+        let (honest, forged) = (dir.join("answer.proof"), dir.join("forged.proof"));
         let mut proof = std::fs::read(&honest).map_err(Failure::at(&honest))?;
         proof.last_mut().into_iter().for_each(|byte| *byte ^= 1);
         std::fs::write(&forged, proof).map_err(Failure::at(&forged))?;
         shell.run(&["verify", "forged.proof"], 3)?;
 
-        heading("To do the same with a file of your own, start from `sworn ingest --help`.");
+        heading(
+            "To do the same with a file of your own, start from `sworn ingest --help`; with a site, from `sworn edge --help`.",
+        );
         Ok(())
     }
+}
+
+/// Puts an edge in front of a shop, and reads its figures through the mirror while visitors come.
+fn collect(
+    shell: &mut Shell<'_>,
+    dir: &Path,
+    publisher: &str,
+    mirror: &str,
+) -> Result<(), Failure> {
+    heading("A shop says what it wants to know of its visitors, in shop.toml:");
+    report::note(format_args!("\n{}", shop::APP.trim_end()));
+    let (file, shop) = (dir.join("shop.toml"), Shop::open().map_err(Failure::failed)?);
+    std::fs::write(&file, shop::APP).map_err(Failure::at(&file))?;
+    shell.run(&["app", "apply", "shop.toml", "--data", "pub"], 0)?;
+    shell.run(&["sql", "GRANT SELECT ON shop_campaigns TO PUBLIC", "--data", "pub"], 0)?;
+
+    heading("An edge stands in front of it. Its cookies hold features, and no identifier.");
+    shell.export("SWORN_TOKEN", &["app", "enrol", "shop", "--data", "pub"])?;
+    let origin = format!("http://{}", shop.address);
+    let edge = shell.start(&[
+        "edge",
+        "--listen",
+        "127.0.0.1:0",
+        "--origin",
+        &origin,
+        "--app",
+        "shop",
+        "--server",
+        publisher,
+    ])?;
+    shell.unset("SWORN_TOKEN");
+
+    heading(
+        "Generated visitors come, and an advertiser follows the verified figures through the mirror.",
+    );
+    let is_over = AtomicBool::new(false);
+    std::thread::scope(|scope| {
+        let visitors = scope.spawn(|| shop::browse(edge.trim_start_matches("http://"), &is_over));
+        let watched = shell.run(&["watch", "--server", mirror, "--updates", "3", LIVE], 0);
+        is_over.store(true, Ordering::SeqCst);
+        watched.and(
+            visitors
+                .join()
+                .map_err(|_| Failure::failed("the visitors failed"))?
+                .map_err(Failure::failed),
+        )
+    })?;
+    shell.stop_last()?;
+
+    heading(&format!(
+        "The shop itself counted {} requests. Those without consent have no features.",
+        shop.served()
+    ));
+    shell.run(&["query", "--server", publisher, AUDIENCE], 0)
 }
 
 fn heading(text: &str) {
     report::note(format_args!("\n# {text}"));
-}
-
-/// Runs this program in a scratch directory, and shows each command first.
-struct Shell<'a> {
-    program: PathBuf,
-    dir: &'a Path,
-    key: String,
-    servers: Vec<Background>,
-}
-
-/// A server that is stopped when this is dropped.
-struct Background(Child);
-
-impl Drop for Background {
-    fn drop(&mut self) {
-        // These fail only if it has ended already.
-        let _ = (self.0.kill(), self.0.wait());
-    }
-}
-
-impl Shell<'_> {
-    fn command(&self, args: &[&str]) -> Command {
-        let mut command = Command::new(&self.program);
-        command.args(args).current_dir(self.dir).stdin(Stdio::null());
-        command.env("SWORN_KEY", &self.key).env("XDG_STATE_HOME", self.dir);
-        command
-    }
-
-    fn show(args: &[&str], suffix: &str) {
-        let quote =
-            |arg: &&str| if arg.contains(' ') { format!("\"{arg}\"") } else { (*arg).to_owned() };
-        report::note(format_args!(
-            "\n$ sworn {}{suffix}",
-            args.iter().map(quote).collect::<Vec<_>>().join(" ")
-        ));
-    }
-
-    fn run(&self, args: &[&str], expected: i32) -> Result<(), Failure> {
-        Self::show(args, "");
-        match self.command(args).status().map_err(Failure::failed)? {
-            status if status.code() == Some(expected) => Ok(()),
-            status => Err(Failure::failed(format!(
-                "that command was to end with exit code {expected}, and had {status}"
-            ))),
-        }
-    }
-
-    fn export_key(&mut self) -> Result<(), Failure> {
-        report::note("\n$ export SWORN_KEY=$(sworn key --data pub)");
-        let output = self.command(&["key", "--data", "pub"]).output().map_err(Failure::failed)?;
-        self.key = String::from_utf8_lossy(&output.stdout).trim().to_owned();
-        Ok(())
-    }
-
-    /// Starts a server, and returns the address that it logs.
-    fn start(&mut self, args: &[&str]) -> Result<String, Failure> {
-        Self::show(args, " &");
-        let mut server =
-            Background(self.command(args).stderr(Stdio::piped()).spawn().map_err(Failure::failed)?);
-        let mut line = String::new();
-        server
-            .0
-            .stderr
-            .as_mut()
-            .map(|log| BufReader::new(log).read_line(&mut line))
-            .transpose()
-            .map_err(Failure::failed)?;
-        report::note(line.trim_end());
-        let url = line
-            .split_whitespace()
-            .find(|word| word.starts_with("http://"))
-            .ok_or(Failure::failed("the server did not start"))?;
-        self.servers.push(server);
-        Ok(url.to_owned())
-    }
 }

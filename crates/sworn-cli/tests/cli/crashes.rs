@@ -152,7 +152,7 @@ fn a_full_disk_refuses_rows_and_takes_them_once_there_is_room() {
         command
     };
     if !on_small_disk("true").output().is_ok_and(|output| output.status.success()) {
-        return eprintln!("skipped: this test needs root, to mount a small disk");
+        return crate::scene::skip("it needs root, to mount a small disk");
     }
     let serve = format!(
         "cp -R pub small && head -c 1500000 /dev/zero >small/filler && exec {} serve --data small/pub --listen 0",

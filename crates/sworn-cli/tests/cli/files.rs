@@ -134,7 +134,12 @@ fn the_demo_runs_with_no_set_up() {
     let run = Scene::new().run("demo").ok();
     assert_eq!(
         (run.err.matches("\nverified: ").count(), run.err.matches("the proof is rejected").count()),
-        (5, 1),
+        (7, 1),
         "{run:?}"
     );
+    let served = run.err.split("itself counted ").nth(1).unwrap().split(' ').next().unwrap();
+    let audience = run.out.split("gender").last().unwrap().lines().skip(2).take(4);
+    let views =
+        audience.map(|line| line.split_whitespace().last().unwrap().parse::<u64>().unwrap());
+    assert_eq!(views.sum::<u64>().to_string(), served, "{run:?}");
 }

@@ -287,3 +287,10 @@ pub(crate) fn eventually(mut condition: impl FnMut() -> bool) -> bool {
     }
     true
 }
+
+/// Says that a test did not run. The harness would keep what `eprintln` writes to itself.
+pub(crate) fn skip(why: &str) {
+    let test = std::thread::current();
+    let line = format!("skipped {}: {why}\n", test.name().unwrap_or_default());
+    std::io::stderr().write_all(line.as_bytes()).unwrap();
+}

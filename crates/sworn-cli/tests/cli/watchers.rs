@@ -222,7 +222,7 @@ fn readers_that_never_read_stall_nobody() {
 #[test]
 fn an_ordinary_http_cache_can_answer_for_the_server() {
     if Command::new("nginx").arg("-v").output().is_err() {
-        return eprintln!("skipped: this test needs nginx");
+        return crate::scene::skip("there is no nginx on the path");
     }
     let (scene, address) = (Scene::published(), own_address());
     let server = scene.start("serve --data pub");

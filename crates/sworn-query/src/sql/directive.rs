@@ -56,6 +56,8 @@ pub struct ColumnDefinition {
 pub enum Alteration {
     /// Adds a column.
     Add(ColumnDefinition),
+    /// Adds a column, unless there is one of that name.
+    AddIfAbsent(ColumnDefinition),
     /// Gives a column a wider type.
     Widen(Field),
     /// Gives an option a value or, with none, its default.
@@ -186,7 +188,12 @@ impl Clauses {
     fn alterations(&mut self) -> Result<Vec<Alteration>, Problem> {
         if self.take("add") {
             self.take("column");
-            Ok(vec![Alteration::Add(self.column()?)])
+            let add = if self.has(&["if", "not", "exists"])? {
+                Alteration::AddIfAbsent
+            } else {
+                Alteration::Add
+            };
+            Ok(vec![add(self.column()?)])
         } else if self.take("alter") {
             self.take("column");
             let name = self.name()?.value;

@@ -23,6 +23,7 @@ mod scan;
 mod scope;
 mod select;
 mod statistics;
+mod task;
 mod typing;
 mod view;
 mod windowing;
@@ -41,6 +42,7 @@ pub use redact::redact;
 use sqlparser::ast::{Expr as Ast, Ident, OrderByExpr};
 use sqlparser::tokenizer::{Span, Token};
 pub use statistics::Statistics;
+pub use task::{Partial, Task, Use};
 pub use view::{Mask, Projection, ViewQuery};
 
 use crate::plan::JoinKind;

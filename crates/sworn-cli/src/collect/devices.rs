@@ -1,0 +1,193 @@
+//! `sworn edge`, `sworn sidecar` and `sworn aggregator`.
+
+use std::net::{Ipv4Addr, SocketAddr};
+use std::path::PathBuf;
+use std::time::Duration;
+
+use clap::Args;
+use sworn_edge::{Controller, EdgeOptions, Link, Origin, OtherCookies, Proxy, Role};
+use sworn_store::Store;
+
+use super::wiring::{Directory, Remote};
+use crate::failure::Failure;
+use crate::serve::{Tls, address};
+use crate::target::{DeviceTarget, WriteFlags, WriteTarget, age, state_dir};
+
+#[derive(Args)]
+pub(crate) struct Edge {
+    /// HOST:PORT, or a port on loopback
+    #[arg(long, value_name = "ADDR", default_value = "127.0.0.1:7480", value_parser = address)]
+    listen: SocketAddr,
+    #[command(flatten)]
+    front: Front,
+    /// Send reports here [default: where the application says, or else the host and port of --server]
+    #[arg(long, value_name = "HOST:PORT", conflicts_with = "data")]
+    aggregator: Option<String>,
+    /// Tell the origin each visitor's address, in X-Forwarded-For
+    #[arg(long)]
+    forward_address: bool,
+    /// pass, flag or strip other cookies that look like identifiers
+    #[arg(long, value_name = "HOW", default_value = "pass")]
+    other_cookies: OtherCookies,
+    /// Never flag or strip the cookie with this name; repeat for more
+    #[arg(long = "keep-cookie", value_name = "NAME")]
+    kept_cookies: Vec<String>,
+}
+
+#[derive(Args)]
+pub(crate) struct Sidecar {
+    /// HOST:PORT, or a port on loopback
+    #[arg(long, value_name = "ADDR", default_value = "127.0.0.1:7481", value_parser = address)]
+    listen: SocketAddr,
+    #[command(flatten)]
+    front: Front,
+}
+
+#[derive(Args)]
+pub(crate) struct Aggregator {
+    /// Take reports over UDP at this HOST:PORT, or port on loopback
+    #[arg(long, value_name = "ADDR", default_value = "127.0.0.1:7404", value_parser = address)]
+    listen: SocketAddr,
+    #[command(flatten)]
+    device: Device,
+    /// The `sworn serve` that is the application's controller
+    #[arg(long, value_name = "URL")]
+    controller: String,
+    /// The token that `sworn app enrol --role aggregator` printed
+    #[arg(long, value_name = "T", env = "SWORN_DEVICE_TOKEN", hide_env_values = true)]
+    device_token: String,
+    #[command(flatten)]
+    publisher: WriteFlags,
+}
+
+/// The flags of a device that stands in front of an origin.
+#[derive(Args)]
+#[command(mut_arg("data", |arg| arg.help("Be the controller and the aggregator of this data directory too [env: SWORN_DATA]")))]
+#[command(mut_arg("server", |arg| arg.help("The `sworn serve` that is the application's controller [env: SWORN_SERVER]")))]
+#[command(mut_arg("token", |arg| arg.help("The token that `sworn app enrol` printed [env: SWORN_TOKEN]")))]
+struct Front {
+    /// Pass requests on to this server
+    #[arg(long, value_name = "URL")]
+    origin: String,
+    #[command(flatten)]
+    device: Device,
+    #[command(flatten)]
+    controller: WriteFlags,
+    /// Give a request up when the origin or the visitor has been silent for this long
+    #[arg(long, value_name = "AGE", default_value = "60s", value_parser = age)]
+    timeout: Duration,
+    #[command(flatten)]
+    tls: Tls,
+}
+
+#[derive(Args)]
+struct Device {
+    /// The application
+    #[arg(long, value_name = "NAME")]
+    app: String,
+    /// Keep what must outlast a restart here [default: $XDG_STATE_HOME/sworn/devices]
+    #[arg(long, value_name = "DIR")]
+    state: Option<PathBuf>,
+}
+
+impl Device {
+    fn state(&self) -> Result<PathBuf, Failure> {
+        let state = self.state.clone().or_else(|| Some(state_dir()?.join("devices")));
+        state.ok_or(Failure::invalid(
+            "there is no home directory, so say with --state where to keep this device's state",
+        ))
+    }
+}
+
+impl Front {
+    /// Binds the proxy, and returns it with what to call once it serves.
+    fn bind(self, role: Role, address: SocketAddr) -> Result<(Proxy, impl FnOnce()), Failure> {
+        if self.timeout.is_zero() {
+            return Err(Failure::invalid("--timeout must be above zero"));
+        }
+        let origin = Origin::new(
+            &self.origin,
+            self.controller.authorities.read()?.as_deref(),
+            self.timeout,
+        )?;
+        let listener = self.tls.bind(address)?;
+        let (url, (socket, tls)) = (listener.url(), listener.into_parts());
+        Ok((Proxy { socket, tls, origin }, move || {
+            tracing::info!("{role} listening on {url} in front of {}", self.origin)
+        }))
+    }
+
+    /// The device's link, and the directory if that is where its controller is.
+    fn link(&self, role: Role) -> Result<(Link, Option<(Controller, Directory)>), Failure> {
+        Ok(match self.controller.for_device()? {
+            DeviceTarget::Server(server, token) => {
+                (Link::remote(server, &self.device.app, &token)?, None)
+            }
+            DeviceTarget::Data(dir) => {
+                let directory = Directory(Store::open(&dir)?);
+                let controller = Controller::new(directory.clone());
+                (controller.own_link(&self.device.app, role)?, Some((controller, directory)))
+            }
+        })
+    }
+}
+
+impl Edge {
+    pub(crate) fn run(self) -> Result<(), Failure> {
+        let Self { listen, front, mut aggregator, forward_address, other_cookies, kept_cookies } =
+            self;
+        let ((link, here), state, app) =
+            (front.link(Role::Edge)?, front.device.state()?, front.device.app.clone());
+        let (proxy, on_ready) = front.bind(Role::Edge, listen)?;
+        let edge = sworn_edge::Edge::new(
+            link,
+            &state,
+            EdgeOptions { forwards_address: forward_address, other_cookies, kept_cookies },
+        )?;
+        if let Some((controller, directory)) = here {
+            controller.keep_up();
+            if controller.aggregated_here()?.iter().any(|(name, _)| name.eq_ignore_ascii_case(&app))
+            {
+                let own =
+                    sworn_edge::Aggregator::start((Ipv4Addr::LOCALHOST, 0).into(), directory)?;
+                own.adopt(controller.own_link(&app, Role::Aggregator)?, &edge.dir())?;
+                aggregator = Some(own.address()?.to_string());
+            }
+        }
+        Ok(edge.serve(proxy, aggregator, on_ready)?)
+    }
+}
+
+impl Sidecar {
+    pub(crate) fn run(self) -> Result<(), Failure> {
+        let ((link, here), state) = (self.front.link(Role::Sidecar)?, self.front.device.state()?);
+        here.iter().for_each(|(controller, _)| controller.keep_up());
+        let (proxy, on_ready) = self.front.bind(Role::Sidecar, self.listen)?;
+        Ok(sworn_edge::Sidecar::serve(link, &state, proxy, on_ready)?)
+    }
+}
+
+impl Aggregator {
+    pub(crate) fn run(self) -> Result<(), Failure> {
+        let link = Link::remote(
+            self.publisher.authorities.server(&self.controller)?,
+            &self.device.app,
+            &self.device_token,
+        )?;
+        let (publisher, listener) = (self.publisher.resolve()?, Tls::default().bind(self.listen)?);
+        let aggregator = match publisher {
+            WriteTarget::Data(dir) => sworn_edge::Aggregator::start(
+                listener.address(),
+                Directory(Store::publisher(&dir)?),
+            ),
+            // It keeps the rows and tries again by itself.
+            WriteTarget::Server(producer) => sworn_edge::Aggregator::start(
+                listener.address(),
+                Remote(producer.patience(Duration::ZERO)),
+            ),
+        }?;
+        aggregator.adopt(link, &self.device.state()?)?;
+        tracing::info!("aggregator listening on {} and on that port for UDP", listener.url());
+        listener.serve(aggregator.routes(), || {}).map_err(Failure::failed)
+    }
+}

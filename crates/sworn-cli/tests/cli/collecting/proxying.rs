@@ -1,0 +1,190 @@
+//! The edge as a reverse proxy.
+
+use std::io::{BufRead, Read};
+use std::net::Shutdown;
+use std::process::Command;
+
+use super::web::{Head, Origin, Socket, Visitor, connect, respond, send};
+use super::{Site, TASKS};
+use crate::scene::{Run, skip};
+
+fn line(socket: &mut Socket) -> String {
+    socket.lines().next().map_or(String::new(), Result::unwrap_or_default)
+}
+
+/// Sends each chunk of a request's body back as it comes, and has some ways to fail.
+fn mirror_image() -> Origin {
+    Origin::new(|head, socket| match head.subject() {
+        "/socket" if head.get("upgrade") == "websocket" => {
+            send(
+                socket,
+                "HTTP/1.1 101 Switching Protocols\r\nConnection: Upgrade\r\nUpgrade: websocket\r\n\r\n",
+            );
+            let said = line(socket);
+            send(socket, &format!("you said {said}\n"));
+        }
+        "/stream" => {
+            send(socket, "HTTP/1.1 200 OK\r\nTransfer-Encoding: chunked\r\n\r\n");
+            while let (size, chunk) = (line(socket), line(socket))
+                && !size.is_empty()
+            {
+                send(socket, &format!("{size}\r\n{chunk}\r\n"));
+            }
+        }
+        "/silent" => drop(line(socket)),
+        "/broken" => socket.get_ref().shutdown(Shutdown::Both).unwrap(),
+        _ => respond(socket, "", "ok"),
+    })
+}
+
+#[test]
+fn bodies_stream_both_ways_and_a_request_counts_before_it_is_answered() {
+    let site = Site::with(&format!("forward = 'each'\n{TASKS}"), mirror_image());
+    let edge = site.edge("");
+    let mut socket = connect(&edge);
+    send(&mut socket, "POST /stream HTTP/1.1\r\nHost: a\r\nTransfer-Encoding: chunked\r\n\r\n");
+    for word in ["one", "two"] {
+        send(&mut socket, &format!("3\r\n{word}\r\n"));
+        (word == "one").then(|| Head::read(&mut socket));
+        assert_eq!([line(&mut socket), line(&mut socket)], ["3", word]);
+    }
+    let mut waiting = connect(&edge);
+    send(&mut waiting, "GET /silent HTTP/1.1\r\nHost: a\r\n\r\n");
+    site.health("requests", "2");
+
+    let upgrade = |protocol: &str| {
+        let mut socket = connect(&edge);
+        send(
+            &mut socket,
+            &format!(
+                "GET /socket HTTP/1.1\r\nHost: a\r\nConnection: keep-alive, Upgrade\r\nUpgrade: {protocol}\r\n\r\n"
+            ),
+        );
+        (Head::read(&mut socket).unwrap().subject().to_owned(), socket)
+    };
+    let (status, mut socket) = upgrade("websocket");
+    send(&mut socket, "hello\n");
+    assert_eq!([status, line(&mut socket), upgrade("h2c").0], ["101", "you said hello", "200"]);
+    assert_eq!(site.origin.last().get("upgrade"), "");
+}
+
+#[test]
+fn an_origin_that_fails_or_stalls_gets_its_visitor_an_excuse() {
+    let site = Site::with(TASKS, mirror_image());
+    let edge = site.edge("--timeout 1s");
+    let status = |line: &str| Visitor::default().ask(&edge, line, &[]).0.subject().to_owned();
+    assert_eq!(
+        ["GET /silent", "POST /broken", "GET /", "CONNECT a:443"].map(status),
+        ["504", "502", "200", "400"]
+    );
+    let (mut socket, mut rest) = (connect(&edge), String::new());
+    send(
+        &mut socket,
+        "POST /stream HTTP/1.1\r\nHost: a\r\nTransfer-Encoding: chunked\r\n\r\n3\r\none\r\n",
+    );
+    let _ = socket.read_to_string(&mut rest);
+    assert!(rest.ends_with("one\r\n"), "a body that stalls is cut off, and not ended: {rest:?}");
+    assert!(edge.log().contains("a request to the origin") && !edge.log().contains("/silent"));
+
+    for (flags, code, message) in
+        [("--origin ftp://a", 2, "an origin's address"), ("--origin http://a/b", 2, "with no path")]
+    {
+        site.scene.run(&format!("edge --app shop --data pub {flags}")).fails(code, message);
+    }
+}
+
+#[test]
+fn the_origin_learns_no_address_and_no_identifier_unless_it_is_meant_to() {
+    let site = Site::new(TASKS);
+    let told = |flags: &str| {
+        let edge = site.edge(flags);
+        let mut visitor = Visitor(
+            [
+                ("_ga", "GA1.2.1234567890.1700000000"),
+                ("cart", "9f86d081884c7d659a2f"),
+                ("theme", "dark"),
+            ]
+            .map(|(a, b)| (a.to_owned(), b.to_owned()))
+            .into(),
+        );
+        let headers = [
+            "X-Forwarded-For: 192.0.2.1",
+            "X-Real-IP: 192.0.2.1",
+            "CF_Connecting_IP: 192.0.2.1",
+            "Forwarded: for=192.0.2.1",
+            "X-Add: Set-Cookie: uid=550e8400-e29b-41d4-a716-446655440000; Path=/",
+        ];
+        visitor.ask(&edge, "GET /metrics", &headers);
+        let head = site.origin.last();
+        let names = Vec::from_iter(
+            head.get("cookie").split("; ").map(|pair| pair.split('=').next().unwrap().to_owned()),
+        )
+        .join(" ");
+        let addresses = head.0.concat().matches("192.0.2.1").count();
+        (
+            format!(
+                "{addresses} [{}] {names}, {}",
+                head.get("x-forwarded-for"),
+                visitor.0.contains_key("uid")
+            ),
+            edge.stop(),
+        )
+    };
+    assert_eq!(told("").0, "0 [] _ga cart theme, true");
+    assert_eq!(
+        told("--forward-address --other-cookies flag").0,
+        "4 [192.0.2.1, 127.0.0.1] _ga cart theme, true"
+    );
+    let (stripped, log) = told("--other-cookies strip --keep-cookie cart");
+    assert_eq!(stripped, "0 [] cart theme, false");
+    assert!(
+        log.contains("cookie \"uid\" looks like an identifier")
+            && !log.contains("192.0.2")
+            && !log.contains("550e"),
+        "{log}"
+    );
+    site.health("requests identifiers", "3,5");
+}
+
+#[test]
+fn visitors_can_come_by_http2_and_tls_and_the_origin_can_be_behind_tls() {
+    if !Command::new("curl")
+        .arg("--version")
+        .output()
+        .is_ok_and(|output| String::from_utf8_lossy(&output.stdout).contains("HTTP2"))
+    {
+        return skip("there is no curl with HTTP/2 on the path");
+    }
+    let site = Site::new(TASKS);
+    let (scene, certified) =
+        (&site.scene, rcgen::generate_simple_self_signed(["127.0.0.1".to_owned()]).unwrap());
+    scene.write("cert.pem", certified.cert.pem());
+    scene.write("key.pem", certified.signing_key.serialize_pem());
+    let edge = site.edge("--tls-cert cert.pem --tls-key key.pem");
+    let outer = scene.start(&site.device("edge", &edge.url, "--tls-ca cert.pem"));
+    let curl = |url: &str, flags: &[&str]| {
+        let mut curl = Command::new("curl");
+        curl.current_dir(scene.path("")).args([
+            "-sS",
+            "--noproxy",
+            "*",
+            "--cacert",
+            "cert.pem",
+            "-b",
+            "jar",
+            "-c",
+            "jar",
+            "-w",
+            " %{http_version}",
+        ]);
+        Run::of(curl.args(flags).arg(url)).ok().out
+    };
+    assert!(curl(&edge.url, &["-i", "-H", "X-Set: consent=?1, basket=2"]).contains("; Secure"));
+    assert_eq!(curl(&edge.url, &["-b", "theme=dark"]), "consent=?1, basket=2 2");
+    assert_eq!(
+        ["host", "cookie", "x-forwarded-proto"].map(|name| site.origin.last().get(name)),
+        [edge.address(), "theme=dark", "https"]
+    );
+    assert_eq!(curl(&edge.url, &["--http1.1"]), "consent=?1, basket=2 1.1");
+    assert_eq!(curl(&outer.url, &["--http2-prior-knowledge"]), " 2");
+}

@@ -1,0 +1,169 @@
+//! One version of an application: its features, its dimensions and its tasks.
+
+use std::time::Duration;
+
+use serde::Deserialize;
+use sworn_query::{Field, Task, Type};
+
+use crate::blind::Slots;
+use crate::dimension::Dimension;
+use crate::feature::Feature;
+use crate::report::Counter;
+
+/// The first column of each of an application's streams: when the period began.
+pub const TIME_COLUMN: &str = "ts";
+/// The stream of this name counts what did not go as it should.
+pub(crate) const HEALTH: &str = "health";
+
+/// What an application's file says. A row of `requests` has a value for each feature, each
+/// dimension and each [`Fact`], in that order.
+#[derive(Debug)]
+pub struct App {
+    /// The start of its streams' names.
+    pub name: String,
+    /// What an edge can read.
+    pub mode: Mode,
+    /// Its streams' option `purposes`.
+    pub purposes: String,
+    /// The fewest visitors that any region has within a cookie's lifetime.
+    pub audience: u64,
+    /// How often an edge reports, unless it does so for each request.
+    pub forward: Option<Duration>,
+    /// How often its keys change.
+    pub rotate: Duration,
+    /// How long a cookie lasts.
+    pub lifetime: Duration,
+    /// The fewest blind cookies whose sum leaves an edge.
+    pub min_batch: u32,
+    /// How long an edge waits for that many.
+    pub hold: Duration,
+    /// Where reports go, unless that is to the controller's own aggregator.
+    pub aggregator: Option<String>,
+    /// In order of name.
+    pub features: Vec<Feature>,
+    /// In order of name.
+    pub dimensions: Vec<Dimension>,
+    /// In order of name.
+    pub tasks: Vec<NamedTask>,
+    /// Where a blind cookie keeps what the tasks need.
+    pub slots: Slots,
+    /// For each column of `requests`, whether a task reads it.
+    pub is_read: Vec<bool>,
+}
+
+/// The kind of cookie that holds the features.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Mode {
+    /// The edge reads it.
+    #[default]
+    Sealed,
+    /// The edge adds it to others, and cannot read it.
+    Blind,
+}
+
+/// A task, and the stream that it fills.
+#[derive(Debug)]
+pub struct NamedTask {
+    /// The stream's name.
+    pub stream: String,
+    /// The stream's columns.
+    pub fields: Vec<Field>,
+    /// What it counts.
+    pub task: Task,
+    /// Whether it needs what a cookie's features say.
+    pub reads_features: bool,
+}
+
+/// A boolean that every request has.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Fact {
+    /// It is for a page.
+    Navigation,
+    /// A program sent it.
+    Bot,
+    /// It has a valid cookie.
+    Consent,
+    /// It is a visitor's first page of the day,
+    FirstToday,
+    /// or of the month.
+    FirstThisMonth,
+    /// It is a visitor's first page of the day, and they have come on an earlier one.
+    Returned,
+}
+
+impl Fact {
+    /// In the order of their columns.
+    pub const ALL: [Self; 6] = [
+        Self::Navigation,
+        Self::Bot,
+        Self::Consent,
+        Self::FirstToday,
+        Self::FirstThisMonth,
+        Self::Returned,
+    ];
+
+    pub(crate) fn name(self) -> &'static str {
+        ["navigation", "bot", "consent", "first_today", "first_this_month", "returned"]
+            [self as usize]
+    }
+}
+
+impl App {
+    /// Whether a task reads a fact.
+    pub fn reads(&self, fact: Fact) -> bool {
+        self.is_read[self.features.len() + self.dimensions.len() + fact as usize]
+    }
+
+    /// Whether a task counts visitors, so that cookies need a day.
+    pub fn counts_visitors(&self) -> bool {
+        [Fact::FirstToday, Fact::FirstThisMonth, Fact::Returned]
+            .into_iter()
+            .any(|fact| self.reads(fact))
+    }
+
+    /// The features in the cookie that an edge can read.
+    pub fn sealed_features(&self) -> &[Feature] {
+        if self.mode == Mode::Sealed { &self.features } else { &[] }
+    }
+
+    /// The name and the columns of the stream that counts what did not go as it should.
+    pub fn health(&self) -> (String, Vec<Field>) {
+        let first = [Field::new(TIME_COLUMN, Type::TIMESTAMP), Field::new("device", Type::Text)];
+        let counters = Counter::ALL.map(|counter| Field::new(counter.name(), Type::Integer));
+        (format!("{}_{HEALTH}", self.name), first.into_iter().chain(counters).collect())
+    }
+
+    /// The name and the columns of each of its streams.
+    pub fn streams(&self) -> Vec<(String, Vec<Field>)> {
+        let tasks = self.tasks.iter().map(|task| (task.stream.clone(), task.fields.clone()));
+        tasks.chain([self.health()]).collect()
+    }
+
+    /// The statements that make its streams, or add what they lack. An option is set again only
+    /// if it differs from that of the version `before`, so the owner's own changes stand.
+    pub fn script(&self, before: Option<&Self>) -> String {
+        let options = |app: &Self| {
+            let lateness = app.forward.unwrap_or_default().as_secs() + 2;
+            [format!("purposes = '{}'", app.purposes), format!("lateness = '{lateness} seconds'")]
+        };
+        let changed =
+            before.into_iter().flat_map(options).zip(options(self)).filter(|(old, new)| old != new);
+        let changed = String::from_iter(changed.map(|(_, option)| format!(", SET ({option})")));
+        let statements = |(stream, fields): (String, Vec<Field>)| {
+            let columns = Vec::from_iter(
+                fields
+                    .iter()
+                    .map(|Field { name, ty }| format!("\"{}\" {ty}", name.replace('"', "\"\""))),
+            );
+            format!(
+                "CREATE STREAM IF NOT EXISTS \"{stream}\" ({}) WITH (time = '{TIME_COLUMN}', idle = '5 seconds', checkpoints = '100000', {});\n\
+                 ALTER STREAM \"{stream}\" ADD IF NOT EXISTS {}{changed};\n",
+                columns.join(", "),
+                options(self).join(", "),
+                columns.join(", ADD IF NOT EXISTS "),
+            )
+        };
+        self.streams().into_iter().map(statements).collect()
+    }
+}

@@ -1,0 +1,148 @@
+//! What a request itself says, cut down to values that name no visitor.
+
+use std::borrow::Cow;
+
+use crate::agent::Device;
+use crate::identifier::could_identify;
+
+/// Stands for each value that is not listed, or is not safe to keep.
+const OTHER: &str = "other";
+pub(crate) const MAX_VALUE_BYTES: usize = 128;
+
+/// A column of `requests` that comes from the request.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Dimension {
+    /// Its name.
+    pub name: String,
+    pub(crate) source: Source,
+    /// Those that it keeps. If there are none, it keeps any that does not look like an identifier.
+    pub(crate) values: Vec<String>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) enum Source {
+    /// Its values are patterns.
+    Path,
+    Query(String),
+    Referrer,
+    Device,
+    /// From the header with this name, in lower case.
+    Country(String),
+}
+
+/// The head of a request.
+pub struct Head<'a> {
+    /// Whether its method is `GET`.
+    pub is_get: bool,
+    /// Its path, as it was sent.
+    pub path: &'a str,
+    /// Its query string.
+    pub query: &'a str,
+    /// Finds a header by its name in lower case.
+    pub header: &'a dyn Fn(&str) -> Option<&'a [u8]>,
+}
+
+impl<'a> Head<'a> {
+    /// Whether it is for a page that someone will see, and not for an asset, a frame or a guess.
+    pub fn is_navigation(&self) -> bool {
+        if ["sec-purpose", "purpose"]
+            .into_iter()
+            .any(|name| self.text(name).is_some_and(|why| why.contains("prefetch")))
+        {
+            return false;
+        }
+        match (self.text("sec-fetch-dest"), self.text("accept").unwrap_or("*/*")) {
+            (Some(destination), _) => destination == "document",
+            // Browsers say no more than `Accept` over plain HTTP, and other clients say nothing.
+            (None, "*/*") => {
+                let extension = self.path.rsplit('/').next().and_then(|name| name.rsplit_once('.'));
+                self.is_get
+                    && extension
+                        .is_none_or(|(_, extension)| ["html", "htm", "php"].contains(&extension))
+            }
+            (None, accepted) => accepted.contains("text/html"),
+        }
+    }
+
+    /// The kind of device that sent it.
+    pub fn device(&self) -> Device {
+        Device::of((self.header)("user-agent").unwrap_or_default())
+    }
+
+    fn text(&self, name: &str) -> Option<&'a str> {
+        str::from_utf8((self.header)(name)?).ok()
+    }
+
+    fn referrer(&self) -> Option<String> {
+        let site = |authority: &str| {
+            let host = authority.rsplit('@').next()?.split(':').next()?.to_ascii_lowercase();
+            Some(host.strip_prefix("www.").unwrap_or(&host).to_owned())
+        };
+        let referrer =
+            site(self.text("referer")?.split_once("://")?.1.split(['/', '?', '#']).next()?)?;
+        let is_host =
+            referrer.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"-._".contains(&byte));
+        (Some(&referrer) != self.text("host").and_then(site).as_ref())
+            .then(|| if is_host { referrer } else { OTHER.into() })
+    }
+}
+
+impl Dimension {
+    /// Its value for a request, unless that is null.
+    pub fn read<'a, 'h: 'a>(&'a self, head: &Head<'h>) -> Option<Cow<'a, str>> {
+        let value = match &self.source {
+            Source::Path => return Some(self.path(head.path)),
+            Source::Query(name) => {
+                form_urlencoded::parse(head.query.as_bytes()).find(|(key, _)| key == name)?.1
+            }
+            Source::Referrer => head.referrer()?.into(),
+            Source::Device => head.device().name().into(),
+            Source::Country(header) => {
+                let is_code = |code: &&str| {
+                    code.len() == 2 && code.bytes().all(|byte| byte.is_ascii_alphabetic())
+                };
+                head.text(header).filter(is_code)?.to_ascii_uppercase().into()
+            }
+        };
+        let is_kept = match self.values.as_slice() {
+            [] => {
+                value.len() <= MAX_VALUE_BYTES
+                    && !value.contains(char::is_control)
+                    && !could_identify(&value)
+            }
+            values => values.iter().any(|kept| *kept == value),
+        };
+        (!value.is_empty()).then(|| if is_kept { value } else { OTHER.into() })
+    }
+
+    fn path(&self, path: &str) -> Cow<'_, str> {
+        if !self.values.is_empty() {
+            return self
+                .values
+                .iter()
+                .find(|pattern| matches(pattern, path))
+                .map_or(OTHER, String::as_str)
+                .into();
+        }
+        // What follows a semicolon is a parameter, and often a session's.
+        let segments = path.split('/').map(|segment| segment.split(';').next().unwrap_or_default());
+        let path = Vec::from_iter(
+            segments.map(|segment| if could_identify(segment) { "*" } else { segment }),
+        )
+        .join("/");
+        if path.len() <= MAX_VALUE_BYTES { path.into() } else { OTHER.into() }
+    }
+}
+
+/// `*` stands for one segment, and `**` for all the rest.
+fn matches(pattern: &str, path: &str) -> bool {
+    let mut segments = path.trim_end_matches('/').split('/');
+    for wanted in pattern.trim_end_matches('/').split('/') {
+        match (wanted, segments.next()) {
+            ("**", _) => return true,
+            (wanted, Some(segment)) if wanted == "*" || wanted == segment => {}
+            _ => return false,
+        }
+    }
+    segments.next().is_none()
+}

@@ -1,0 +1,302 @@
+//! Reading an application from its TOML file.
+
+use std::collections::BTreeMap;
+use std::ops::RangeInclusive;
+use std::time::Duration;
+
+use serde::Deserialize;
+use sworn_query::{Field, Interval, Schema, Task, Type};
+
+use crate::app::{App, Fact, HEALTH, Mode, NamedTask, TIME_COLUMN};
+use crate::blind::{MAX_BATCH, Slots};
+use crate::dimension::{Dimension, MAX_VALUE_BYTES, Source};
+use crate::feature::{Domain, Feature};
+
+const MAX_FILE_BYTES: usize = 64 << 10;
+const MAX_NAME_BYTES: usize = 31;
+/// Of features, of dimensions and of tasks.
+const MAX_ITEMS: usize = 32;
+const MAX_MAGNITUDE: i64 = 1_000_000_000;
+/// Unless its file says otherwise, a number has at most this many buckets.
+const BUCKETS: u32 = 32;
+const SECOND: Duration = Duration::from_secs(1);
+const HOUR: Duration = Duration::from_hours(1);
+const DAY: Duration = Duration::from_hours(24);
+/// A cookie's lifetime spans at most this many rotations.
+const MAX_ROTATIONS: u32 = 32;
+
+/// Why a file is no application.
+#[derive(Debug, PartialEq, Eq, thiserror::Error)]
+#[error("{0}")]
+pub struct InvalidApp(pub(crate) String);
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct File {
+    name: String,
+    #[serde(default)]
+    mode: Mode,
+    #[serde(alias = "purposes")]
+    purpose: toml::Value,
+    audience: u64,
+    forward: Option<String>,
+    rotate: Option<String>,
+    lifetime: Option<String>,
+    min_batch: Option<u32>,
+    hold: Option<String>,
+    aggregator: Option<String>,
+    #[serde(default)]
+    features: BTreeMap<String, toml::Value>,
+    #[serde(default)]
+    request: BTreeMap<String, DimensionFile>,
+    tasks: BTreeMap<String, String>,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct NumberFile {
+    min: i64,
+    max: i64,
+    bucket: Option<u32>,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct DimensionFile {
+    path: Option<Vec<String>>,
+    query: Option<String>,
+    referrer: Option<String>,
+    device: Option<String>,
+    country: Option<String>,
+    values: Option<Vec<String>>,
+}
+
+/// The file of an application that counts pages, referrers, campaigns, devices and visitors.
+pub fn preset(name: &str) -> String {
+    format!("name = {name:?}\n{}", include_str!("preset.toml"))
+}
+
+impl App {
+    /// Reads its file. Whether it keeps to its [`Budget`](crate::Budget) is a question of its own.
+    pub fn parse(text: &str) -> Result<Self, InvalidApp> {
+        if text.len() > MAX_FILE_BYTES {
+            return Err(InvalidApp(format!(
+                "an application's file can have at most {} KiB",
+                MAX_FILE_BYTES >> 10
+            )));
+        }
+        let file: File = toml::from_str(text)
+            .map_err(|why| InvalidApp(why.to_string().trim_end().to_owned()))?;
+        file.check().map_err(InvalidApp)
+    }
+}
+
+impl File {
+    fn check(self) -> Result<App, String> {
+        let name = checked_name(&self.name).map_err(|why| format!("name: {why}"))?;
+        let features = section("features", self.features, feature)?;
+        let dimensions = section("request", self.request, dimension)?;
+        let columns = features.iter().map(|feature| Field::new(&feature.name, feature.ty()));
+        let columns = columns
+            .chain(dimensions.iter().map(|dimension| Field::new(&dimension.name, Type::Text)));
+        let columns = Vec::from_iter(
+            columns.chain(Fact::ALL.map(|fact| Field::new(fact.name(), Type::Boolean))),
+        );
+        Schema::new(&columns, None).map_err(|why| {
+            format!("{why}; every request has {}", Fact::ALL.map(Fact::name).join(", "))
+        })?;
+        let tasks = section("tasks", self.tasks, |own, sql| {
+            task(&name, &own, &sql, &columns, features.len())
+        })?;
+        if tasks.is_empty() {
+            return Err("tasks: an application needs at least one".into());
+        } else if tasks
+            .iter()
+            .enumerate()
+            .any(|(place, task)| tasks[..place].iter().any(|other| other.stream == task.stream))
+        {
+            return Err("tasks: two names differ only in case".into());
+        }
+
+        let lifetime = length("lifetime", self.lifetime, 90 * DAY, SECOND..=400 * DAY)?;
+        let rotate = length(
+            "rotate",
+            self.rotate,
+            lifetime.min(30 * DAY),
+            lifetime / MAX_ROTATIONS..=400 * DAY,
+        )?;
+        let forward = match self.forward {
+            Some(forward) if forward == "each" => None,
+            forward => Some(length("forward", forward, SECOND, SECOND / 1000..=HOUR)?),
+        };
+        let min_batch = self.min_batch.unwrap_or(10);
+        if !(1..=MAX_BATCH / 2).contains(&min_batch) {
+            return Err(format!("min_batch: give a number from 1 to {}", MAX_BATCH / 2));
+        } else if self.aggregator.as_ref().is_some_and(|address| {
+            address
+                .rsplit_once(':')
+                .is_none_or(|(host, port)| host.contains('/') || port.parse::<u16>().is_err())
+        }) {
+            return Err("aggregator: write it as HOST:PORT".into());
+        }
+        Ok(App {
+            slots: if self.mode == Mode::Blind {
+                Slots::new(&features, &tasks)?
+            } else {
+                Slots::default()
+            },
+            is_read: (0..columns.len())
+                .map(|id| tasks.iter().any(|task| task.task.use_of(id).is_some()))
+                .collect(),
+            purposes: purposes(self.purpose)
+                .ok_or("purpose: give one such as \"analytics.reporting\", or a list of them")?,
+            hold: length("hold", self.hold, HOUR, SECOND / 10..=DAY)?,
+            mode: self.mode,
+            audience: self.audience,
+            aggregator: self.aggregator,
+            name,
+            forward,
+            rotate,
+            lifetime,
+            min_batch,
+            features,
+            dimensions,
+            tasks,
+        })
+    }
+}
+
+/// Reads each item of a table, and says which one is at fault.
+fn section<T, U>(
+    title: &str,
+    items: BTreeMap<String, T>,
+    read: impl Fn(String, T) -> Result<U, String>,
+) -> Result<Vec<U>, String> {
+    if items.len() > MAX_ITEMS {
+        return Err(format!("{title}: an application can have at most {MAX_ITEMS}"));
+    }
+    let read = |(name, item): (String, T)| {
+        checked_name(&name)
+            .and_then(|own| read(own, item))
+            .map_err(|why| format!("{title}.{name}: {why}"))
+    };
+    items.into_iter().map(read).collect()
+}
+
+/// A name must serve in SQL, in a cookie's name and as a key of RFC 9651, which has no capitals.
+fn checked_name(name: &str) -> Result<String, String> {
+    let is_valid = name.len() <= MAX_NAME_BYTES
+        && name.starts_with(|c: char| c.is_ascii_alphabetic())
+        && name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_');
+    is_valid.then(|| name.to_ascii_lowercase()).ok_or_else(|| {
+        format!("a name has up to {MAX_NAME_BYTES} letters, digits and underscores, and starts with a letter")
+    })
+}
+
+fn length(
+    key: &str,
+    text: Option<String>,
+    default: Duration,
+    range: RangeInclusive<Duration>,
+) -> Result<Duration, String> {
+    let Some(text) = text else { return Ok(default) };
+    let nanos = Interval::parse(&text).and_then(|length| u64::try_from(length.nanos()).ok());
+    nanos
+        .map(Duration::from_nanos)
+        .filter(|length| range.contains(length) && length.subsec_nanos() % 1000 == 0)
+        .ok_or_else(|| {
+            let [least, most] = [range.start(), range.end()]
+                .map(|end| Interval::from_nanos(end.as_nanos() as i128).unwrap_or_default());
+            format!("{key}: give a length of time with its unit, from {least} to {most}")
+        })
+}
+
+fn purposes(value: toml::Value) -> Option<String> {
+    let list = value
+        .clone()
+        .try_into::<Vec<String>>()
+        .or_else(|_| value.try_into().map(|one| vec![one]))
+        .ok()?
+        .join(", ");
+    let is_plain = list.chars().all(|c| c.is_ascii_alphanumeric() || "_-., ()".contains(c));
+    (is_plain && !list.trim().is_empty()).then_some(list)
+}
+
+fn listed(values: Vec<String>) -> Result<Vec<String>, String> {
+    let is_valid = |(place, value): (usize, &String)| {
+        (1..=MAX_VALUE_BYTES).contains(&value.len())
+            && !value.contains(char::is_control)
+            && !values[..place].contains(value)
+    };
+    match values.iter().enumerate().all(is_valid) {
+        true => Ok(values),
+        false => Err(format!(
+            "the values must differ, and each have from 1 to {MAX_VALUE_BYTES} bytes of plain text"
+        )),
+    }
+}
+
+fn feature(name: String, value: toml::Value) -> Result<Feature, String> {
+    const USAGE: &str =
+        "write a category as [\"a\", \"b\"], and a whole number as { min = 0, max = 9 }";
+    let domain = if value.is_table() {
+        let NumberFile { min, max, bucket } = value.try_into().or(Err(USAGE))?;
+        if !(-MAX_MAGNITUDE <= min && min <= max && max <= MAX_MAGNITUDE) || bucket == Some(0) {
+            return Err(format!(
+                "min must not exceed max, both must be within {MAX_MAGNITUDE} of 0, and a bucket must be at least 1"
+            ));
+        }
+        Domain::Number {
+            min,
+            max,
+            bucket: bucket.unwrap_or(((max - min + 1) as u32).div_ceil(BUCKETS)),
+        }
+    } else {
+        Domain::Category(listed(
+            value.try_into().ok().filter(|values: &Vec<_>| !values.is_empty()).ok_or(USAGE)?,
+        )?)
+    };
+    Ok(Feature { name, domain })
+}
+
+fn dimension(name: String, file: DimensionFile) -> Result<Dimension, String> {
+    let DimensionFile { path, query, referrer, device, country, values } = file;
+    let is_pattern = |pattern: &String| {
+        let segments = pattern.strip_suffix("/**").unwrap_or(pattern).split('/');
+        pattern.starts_with('/')
+            && segments.into_iter().all(|segment| segment == "*" || !segment.contains('*'))
+    };
+    let is_header = |name: &str| {
+        !name.is_empty() && name.chars().all(|c| c.is_ascii_alphanumeric() || c == '-')
+    };
+    let (source, values) = match (path, query, referrer.as_deref(), device.as_deref(), country) {
+        (Some(patterns), None, None, None, None) if values.is_none() => match patterns.iter().all(is_pattern) {
+            true => (Source::Path, Some(patterns)),
+            false => return Err("a pattern starts with /, and has * for a whole segment or a last ** for the rest".into()),
+        },
+        (None, Some(parameter), None, None, None) => (Source::Query(parameter), values),
+        (None, None, Some("host"), None, None) => (Source::Referrer, values),
+        (None, None, None, Some("class"), None) => (Source::Device, values),
+        (None, None, None, None, Some(header)) if is_header(&header) => (Source::Country(header.to_ascii_lowercase()), values),
+        _ => return Err("give one of path = [patterns], query = \"parameter\", referrer = \"host\", device = \"class\" and country = \"Header-Name\"".into()),
+    };
+    Ok(Dimension { name, source, values: listed(values.unwrap_or_default())? })
+}
+
+fn task(
+    app: &str,
+    name: &str,
+    sql: &str,
+    columns: &[Field],
+    features: usize,
+) -> Result<NamedTask, String> {
+    if name == HEALTH {
+        return Err("every application has a stream of that name already".into());
+    }
+    let task = Task::new(sql, columns).map_err(|why| why.to_string())?;
+    let fields = [vec![Field::new(TIME_COLUMN, Type::TIMESTAMP)], task.fields()].concat();
+    Schema::new(&fields, Some(TIME_COLUMN))
+        .map_err(|why| format!("{why}; give it another name with AS"))?;
+    let reads_features = (0..features).any(|id| task.use_of(id).is_some());
+    Ok(NamedTask { stream: format!("{app}_{name}"), fields, task, reads_features })
+}

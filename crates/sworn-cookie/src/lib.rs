@@ -1,0 +1,40 @@
+//! Internal to Sworn: applications, cookies, reports and the anonymity budget.
+//!
+//! An [`App`] says which features a cookie holds and which tasks count requests. An edge opens a
+//! [`Visitor`] from a sealed cookie, or adds a [`blind`] one without reading it. It sends
+//! [`Report`]s of its [`Groups`] to the aggregator.
+//!
+//! This crate does no I/O and reads no clock.
+
+mod agent;
+mod app;
+pub mod blind;
+mod budget;
+mod dimension;
+mod envelope;
+mod feature;
+mod file;
+mod groups;
+mod headers;
+mod identifier;
+mod report;
+mod row;
+mod sealed;
+mod secret;
+#[cfg(test)]
+mod tests;
+
+pub use agent::Device;
+pub use app::{App, Fact, Mode, NamedTask, TIME_COLUMN};
+pub use budget::Budget;
+pub use dimension::{Dimension, Head};
+pub use envelope::{Envelope, Flaw};
+pub use feature::{Code, Feature, Features};
+pub use file::{InvalidApp, preset};
+pub use groups::{Group, Groups};
+pub use headers::{Change, FEATURES_HEADER, SET_HEADER, describe};
+pub use identifier::{cookie_could_identify, could_identify};
+pub use report::{Ack, Address, Counter, Counters, Entry, Report};
+pub use row::{Row, decode_row, encode_row, encode_text, encode_value};
+pub use sealed::{Day, Visitor};
+pub use secret::Secret;

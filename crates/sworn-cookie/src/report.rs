@@ -1,0 +1,323 @@
+//! The datagrams between an edge and its aggregator.
+
+use std::ops::{Index, IndexMut};
+
+use sworn_query::codec::{Malformed, Reader, Writer};
+use sworn_query::{Partial, Timestamp};
+
+use crate::blind::Sum;
+use crate::envelope::Flaw;
+use crate::groups::Group;
+use crate::row::{Row, decode_row, encode_row};
+use crate::secret::Secret;
+
+const FORMAT: u8 = 1;
+/// With its head, a report of this many bytes of entries needs no fragments on any path.
+const ENTRY_BYTES: usize = 1050;
+/// No list in a datagram can be longer than the datagram.
+const MAX_ITEMS: usize = 1 << 16;
+
+/// What an edge counted in one period, or a part of that. It never changes once it has a number.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Report {
+    /// Drawn at random each time that an edge starts.
+    pub run: u64,
+    /// Its place in the run, from 0.
+    pub number: u64,
+    /// When the period began.
+    pub time: Timestamp,
+    /// The version whose tasks it is for.
+    pub version: u64,
+    /// What went on.
+    pub counters: Counters,
+    /// What the tasks counted.
+    pub entries: Vec<Entry>,
+}
+
+/// A part of a report.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Entry {
+    /// One group of a task.
+    Group(Group),
+    /// The blind cookies of requests that are equal in this row, which has no features.
+    Blind(Row, Sum),
+}
+
+/// Which reports of a run the aggregator has made durable.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Ack {
+    /// The run.
+    pub run: u64,
+    /// All those numbered below this,
+    pub next: u64,
+    /// and these.
+    pub later: Vec<u64>,
+}
+
+/// The part of a datagram that is in the clear, and finds its key.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Address {
+    /// The application's ID.
+    pub app: u64,
+    /// The edge's ID.
+    pub device: u64,
+    /// The version whose key it is under.
+    pub version: u64,
+}
+
+/// A column of an application's health.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[expect(missing_docs, reason = "`help` describes them")]
+pub enum Counter {
+    Requests,
+    Forged,
+    Expired,
+    OutOfRange,
+    Identifiers,
+    Withheld,
+    Lost,
+    Crashes,
+}
+
+/// A number for each [`Counter`].
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Counters(pub [u64; Counter::ALL.len()]);
+
+impl Counter {
+    /// In the order of their columns.
+    pub const ALL: [Self; 8] = [
+        Self::Requests,
+        Self::Forged,
+        Self::Expired,
+        Self::OutOfRange,
+        Self::Identifiers,
+        Self::Withheld,
+        Self::Lost,
+        Self::Crashes,
+    ];
+
+    /// The name of its column.
+    pub fn name(self) -> &'static str {
+        [
+            "requests",
+            "forged",
+            "expired",
+            "out_of_range",
+            "identifiers",
+            "withheld",
+            "lost",
+            "crashes",
+        ][self as usize]
+    }
+
+    /// What it counts.
+    pub fn help(self) -> &'static str {
+        match self {
+            Self::Requests => "Requests for the origin.",
+            Self::Forged => "Cookies that no key of this region made.",
+            Self::Expired => "Cookies that outlived their lifetime or their version.",
+            Self::OutOfRange => "Cookies and Sworn-Set headers with a value that is not valid.",
+            Self::Identifiers => "Other cookies that look like identifiers.",
+            Self::Withheld => "Requests counted with no features, as their batch was too small.",
+            Self::Lost => "Requests that no task counted.",
+            Self::Crashes => "Runs of the edge that ended before their last report.",
+        }
+    }
+}
+
+impl From<Flaw> for Counter {
+    fn from(flaw: Flaw) -> Self {
+        match flaw {
+            Flaw::Forged => Self::Forged,
+            Flaw::Expired => Self::Expired,
+            Flaw::OutOfRange => Self::OutOfRange,
+        }
+    }
+}
+
+impl Counters {
+    /// Adds each of another's.
+    pub fn merge(&mut self, other: &Self) {
+        self.0.iter_mut().zip(other.0).for_each(|(own, count)| *own = own.saturating_add(count));
+    }
+}
+
+impl Index<Counter> for Counters {
+    type Output = u64;
+
+    fn index(&self, counter: Counter) -> &u64 {
+        &self.0[counter as usize]
+    }
+}
+
+impl IndexMut<Counter> for Counters {
+    fn index_mut(&mut self, counter: Counter) -> &mut u64 {
+        &mut self.0[counter as usize]
+    }
+}
+
+impl Report {
+    /// Cuts it into parts that each fit a datagram, numbered from its own number on. Only an entry
+    /// that is too large alone makes a longer one.
+    pub fn split(mut self) -> Vec<Self> {
+        let (entries, mut bytes) = (std::mem::take(&mut self.entries), 0);
+        let mut parts = Vec::new();
+        for entry in entries {
+            let size = Writer::collect(|w| entry.encode(w)).len();
+            if bytes > 0 && bytes + size > ENTRY_BYTES {
+                let next = Self {
+                    number: self.number + 1,
+                    counters: Counters::default(),
+                    entries: Vec::new(),
+                    ..self
+                };
+                parts.push(std::mem::replace(&mut self, next));
+                bytes = 0;
+            }
+            bytes += size;
+            self.entries.push(entry);
+        }
+        parts.push(self);
+        parts
+    }
+
+    /// Whether it has any blind cookies.
+    pub fn has_sums(&self) -> bool {
+        self.entries.iter().any(|entry| matches!(entry, Entry::Blind(..)))
+    }
+
+    /// Writes it.
+    pub fn encode(&self, w: &mut Writer) {
+        [self.run, self.number, self.version]
+            .into_iter()
+            .chain(self.counters.0)
+            .for_each(|number| w.uint(number));
+        self.time.encode(w);
+        w.list(&self.entries, Entry::encode);
+    }
+
+    /// Reads one.
+    pub fn decode(r: &mut Reader<'_>) -> Result<Self, Malformed> {
+        let (run, number, version, mut counters) =
+            (r.uint()?, r.uint()?, r.uint()?, Counters::default());
+        counters.0.iter_mut().try_for_each(|count| r.uint().map(|read| *count = read))?;
+        Ok(Self {
+            run,
+            number,
+            version,
+            counters,
+            time: Timestamp::decode(r)?,
+            entries: r.list(MAX_ITEMS, Entry::decode)?,
+        })
+    }
+
+    /// Its datagram. The run's reports that are numbered below `floor` have been acknowledged.
+    pub fn seal(&self, floor: u64, address: Address, key: &Secret) -> Vec<u8> {
+        address.seal(false, key, |w| {
+            w.uint(floor);
+            self.encode(w);
+        })
+    }
+
+    /// The report in a datagram, and its floor.
+    pub fn open(datagram: &[u8], key: &Secret) -> Option<(Self, u64)> {
+        Address::open(datagram, false, key, |r| {
+            r.uint().and_then(|floor| Ok((Self::decode(r)?, floor)))
+        })
+    }
+}
+
+impl Entry {
+    fn encode(&self, w: &mut Writer) {
+        w.flag(matches!(self, Self::Blind(..)));
+        match self {
+            Self::Blind(row, sum) => {
+                w.bytes(&encode_row(row));
+                sum.encode(w);
+            }
+            Self::Group(Group { task, key, partials }) => {
+                w.bytes(&encode_row(key));
+                w.size(*task);
+                w.list(partials, |partial, w| {
+                    w.uint(partial.count);
+                    w.int(partial.sum);
+                    w.option(partial.bounds, |(min, max), w| {
+                        [min, max].into_iter().for_each(|bound| w.int(bound))
+                    });
+                });
+            }
+        }
+    }
+
+    fn decode(r: &mut Reader<'_>) -> Result<Self, Malformed> {
+        let partial = |r: &mut Reader<'_>| {
+            Ok(Partial {
+                count: r.uint()?,
+                sum: r.int()?,
+                bounds: r.option(|r| Ok((r.int()?, r.int()?)))?,
+            })
+        };
+        Ok(match (r.flag()?, decode_row(r.bytes()?)?) {
+            (true, row) => Self::Blind(row, Sum::decode(r)?),
+            (false, key) => {
+                Self::Group(Group { key, task: r.uint()?, partials: r.list(MAX_ITEMS, partial)? })
+            }
+        })
+    }
+}
+
+impl Ack {
+    /// Whether it covers the report of its run with this number.
+    pub fn has(&self, number: u64) -> bool {
+        number < self.next || self.later.contains(&number)
+    }
+
+    /// Its datagram.
+    pub fn seal(&self, address: Address, key: &Secret) -> Vec<u8> {
+        address.seal(true, key, |w| {
+            w.uint(self.run);
+            w.uint(self.next);
+            w.list(&self.later, |&number, w| w.uint(number));
+        })
+    }
+
+    /// The acknowledgement in a datagram.
+    pub fn open(datagram: &[u8], key: &Secret) -> Option<Self> {
+        Address::open(datagram, true, key, |r| {
+            Ok(Self { run: r.uint()?, next: r.uint()?, later: r.list(MAX_ITEMS, Reader::uint)? })
+        })
+    }
+}
+
+impl Address {
+    /// The one that a datagram claims.
+    pub fn of(datagram: &[u8]) -> Option<Self> {
+        Self::decode(&mut Reader::new(datagram)).ok().map(|(address, _)| address)
+    }
+
+    fn decode(r: &mut Reader<'_>) -> Result<(Self, bool), Malformed> {
+        r.version("datagram", FORMAT)?;
+        Ok((Self { app: r.uint()?, device: r.uint()?, version: r.uint()? }, r.flag()?))
+    }
+
+    fn seal(self, is_ack: bool, key: &Secret, encode: impl FnOnce(&mut Writer)) -> Vec<u8> {
+        Writer::collect(|w| {
+            w.byte(FORMAT);
+            [self.app, self.device, self.version].into_iter().for_each(|number| w.uint(number));
+            w.flag(is_ack);
+            w.raw(&key.seal(&w.0, &Writer::collect(encode)));
+        })
+    }
+
+    fn open<T>(
+        datagram: &[u8],
+        is_ack: bool,
+        key: &Secret,
+        decode: impl FnOnce(&mut Reader<'_>) -> Result<T, Malformed>,
+    ) -> Option<T> {
+        let mut r = Reader::new(datagram);
+        Self::decode(&mut r).ok().filter(|&(_, kind)| kind == is_ack)?;
+        Reader::whole(&key.open(&datagram[..datagram.len() - r.rest().len()], r.rest())?, decode)
+            .ok()
+    }
+}

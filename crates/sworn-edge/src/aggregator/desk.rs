@@ -1,0 +1,247 @@
+//! One application's reports, round by round: merge, make durable, ship, acknowledge.
+
+use std::collections::{BTreeMap, HashMap};
+use std::net::SocketAddr;
+use std::sync::Arc;
+use std::sync::mpsc::{Receiver, RecvTimeoutError};
+use std::time::{Duration, Instant, SystemTime};
+
+use rand_core::{OsRng, RngCore};
+use sworn_cookie::{Ack, Address, Counter, Counters, Entry, Groups, Report, Secret};
+use sworn_query::codec::{Reader, Writer};
+use sworn_query::{Batch, Field, Timestamp, Value};
+
+use super::ledger::{Ledger, MEMORY};
+use super::shipping::{Parcel, Shipping};
+use super::{Aggregator, Verdict};
+use crate::briefing::{AggregatorKeys, Briefing, report_key};
+use crate::error::{Error, Trouble};
+use crate::keep::Keep;
+
+const FILE: &str = "ledger";
+const IDLE: Duration = Duration::from_millis(250);
+/// A round ends after this long, even if more reports are waiting.
+const LONGEST_ROUND: Duration = Duration::from_millis(100);
+/// With this many rows waiting for the publisher, reports are left with their edges.
+const MAX_WAITING_ROWS: usize = 1 << 17;
+const NUMBERS_IN_AN_ACK: usize = 100;
+
+pub(super) enum Event {
+    Datagram(Vec<u8>, SocketAddr),
+    Briefed(Option<Box<Briefing<AggregatorKeys>>>),
+}
+
+pub(super) struct Desk {
+    aggregator: Arc<Aggregator>,
+    keep: Arc<Keep>,
+    rules: Option<Box<Briefing<AggregatorKeys>>>,
+    ledger: Ledger,
+    /// Whether the ledger has reports or rows that its file lacks.
+    is_unsaved: bool,
+    shipping: Shipping,
+    troubles: [Trouble; 2],
+    round: Round,
+}
+
+/// What the reports of one round come to.
+#[derive(Default)]
+struct Round {
+    /// By version and period. Edges' periods are aligned, so their groups merge.
+    groups: BTreeMap<(u64, Timestamp), Groups>,
+    /// By period and device.
+    health: BTreeMap<(Timestamp, String), Counters>,
+    /// The numbers to acknowledge, by where they came from and their run.
+    replies: HashMap<(SocketAddr, Address, u64), (Secret, Vec<u64>)>,
+}
+
+impl Desk {
+    pub(super) fn open(aggregator: Arc<Aggregator>, keep: Arc<Keep>) -> Result<Self, Error> {
+        let ledger = match keep.read(FILE)?.first() {
+            Some(frame) => Reader::whole(frame, Ledger::decode)?,
+            None => Ledger { id: OsRng.next_u64(), ..Ledger::default() },
+        };
+        let (rules, is_unsaved, shipping, troubles, round) = Default::default();
+        Ok(Self { aggregator, keep, rules, ledger, is_unsaved, shipping, troubles, round })
+    }
+
+    /// Works until its application is gone.
+    pub(super) fn run(mut self, queue: &Receiver<Event>) {
+        loop {
+            let first = match queue.recv_timeout(IDLE) {
+                Err(RecvTimeoutError::Disconnected) => return,
+                first => first.ok(),
+            };
+            let (start, has_room) = (Instant::now(), self.ledger.waiting_rows() < MAX_WAITING_ROWS);
+            let rest = std::iter::from_fn(|| {
+                (start.elapsed() < LONGEST_ROUND).then(|| queue.try_recv().ok())?
+            });
+            for event in first.into_iter().chain(rest) {
+                match event {
+                    Event::Datagram(datagram, from) => {
+                        let verdict = has_room.then(|| self.take(&datagram, from)).flatten();
+                        self.aggregator.count(verdict.unwrap_or(Verdict::Ignored));
+                    }
+                    Event::Briefed(rules) => {
+                        self.pack();
+                        self.rules = rules;
+                    }
+                }
+            }
+            self.end_round();
+        }
+    }
+
+    /// Takes a datagram, unless it is no report that can be read yet.
+    fn take(&mut self, datagram: &[u8], from: SocketAddr) -> Option<Verdict> {
+        let (rules, address) = (self.rules.as_ref()?, Address::of(datagram)?);
+        let (_, device) = rules.reporters.iter().find(|(id, _)| *id == address.device)?;
+        let key = report_key(&rules.version(address.version).ok()?.keys.reports, address.device);
+        let (Report { run, number, time, version, mut counters, entries }, floor) =
+            Report::open(datagram, &key)?;
+        let sums = entries.iter().filter_map(|entry| {
+            if let Entry::Blind(_, sum) = entry { Some(sum.version) } else { None }
+        });
+        sums.chain([version])
+            .all(|version| version <= rules.live.number || rules.version(version).is_ok())
+            .then_some(())?;
+
+        self.round.replies.entry((from, address, run)).or_insert((key, Vec::new())).1.push(number);
+        let is_ancient = time.nanos() + MEMORY < Timestamp::from(SystemTime::now()).nanos();
+        let is_forgotten = is_ancient && !self.ledger.runs.contains_key(&(address.device, run));
+        if is_forgotten || !self.ledger.admit((address.device, run), number, floor, time) {
+            return Some(Verdict::Repeated);
+        }
+        self.is_unsaved = true;
+        if let Ok(own) = rules.version(version) {
+            let groups = self.round.groups.entry((version, time)).or_default();
+            for entry in entries {
+                match entry {
+                    Entry::Group(group) => groups.merge(group),
+                    Entry::Blind(row, sum) => {
+                        let source = rules
+                            .version(sum.version)
+                            .ok()
+                            .and_then(|source| Some((&source.app, source.keys.private.as_ref()?)));
+                        let source = source.filter(|_| sum.cookies() >= own.app.min_batch);
+                        if !sum.count(&row, &own.app, source, groups) {
+                            counters[Counter::Withheld] =
+                                counters[Counter::Withheld].saturating_add(sum.cookies().into());
+                        }
+                    }
+                }
+            }
+        } else {
+            counters[Counter::Lost] = counters[Counter::Requests];
+        }
+        if counters != Counters::default() {
+            self.round.health.entry((time, device.clone())).or_default().merge(&counters);
+        }
+        Some(Verdict::New)
+    }
+
+    /// Puts the round's rows in the ledger.
+    fn pack(&mut self) {
+        let Some(rules) = &self.rules else { return };
+        let mut tables = BTreeMap::<(u64, String), (Vec<Field>, Vec<Vec<Value>>)>::new();
+        for ((version, time), groups) in std::mem::take(&mut self.round.groups) {
+            for group in groups.finish() {
+                let Some(named) =
+                    rules.version(version).ok().and_then(|own| own.app.tasks.get(group.task))
+                else {
+                    continue;
+                };
+                let row = named
+                    .task
+                    .finish(&group.key, &group.partials)
+                    .map(|values| [vec![Value::Timestamp(time)], values].concat());
+                tables
+                    .entry((version, named.stream.clone()))
+                    .or_insert_with(|| (named.fields.clone(), Vec::new()))
+                    .1
+                    .extend(row);
+            }
+        }
+        let (stream, fields) = rules.live.app.health();
+        let row = |((time, device), Counters(counts)): ((Timestamp, String), Counters)| {
+            let counts = counts.map(|count| Value::Integer(count.try_into().unwrap_or(i64::MAX)));
+            Vec::from_iter([Value::Timestamp(time), Value::Text(device)].into_iter().chain(counts))
+        };
+        tables.insert(
+            (0, stream),
+            (fields, std::mem::take(&mut self.round.health).into_iter().map(row).collect()),
+        );
+
+        let micros = (Timestamp::from(SystemTime::now()).nanos() / 1000) as u64;
+        for ((_, stream), (fields, mut rows)) in tables {
+            // Only an edge that breaks the protocol sends a value that does not fit.
+            rows.retain(|row| {
+                row.iter()
+                    .zip(&fields)
+                    .all(|(value, field)| value.with_cell(field.ty, |_| ()).is_some())
+            });
+            let types = Vec::from_iter(fields.iter().map(|field| field.ty));
+            let Some(rows) = Batch::from_rows(&types, &rows).filter(|rows| rows.rows() > 0) else {
+                continue;
+            };
+            self.ledger.last_parcel = micros.max(self.ledger.last_parcel + 1);
+            self.ledger.parcels.entry(stream).or_default().push(Parcel {
+                number: self.ledger.last_parcel,
+                fields,
+                rows,
+            });
+        }
+    }
+
+    fn end_round(&mut self) {
+        self.pack();
+        self.prepare();
+        let replies = std::mem::take(&mut self.round.replies);
+        if self.is_unsaved {
+            self.ledger.forget_runs(SystemTime::now().into());
+            let saved = self.keep.replace(FILE, &Writer::collect(|w| self.ledger.encode(w)));
+            // Nothing may be shipped or acknowledged that a restart would not know of.
+            let Some(_) = self.troubles[0].note("keep the ledger", saved) else { return };
+        }
+        let (waiting, script) = (self.ledger.waiting_rows(), || {
+            self.rules.as_ref().map(|rules| rules.live.app.script(None))
+        });
+        self.shipping.ship(&*self.aggregator.sink, &mut self.ledger, script);
+        // Rows that have gone leave the file in the next round.
+        self.is_unsaved = self.ledger.waiting_rows() < waiting;
+        for ((to, address, run), (key, numbers)) in replies {
+            let next = self.ledger.runs.get(&(address.device, run)).map_or(0, |run| run.next);
+            for later in numbers.chunks(NUMBERS_IN_AN_ACK) {
+                let ack = Ack {
+                    run,
+                    next,
+                    later: later.iter().copied().filter(|&number| number >= next).collect(),
+                };
+                // One that is lost only makes the edge ask again.
+                let _ = self.aggregator.socket.send_to(&ack.seal(address, &key), to);
+            }
+        }
+    }
+
+    /// Makes the streams ready for the newest version, unless the controller shares their publisher
+    /// and so has done that.
+    fn prepare(&mut self) {
+        let Some(rules) = self.rules.as_ref().filter(|rules| rules.live.app.aggregator.is_some())
+        else {
+            return;
+        };
+        let newest = rules.others.iter().fold(&rules.live, |newest, other| {
+            if other.number > newest.number { other } else { newest }
+        });
+        if newest.number != self.ledger.prepared {
+            let script = newest
+                .app
+                .script(rules.version(self.ledger.prepared).ok().map(|before| &before.app));
+            if self.troubles[1]
+                .note("make the streams", self.aggregator.sink.execute(&script))
+                .is_some()
+            {
+                (self.ledger.prepared, self.is_unsaved) = (newest.number, true);
+            }
+        }
+    }
+}

@@ -1,0 +1,276 @@
+//! What the owner can tell the controller to do.
+
+use std::time::SystemTime;
+
+use rand_core::OsRng;
+use serde::{Deserialize, Serialize};
+use sworn_client::internal::OutcomeBody;
+use sworn_cookie::blind::PrivateKey;
+use sworn_cookie::{App, Budget, Mode, Secret};
+
+use super::record::{Device, Record, Version};
+use super::{Controller, DEFAULT_REGION};
+use crate::briefing::Role;
+use crate::error::Error;
+use crate::link::link_key;
+
+/// Every device is sent each version that is not retired.
+const MAX_VERSIONS: usize = 128;
+const MAX_DEVICES: usize = 4096;
+
+/// One of the commands of `sworn app`.
+#[derive(Debug, Serialize, Deserialize)]
+#[serde(tag = "order", rename_all = "lowercase", deny_unknown_fields)]
+#[expect(missing_docs, reason = "the command's help describes them")]
+pub enum Order {
+    Apply { file: String },
+    List,
+    Show { app: String },
+    Remove { app: String },
+    Enrol { app: String, role: Role, region: Option<String>, device: Option<String> },
+    Revoke { app: String, device: String },
+    Rotate { app: String, retire: bool },
+}
+
+impl Controller {
+    /// Carries out an order.
+    pub fn obey(&self, order: Order) -> Result<OutcomeBody, Error> {
+        let notice =
+            |notice: String| OutcomeBody { notices: vec![notice], ..OutcomeBody::default() };
+        let shown = |shown: Vec<String>| OutcomeBody { shown, ..OutcomeBody::default() };
+        let name = |app: String| app.to_ascii_lowercase();
+        match order {
+            Order::Apply { file } => self.apply(&file).map(notice),
+            Order::List => self
+                .vault
+                .names()?
+                .iter()
+                .map(|name| describe(&self.require(name)?.1))
+                .collect::<Result<_, _>>()
+                .map(shown),
+            Order::Show { app } => {
+                Ok(shown(vec![self.require(&name(app))?.1.newest().text.clone()]))
+            }
+            Order::Remove { app } => self.remove(&name(app)).map(notice),
+            Order::Enrol { app, role, region, device } => {
+                self.enrol(&name(app), role, region, device)
+            }
+            Order::Revoke { app, device } => self.revoke(&name(app), &device).map(notice),
+            Order::Rotate { app, retire } => self.rotate(&name(app), retire).map(notice),
+        }
+    }
+
+    fn apply(&self, file: &str) -> Result<String, Error> {
+        let app = App::parse(file)?;
+        let (name, budget) = (&app.name, Budget::of(&app));
+        budget.check()?;
+        let version = fresh(&app, file);
+        loop {
+            let (old, now) = (self.find(name)?, SystemTime::now());
+            let before =
+                old.as_ref().map(|(_, record)| App::parse(&record.newest().text)).transpose()?;
+            before.iter().try_for_each(|before| check_successor(before, &app))?;
+            let (old, record) = match old {
+                None => (None, Record::new(Secret::random(&mut OsRng), version.clone(), now)),
+                Some((_, record)) if record.newest().text == file => {
+                    return Ok(format!(
+                        "{name}: version {} has this file already",
+                        record.newest().number
+                    ));
+                }
+                Some((old, mut record)) => {
+                    (Some(old), propose(&mut record, version.clone(), false).map(|()| record)?)
+                }
+            };
+            // An aggregator that is elsewhere makes the streams at its own publisher.
+            let (script, streams) = if app.aggregator.is_none() {
+                (Some(app.script(before.as_ref())), app.streams())
+            } else {
+                (None, Vec::new())
+            };
+            if self.vault.swap(
+                name,
+                old.as_deref(),
+                Some(&serde_json::to_vec(&record)?),
+                script.as_deref(),
+                &streams,
+            )? {
+                let streams =
+                    Vec::from_iter(app.streams().into_iter().map(|(stream, _)| stream)).join(", ");
+                return Ok(format!(
+                    "{name}: {}; {budget}\nits streams are {streams}",
+                    progress(&record)
+                ));
+            }
+        }
+    }
+
+    fn remove(&self, name: &str) -> Result<String, Error> {
+        while !self.vault.swap(name, Some(&self.require(name)?.0), None, None, &[])? {}
+        Ok(format!(
+            "{name}: removed with its keys and its devices' tokens; its streams stay until DROP STREAM"
+        ))
+    }
+
+    fn enrol(
+        &self,
+        name: &str,
+        role: Role,
+        region: Option<String>,
+        device: Option<String>,
+    ) -> Result<OutcomeBody, Error> {
+        let is_word = |word: &String| {
+            (1..=64).contains(&word.len())
+                && word.chars().all(|c| c.is_ascii_alphanumeric() || "-_.".contains(c))
+        };
+        if !region.iter().chain(&device).all(is_word) {
+            return Err(Error::Invalid("the name of a device or a region has up to 64 letters, digits, dots, hyphens and underscores".into()));
+        }
+        let (token, region) = (
+            Secret::random(&mut OsRng),
+            region.as_deref().unwrap_or(DEFAULT_REGION).to_ascii_lowercase(),
+        );
+        let notice = self.change(name, |record| {
+            let is_free = |name: &String| !name.starts_with("local-") && record.devices.iter().all(|other| other.name != *name);
+            let why = match (role, device.clone().or_else(|| (1..).map(|number| format!("{role}-{number}")).find(is_free)).filter(is_free)) {
+                (Role::Sidecar, _) if record.live.paillier.is_none() => "only a blind application has a sidecar",
+                (Role::Aggregator, _) if record.live.aggregator.is_none() => "its aggregator is the one inside `sworn serve`, as its file has no line aggregator = \"HOST:PORT\"",
+                _ if record.devices.len() == MAX_DEVICES => "it has as many devices as it can; revoke some",
+                (_, None) => "a device has that name already",
+                (_, Some(own)) => {
+                    record.devices.push(Device { name: own.clone(), role, region: region.clone(), key: link_key(&token), edition: 0 });
+                    record.revise();
+                    return Ok(format!("{name}: enrolled {own} in the region {region}; its token is not shown again"));
+                }
+            };
+            Err(Error::Invalid(format!("{name}: {why}")))
+        })?;
+        Ok(OutcomeBody {
+            tokens: vec![token.reveal()],
+            notices: vec![notice],
+            ..OutcomeBody::default()
+        })
+    }
+
+    fn revoke(&self, name: &str, device: &str) -> Result<String, Error> {
+        self.change(name, |record| {
+            let place = record.devices.iter().position(|other| other.name == device);
+            let place = place.ok_or_else(|| Error::Invalid(format!("{name} has no device named {device:?}; `sworn app list` shows those that it has")))?;
+            if device == "local-aggregator" {
+                return Err(Error::Invalid("the aggregator inside `sworn serve` has no token to revoke".into()));
+            }
+            record.devices.remove(place);
+            record.revise();
+            Ok(format!("{name}: revoked {device}; it still knows the keys that it had, until `sworn app rotate {name} --retire`"))
+        })
+    }
+
+    fn rotate(&self, name: &str, retires_older: bool) -> Result<String, Error> {
+        let text = self.require(name)?.1.newest().text.clone();
+        let version = fresh(&App::parse(&text)?, &text);
+        self.change(name, |record| match record.newest().text == text {
+            true => propose(record, version.clone(), retires_older)
+                .map(|()| format!("{name}: {}", progress(record))),
+            false => Err(Error::Failed("the application has just been changed; try again".into())),
+        })
+    }
+
+    /// Rotates, unless another process has since `seen` was read.
+    pub(super) fn rotate_when_due(&self, name: &str, seen: &Record) -> Result<(), Error> {
+        let version = fresh(&App::parse(&seen.live.text)?, &seen.live.text);
+        self.change(name, |record| match record.newest().secret == seen.live.secret {
+            true => propose(record, version.clone(), false),
+            false => Ok(()),
+        })
+    }
+}
+
+/// A first version, with keys of its own.
+fn fresh(app: &App, text: &str) -> Version {
+    Version {
+        number: 1,
+        text: text.to_owned(),
+        lifetime: app.lifetime,
+        rotate: app.rotate,
+        aggregator: app.aggregator.clone(),
+        secret: Secret::random(&mut OsRng),
+        paillier: (app.mode == Mode::Blind).then(|| PrivateKey::generate(&mut OsRng)),
+    }
+}
+
+fn propose(record: &mut Record, version: Version, retires_older: bool) -> Result<(), Error> {
+    if !retires_older
+        && record.older.iter().filter(|older| !older.is_retired).count() >= MAX_VERSIONS
+    {
+        return Err(Error::Invalid(format!(
+            "the cookies of {MAX_VERSIONS} versions still count; end them with `sworn app rotate --retire`"
+        )));
+    }
+    record.propose(version, retires_older, SystemTime::now());
+    record.advance(SystemTime::now());
+    Ok(())
+}
+
+fn check_successor(before: &App, app: &App) -> Result<(), Error> {
+    if (before.mode, before.aggregator.is_some()) != (app.mode, app.aggregator.is_some()) {
+        return Err(Error::Invalid(format!(
+            "{} cannot change its mode, or whether it has an aggregator of its own; remove it first",
+            app.name
+        )));
+    }
+    for (old, new) in before
+        .tasks
+        .iter()
+        .flat_map(|old| app.tasks.iter().map(move |new| (old, new)))
+        .filter(|(old, new)| old.stream == new.stream)
+    {
+        let clashes = |field: &&sworn_query::Field| {
+            old.fields
+                .iter()
+                .any(|old| old.name.eq_ignore_ascii_case(&field.name) && old.ty != field.ty)
+        };
+        if let Some(field) = new.fields.iter().find(clashes) {
+            return Err(Error::Invalid(format!(
+                "{} has a column {:?} of another type than {}; give the new one another name",
+                new.stream, field.name, field.ty
+            )));
+        }
+    }
+    Ok(())
+}
+
+fn progress(record: &Record) -> String {
+    let awaited = Vec::from_iter(record.awaited().map(|device| device.name.as_str())).join(", ");
+    match &record.rollout {
+        Some(rollout) => {
+            format!("version {} is on its way, and waits for {awaited}", rollout.version.number)
+        }
+        None => format!("version {} is live", record.live.number),
+    }
+}
+
+fn describe(record: &Record) -> Result<String, Error> {
+    let app = App::parse(&record.newest().text)?;
+    let counting = record
+        .older
+        .iter()
+        .filter(|older| !older.is_retired)
+        .map(|older| &older.version)
+        .chain([&record.live]);
+    let counting = Vec::from_iter(counting.map(|version| version.number.to_string())).join(", ");
+    let device = |device: &Device| {
+        let standing = match device.edition {
+            0 => "has never asked",
+            _ if record.is_current(device) => "is up to date",
+            _ => "is behind",
+        };
+        format!("\n  {} ({} in {}) {standing}", device.name, device.role, device.region)
+    };
+    let mode = if app.mode == Mode::Blind { "blind" } else { "sealed" };
+    Ok(format!(
+        "{} ({mode}): {}; cookies count from versions {counting}{}",
+        app.name,
+        progress(record),
+        String::from_iter(record.devices.iter().map(device))
+    ))
+}

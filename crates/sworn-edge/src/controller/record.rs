@@ -1,0 +1,305 @@
+//! All that the controller keeps of one application, and how that changes with time.
+
+use std::time::{Duration, SystemTime};
+
+use serde::{Deserialize, Serialize};
+use sworn_cookie::Secret;
+use sworn_cookie::blind::PrivateKey;
+
+use crate::briefing::{
+    self, AggregatorKeys, Briefing, EdgeKeys, Keys, Role, SidecarKeys, report_key,
+};
+use crate::error::Error;
+
+const FORMAT: u8 = 1;
+/// A new version waits this long for the devices of each role, and for an aggregator for good.
+const PATIENCE: Duration = Duration::from_secs(30);
+/// The aggregator keeps a retired version for at most this long, for reports that are on their way.
+const GRACE: Duration = Duration::from_hours(24);
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(super) struct Record {
+    format: u8,
+    /// Its ID is the application's, and it gives the tokens of devices that share the directory.
+    pub(super) secret: Secret,
+    edition: u64,
+    pub(super) live: Version,
+    pub(super) live_since: SystemTime,
+    pub(super) older: Vec<Older>,
+    pub(super) rollout: Option<Rollout>,
+    pub(super) devices: Vec<Device>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(super) struct Version {
+    pub(super) number: u64,
+    /// Its file.
+    pub(super) text: String,
+    /// These three are as the file says.
+    pub(super) lifetime: Duration,
+    pub(super) rotate: Duration,
+    pub(super) aggregator: Option<String>,
+    pub(super) secret: Secret,
+    pub(super) paillier: Option<PrivateKey>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(super) struct Older {
+    pub(super) version: Version,
+    /// When its cookies stop counting.
+    until: SystemTime,
+    pub(super) is_retired: bool,
+}
+
+/// A version on its way. Every device can read its cookies before any writes one.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(super) struct Rollout {
+    pub(super) version: Version,
+    /// The last role that has been told of it, with the edition and the time of that.
+    pub(super) stage: Role,
+    edition: u64,
+    since: SystemTime,
+    retires_older: bool,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(super) struct Device {
+    pub(super) name: String,
+    pub(super) role: Role,
+    pub(super) region: String,
+    pub(super) key: Secret,
+    /// That of the briefing that it last said it works by, or 0.
+    pub(super) edition: u64,
+}
+
+impl Record {
+    /// A first version goes live at once: no cookie has to be read, and edges keep their reports.
+    pub(super) fn new(secret: Secret, live: Version, now: SystemTime) -> Self {
+        Self {
+            format: FORMAT,
+            secret,
+            edition: 1,
+            live,
+            live_since: now,
+            older: Vec::new(),
+            rollout: None,
+            devices: Vec::new(),
+        }
+    }
+
+    pub(super) fn parse(bytes: &[u8]) -> Result<Self, Error> {
+        let record: Self = serde_json::from_slice(bytes)?;
+        (record.format == FORMAT)
+            .then_some(record)
+            .ok_or_else(|| Error::Failed("an application's record is from a later release".into()))
+    }
+
+    pub(super) fn newest(&self) -> &Version {
+        self.rollout.as_ref().map_or(&self.live, |rollout| &rollout.version)
+    }
+
+    /// Starts a version on its way, in place of any that has not got there.
+    pub(super) fn propose(&mut self, version: Version, retires_older: bool, now: SystemTime) {
+        let retires_older =
+            retires_older || self.rollout.as_ref().is_some_and(|rollout| rollout.retires_older);
+        let (version, edition) =
+            (Version { number: self.newest().number + 1, ..version }, self.revise());
+        self.rollout =
+            Some(Rollout { version, stage: Role::Aggregator, edition, since: now, retires_older });
+    }
+
+    /// Begins a new edition.
+    pub(super) fn revise(&mut self) -> u64 {
+        self.edition += 1;
+        self.edition
+    }
+
+    pub(super) fn is_due_to_rotate(&self, now: SystemTime) -> bool {
+        self.rollout.is_none() && now >= self.live_since + self.live.rotate
+    }
+
+    /// The devices that the rollout is waiting for. One that has never asked has nothing to unlearn.
+    pub(super) fn awaited(&self) -> impl Iterator<Item = &Device> {
+        self.devices.iter().filter(|device| {
+            self.rollout.as_ref().is_some_and(|rollout| {
+                device.role == rollout.stage && (1..rollout.edition).contains(&device.edition)
+            })
+        })
+    }
+
+    /// Moves the rollout on as far as it can go, and retires the versions whose time has come.
+    pub(super) fn advance(&mut self, now: SystemTime) {
+        loop {
+            let is_awaited = self.awaited().next().is_some();
+            let is_ready = |rollout: &mut Rollout| {
+                !is_awaited
+                    || (rollout.stage != Role::Aggregator && now >= rollout.since + PATIENCE)
+            };
+            let Some(rollout) = self.rollout.take_if(is_ready) else { break };
+            let edition = self.revise();
+            match Role::ALL.into_iter().find(|role| *role > rollout.stage) {
+                Some(stage) => {
+                    self.rollout = Some(Rollout { stage, edition, since: now, ..rollout })
+                }
+                None => {
+                    let version = std::mem::replace(&mut self.live, rollout.version);
+                    self.older.push(Older {
+                        until: now + version.lifetime,
+                        version,
+                        is_retired: false,
+                    });
+                    self.older
+                        .iter_mut()
+                        .filter(|_| rollout.retires_older)
+                        .for_each(|older| older.until = older.until.min(now));
+                    self.live_since = now;
+                }
+            }
+        }
+        let census =
+            |older: &[Older]| (older.len(), older.iter().filter(|older| older.is_retired).count());
+        let before = census(&self.older);
+        self.older.iter_mut().for_each(|older| older.is_retired |= now >= older.until);
+        self.older.retain(|older| now < older.until + GRACE.min(older.version.lifetime));
+        if census(&self.older) != before {
+            self.revise();
+        }
+    }
+
+    /// A device's briefing as JSON, unless it has this one already.
+    pub(super) fn brief(&self, device: &Device, edition: u64) -> Result<Option<String>, Error> {
+        let key = |version: &Version, label: &str| {
+            version.secret.derive(&format!("{label} in {}", device.region))
+        };
+        let (reports, public) = (
+            |version: &Version| version.secret.derive("reports"),
+            |version: &Version| version.paillier.as_ref().map(PrivateKey::public),
+        );
+        let json = match device.role {
+            _ if edition == self.edition => return Ok(None),
+            Role::Aggregator => self.briefing(device, |version| AggregatorKeys {
+                reports: reports(version),
+                private: version.paillier.clone(),
+            }),
+            Role::Edge => self.briefing(device, |version| EdgeKeys {
+                cookie: key(version, "cookie"),
+                report: report_key(&reports(version), device.key.id()),
+                tag: key(version, "tag"),
+                public: public(version),
+            }),
+            Role::Sidecar => self.briefing(device, |version| SidecarKeys {
+                own: key(version, "sidecar"),
+                tag: key(version, "tag"),
+                public: public(version),
+            }),
+        };
+        json.map(Some)
+    }
+
+    fn briefing<K: Keys>(
+        &self,
+        device: &Device,
+        keys: impl Fn(&Version) -> K,
+    ) -> Result<String, Error> {
+        let is_aggregator = K::ROLE == Role::Aggregator;
+        let issue = |version: &Version| briefing::Version {
+            number: version.number,
+            app: version.text.clone(),
+            keys: keys(version),
+        };
+        let older = self
+            .older
+            .iter()
+            .filter(|older| is_aggregator || !older.is_retired)
+            .map(|older| &older.version);
+        let coming = self
+            .rollout
+            .iter()
+            .filter(|rollout| rollout.stage >= K::ROLE)
+            .map(|rollout| &rollout.version);
+        let reporters =
+            self.devices.iter().filter(|other| is_aggregator && other.role == Role::Edge);
+        Ok(serde_json::to_string(&Briefing {
+            app: self.secret.id(),
+            device: device.key.id(),
+            edition: self.edition,
+            live: issue(&self.live),
+            others: older.chain(coming).map(issue).collect(),
+            reporters: reporters.map(|other| (other.key.id(), other.name.clone())).collect(),
+        })?)
+    }
+
+    /// Notes the edition that a device works by. One from after a backup was made says nothing.
+    pub(super) fn confirm(&mut self, place: usize, edition: u64) {
+        let device = &mut self.devices[place];
+        device.edition =
+            device.edition.max(if edition <= self.edition { edition } else { 0 }).max(1);
+    }
+
+    pub(super) fn is_current(&self, device: &Device) -> bool {
+        device.edition == self.edition
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use rand_core::OsRng;
+
+    use super::*;
+
+    const HOUR: Duration = Duration::from_hours(1);
+
+    fn version() -> Version {
+        let secret = Secret::random(&mut OsRng);
+        Version {
+            number: 1,
+            text: String::new(),
+            lifetime: HOUR,
+            rotate: HOUR,
+            aggregator: None,
+            secret,
+            paillier: None,
+        }
+    }
+
+    /// The live version and the others, as the device at `place` is told of them.
+    fn told(record: &Record, place: usize) -> (u64, Vec<u64>) {
+        let json = record.brief(&record.devices[place], 0).unwrap().unwrap();
+        let briefing: Briefing<serde_json::Value, String> = serde_json::from_str(&json).unwrap();
+        (briefing.live.number, briefing.others.iter().map(|version| version.number).collect())
+    }
+
+    #[test]
+    fn a_version_reaches_the_aggregator_then_every_edge_and_only_then_goes_live() {
+        let start = SystemTime::UNIX_EPOCH;
+        let mut record = Record::new(Secret::random(&mut OsRng), version(), start);
+        record.devices =
+            Vec::from_iter([Role::Aggregator, Role::Edge, Role::Edge].map(|role| Device {
+                name: String::new(),
+                role,
+                region: String::new(),
+                key: Secret::random(&mut OsRng),
+                edition: 1,
+            }));
+        let step = |record: &mut Record, place: Option<usize>, after: Duration| {
+            place.into_iter().for_each(|place| record.confirm(place, record.edition));
+            record.advance(start + after);
+            [told(record, 0), told(record, 1)]
+        };
+        record.propose(version(), false, start);
+        assert_eq!(
+            step(&mut record, Some(1), HOUR),
+            [(1, vec![2]), (1, vec![])],
+            "an aggregator is never passed over"
+        );
+        assert_eq!(step(&mut record, Some(0), HOUR), [(1, vec![2]), (1, vec![2])]);
+        assert_eq!(step(&mut record, Some(1), HOUR), [(1, vec![2]), (1, vec![2])]);
+        assert_eq!(step(&mut record, None, HOUR + PATIENCE), [(2, vec![1]), (2, vec![1])]);
+        assert!(
+            !record.is_due_to_rotate(start + 2 * HOUR)
+                && record.is_due_to_rotate(start + 2 * HOUR + PATIENCE)
+        );
+        assert_eq!(step(&mut record, None, 2 * HOUR + PATIENCE), [(2, vec![1]), (2, vec![])]);
+        assert_eq!(step(&mut record, None, 3 * HOUR + PATIENCE), [(2, vec![]), (2, vec![])]);
+    }
+}

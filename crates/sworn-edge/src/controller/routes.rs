@@ -1,0 +1,78 @@
+//! The controller's HTTP routes.
+
+use axum::Router;
+use axum::body::Bytes;
+use axum::extract::{DefaultBodyLimit, Path, State};
+use axum::http::header::AUTHORIZATION;
+use axum::http::{HeaderMap, StatusCode};
+use axum::routing::post;
+use sworn_query::Refusal;
+use tokio::sync::Semaphore;
+
+use super::Controller;
+use crate::error::Error;
+
+const MAX_ORDER_BYTES: usize = 256 << 10;
+const MAX_HELLO_BYTES: usize = 1 << 10;
+/// Anyone can knock, so only this many requests read the vault at a time.
+static TURNS: Semaphore = Semaphore::const_new(4);
+
+type Response = Result<Vec<u8>, (StatusCode, String)>;
+
+impl Controller {
+    /// The routes by which owners and devices reach it.
+    pub fn routes(&self) -> Router {
+        Router::new()
+            .route("/v1/apps", post(order).layer(DefaultBodyLimit::max(MAX_ORDER_BYTES)))
+            .route(
+                "/v1/apps/{name}/devices/{id}",
+                post(hello).layer(DefaultBodyLimit::max(MAX_HELLO_BYTES)),
+            )
+            .with_state(self.clone())
+    }
+}
+
+async fn order(State(controller): State<Controller>, headers: HeaderMap, body: Bytes) -> Response {
+    respond(move || {
+        let credential =
+            headers.get(AUTHORIZATION).and_then(|value| value.to_str().ok()?.split_once(' '));
+        let token = credential
+            .filter(|(scheme, _)| scheme.eq_ignore_ascii_case("bearer"))
+            .map_or("", |(_, token)| token.trim());
+        if !controller.vault.is_superuser(token)? {
+            return Err(
+                Refusal::new("grant", "only a superuser's token can manage applications").into()
+            );
+        }
+        let order = serde_json::from_slice(&body)
+            .map_err(|why| Error::Invalid(format!("this is no order: {why}")))?;
+        Ok(serde_json::to_vec(&controller.obey(order)?)?)
+    })
+    .await
+}
+
+async fn hello(
+    State(controller): State<Controller>,
+    Path((name, id)): Path<(String, u64)>,
+    body: Bytes,
+) -> Response {
+    respond(move || controller.answer(&name, id, &body)).await
+}
+
+async fn respond(work: impl FnOnce() -> Result<Vec<u8>, Error> + Send + 'static) -> Response {
+    let turn = TURNS.acquire().await;
+    let outcome = tokio::task::spawn_blocking(move || (work(), turn).0).await;
+    outcome.unwrap_or_else(|error| Err(Error::Failed(error.to_string()))).map_err(|error| {
+        match error {
+            Error::Invalid(why) => (StatusCode::UNPROCESSABLE_ENTITY, why),
+            Error::Refused(why) => (StatusCode::FORBIDDEN, why),
+            Error::Failed(why) => {
+                tracing::error!("the controller failed: {why}");
+                (
+                    StatusCode::INTERNAL_SERVER_ERROR,
+                    "the controller failed; its log says why".into(),
+                )
+            }
+        }
+    })
+}

@@ -1,0 +1,139 @@
+//! Turning one period's tables into reports.
+
+use std::collections::BTreeMap;
+
+use sworn_cookie::blind::Sum;
+use sworn_cookie::{Counters, Entry, Groups, Report, Row, decode_row, encode_row};
+use sworn_query::{Timestamp, Value};
+
+use super::Rules;
+use super::meter::{Seen, Tally};
+use super::outbox::{Change, Held, Outbox, Place};
+
+/// Past this many, a sum of too few cookies is given up at once.
+const MAX_HELD: usize = 1 << 14;
+
+/// What an edge has to say at the end of a period.
+pub(super) struct Cut<'a> {
+    outbox: &'a Outbox<'a>,
+    now: Timestamp,
+    /// By the version whose tasks they are for.
+    drafts: BTreeMap<u64, Draft>,
+    /// The sums that this period has touched, each with the fewest cookies that may leave.
+    sums: BTreeMap<Place, (Held, u32)>,
+}
+
+#[derive(Default)]
+struct Draft {
+    counters: Counters,
+    groups: Groups,
+    sums: Vec<(Row, Sum)>,
+}
+
+impl<'a> Cut<'a> {
+    pub(super) fn new(outbox: &'a Outbox<'a>, now: Timestamp) -> Self {
+        Self { outbox, now, drafts: BTreeMap::new(), sums: BTreeMap::new() }
+    }
+
+    pub(super) fn count(&mut self, version: u64, counters: &Counters) {
+        if *counters != Counters::default() {
+            self.drafts.entry(version).or_default().counters.merge(counters);
+        }
+    }
+
+    /// Runs the tasks of `rules` on a table.
+    pub(super) fn add(&mut self, rules: &Rules, tally: Tally) {
+        let (version, app) = (rules.live.number, &rules.live.app);
+        self.count(version, &tally.counters);
+        for (bytes, Seen { plain, sums }) in tally.rows {
+            let (row, blind) = (
+                decode_row(&bytes).unwrap_or_default(),
+                sums.iter().map(|sum| u64::from(sum.cookies())).sum::<u64>(),
+            );
+            let groups = &mut self.drafts.entry(version).or_default().groups;
+            for (place, named) in app.tasks.iter().enumerate() {
+                groups.add(
+                    place,
+                    &named.task,
+                    &row,
+                    plain + if named.reads_features { 0 } else { blind },
+                );
+            }
+            // Each cookie goes into one sum alone, so that no two can be subtracted.
+            let is_needed = |id: usize| {
+                app.tasks
+                    .iter()
+                    .any(|named| named.reads_features && named.task.use_of(id).is_some())
+            };
+            for sum in sums {
+                let row =
+                    Vec::from_iter(row.iter().enumerate().map(|(id, value)| {
+                        if is_needed(id) { value.clone() } else { Value::Null }
+                    }));
+                self.gather(rules, row, sum);
+            }
+        }
+    }
+
+    fn gather(&mut self, rules: &Rules, row: Row, sum: Sum) {
+        let (app, place) = (&rules.live.app, (rules.live.number, sum.version, encode_row(&row)));
+        let earlier = self
+            .sums
+            .remove(&place)
+            .map(|(held, _)| held)
+            .or_else(|| self.outbox.held.get(&place).cloned());
+        let key = rules.version(sum.version).ok().and_then(|version| version.keys.public.as_ref());
+        let held = match earlier.zip(key) {
+            Some((mut held, key)) => {
+                self.drafts
+                    .entry(place.0)
+                    .or_default()
+                    .sums
+                    .extend(held.sum.add(sum, key).map(|full| (row, full)));
+                held
+            }
+            None if self.outbox.held.len() + self.sums.len() >= MAX_HELD => {
+                Held { sum, due: self.now }
+            }
+            None => Held {
+                sum,
+                due: Timestamp::clamped(self.now.nanos() + app.hold.as_nanos() as i128),
+            },
+        };
+        self.sums.insert(place, (held, app.min_batch));
+    }
+
+    /// The reports of the period that began at `time`, and the sums that stay behind.
+    pub(super) fn finish(mut self, time: Timestamp) -> Change {
+        let mut change = Change::default();
+        for (place, held) in self.outbox.held.iter().filter(|(_, held)| held.due <= self.now) {
+            self.sums.entry(place.clone()).or_insert((held.clone(), u32::MAX));
+        }
+        for (place, (mut held, least)) in self.sums {
+            let is_small = held.sum.cookies() < least;
+            if is_small && held.due > self.now {
+                change.held.insert(place, Some(held));
+                continue;
+            }
+            let draft = self.drafts.entry(place.0).or_default();
+            if is_small {
+                held.sum.withhold();
+            }
+            draft.sums.push((decode_row(&place.2).unwrap_or_default(), held.sum));
+            change.held.insert(place, None);
+        }
+        for (version, Draft { counters, groups, sums }) in self.drafts {
+            let entries = Vec::from_iter(
+                groups
+                    .finish()
+                    .map(Entry::Group)
+                    .chain(sums.into_iter().map(|(row, sum)| Entry::Blind(row, sum))),
+            );
+            let number = self.outbox.next + change.reports.len() as u64;
+            change.reports.extend(
+                Report { run: self.outbox.run, number, time, version, counters, entries }.split(),
+            );
+        }
+        change
+    }
+}

@@ -1,0 +1,146 @@
+//! The edge: a proxy that counts each request as soon as its head is read.
+//!
+//! A request only adds to a table in memory. Another thread turns the tables into reports, so no
+//! trouble with the controller, the aggregator or the disk can reach a page.
+
+mod consent;
+mod cut;
+mod meter;
+mod outbox;
+mod reporter;
+mod screen;
+mod visit;
+
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use hyper::body::Incoming;
+use hyper::{Request, Response};
+use sworn_client::internal::metric;
+use sworn_cookie::Counter;
+
+use self::meter::Meter;
+use self::reporter::Reporter;
+pub use self::screen::OtherCookies;
+use self::screen::Screen;
+use self::visit::Visit;
+use crate::briefing::{Briefing, EdgeKeys};
+use crate::cookies::Names;
+use crate::error::Error;
+use crate::keep::Keep;
+use crate::link::Link;
+use crate::proxy::{Body, Handler, Peer, Proxy};
+
+type Rules = Arc<Briefing<EdgeKeys>>;
+
+/// An edge that has its briefing, if one could be had, and is ready to serve.
+pub struct Edge {
+    counting: Arc<Counting>,
+    link: Link,
+    keep: Arc<Keep>,
+}
+
+/// What an edge's operator decides.
+#[derive(Debug)]
+pub struct EdgeOptions {
+    /// Whether the origin is told each visitor's address.
+    pub forwards_address: bool,
+    /// What becomes of other cookies that look like identifiers,
+    pub other_cookies: OtherCookies,
+    /// unless they have one of these names.
+    pub kept_cookies: Vec<String>,
+}
+
+struct Counting {
+    meter: Meter,
+    names: Names,
+    screen: Screen,
+}
+
+impl Edge {
+    /// An edge whose state is in a directory of its own within `state`.
+    pub fn new(link: Link, state: &Path, options: EdgeOptions) -> Result<Self, Error> {
+        let keep = Arc::new(Keep::claim(&link.dir(state), &link.token)?);
+        let counting = Counting {
+            meter: Meter::new(),
+            names: Names::of(&link.app),
+            screen: Screen::new(options),
+        };
+        Ok(Self { counting: Arc::new(counting), link, keep })
+    }
+
+    /// Where an aggregator that serves this edge alone can keep its own state.
+    pub fn dir(&self) -> PathBuf {
+        self.keep.dir().to_owned()
+    }
+
+    /// Serves until the process gets SIGINT or SIGTERM, and then sends its last reports. They go
+    /// to `aggregator`, or else where the application says, or else to the controller's address.
+    pub fn serve(
+        self,
+        proxy: Proxy,
+        aggregator: Option<String>,
+        on_ready: impl FnOnce(),
+    ) -> Result<(), Error> {
+        let Self { counting, link, keep } = self;
+        let (own, fallback) = (Arc::clone(&counting), link.address());
+        link.follow(Arc::clone(&keep), move |briefing| own.meter.install(briefing.map(Arc::new)))?;
+        let reporter = Reporter::new(&counting.meter, &keep, aggregator, fallback);
+        on_ready();
+        std::thread::scope(|scope| {
+            let reporting = scope.spawn(|| reporter.run());
+            let served = proxy.serve(&counting);
+            counting.meter.stop();
+            served.and(reporting.join().unwrap_or(Err(Error::Failed("the reporter failed".into()))))
+        })
+    }
+}
+
+impl Handler for Counting {
+    async fn handle(&self, mut request: Request<Incoming>, peer: &Peer) -> Response<Body> {
+        self.screen.headers(request.headers_mut(), peer);
+        let is_consent = request.uri().path() == consent::PATH;
+        let visit = self
+            .meter
+            .with_tally(peer.thread, |tally| Visit::begin(self, &mut request, tally, !is_consent));
+        let mut response = match is_consent {
+            true => Box::pin(consent::answer(request, &visit)).await,
+            false => peer.pool.forward(request).await,
+        };
+        let counters = visit.end(self, response.headers_mut());
+        if counters != Default::default() {
+            self.meter.with_tally(peer.thread, |tally| tally.counters.merge(&counters));
+        }
+        response
+    }
+
+    fn metrics(&self) -> String {
+        let (totals, unacknowledged) = self.meter.totals();
+
+        // Only the aggregator knows all that is withheld.
+        let counters = Counter::ALL
+            .into_iter()
+            .filter(|&counter| counter != Counter::Withheld)
+            .map(|counter| {
+                metric(
+                    &format!("edge_{}_total", counter.name()),
+                    "counter",
+                    counter.help(),
+                    totals[counter],
+                )
+            });
+        String::from_iter(counters)
+            + &metric(
+                "edge_version",
+                "gauge",
+                "The live version, or 0 with no briefing.",
+                self.meter.rules().map_or(0, |rules| rules.live.number),
+            )
+            + &metric(
+                "edge_unacknowledged",
+                "gauge",
+                "Reports that the aggregator has not acknowledged.",
+                unacknowledged,
+            )
+    }
+}

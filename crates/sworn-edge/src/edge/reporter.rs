@@ -1,0 +1,231 @@
+//! The thread that ends each period, and sends reports until they are acknowledged.
+
+use std::net::{Ipv4Addr, Ipv6Addr, SocketAddr};
+use std::time::{Duration, Instant, SystemTime};
+
+use sworn_cookie::{Ack, Address, Counter, Counters};
+use sworn_query::Timestamp;
+use tokio::net::UdpSocket;
+
+use super::Rules;
+use super::cut::Cut;
+use super::meter::Meter;
+use super::outbox::Outbox;
+use crate::error::{Error, Trouble};
+use crate::keep::Keep;
+
+/// The longest that it sleeps.
+const TICK: Duration = Duration::from_millis(100);
+/// The grain of times when each request is reported.
+const MILLISECOND: Duration = Duration::from_millis(1);
+/// After this much silence, the aggregator's name is looked up again, and its next address is tried.
+const SILENCE: Duration = Duration::from_secs(3);
+/// How long the last reports get at shutdown. What is left goes at the next start.
+const GRACE: Duration = Duration::from_secs(3);
+
+pub(super) struct Reporter<'a> {
+    meter: &'a Meter,
+    outbox: Outbox<'a>,
+    /// What was counted while there was no briefing.
+    unreported: Counters,
+    /// When the tables were last taken.
+    last_cut: Timestamp,
+    /// The aggregator as the operator names it, and where it is if nobody does.
+    stated: Option<String>,
+    fallback: Option<String>,
+    line: Option<Line>,
+    dials: usize,
+    trouble: Trouble,
+}
+
+/// A socket to one of the aggregator's addresses.
+struct Line {
+    name: String,
+    socket: UdpSocket,
+    /// Since when reports have been repeated with no answer.
+    silent_since: Option<Instant>,
+}
+
+impl<'a> Reporter<'a> {
+    pub(super) fn new(
+        meter: &'a Meter,
+        keep: &'a Keep,
+        stated: Option<String>,
+        fallback: Option<String>,
+    ) -> Self {
+        let ((outbox, has_crashed), mut unreported) = (Outbox::open(keep), Counters::default());
+        unreported[Counter::Crashes] = has_crashed.into();
+        meter.note(&unreported, outbox.len());
+        Self {
+            meter,
+            outbox,
+            unreported,
+            last_cut: SystemTime::now().into(),
+            stated,
+            fallback,
+            line: None,
+            dials: 0,
+            trouble: Trouble::default(),
+        }
+    }
+
+    /// Reports until the meter is stopped.
+    pub(super) fn run(mut self) -> Result<(), Error> {
+        tokio::runtime::Builder::new_current_thread().enable_all().build()?.block_on(async {
+            while !self.meter.is_stopped() {
+                let (period, now) = (
+                    self.meter.rules().and_then(|rules| rules.live.app.forward).unwrap_or(TICK),
+                    SystemTime::now().into(),
+                );
+                let left = (start_of(self.last_cut, period).nanos() + period.as_nanos() as i128
+                    - Timestamp::nanos(now))
+                .max(0);
+                let is_rung = self.exchange(TICK.min(Duration::from_nanos(left as u64))).await;
+                let is_over =
+                    start_of(SystemTime::now().into(), period) != start_of(self.last_cut, period);
+                if (is_rung || is_over) && !self.outbox.is_full() {
+                    self.cut();
+                } else if left == 0 {
+                    tokio::time::sleep(TICK).await;
+                }
+            }
+            self.cut();
+            self.outbox.rewrite(true);
+            let start = Instant::now();
+            while self.outbox.len() > 0 && start.elapsed() < GRACE {
+                self.exchange(TICK).await;
+            }
+        });
+        self.outbox.rewrite(true);
+        if self.outbox.len() > 0 {
+            tracing::warn!("{} reports wait for the next start", self.outbox.len());
+        }
+        Ok(())
+    }
+
+    fn cut(&mut self) {
+        let (now, rules, mut counted) =
+            (SystemTime::now().into(), self.meter.rules(), Counters::default());
+        let (began, mut cut) =
+            (std::mem::replace(&mut self.last_cut, now), Cut::new(&self.outbox, now));
+        for mut tally in self.meter.take() {
+            counted.merge(&tally.counters);
+            match tally.rules.take() {
+                Some(rules) => cut.add(&rules, tally),
+                None => self.unreported.merge(&tally.counters),
+            }
+        }
+        rules
+            .iter()
+            .for_each(|rules| cut.count(rules.live.number, &std::mem::take(&mut self.unreported)));
+        let period = rules.and_then(|rules| rules.live.app.forward);
+        let change =
+            cut.finish(period.map_or(start_of(now, MILLISECOND), |period| start_of(began, period)));
+
+        if !change.reports.is_empty() || !change.held.is_empty() {
+            self.outbox.commit(change);
+        }
+        self.meter.note(&counted, self.outbox.len());
+    }
+
+    /// Sends what is due, and waits at most `patience` for an answer or the bell. Returns whether that rang.
+    async fn exchange(&mut self, patience: Duration) -> bool {
+        let rules = self.meter.rules();
+        if let Some(rules) = rules.as_ref().filter(|_| self.outbox.len() > 0) {
+            self.send(rules).await;
+        }
+        let mut datagram = [0; 2048];
+        let receive = async {
+            match &self.line {
+                Some(line) => line.socket.recv(&mut datagram).await,
+                None => std::future::pending().await,
+            }
+        };
+        let received = tokio::select! {
+            received = receive => received,
+            () = self.meter.bell.notified() => return true,
+            () = tokio::time::sleep(patience) => return false,
+        };
+        // An error is the echo of a datagram that found nobody, which is sent again in any case.
+        let datagram = &datagram[..received.unwrap_or(0)];
+        let open = |(address, rules): (Address, Rules)| {
+            Ack::open(datagram, &rules.version(address.version).ok()?.keys.report)
+        };
+        if let Some((ack, line)) =
+            Address::of(datagram).zip(rules).and_then(open).zip(self.line.as_mut())
+        {
+            self.outbox.acknowledge(&ack);
+            self.meter.note(&Counters::default(), self.outbox.len());
+            self.trouble.note("reach the aggregator", Ok(line.silent_since.take()));
+        }
+        false
+    }
+
+    async fn send(&mut self, rules: &Rules) {
+        let name = self
+            .stated
+            .as_ref()
+            .or(rules.live.app.aggregator.as_ref())
+            .or(self.fallback.as_ref())
+            .cloned()
+            .unwrap_or_default();
+        let is_silent = self
+            .line
+            .as_ref()
+            .and_then(|line| line.silent_since)
+            .is_some_and(|since| since.elapsed() > SILENCE);
+        if is_silent || self.line.as_ref().is_none_or(|line| line.name != name) {
+            let dialled = Line::dial(&name, self.dials).await.map_err(|error| error.to_string());
+            let why = dialled
+                .as_ref()
+                .err()
+                .cloned()
+                .or(is_silent.then(|| "it does not answer over UDP; reports are kept".into()));
+            if let Some(why) = why {
+                self.trouble.note::<()>(
+                    "reach the aggregator",
+                    Err(Error::Failed(format!("{name}: {why}"))),
+                );
+            }
+            (self.line, self.dials) = (dialled.ok(), self.dials + 1);
+        }
+        let Some(line) = &mut self.line else { return };
+        let (address, mut datagrams) = (
+            Address { app: rules.app, device: rules.device, version: rules.live.number },
+            Vec::new(),
+        );
+        if self.outbox.send(Instant::now(), |report, floor| {
+            datagrams.push(report.seal(floor, address, &rules.live.keys.report))
+        }) {
+            line.silent_since.get_or_insert_with(Instant::now);
+        }
+        for datagram in datagrams {
+            // One that cannot be sent is one that was lost.
+            let _ = line.socket.send(&datagram).await;
+        }
+    }
+}
+
+impl Line {
+    /// A line to one of the addresses that `name` has, by turns. IPv4 has the first.
+    async fn dial(name: &str, turn: usize) -> std::io::Result<Self> {
+        let mut addresses =
+            Vec::from_iter(tokio::time::timeout(SILENCE, tokio::net::lookup_host(name)).await??);
+        addresses.sort_unstable();
+        let address =
+            *addresses.get(turn % addresses.len().max(1)).ok_or(std::io::ErrorKind::NotFound)?;
+        let own: SocketAddr = if address.is_ipv4() {
+            (Ipv4Addr::UNSPECIFIED, 0).into()
+        } else {
+            (Ipv6Addr::UNSPECIFIED, 0).into()
+        };
+        let socket = UdpSocket::bind(own).await?;
+        socket.connect(address).await?;
+        Ok(Self { name: name.to_owned(), socket, silent_since: None })
+    }
+}
+
+/// The start of the period that has `time`.
+fn start_of(time: Timestamp, period: Duration) -> Timestamp {
+    Timestamp::clamped(time.nanos() - time.nanos().rem_euclid(period.as_nanos() as i128))
+}

@@ -1,0 +1,236 @@
+//! One request at the edge: its cookies as it comes, and as its response leaves.
+
+use std::time::SystemTime;
+
+use hyper::header::HeaderValue;
+use hyper::{HeaderMap, Method, Request};
+use sworn_cookie::blind::Sum;
+use sworn_cookie::{
+    App, Counter, Counters, Day, Device, Envelope, Fact, Features, Flaw, Head, Visitor, describe,
+    encode_text, encode_value,
+};
+use sworn_query::Value;
+use sworn_query::codec::Writer;
+
+use super::meter::Tally;
+use super::{Counting, Rules};
+use crate::cookies::{self, FEATURES};
+
+/// What the edge remembers of a request until its response.
+#[derive(Default)]
+pub(super) struct Visit {
+    /// Absent while the edge has no briefing.
+    rules: Option<Rules>,
+    /// Present if the visitor consents. It is in terms of this version.
+    visitor: Option<Visitor>,
+    version: u64,
+    /// Whether the cookie should say something else than it does.
+    is_stale: bool,
+    /// Whether cookies came that are of no use, and should go.
+    has_litter: bool,
+    /// A response for an asset may race with a page's, so it changes no cookie unasked.
+    is_navigation: bool,
+    objects: bool,
+    is_secure: bool,
+}
+
+impl Visit {
+    /// Opens a request's cookies, counts it if it `is_counted`, and tells the origin its features.
+    pub(super) fn begin<B>(
+        edge: &Counting,
+        request: &mut Request<B>,
+        tally: &mut Tally,
+        is_counted: bool,
+    ) -> Self {
+        let (mut sealed, mut blind, objects) = (None, None, cookies::objects(request.headers()));
+        cookies::sift(request.headers_mut(), |name, value| {
+            if name == edge.names.sealed.as_bytes() {
+                sealed.get_or_insert_with(|| Envelope::parse(value));
+                false
+            } else if name == edge.names.blind.as_bytes() {
+                blind.get_or_insert_with(|| Envelope::parse(value));
+                !objects
+            } else {
+                edge.screen.passes(name, value, false, &mut tally.counters)
+            }
+        });
+        tally.counters[Counter::Requests] += u64::from(is_counted);
+        let Some(rules) = tally.rules.clone() else {
+            tally.counters[Counter::Lost] += u64::from(is_counted);
+            return Self::default();
+        };
+
+        let (app, headers) = (&rules.live.app, request.headers());
+        let head = Head {
+            is_get: request.method() == Method::GET,
+            path: request.uri().path(),
+            query: request.uri().query().unwrap_or_default(),
+            header: &|name| headers.get(name).map(HeaderValue::as_bytes),
+        };
+        let (has_cookies, today) =
+            (sealed.is_some() || blind.is_some(), Day::of(SystemTime::now().into()));
+        let mut visit = Self {
+            is_navigation: is_counted && head.is_navigation(),
+            objects,
+            is_secure: cookies::is_secure(headers),
+            ..Self::default()
+        };
+        let (mut is_unknown, mut note) = (false, |flaw: Flaw| tally.counters[flaw.into()] += 1);
+        if let Some(cookie) = sealed.filter(|_| !objects) {
+            // A version from the future may be one that this edge has not been told of yet.
+            is_unknown = cookie.as_ref().is_ok_and(|cookie| cookie.version > rules.live.number);
+            cookie
+                .and_then(|cookie| visit.open(&cookie, &rules, today, &mut note))
+                .unwrap_or_else(&mut note);
+        }
+        visit.has_litter = has_cookies && visit.visitor.is_none() && !is_unknown;
+        let sum = blind.filter(|_| is_counted && visit.visitor.is_some()).and_then(|cookie| {
+            let sum = |cookie: Envelope| {
+                rules
+                    .version(cookie.version)
+                    .and_then(|own| Sum::of(&cookie, &own.app.slots, &own.keys.tag))
+            };
+            cookie.and_then(sum).map_err(&mut note).ok()
+        });
+        if is_counted {
+            tally.add(sum, |w| visit.write_row(&rules, &head, today, w));
+        }
+        if let Some(visitor) = &visit.visitor {
+            let features =
+                describe(&visitor.features, rules.successor(visit.version).app.sealed_features());
+            request
+                .headers_mut()
+                .extend(HeaderValue::try_from(features).map(|features| (FEATURES, features)));
+        }
+        visit.is_stale |= visit
+            .visitor
+            .as_ref()
+            .is_some_and(|visitor| visitor.last_seen.is_some() && !app.counts_visitors());
+        Self { rules: Some(rules), ..visit }
+    }
+
+    /// Opens the sealed cookie. A feature that the newest version has no room for is noted and lost.
+    fn open(
+        &mut self,
+        cookie: &Envelope,
+        rules: &Rules,
+        today: Day,
+        note: &mut impl FnMut(Flaw),
+    ) -> Result<(), Flaw> {
+        let (own, next) = (rules.version(cookie.version)?, rules.successor(cookie.version));
+        let mut visitor = Visitor::open(cookie, own.app.sealed_features(), &own.keys.cookie)?;
+        if visitor.last_seen.is_some_and(|day| {
+            u64::from(today.0.saturating_sub(day.0)) > own.app.lifetime.as_secs().div_ceil(86_400)
+        }) {
+            return Err(Flaw::Expired);
+        } else if own.number != next.number {
+            let is_whole;
+            (visitor.features, is_whole) =
+                visitor.features.carry(own.app.sealed_features(), next.app.sealed_features());
+            (!is_whole).then(|| note(Flaw::OutOfRange));
+        }
+        (self.visitor, self.version, self.is_stale) =
+            (Some(visitor), next.number, own.number != next.number);
+        Ok(())
+    }
+
+    /// Writes the request's row, with null wherever no task looks, and moves the last-seen day.
+    fn write_row(&mut self, rules: &Rules, head: &Head<'_>, today: Day, w: &mut Writer) {
+        let app: &App = &rules.live.app;
+        let (of_features, of_dimensions) = app.is_read.split_at(app.features.len());
+        let carried =
+            self.visitor.as_ref().filter(|_| self.version != rules.live.number).map(|visitor| {
+                visitor
+                    .features
+                    .carry(
+                        rules.successor(self.version).app.sealed_features(),
+                        app.sealed_features(),
+                    )
+                    .0
+            });
+        let codes = carried
+            .as_ref()
+            .or(self.visitor.as_ref().map(|visitor| &visitor.features))
+            .map_or(&[][..], |features| &features.0);
+        for (place, feature) in app.features.iter().enumerate() {
+            feature
+                .encode(codes.get(place).copied().filter(|_| of_features[place]).unwrap_or(0), w);
+        }
+        for (dimension, &is_read) in app.dimensions.iter().zip(of_dimensions) {
+            encode_text(is_read.then(|| dimension.read(head)).flatten().as_deref(), w);
+        }
+
+        let counts_visitors = app.counts_visitors();
+        let is_bot = (counts_visitors || app.reads(Fact::Bot)) && head.device() == Device::Bot;
+        let is_visit = counts_visitors && self.is_navigation && !is_bot;
+        let first =
+            self.visitor.as_mut().filter(|visitor| is_visit && visitor.last_seen < Some(today));
+        let before = first.map(|visitor| visitor.last_seen.replace(today));
+        self.is_stale |= before.is_some();
+        for fact in Fact::ALL {
+            let holds = app.reads(fact).then(|| match fact {
+                Fact::Navigation => self.is_navigation,
+                Fact::Bot => is_bot,
+                Fact::Consent => self.visitor.is_some(),
+                Fact::FirstToday => before.is_some(),
+                Fact::FirstThisMonth => before.is_some_and(|day| day < Some(today.month())),
+                Fact::Returned => before.flatten().is_some(),
+            });
+            encode_value(&holds.map_or(Value::Null, Value::Boolean), w);
+        }
+    }
+
+    /// Whether the visitor consents now, and whether a consent could be kept.
+    pub(super) fn consent(&self) -> (bool, bool) {
+        (self.visitor.is_some(), self.rules.is_some() && !self.objects)
+    }
+
+    /// Does what the origin's response asks to the visitor's cookies, and returns what to count.
+    pub(super) fn end(self, edge: &Counting, headers: &mut HeaderMap) -> Counters {
+        let (mut counters, names) = (Counters::default(), &edge.names);
+        let version = self.rules.as_ref().map(|rules| rules.successor(self.version));
+        let change = cookies::take_change(
+            headers,
+            version.map_or(&[], |version| version.app.sealed_features()),
+        );
+        let consents = change.consent.unwrap_or(self.visitor.is_some()) && !self.objects;
+        if edge.screen.looks_at_cookies() || !consents {
+            cookies::sift_set(headers, |name, value| match name == names.blind.as_bytes() {
+                true => consents,
+                false => edge.screen.passes(name, value, true, &mut counters),
+            });
+        }
+        counters[Counter::OutOfRange] += u64::from(change.is_invalid && version.is_some());
+        match version.filter(|_| consents) {
+            Some(version) => {
+                let schema = version.app.sealed_features();
+                let mut visitor = self.visitor.clone().unwrap_or_else(|| Visitor {
+                    features: Features::none(schema),
+                    last_seen: None,
+                });
+                change.apply(&mut visitor.features);
+                if Some(&visitor) != self.visitor.as_ref() || (self.is_stale && self.is_navigation)
+                {
+                    visitor.last_seen = visitor.last_seen.filter(|_| version.app.counts_visitors());
+                    let cookie = visitor.seal(version.number, schema, &version.keys.cookie);
+                    cookies::set(
+                        headers,
+                        &names.sealed,
+                        Some((&cookie, version.app.lifetime)),
+                        self.is_secure,
+                    );
+                }
+            }
+            None if (self.has_litter && self.is_navigation)
+                || (change.consent == Some(false)
+                    && (self.has_litter || self.visitor.is_some() || version.is_none())) =>
+            {
+                [&names.sealed, &names.blind]
+                    .into_iter()
+                    .for_each(|name| cookies::set(headers, name, None, self.is_secure));
+            }
+            None => {}
+        }
+        counters
+    }
+}

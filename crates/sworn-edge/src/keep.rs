@@ -1,0 +1,90 @@
+//! A directory in which one device keeps its state, encrypted, across restarts.
+
+use std::fs::{DirBuilder, File, OpenOptions, TryLockError};
+use std::io::{ErrorKind, Write};
+use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt};
+use std::path::{Path, PathBuf};
+
+use sworn_cookie::Secret;
+use sworn_query::codec::{Reader, Writer};
+
+use crate::error::{Error, at};
+
+const FORMAT: u8 = 1;
+
+/// A directory that this process alone uses. Each of its files is a list of sealed frames.
+#[derive(Debug)]
+pub(crate) struct Keep {
+    dir: PathBuf,
+    key: Secret,
+    _lock: File,
+}
+
+impl Keep {
+    /// Takes `dir`, unless another process has it.
+    pub(crate) fn open(dir: &Path, key: &Secret) -> Result<Option<Self>, Error> {
+        DirBuilder::new().recursive(true).mode(0o700).create(dir).map_err(at(dir))?;
+        let lock = File::open(dir).map_err(at(dir))?;
+        match lock.try_lock() {
+            Ok(()) => Ok(Some(Self { dir: dir.to_owned(), key: key.derive("keep"), _lock: lock })),
+            Err(TryLockError::WouldBlock) => Ok(None),
+            Err(TryLockError::Error(error)) => Err(at(dir)(error)),
+        }
+    }
+
+    /// Takes the first free one of the numbered directories in `base`.
+    pub(crate) fn claim(base: &Path, key: &Secret) -> Result<Self, Error> {
+        let free = (0..1024)
+            .find_map(|number| Self::open(&base.join(number.to_string()), key).transpose());
+        free.unwrap_or_else(|| Err(Error::Failed(format!("{} is in use", base.display()))))
+    }
+
+    pub(crate) fn dir(&self) -> &Path {
+        &self.dir
+    }
+
+    /// A file's frames, up to any that a crash tore. The first is never torn.
+    pub(crate) fn read(&self, name: &str) -> Result<Vec<Vec<u8>>, Error> {
+        let path = self.dir.join(name);
+        let bytes = match std::fs::read(&path) {
+            Err(error) if error.kind() == ErrorKind::NotFound => return Ok(Vec::new()),
+            bytes => bytes.map_err(at(&path))?,
+        };
+        let mut r = Reader::new(&bytes);
+        r.version("state", FORMAT)?;
+        let frames =
+            Vec::from_iter(std::iter::from_fn(|| self.key.open(name.as_bytes(), r.bytes().ok()?)));
+        match frames.is_empty() {
+            true => Err(Error::Failed(format!("{} is damaged", path.display()))),
+            false => Ok(frames),
+        }
+    }
+
+    /// Makes this a file's only frame, durably, and returns the file to add more to.
+    pub(crate) fn replace(&self, name: &str, frame: &[u8]) -> Result<File, Error> {
+        let (path, draft) = (self.dir.join(name), self.dir.join(format!("{name}.draft")));
+        let mut file = OpenOptions::new()
+            .write(true)
+            .create(true)
+            .truncate(true)
+            .mode(0o600)
+            .open(&draft)
+            .map_err(at(&draft))?;
+        file.write_all(&[&[FORMAT][..], &self.frame(name, frame)].concat())
+            .and_then(|()| file.sync_data())
+            .and_then(|()| std::fs::rename(&draft, &path))
+            .and_then(|()| File::open(&self.dir)?.sync_all())
+            .map_err(at(&path))?;
+        Ok(file)
+    }
+
+    /// The bytes that add a frame to the file with this name.
+    pub(crate) fn frame(&self, name: &str, frame: &[u8]) -> Vec<u8> {
+        Writer::collect(|w| w.bytes(&self.key.seal(name.as_bytes(), frame)))
+    }
+
+    /// Deletes a file, if it can.
+    pub(crate) fn forget(&self, name: &str) {
+        let _ = std::fs::remove_file(self.dir.join(name));
+    }
+}

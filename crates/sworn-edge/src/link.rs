@@ -1,0 +1,165 @@
+//! A device's line to its controller.
+//!
+//! The token never travels: both ways are sealed under a key that comes from it. So keys are safe
+//! even without TLS, and whoever else answers at the address learns nothing.
+
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::time::Duration;
+
+use rand_core::{OsRng, RngCore};
+use sworn_client::internal::Server;
+use sworn_cookie::Secret;
+
+use crate::briefing::{Briefing, Hello, Keys, Reply};
+use crate::controller::Controller;
+use crate::error::{Error, Trouble};
+use crate::keep::Keep;
+
+pub(crate) const HELLO: &[u8] = b"hello";
+const FILE: &str = "briefing";
+const PERIOD: Duration = Duration::from_secs(1);
+const ROLLING_PERIOD: Duration = Duration::from_millis(100);
+
+/// One device of one application, and where its controller is.
+pub struct Link {
+    pub(crate) app: String,
+    pub(crate) token: Secret,
+    pub(crate) route: Route,
+}
+
+pub(crate) enum Route {
+    Remote(Server),
+    Here(Controller),
+}
+
+/// Keeps one device briefed.
+struct Follower<K> {
+    link: Link,
+    keep: Arc<Keep>,
+    edition: u64,
+    install: Box<dyn FnMut(Option<Briefing<K>>) + Send>,
+}
+
+impl Link {
+    /// The link of the device that was given `token`.
+    pub fn remote(controller: Server, app: &str, token: &str) -> Result<Self, Error> {
+        let token = Secret::parse(token.trim()).ok_or_else(|| {
+            Error::Refused("that is no device's token; `sworn app enrol` prints one".into())
+        })?;
+        let is_name = !app.is_empty() && app.chars().all(|c| c.is_ascii_alphanumeric() || c == '_');
+        let app = is_name
+            .then(|| app.to_ascii_lowercase())
+            .ok_or_else(|| Error::Invalid(format!("{app:?} cannot name an application")))?;
+        Ok(Self { app, token, route: Route::Remote(controller) })
+    }
+
+    /// The device's own directory within `base`.
+    pub(crate) fn dir(&self, base: &Path) -> PathBuf {
+        base.join(format!("{}-{:016x}", self.app, link_key(&self.token).id()))
+    }
+
+    /// The host and the port of a controller that is elsewhere.
+    pub(crate) fn address(&self) -> Option<String> {
+        let Route::Remote(server) = &self.route else { return None };
+        let url: hyper::Uri = server.url().parse().ok()?;
+        let port =
+            url.port_u16().unwrap_or(if url.scheme_str() == Some("https") { 443 } else { 80 });
+        Some(format!("{}:{port}", url.host()?))
+    }
+
+    /// Hands `install` each briefing, and nothing once the device is no longer enrolled. The first
+    /// comes before this returns, from the controller or else from the last run, if either has one.
+    pub(crate) fn follow<K: Keys>(
+        self,
+        keep: Arc<Keep>,
+        install: impl FnMut(Option<Briefing<K>>) + Send + 'static,
+    ) -> Result<(), Error> {
+        let mut follower = Follower { link: self, keep, edition: 0, install: Box::new(install) };
+        let mut trouble = Trouble::default();
+        let kept = trouble.note("use the last briefing", follower.recall()).unwrap_or(false);
+        // With a briefing in hand, a controller that is slow to fail must not hold up the start.
+        let mut outcome = if kept { Ok(true) } else { follower.ask() };
+        if let Err(refusal @ (Error::Refused(_) | Error::Invalid(_))) = outcome {
+            return Err(refusal);
+        }
+        std::thread::spawn(move || {
+            loop {
+                let is_removed = matches!(
+                    (&outcome, &follower.link.route),
+                    (Err(Error::Refused(_)), Route::Here(_))
+                );
+                match trouble.note("reach the controller", outcome) {
+                    None if is_removed => break,
+                    Some(true) => std::thread::sleep(ROLLING_PERIOD),
+                    _ => std::thread::sleep(PERIOD),
+                }
+                outcome = follower.ask();
+            }
+        });
+        Ok(())
+    }
+
+    fn call(&self, hello: &Hello) -> Result<Reply, Error> {
+        let key = link_key(&self.token);
+        let request = key.seal(HELLO, &serde_json::to_vec(hello)?);
+        let reply = match &self.route {
+            Route::Remote(server) => server.brief(&self.app, key.id(), &request)?,
+            Route::Here(controller) => controller.answer(&self.app, key.id(), &request)?,
+        };
+        let reply = key
+            .open(&request, &reply)
+            .ok_or_else(|| Error::Failed("the reply is not the controller's".into()))?;
+        Ok(serde_json::from_slice(&reply)?)
+    }
+}
+
+/// What the controller keeps of a token. Its ID is the device's.
+pub(crate) fn link_key(token: &Secret) -> Secret {
+    token.derive("link")
+}
+
+impl<K: Keys> Follower<K> {
+    /// Installs the last run's briefing, and returns whether there is one.
+    fn recall(&mut self) -> Result<bool, Error> {
+        // A controller that is here cannot be down.
+        let frames =
+            if let Route::Remote(_) = self.link.route { self.keep.read(FILE)? } else { Vec::new() };
+        frames
+            .first()
+            .map_or(Ok(false), |json| self.take(&String::from_utf8_lossy(json)).map(|()| true))
+    }
+
+    /// Asks once, and returns whether to ask again soon.
+    fn ask(&mut self) -> Result<bool, Error> {
+        match self.link.call(&Hello {
+            nonce: OsRng.next_u64(),
+            role: K::ROLE,
+            edition: self.edition,
+        }) {
+            Ok(Reply { is_rolling, briefing: None }) => Ok(is_rolling),
+            Ok(Reply { briefing: Some(json), .. }) => {
+                self.take(&json)?;
+                if let Route::Remote(_) = self.link.route
+                    && let Err(error) = self.keep.replace(FILE, json.as_bytes())
+                {
+                    tracing::warn!("cannot keep the briefing for a restart: {error}");
+                }
+                Ok(true)
+            }
+            Err(refusal @ Error::Refused(_)) if self.edition > 0 => {
+                self.edition = 0;
+                (self.install)(None);
+                Err(refusal)
+            }
+            Err(error) => Err(error),
+        }
+    }
+
+    fn take(&mut self, json: &str) -> Result<(), Error> {
+        let briefing = Briefing::parse(json)?;
+        self.edition = briefing.edition;
+        (self.install)(Some(briefing));
+        Ok(())
+    }
+}

@@ -1,0 +1,102 @@
+//! Bodies that stream through, and fail if they stall.
+
+use std::pin::Pin;
+use std::task::{Context, Poll, ready};
+use std::time::Duration;
+
+use hyper::body::{Bytes, Frame, Incoming, SizeHint};
+use hyper::header::{CACHE_CONTROL, CONTENT_TYPE, HeaderValue};
+use hyper::{Response, StatusCode};
+use tokio::sync::oneshot;
+use tokio::time::Sleep;
+
+use super::origin::Lease;
+
+type Error = Box<dyn std::error::Error + Send + Sync>;
+
+/// The body of a request or of a response.
+pub(crate) enum Body {
+    /// The proxy's own words, or none.
+    Whole(Bytes),
+    /// A peer's.
+    Streamed {
+        body: Incoming,
+        patience: Duration,
+        /// Runs while the peer is silent.
+        silence: Option<Pin<Box<Sleep>>>,
+        _guard: Guard,
+    },
+}
+
+/// What lives as long as a body streams.
+#[expect(dead_code, reason = "each is there to be dropped")]
+pub(crate) enum Guard {
+    /// Tells that the whole request has gone to the origin.
+    Upload(oneshot::Sender<()>),
+    /// The connection that the response is coming on.
+    Download(Lease),
+}
+
+/// A response of the proxy's own.
+pub(crate) fn text(status: StatusCode, text: impl Into<Bytes>) -> Response<Body> {
+    let mut response = Response::new(Body::Whole(text.into()));
+    *response.status_mut() = status;
+    response
+        .headers_mut()
+        .insert(CONTENT_TYPE, HeaderValue::from_static("text/plain; charset=utf-8"));
+    response.headers_mut().insert(CACHE_CONTROL, HeaderValue::from_static("no-store"));
+    response
+}
+
+impl Body {
+    pub(super) const EMPTY: Self = Self::Whole(Bytes::new());
+
+    pub(super) fn streamed(body: Incoming, patience: Duration, guard: Guard) -> Self {
+        Self::Streamed { body, patience, silence: None, _guard: guard }
+    }
+}
+
+impl hyper::body::Body for Body {
+    type Data = Bytes;
+    type Error = Error;
+
+    fn poll_frame(
+        self: Pin<&mut Self>,
+        cx: &mut Context<'_>,
+    ) -> Poll<Option<Result<Frame<Bytes>, Error>>> {
+        Poll::Ready(match self.get_mut() {
+            Self::Whole(bytes) => {
+                (!bytes.is_empty()).then(|| Ok(Frame::data(std::mem::take(bytes))))
+            }
+            Self::Streamed { body, patience, silence, .. } => match Pin::new(body).poll_frame(cx) {
+                Poll::Ready(frame) => {
+                    *silence = None;
+                    frame.map(|frame| Ok(frame?))
+                }
+                Poll::Pending => {
+                    ready!(
+                        silence
+                            .get_or_insert_with(|| Box::pin(tokio::time::sleep(*patience)))
+                            .as_mut()
+                            .poll(cx)
+                    );
+                    Some(Err("the body stalled".into()))
+                }
+            },
+        })
+    }
+
+    fn is_end_stream(&self) -> bool {
+        match self {
+            Self::Whole(bytes) => bytes.is_empty(),
+            Self::Streamed { body, .. } => body.is_end_stream(),
+        }
+    }
+
+    fn size_hint(&self) -> SizeHint {
+        match self {
+            Self::Whole(bytes) => SizeHint::with_exact(bytes.len() as u64),
+            Self::Streamed { body, .. } => body.size_hint(),
+        }
+    }
+}

@@ -1,0 +1,219 @@
+//! A reverse proxy: HTTP/1.1 and 2 in, with or without TLS, and HTTP/1.1 out.
+//!
+//! Each core has a thread with its own connections to visitors and to the origin, so a request
+//! never crosses threads.
+
+mod body;
+mod hop;
+mod origin;
+
+use std::convert::Infallible;
+use std::io;
+use std::net::IpAddr;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use hyper::body::Incoming;
+use hyper::server::conn::{http1, http2};
+use hyper::service::service_fn;
+use hyper::{Request, Response, StatusCode};
+use hyper_util::rt::{TokioExecutor, TokioIo, TokioTimer};
+use tokio::io::{AsyncRead, AsyncWrite};
+use tokio::net::{TcpListener, TcpStream};
+use tokio::runtime::Builder;
+use tokio::signal::unix::{SignalKind, signal};
+use tokio::sync::mpsc;
+use tokio::time::timeout;
+use tokio_rustls::TlsAcceptor;
+
+pub(crate) use self::body::{Body, text};
+pub(crate) use self::hop::drop_headers;
+pub use self::origin::Origin;
+pub(crate) use self::origin::Pool;
+use crate::cookies::PROTOCOL;
+use crate::error::Error;
+
+/// How long a visitor may take over a handshake or a request's head, or stay idle between requests.
+const GREETING_TIMEOUT: Duration = Duration::from_secs(30);
+/// How long requests that are under way get to finish at shutdown.
+const GRACE: Duration = Duration::from_secs(5);
+const MAX_HEAD_BYTES: usize = 128 << 10;
+
+/// Where a proxy listens, and whom it stands in front of.
+pub struct Proxy {
+    /// Bound, and not blocking.
+    pub socket: std::net::TcpListener,
+    /// For HTTPS.
+    pub tls: Option<rustls::ServerConfig>,
+    /// Where requests go.
+    pub origin: Origin,
+}
+
+/// One visitor's connection.
+pub(crate) struct Peer {
+    pub(crate) address: IpAddr,
+    pub(crate) is_tls: bool,
+    /// The number of the thread that serves it, and that thread's connections to the origin.
+    pub(crate) thread: usize,
+    pub(crate) pool: Arc<Pool>,
+}
+
+/// What a proxy does besides passing requests on.
+pub(crate) trait Handler: Send + Sync + 'static {
+    /// Answers a request, which is in the form that the origin takes.
+    fn handle(
+        &self,
+        request: Request<Incoming>,
+        peer: &Peer,
+    ) -> impl Future<Output = Response<Body>> + Send;
+
+    /// Its counters, in Prometheus' text format.
+    fn metrics(&self) -> String;
+}
+
+/// How many threads serve visitors.
+pub(crate) fn threads() -> usize {
+    std::thread::available_parallelism().map_or(1, usize::from)
+}
+
+impl Proxy {
+    /// Serves until the process gets SIGINT or SIGTERM. No request is handled after it returns.
+    pub(crate) fn serve(self, handler: &Arc<impl Handler>) -> Result<(), Error> {
+        let tls = self.tls.map(|mut config| {
+            config.alpn_protocols = vec![b"h2".to_vec(), b"http/1.1".to_vec()];
+            TlsAcceptor::from(Arc::new(config))
+        });
+        let (origin, runtime) =
+            (Arc::new(self.origin), || Builder::new_current_thread().enable_all().build());
+        let pools = Vec::from_iter((0..threads()).map(|_| Pool::new(&origin)));
+        std::thread::scope(|scope| {
+            let mut queues = Vec::new();
+            for (thread, pool) in pools.iter().enumerate() {
+                let ((queue, mut arrivals), runtime, tls) =
+                    (mpsc::unbounded_channel(), runtime()?, &tls);
+                queues.push(queue);
+                let work = async move {
+                    while let Some((stream, address)) = arrivals.recv().await {
+                        let peer =
+                            Peer { address, is_tls: tls.is_some(), thread, pool: Arc::clone(pool) };
+                        tokio::spawn(greet(stream, tls.clone(), peer, Arc::clone(handler)));
+                    }
+                };
+                scope.spawn(move || runtime.block_on(work));
+            }
+            runtime()?.block_on(accept(self.socket, &queues))?;
+            // What a finished request has written may still be in a buffer, so this waits once more.
+            let start = Instant::now();
+            let mut was_busy = true;
+            while std::mem::replace(&mut was_busy, pools.iter().any(|pool| pool.is_busy()))
+                | was_busy
+                && start.elapsed() < GRACE
+            {
+                std::thread::sleep(Duration::from_millis(50));
+            }
+            Ok(())
+        })
+    }
+}
+
+/// Deals connections out to the threads, until a signal comes.
+async fn accept(
+    socket: std::net::TcpListener,
+    queues: &[mpsc::UnboundedSender<(std::net::TcpStream, IpAddr)>],
+) -> io::Result<()> {
+    let socket = TcpListener::from_std(socket)?;
+    let (mut interrupt, mut terminate) =
+        (signal(SignalKind::interrupt())?, signal(SignalKind::terminate())?);
+    for queue in queues.iter().cycle() {
+        let accepted = tokio::select! {
+            accepted = socket.accept() => accepted,
+            _ = interrupt.recv() => break,
+            _ = terminate.recv() => break,
+        };
+        match accepted
+            .and_then(|(stream, address)| Ok((stream.into_std()?, address.ip().to_canonical())))
+        {
+            Ok(arrival) => drop(queue.send(arrival)),
+            Err(error) => {
+                tracing::warn!("cannot accept a connection: {error}");
+                tokio::time::sleep(Duration::from_millis(100)).await;
+            }
+        }
+    }
+    Ok(())
+}
+
+/// A connection that fails concerns only its visitor, so nothing is logged.
+async fn greet(
+    stream: std::net::TcpStream,
+    tls: Option<TlsAcceptor>,
+    peer: Peer,
+    handler: Arc<impl Handler>,
+) -> io::Result<()> {
+    let stream = TcpStream::from_std(stream)?;
+    peer.pool.origin.tune(&stream)?;
+    match tls {
+        Some(tls) => {
+            let stream = timeout(GREETING_TIMEOUT, tls.accept(stream)).await??;
+            let is_http2 = stream.get_ref().1.alpn_protocol() == Some(b"h2");
+            converse(stream, is_http2, peer, handler).await
+        }
+        None => {
+            let mut start = [0; 4];
+            timeout(GREETING_TIMEOUT, stream.peek(&mut start)).await??;
+            converse(stream, &start == b"PRI ", peer, handler).await
+        }
+    }
+}
+
+async fn converse(
+    stream: impl AsyncRead + AsyncWrite + Unpin + Send + 'static,
+    is_http2: bool,
+    peer: Peer,
+    handler: Arc<impl Handler>,
+) -> io::Result<()> {
+    let shared = Arc::new((peer, handler));
+    let service = service_fn(move |request| {
+        let shared = Arc::clone(&shared);
+        async move { Ok::<_, Infallible>(route(request, &shared.0, &*shared.1).await) }
+    });
+    let outcome = if is_http2 {
+        let mut builder = http2::Builder::new(TokioExecutor::new());
+        builder
+            .timer(TokioTimer::new())
+            .keep_alive_interval(GREETING_TIMEOUT)
+            .max_header_list_size(MAX_HEAD_BYTES as u32);
+        builder.serve_connection(TokioIo::new(stream), service).await
+    } else {
+        let mut builder = http1::Builder::new();
+        builder
+            .timer(TokioTimer::new())
+            .header_read_timeout(GREETING_TIMEOUT)
+            .max_buf_size(MAX_HEAD_BYTES);
+        builder.serve_connection(TokioIo::new(stream), service).with_upgrades().await
+    };
+    outcome.map_err(io::Error::other)
+}
+
+async fn route(
+    mut request: Request<Incoming>,
+    peer: &Peer,
+    handler: &impl Handler,
+) -> Response<Body> {
+    // These two paths are the origin's, unless the request comes straight from this machine.
+    let is_local = || {
+        peer.address.is_loopback()
+            && ![PROTOCOL.as_str(), "x-forwarded-for", "forwarded"]
+                .iter()
+                .any(|name| request.headers().contains_key(*name))
+    };
+    match request.uri().path() {
+        "/.sworn/healthz" => text(StatusCode::OK, "ok\n"),
+        "/healthz" if is_local() => text(StatusCode::OK, "ok\n"),
+        "/metrics" if is_local() => text(StatusCode::OK, handler.metrics()),
+        _ => match hop::prepare(&mut request) {
+            Ok(()) => handler.handle(request, peer).await,
+            Err(why) => text(StatusCode::BAD_REQUEST, why),
+        },
+    }
+}

@@ -1,0 +1,272 @@
+//! Sending requests to the origin, on connections that are kept for the next.
+
+use std::io;
+use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::{Arc, Mutex};
+use std::time::{Duration, Instant};
+
+use hyper::body::{Body as _, Incoming};
+use hyper::client::conn::http1::{self, SendRequest};
+use hyper::header::{HOST, HeaderValue, TRANSFER_ENCODING, UPGRADE};
+use hyper::upgrade::OnUpgrade;
+use hyper::{Request, Response, StatusCode, Uri, Version};
+use hyper_util::rt::TokioIo;
+use rustls::RootCertStore;
+use rustls::pki_types::pem::PemObject;
+use rustls::pki_types::{CertificateDer, ServerName};
+use sworn_client::internal::tls_provider;
+use tokio::io::{AsyncRead, AsyncWrite};
+use tokio::net::TcpStream;
+use tokio::sync::oneshot;
+use tokio::time::timeout;
+use tokio_rustls::TlsConnector;
+
+use super::body::{Body, Guard, text};
+use super::hop;
+use crate::error::Error;
+use crate::lock;
+
+const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
+/// For each thread.
+const MAX_IDLE: usize = 512;
+const WARNING_PERIOD: Duration = Duration::from_secs(10);
+
+/// The server behind a proxy.
+pub struct Origin {
+    address: String,
+    host: HeaderValue,
+    tls: Option<(TlsConnector, ServerName<'static>)>,
+    /// How long it, or a visitor, may be silent within a request.
+    patience: Duration,
+    last_warning: Mutex<Option<Instant>>,
+}
+
+/// One thread's connections to the origin.
+pub(crate) struct Pool {
+    pub(super) origin: Arc<Origin>,
+    idle: Mutex<Vec<SendRequest<Body>>>,
+    busy: AtomicUsize,
+}
+
+/// A request that is under way, and its connection, which goes back to the pool after it.
+pub(crate) struct Lease {
+    pool: Arc<Pool>,
+    connection: Option<SendRequest<Body>>,
+}
+
+impl Origin {
+    /// The one at `url`. With `authorities`, which is PEM, TLS trusts those and no others.
+    pub fn new(url: &str, authorities: Option<&[u8]>, patience: Duration) -> Result<Self, Error> {
+        let invalid = || {
+            Error::Invalid("an origin's address looks like http://127.0.0.1:8080 or https://shop.example, with no path".into())
+        };
+        let url: Uri = url.parse().map_err(|_| invalid())?;
+        let authority = url
+            .authority()
+            .filter(|authority| {
+                !authority.as_str().contains('@') && url.path() == "/" && url.query().is_none()
+            })
+            .ok_or_else(invalid)?;
+        let (port, tls) = match url.scheme_str() {
+            Some("http") => (80, None),
+            Some("https") => {
+                let name =
+                    ServerName::try_from(authority.host().trim_matches(['[', ']']).to_owned())
+                        .map_err(|_| invalid())?;
+                (443, Some((connector(authorities)?, name)))
+            }
+            _ => return Err(invalid()),
+        };
+        Ok(Self {
+            address: format!("{}:{}", authority.host(), authority.port_u16().unwrap_or(port)),
+            host: HeaderValue::from_str(authority.as_str()).map_err(|_| invalid())?,
+            tls,
+            patience,
+            last_warning: Mutex::default(),
+        })
+    }
+
+    /// Has a socket send at once, and give up on a peer that takes no bytes or is gone.
+    pub(super) fn tune(&self, stream: &TcpStream) -> io::Result<()> {
+        use rustix::net::sockopt;
+        stream.set_nodelay(true)?;
+        sockopt::set_socket_keepalive(stream, true)?;
+        Ok(sockopt::set_tcp_user_timeout(
+            stream,
+            self.patience.as_millis().min(i32::MAX as u128) as u32,
+        )?)
+    }
+
+    async fn connect(&self) -> io::Result<SendRequest<Body>> {
+        let stream = TcpStream::connect(&self.address).await?;
+        self.tune(&stream)?;
+        match &self.tls {
+            Some((tls, name)) => shake_hands(tls.connect(name.clone(), stream).await?).await,
+            None => shake_hands(stream).await,
+        }
+    }
+
+    /// What a visitor gets when the origin fails. The log says why, now and then, and not for whom.
+    fn excuse(&self, error: &io::Error) -> Response<Body> {
+        let mut last = lock(&self.last_warning);
+        if last.is_none_or(|last| last.elapsed() > WARNING_PERIOD) {
+            *last = Some(Instant::now());
+            tracing::warn!("a request to the origin at {} failed: {error}", self.address);
+        }
+        match error.kind() {
+            io::ErrorKind::TimedOut => {
+                text(StatusCode::GATEWAY_TIMEOUT, "the site took too long to answer\n")
+            }
+            _ => text(StatusCode::BAD_GATEWAY, "the site cannot be reached\n"),
+        }
+    }
+}
+
+fn connector(authorities: Option<&[u8]>) -> Result<TlsConnector, Error> {
+    let mut roots = RootCertStore::empty();
+    match authorities {
+        Some(pem) => {
+            roots.add_parsable_certificates(CertificateDer::pem_slice_iter(pem).flatten());
+        }
+        None => roots.extend(webpki_roots::TLS_SERVER_ROOTS.iter().cloned()),
+    }
+    let builder = rustls::ClientConfig::builder_with_provider(tls_provider())
+        .with_safe_default_protocol_versions();
+    match builder.ok().filter(|_| !roots.is_empty()) {
+        Some(builder) => {
+            Ok(Arc::new(builder.with_root_certificates(roots).with_no_client_auth()).into())
+        }
+        None => Err(Error::Invalid(
+            "the file of certificate authorities holds no PEM certificate".into(),
+        )),
+    }
+}
+
+async fn shake_hands(
+    stream: impl AsyncRead + AsyncWrite + Unpin + Send + 'static,
+) -> io::Result<SendRequest<Body>> {
+    let (sender, connection) =
+        http1::handshake(TokioIo::new(stream)).await.map_err(io::Error::other)?;
+    tokio::spawn(connection.with_upgrades());
+    Ok(sender)
+}
+
+impl Pool {
+    pub(super) fn new(origin: &Arc<Origin>) -> Arc<Self> {
+        Arc::new(Self {
+            origin: Arc::clone(origin),
+            idle: Mutex::default(),
+            busy: AtomicUsize::new(0),
+        })
+    }
+
+    pub(super) fn is_busy(&self) -> bool {
+        self.busy.load(Ordering::Relaxed) > 0
+    }
+
+    /// The origin's response, or an excuse for it.
+    pub(crate) async fn forward(
+        self: &Arc<Self>,
+        mut request: Request<Incoming>,
+    ) -> Response<Body> {
+        self.busy.fetch_add(1, Ordering::Relaxed);
+        let (mut lease, patience) =
+            (Lease { pool: Arc::clone(self), connection: None }, self.origin.patience);
+        let visitor =
+            request.headers().contains_key(UPGRADE).then(|| hyper::upgrade::on(&mut request));
+        let (mut head, body) = request.into_parts();
+        head.headers.entry(HOST).or_insert_with(|| self.origin.host.clone());
+        let (body, upload) = if body.is_end_stream() {
+            (Body::EMPTY, None)
+        } else {
+            // Without this, a GET whose length is unknown would lose its body.
+            head.headers.extend(
+                body.size_hint()
+                    .exact()
+                    .is_none()
+                    .then_some((TRANSFER_ENCODING, HeaderValue::from_static("chunked"))),
+            );
+            let (done, upload) = oneshot::channel();
+            (Body::streamed(body, patience, Guard::Upload(done)), Some(upload))
+        };
+        // An upload may take as long as it likes, so long as it keeps moving.
+        let deadline = async {
+            if let Some(upload) = upload {
+                let _ = upload.await;
+            }
+            tokio::time::sleep(patience).await;
+        };
+        let outcome = tokio::select! {
+            biased;
+            outcome = lease.send(Request::from_parts(head, body)) => outcome,
+            () = deadline => Err(io::ErrorKind::TimedOut.into()),
+        };
+        let mut response = match outcome {
+            Ok(response) => response,
+            Err(error) => return self.origin.excuse(&error),
+        };
+        let is_switching = response.status() == StatusCode::SWITCHING_PROTOCOLS;
+        match visitor.filter(|_| is_switching) {
+            Some(visitor) => drop(tokio::spawn(splice(visitor, hyper::upgrade::on(&mut response)))),
+            None if is_switching => {
+                return self.origin.excuse(&io::Error::other("it switched protocols unasked"));
+            }
+            None => {}
+        }
+        hop::strip(response.headers_mut(), is_switching);
+        *response.version_mut() = Version::HTTP_11;
+        response.map(|body| Body::streamed(body, patience, Guard::Download(lease)))
+    }
+
+    fn take_idle(&self) -> Option<SendRequest<Body>> {
+        let mut idle = lock(&self.idle);
+        let ready = idle.iter().rposition(SendRequest::is_ready).map(|place| idle.remove(place));
+        if ready.is_none() {
+            idle.retain(|connection| !connection.is_closed());
+        }
+        ready
+    }
+}
+
+impl Lease {
+    async fn send(&mut self, mut request: Request<Body>) -> io::Result<Response<Incoming>> {
+        if let Some(idle) = self.pool.take_idle() {
+            // The origin may be closing it just now. A request that changes nothing can go again.
+            let spare = (request.method().is_safe() && request.body().is_end_stream()).then(|| {
+                (request.method().clone(), request.uri().clone(), request.headers().clone())
+            });
+            request = match (self.connection.insert(idle).try_send_request(request).await, spare) {
+                (Ok(response), _) => return Ok(response),
+                (Err(_), Some(spare)) => {
+                    let mut request = Request::new(Body::EMPTY);
+                    (*request.method_mut(), *request.uri_mut(), *request.headers_mut()) = spare;
+                    request
+                }
+                (Err(mut error), None) => {
+                    error.take_message().ok_or_else(|| io::Error::other(error.into_error()))?
+                }
+            };
+        }
+        let connection = timeout(CONNECT_TIMEOUT, Box::pin(self.pool.origin.connect())).await??;
+        self.connection.insert(connection).send_request(request).await.map_err(io::Error::other)
+    }
+}
+
+impl Drop for Lease {
+    fn drop(&mut self) {
+        self.pool.busy.fetch_sub(1, Ordering::Relaxed);
+        let mut idle = lock(&self.pool.idle);
+        if idle.len() == MAX_IDLE {
+            idle.remove(0);
+        }
+        idle.extend(self.connection.take().filter(|connection| !connection.is_closed()));
+    }
+}
+
+/// Joins the two ends of a WebSocket, until either closes.
+async fn splice(visitor: OnUpgrade, origin: OnUpgrade) -> io::Result<()> {
+    let (visitor, origin) = tokio::try_join!(visitor, origin).map_err(io::Error::other)?;
+    tokio::io::copy_bidirectional(&mut TokioIo::new(visitor), &mut TokioIo::new(origin))
+        .await
+        .map(drop)
+}

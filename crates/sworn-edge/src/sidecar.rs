@@ -1,0 +1,249 @@
+//! The sidecar: a proxy at the origin that turns blind cookies into the two headers, and back.
+
+use std::collections::BTreeMap;
+use std::path::Path;
+use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::{Arc, Condvar, Mutex, PoisonError};
+
+use hyper::body::Incoming;
+use hyper::header::HeaderValue;
+use hyper::{HeaderMap, Method, Request, Response};
+use rand_core::OsRng;
+use sworn_client::internal::metric;
+use sworn_cookie::blind::{Blinding, Issuer};
+use sworn_cookie::{Change, Envelope, Features, Head, describe};
+
+use crate::briefing::{Briefing, SidecarKeys, Version};
+use crate::cookies::{self, FEATURES, Names, SET};
+use crate::error::Error;
+use crate::keep::Keep;
+use crate::link::Link;
+use crate::lock;
+use crate::proxy::{Body, Handler, Peer, Proxy};
+
+/// How many blindings are made ahead for a version.
+const STOCK: usize = 1024;
+/// The last of them are kept for cookies that say something new.
+const RESERVE: usize = 64;
+
+type Rules = Arc<Briefing<SidecarKeys>>;
+
+/// A sidecar.
+pub struct Sidecar {
+    names: Names,
+    stock: Mutex<Stock>,
+    /// Signalled when blindings are taken, or the rules change.
+    spent: Condvar,
+    /// How many cookies had to wait for a blinding.
+    waits: AtomicU64,
+}
+
+/// Why a cookie is made again.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Urge {
+    /// It says something new, so its response waits for a blinding if there is none.
+    Change,
+    /// It is of an older version, and takes any blinding that is ready.
+    Upgrade,
+    /// Other bytes would keep an edge from linking two pages. It takes none of the reserve.
+    Refresh,
+}
+
+#[derive(Default)]
+struct Stock {
+    rules: Option<Rules>,
+    /// By version.
+    blindings: BTreeMap<u64, Vec<Blinding>>,
+}
+
+impl Sidecar {
+    /// Serves until the process gets SIGINT or SIGTERM. Its state is within `state`.
+    pub fn serve(
+        link: Link,
+        state: &Path,
+        proxy: Proxy,
+        on_ready: impl FnOnce(),
+    ) -> Result<(), Error> {
+        let (stock, spent, waits) = Default::default();
+        let this = Arc::new(Self { names: Names::of(&link.app), stock, spent, waits });
+        let (keep, follower, maker) =
+            (Keep::claim(&link.dir(state), &link.token)?, Arc::clone(&this), Arc::clone(&this));
+        link.follow(Arc::new(keep), move |briefing| {
+            let (mut stock, rules) = (lock(&follower.stock), briefing.map(Arc::new));
+            stock.blindings.retain(|&number, _| {
+                rules.as_ref().is_some_and(|rules: &Rules| number >= rules.live.number)
+            });
+            stock.rules = rules;
+            follower.spent.notify_one();
+        })?;
+        std::thread::spawn(move || maker.restock());
+        on_ready();
+        proxy.serve(&this)
+    }
+
+    /// Makes blindings for the live version and the next, with the time that nothing else wants.
+    fn restock(&self) {
+        let _ = rustix::process::nice(10);
+        let mut stock = lock(&self.stock);
+        loop {
+            let count = |version: &&Version<SidecarKeys>| {
+                stock.blindings.get(&version.number).map_or(0, Vec::len)
+            };
+            let rules = stock.rules.clone();
+            let coming = rules.iter().flat_map(|rules| {
+                rules
+                    .others
+                    .iter()
+                    .filter(|other| other.number > rules.live.number)
+                    .chain([&rules.live])
+            });
+            let Some(version) = coming.filter(|version| count(version) < STOCK).min_by_key(count)
+            else {
+                stock = self.spent.wait(stock).unwrap_or_else(PoisonError::into_inner);
+                continue;
+            };
+            drop(stock);
+            let Some(blinding) =
+                version.keys.public.as_ref().and_then(|key| key.blinding(&mut OsRng))
+            else {
+                return;
+            };
+            stock = lock(&self.stock);
+            stock.blindings.entry(version.number).or_default().push(blinding);
+        }
+    }
+
+    /// The features in a request's cookie, in terms of the version with the number that comes too.
+    fn open(rules: &Rules, cookie: &Envelope) -> Option<(Features, u64)> {
+        let (own, next) = (rules.version(cookie.version).ok()?, rules.successor(cookie.version));
+        let features = issuer(own)?.read(cookie).ok()?;
+        Some((features.carry(&own.app.features, &next.app.features).0, next.number))
+    }
+
+    /// Enough blindings for one cookie, if it is worth them.
+    async fn blindings(&self, version: &Version<SidecarKeys>, urge: Urge) -> Option<Vec<Blinding>> {
+        let count = version.app.slots.plaintexts();
+        let stocked = lock(&self.stock).blindings.get_mut(&version.number).and_then(|stocked| {
+            let left = stocked
+                .len()
+                .checked_sub(count)
+                .filter(|&left| urge != Urge::Refresh || left >= RESERVE)?;
+            Some(stocked.split_off(left))
+        });
+        self.spent.notify_one();
+        if stocked.is_some() || urge != Urge::Change {
+            return stocked;
+        }
+        self.waits.fetch_add(1, Ordering::Relaxed);
+        let key = version.keys.public.clone()?;
+        tokio::task::spawn_blocking(move || (0..count).map(|_| key.blinding(&mut OsRng)).collect())
+            .await
+            .ok()?
+    }
+}
+
+fn issuer(Version { number, app, keys }: &Version<SidecarKeys>) -> Option<Issuer<'_>> {
+    Some(Issuer {
+        version: *number,
+        app,
+        public: keys.public.as_ref()?,
+        own: &keys.own,
+        tag: &keys.tag,
+    })
+}
+
+impl Handler for Sidecar {
+    async fn handle(&self, mut request: Request<Incoming>, peer: &Peer) -> Response<Body> {
+        let (rules, mut cookie, is_get) =
+            (lock(&self.stock).rules.clone(), None, request.method() == Method::GET);
+        let (path, headers) = (request.uri().path().to_owned(), request.headers_mut());
+        cookies::sift(headers, |name, value| {
+            let is_own = name == self.names.blind.as_bytes();
+            cookie = cookie.take().or_else(|| Envelope::parse(value).ok().filter(|_| is_own));
+            !is_own
+        });
+        // The edge says whether the visitor consents, and nothing else of its header is believed.
+        let said =
+            headers.remove(FEATURES).and_then(|line| Change::parse([line.as_bytes()], &[]).consent);
+        let (objects, is_secure) = (cookies::objects(headers), cookies::is_secure(headers));
+        let is_navigation = Head {
+            is_get,
+            path: &path,
+            query: "",
+            header: &|name| headers.get(name).map(HeaderValue::as_bytes),
+        }
+        .is_navigation();
+        let consents = said == Some(true) && !objects;
+        let held = rules
+            .as_ref()
+            .zip(cookie.as_ref())
+            .filter(|_| consents)
+            .and_then(|(rules, cookie)| Self::open(rules, cookie));
+        let version = rules
+            .as_ref()
+            .map(|rules| rules.successor(held.as_ref().map_or(0, |(_, number)| *number)));
+        let schema = version.map_or(&[][..], |version| &version.app.features);
+        let before = held.map_or_else(|| Features::none(schema), |(features, _)| features);
+        headers.extend(
+            HeaderValue::try_from(describe(&before, schema))
+                .ok()
+                .filter(|_| consents)
+                .map(|line| (FEATURES, line)),
+        );
+
+        let mut response = peer.pool.forward(request).await;
+        let (change, mut features) =
+            (cookies::take_change(response.headers_mut(), schema), before.clone());
+        change.apply(&mut features);
+        pass_on(&change, response.headers_mut());
+        let Some(version) = version.filter(|_| change.consent.unwrap_or(consents) && !objects)
+        else {
+            return response;
+        };
+        // A cookie from before a withdrawal must not come back to life with a new consent.
+        let urge = match cookie {
+            _ if features != before => Urge::Change,
+            Some(_) if !consents => Urge::Change,
+            Some(cookie) if is_navigation && cookie.version != version.number => Urge::Upgrade,
+            Some(_) if is_navigation => Urge::Refresh,
+            _ => return response,
+        };
+        if let Some((issuer, blindings)) = issuer(version).zip(self.blindings(version, urge).await)
+        {
+            let cookie = issuer.issue(&features, blindings);
+            cookies::set(
+                response.headers_mut(),
+                &self.names.blind,
+                Some((&cookie, version.app.lifetime)),
+                is_secure,
+            );
+        }
+        response
+    }
+
+    fn metrics(&self) -> String {
+        let stock = lock(&self.stock);
+        let live = stock.rules.as_ref().map_or(0, |rules| rules.live.number);
+        metric("sidecar_version", "gauge", "The live version, or 0 with no briefing.", live)
+            + &metric(
+                "sidecar_blindings",
+                "gauge",
+                "Blindings that are ready.",
+                stock.blindings.get(&live).map_or(0, Vec::len) as u64,
+            )
+            + &metric(
+                "sidecar_waits_total",
+                "counter",
+                "Cookies that waited for a blinding.",
+                self.waits.load(Ordering::Relaxed),
+            )
+    }
+}
+
+/// Tells the edge of the consent, and of whether the rest was valid, which the edge counts.
+fn pass_on(change: &Change, headers: &mut HeaderMap) {
+    let consent = change.consent.map(|consents| if consents { "consent=?1" } else { "consent=?0" });
+    for line in consent.into_iter().chain(change.is_invalid.then_some("invalid")) {
+        headers.append(SET, HeaderValue::from_static(line));
+    }
+}
