@@ -25,6 +25,10 @@ use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 use crate::failure::Failure;
 use crate::target::Data;
 
+/// A proxied request makes dozens of small allocations, and the system's allocator showed in its profile.
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
 const EXIT_CODES: &str = "Exit codes: 0 done, 1 failed, 2 bad usage, SQL or input, 3 proof rejected, 4 stale, 5 refused by policy.";
 
 /// Streaming analytics that nobody has to take on trust.

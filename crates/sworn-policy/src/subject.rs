@@ -21,7 +21,11 @@ pub struct Subjects {
 impl Subject {
     /// The subject that a cell names, unless it is null or blank.
     pub fn of(value: &Value) -> Option<Self> {
-        let text = if value.is_null() { return None } else { value.to_string() };
+        let text = match value {
+            Value::Null => return None,
+            Value::Integer(number) => return Some(Self(number.to_string())),
+            _ => value.to_string(),
+        };
         let is_digits =
             |text: &str| !text.is_empty() && text.bytes().all(|byte| byte.is_ascii_digit());
         let text = match text.trim().split_once('.') {
@@ -71,19 +75,23 @@ impl fmt::Debug for Subject {
 impl Subjects {
     /// The subjects in a column.
     pub fn of(column: &Column) -> Self {
-        let (mut by_word, mut by_subject) = (HashMap::default(), HashMap::default());
+        let runs = column.words().chunk_by(PartialEq::eq).count();
+        let mut by_word = HashMap::with_capacity_and_hasher(runs, Default::default());
+        let mut by_subject = HashMap::default();
         let (mut distinct, mut last) = (Vec::new(), (None, None));
         let place = |row: usize| {
             let word = column.word(row);
             // A subject's rows often come together.
             if word != last.0 {
                 let find = || {
-                    Some(*by_subject.entry(Subject::of(&column.value(row))?).or_insert_with_key(
-                        |subject: &Subject| {
-                            distinct.push(subject.clone());
-                            distinct.len() as u32 - 1
-                        },
-                    ))
+                    let (subject, next) = (Subject::of(&column.value(row))?, distinct.len() as u32);
+                    // Only text has several spellings of one subject.
+                    let place = match column.ty() {
+                        Type::Text => *by_subject.entry(subject.clone()).or_insert(next),
+                        _ => next,
+                    };
+                    distinct.extend((place == next).then_some(subject));
+                    Some(place)
                 };
                 last = (word, *by_word.entry(word).or_insert_with(find));
             }

@@ -10,6 +10,7 @@ use sworn_query::codec::Writer;
 use tokio::sync::Notify;
 
 use super::Rules;
+use super::jar::Jar;
 use crate::{lock, proxy};
 
 /// A table of this many rows is reported before its period ends,
@@ -36,6 +37,7 @@ pub(super) struct Tally {
     pub(super) counters: Counters,
     /// By the bytes of a row of `requests`. Tasks are run on each row once, however often it came.
     pub(super) rows: HashMap<Vec<u8>, Seen>,
+    pub(super) jar: Jar,
     scratch: Writer,
 }
 

@@ -5,6 +5,7 @@
 
 mod consent;
 mod cut;
+mod jar;
 mod meter;
 mod outbox;
 mod reporter;

@@ -6,12 +6,13 @@ use hyper::header::HeaderValue;
 use hyper::{HeaderMap, Method, Request};
 use sworn_cookie::blind::Sum;
 use sworn_cookie::{
-    App, Counter, Counters, Day, Device, Envelope, Fact, Features, Flaw, Head, Visitor, describe,
-    encode_text, encode_value,
+    App, Counter, Counters, Day, Device, Envelope, Fact, Features, Head, Visitor, encode_text,
+    encode_value,
 };
 use sworn_query::Value;
 use sworn_query::codec::Writer;
 
+use super::jar::Ignored;
 use super::meter::Tally;
 use super::{Counting, Rules};
 use crate::cookies::{self, FEATURES};
@@ -43,9 +44,12 @@ impl Visit {
         is_counted: bool,
     ) -> Self {
         let (mut sealed, mut blind, objects) = (None, None, cookies::objects(request.headers()));
+        let today = Day::of(SystemTime::now().into());
         cookies::sift(request.headers_mut(), |name, value| {
             if name == edge.names.sealed.as_bytes() {
-                sealed.get_or_insert_with(|| Envelope::parse(value));
+                sealed = sealed
+                    .take()
+                    .or_else(|| Some(tally.jar.open(value, tally.rules.as_ref()?, today)));
                 false
             } else if name == edge.names.blind.as_bytes() {
                 blind.get_or_insert_with(|| Envelope::parse(value));
@@ -67,71 +71,45 @@ impl Visit {
             query: request.uri().query().unwrap_or_default(),
             header: &|name| headers.get(name).map(HeaderValue::as_bytes),
         };
-        let (has_cookies, today) =
-            (sealed.is_some() || blind.is_some(), Day::of(SystemTime::now().into()));
+        let has_cookies = sealed.is_some() || blind.is_some();
         let mut visit = Self {
             is_navigation: is_counted && head.is_navigation(),
             objects,
             is_secure: cookies::is_secure(headers),
             ..Self::default()
         };
-        let (mut is_unknown, mut note) = (false, |flaw: Flaw| tally.counters[flaw.into()] += 1);
-        if let Some(cookie) = sealed.filter(|_| !objects) {
-            // A version from the future may be one that this edge has not been told of yet.
-            is_unknown = cookie.as_ref().is_ok_and(|cookie| cookie.version > rules.live.number);
-            cookie
-                .and_then(|cookie| visit.open(&cookie, &rules, today, &mut note))
-                .unwrap_or_else(&mut note);
+        let mut features = None;
+        visit.has_litter = has_cookies;
+        match sealed.filter(|_| !objects) {
+            Some(Ok(opened)) => {
+                tally.counters[Counter::OutOfRange] += u64::from(!opened.is_whole);
+                (visit.visitor, features) = (Some(opened.visitor), opened.header);
+                (visit.version, visit.is_stale, visit.has_litter) =
+                    (opened.version, opened.is_old, false);
+            }
+            Some(Err(Ignored { flaw, may_be_new })) => {
+                tally.counters[flaw.into()] += 1;
+                visit.has_litter = !may_be_new;
+            }
+            None => {}
         }
-        visit.has_litter = has_cookies && visit.visitor.is_none() && !is_unknown;
         let sum = blind.filter(|_| is_counted && visit.visitor.is_some()).and_then(|cookie| {
             let sum = |cookie: Envelope| {
                 rules
                     .version(cookie.version)
                     .and_then(|own| Sum::of(&cookie, &own.app.slots, &own.keys.tag))
             };
-            cookie.and_then(sum).map_err(&mut note).ok()
+            cookie.and_then(sum).map_err(|flaw| tally.counters[flaw.into()] += 1).ok()
         });
         if is_counted {
             tally.add(sum, |w| visit.write_row(&rules, &head, today, w));
         }
-        if let Some(visitor) = &visit.visitor {
-            let features =
-                describe(&visitor.features, rules.successor(visit.version).app.sealed_features());
-            request
-                .headers_mut()
-                .extend(HeaderValue::try_from(features).map(|features| (FEATURES, features)));
-        }
+        request.headers_mut().extend(features.map(|features| (FEATURES, features)));
         visit.is_stale |= visit
             .visitor
             .as_ref()
             .is_some_and(|visitor| visitor.last_seen.is_some() && !app.counts_visitors());
         Self { rules: Some(rules), ..visit }
-    }
-
-    /// Opens the sealed cookie. A feature that the newest version has no room for is noted and lost.
-    fn open(
-        &mut self,
-        cookie: &Envelope,
-        rules: &Rules,
-        today: Day,
-        note: &mut impl FnMut(Flaw),
-    ) -> Result<(), Flaw> {
-        let (own, next) = (rules.version(cookie.version)?, rules.successor(cookie.version));
-        let mut visitor = Visitor::open(cookie, own.app.sealed_features(), &own.keys.cookie)?;
-        if visitor.last_seen.is_some_and(|day| {
-            u64::from(today.0.saturating_sub(day.0)) > own.app.lifetime.as_secs().div_ceil(86_400)
-        }) {
-            return Err(Flaw::Expired);
-        } else if own.number != next.number {
-            let is_whole;
-            (visitor.features, is_whole) =
-                visitor.features.carry(own.app.sealed_features(), next.app.sealed_features());
-            (!is_whole).then(|| note(Flaw::OutOfRange));
-        }
-        (self.visitor, self.version, self.is_stale) =
-            (Some(visitor), next.number, own.number != next.number);
-        Ok(())
     }
 
     /// Writes the request's row, with null wherever no task looks, and moves the last-seen day.

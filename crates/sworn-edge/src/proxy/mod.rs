@@ -189,7 +189,8 @@ async fn converse(
         builder
             .timer(TokioTimer::new())
             .header_read_timeout(GREETING_TIMEOUT)
-            .max_buf_size(MAX_HEAD_BYTES);
+            .max_buf_size(MAX_HEAD_BYTES)
+            .writev(false);
         builder.serve_connection(TokioIo::new(stream), service).with_upgrades().await
     };
     outcome.map_err(io::Error::other)
