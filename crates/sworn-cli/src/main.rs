@@ -104,6 +104,17 @@ enum Command {
         after_help = "Example: sworn sidecar --app shop --origin http://127.0.0.1:8080 --server http://127.0.0.1:7401 --token \"$TOKEN\""
     )]
     Sidecar(collect::Sidecar),
+    /// Count visits from the tokens in their first QUIC packets
+    #[command(
+        after_help = "Example: sworn switch --app shop --interface eth0 --server http://127.0.0.1:7401 --token \"$TOKEN\""
+    )]
+    Switch(collect::Switch),
+    /// Load a page over HTTP/3, with a transport cookie
+    #[command(after_help = "Example: sworn visit https://shop.example/ --count 3")]
+    Visit(collect::Visit),
+    /// Work out how much sooner results would come from an edge or a switch
+    #[command(after_help = "Example: sworn estimate --edge-origin 80 --analytics-time 2000")]
+    Estimate(collect::Estimate),
     /// Merge edges' reports into streams, apart from the controller
     #[command(
         after_help = "Example: sworn aggregator --app shop --controller https://controller.example --device-token \"$TOKEN\" --data pub"
@@ -142,6 +153,9 @@ fn main() -> ExitCode {
         Command::App(app) => app.run(),
         Command::Edge(edge) => edge.run(),
         Command::Sidecar(sidecar) => sidecar.run(),
+        Command::Switch(switch) => switch.run(),
+        Command::Visit(visit) => visit.run(),
+        Command::Estimate(estimate) => estimate.run(),
         Command::Aggregator(aggregator) => aggregator.run(),
         Command::Check(data) => admin::check(data),
         Command::Backup(backup) => backup.run(),

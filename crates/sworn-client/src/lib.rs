@@ -58,6 +58,8 @@ mod receipt;
 mod transport;
 mod update;
 mod value;
+#[cfg(feature = "visitor")]
+mod visitor;
 mod watch;
 
 pub use answer::{Answer, PublicKey, Row, verify};
@@ -70,6 +72,8 @@ pub use quorum::{Quorum, WitnessKey};
 pub use receipt::{Receipt, WriteId};
 pub use update::{Update, UpdateKind};
 pub use value::{Decimal, Value};
+#[cfg(feature = "visitor")]
+pub use visitor::{Page, Visitor};
 pub use watch::{Start, Watch};
 
 /// For Sworn's own crates. Nothing here is stable.
@@ -85,7 +89,7 @@ pub mod internal {
     };
     pub use crate::receipt::{LeftOut, ReceiptBody, holds, write_id};
     pub use crate::transport::{
-        BEHIND_HEADER, CERTIFICATE_HEADER, Reply, Server, Testimony, tls_provider,
+        BEHIND_HEADER, CERTIFICATE_HEADER, Reply, Server, Testimony, client_tls, tls_provider,
     };
     pub use crate::watch::{check_same_logs, continuous};
 

@@ -354,6 +354,24 @@ pub fn tls_provider() -> Arc<rustls::crypto::CryptoProvider> {
     Arc::new(rustls::crypto::ring::default_provider())
 }
 
+/// TLS for a client of its own. With `authorities`, which is PEM, it trusts those and no others.
+pub fn client_tls(authorities: Option<&[u8]>) -> Result<rustls::ClientConfig, Error> {
+    let mut store = rustls::RootCertStore::empty();
+    match authorities.map(roots).transpose()? {
+        Some(RootCerts::Specific(own)) => {
+            _ = store
+                .add_parsable_certificates(own.iter().map(|certificate| certificate.der().into()))
+        }
+        _ => store.extend(webpki_roots::TLS_SERVER_ROOTS.iter().cloned()),
+    }
+    let builder = rustls::ClientConfig::builder_with_provider(tls_provider())
+        .with_safe_default_protocol_versions();
+    Ok(builder
+        .map_err(|why| Error::new(ErrorKind::Failed, why))?
+        .with_root_certificates(store)
+        .with_no_client_auth())
+}
+
 fn roots(pem: &[u8]) -> Result<RootCerts, Error> {
     let certificates = ureq::tls::parse_pem(pem).filter_map(|item| match item {
         Ok(PemItem::Certificate(certificate)) => Some(certificate),

@@ -8,6 +8,7 @@ use sworn_query::{Field, Task, Type};
 use crate::blind::Slots;
 use crate::dimension::Dimension;
 use crate::feature::Feature;
+use crate::packing::Packing;
 use crate::report::Counter;
 
 /// The first column of each of an application's streams: when the period began.
@@ -47,6 +48,8 @@ pub struct App {
     pub tasks: Vec<NamedTask>,
     /// Where a blind cookie keeps what the tasks need.
     pub slots: Slots,
+    /// Where a token does.
+    pub packing: Packing,
     /// For each column of `requests`, whether a task reads it.
     pub is_read: Vec<bool>,
 }

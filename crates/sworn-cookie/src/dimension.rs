@@ -32,8 +32,8 @@ pub(crate) enum Source {
 
 /// The head of a request.
 pub struct Head<'a> {
-    /// Whether its method is `GET`.
-    pub is_get: bool,
+    /// Its method.
+    pub method: &'a str,
     /// Its path, as it was sent.
     pub path: &'a str,
     /// Its query string.
@@ -45,9 +45,10 @@ pub struct Head<'a> {
 impl<'a> Head<'a> {
     /// Whether it is for a page that someone will see, and not for an asset, a frame or a guess.
     pub fn is_navigation(&self) -> bool {
-        if ["sec-purpose", "purpose"]
-            .into_iter()
-            .any(|name| self.text(name).is_some_and(|why| why.contains("prefetch")))
+        if !["GET", "POST"].contains(&self.method)
+            || ["sec-purpose", "purpose"]
+                .into_iter()
+                .any(|name| self.text(name).is_some_and(|why| why.contains("prefetch")))
         {
             return false;
         }
@@ -56,7 +57,7 @@ impl<'a> Head<'a> {
             // Browsers say no more than `Accept` over plain HTTP, and other clients say nothing.
             (None, "*/*") => {
                 let extension = self.path.rsplit('/').next().and_then(|name| name.rsplit_once('.'));
-                self.is_get
+                self.method == "GET"
                     && extension
                         .is_none_or(|(_, extension)| ["html", "htm", "php"].contains(&extension))
             }
@@ -116,6 +117,7 @@ impl Dimension {
     }
 
     fn path(&self, path: &str) -> Cow<'_, str> {
+        let path = &*percent_encoding::percent_decode_str(path).decode_utf8_lossy();
         if !self.values.is_empty() {
             return self
                 .values
@@ -130,7 +132,11 @@ impl Dimension {
             segments.map(|segment| if could_identify(segment) { "*" } else { segment }),
         )
         .join("/");
-        if path.len() <= MAX_VALUE_BYTES { path.into() } else { OTHER.into() }
+        if path.len() <= MAX_VALUE_BYTES && !path.contains(char::is_control) {
+            path.into()
+        } else {
+            OTHER.into()
+        }
     }
 }
 

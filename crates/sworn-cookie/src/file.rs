@@ -11,6 +11,7 @@ use crate::app::{App, Fact, HEALTH, Mode, NamedTask, TIME_COLUMN};
 use crate::blind::{MAX_BATCH, Slots};
 use crate::dimension::{Dimension, MAX_VALUE_BYTES, Source};
 use crate::feature::{Domain, Feature};
+use crate::packing::Packing;
 
 const MAX_FILE_BYTES: usize = 64 << 10;
 const MAX_NAME_BYTES: usize = 31;
@@ -127,7 +128,10 @@ impl File {
         )?;
         let forward = match self.forward {
             Some(forward) if forward == "each" => None,
-            forward => Some(length("forward", forward, SECOND, SECOND / 1000..=HOUR)?),
+            forward => Some(
+                length("forward", forward, SECOND, SECOND / 1000..=HOUR)
+                    .map_err(|why| why + ", or \"each\"")?,
+            ),
         };
         let min_batch = self.min_batch.unwrap_or(10);
         if !(1..=MAX_BATCH / 2).contains(&min_batch) {
@@ -144,6 +148,11 @@ impl File {
                 Slots::new(&features, &tasks)?
             } else {
                 Slots::default()
+            },
+            packing: if self.mode == Mode::Sealed {
+                Packing::new(&features, columns.len(), &tasks)
+            } else {
+                Packing::default()
             },
             is_read: (0..columns.len())
                 .map(|id| tasks.iter().any(|task| task.task.use_of(id).is_some()))
@@ -205,10 +214,18 @@ fn length(
         .map(Duration::from_nanos)
         .filter(|length| range.contains(length) && length.subsec_nanos() % 1000 == 0)
         .ok_or_else(|| {
-            let [least, most] = [range.start(), range.end()]
-                .map(|end| Interval::from_nanos(end.as_nanos() as i128).unwrap_or_default());
+            let [least, most] = [range.start(), range.end()].map(|end| spell(*end));
             format!("{key}: give a length of time with its unit, from {least} to {most}")
         })
+}
+
+/// A length in the largest unit that it has a whole number of.
+fn spell(length: Duration) -> String {
+    let units = [(DAY, " days"), (HOUR, "h"), (60 * SECOND, " minutes"), (SECOND, "s")];
+    let whole =
+        units.into_iter().find(|(unit, _)| length.as_nanos().is_multiple_of(unit.as_nanos()));
+    let (unit, name) = whole.unwrap_or((SECOND / 1000, "ms"));
+    format!("{}{name}", length.as_nanos().div_ceil(unit.as_nanos()))
 }
 
 fn purposes(value: toml::Value) -> Option<String> {

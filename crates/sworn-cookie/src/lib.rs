@@ -17,12 +17,14 @@ mod file;
 mod groups;
 mod headers;
 mod identifier;
+mod packing;
 mod report;
 mod row;
 mod sealed;
 mod secret;
 #[cfg(test)]
 mod tests;
+mod token;
 
 pub use agent::Device;
 pub use app::{App, Fact, Mode, NamedTask, TIME_COLUMN};
@@ -34,7 +36,9 @@ pub use file::{InvalidApp, preset};
 pub use groups::{Group, Groups};
 pub use headers::{Change, FEATURES_HEADER, SET_HEADER, describe};
 pub use identifier::{cookie_could_identify, could_identify};
+pub use packing::{MAX_MEASURES, Packing, Place, Visits};
 pub use report::{Ack, Address, Counter, Counters, Entry, Report};
 pub use row::{Row, decode_row, encode_row, encode_text, encode_value};
 pub use sealed::{Day, Visitor};
 pub use secret::Secret;
+pub use token::{TOKENS_HEADER, Token, TokenKey, initial_id};

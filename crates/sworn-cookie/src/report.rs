@@ -1,4 +1,4 @@
-//! The datagrams between an edge and its aggregator.
+//! The datagrams between an edge or a switch and its aggregator.
 
 use std::ops::{Index, IndexMut};
 
@@ -8,6 +8,7 @@ use sworn_query::{Partial, Timestamp};
 use crate::blind::Sum;
 use crate::envelope::Flaw;
 use crate::groups::Group;
+use crate::packing::Visits;
 use crate::row::{Row, decode_row, encode_row};
 use crate::secret::Secret;
 
@@ -41,6 +42,8 @@ pub enum Entry {
     Group(Group),
     /// The blind cookies of requests that are equal in this row, which has no features.
     Blind(Row, Sum),
+    /// The visits whose tokens fall in the group with this key.
+    Visits(u64, Visits),
 }
 
 /// Which reports of a run the aggregator has made durable.
@@ -70,6 +73,7 @@ pub struct Address {
 #[expect(missing_docs, reason = "`help` describes them")]
 pub enum Counter {
     Requests,
+    Tokens,
     Forged,
     Expired,
     OutOfRange,
@@ -85,8 +89,9 @@ pub struct Counters(pub [u64; Counter::ALL.len()]);
 
 impl Counter {
     /// In the order of their columns.
-    pub const ALL: [Self; 8] = [
+    pub const ALL: [Self; 9] = [
         Self::Requests,
+        Self::Tokens,
         Self::Forged,
         Self::Expired,
         Self::OutOfRange,
@@ -100,6 +105,7 @@ impl Counter {
     pub fn name(self) -> &'static str {
         [
             "requests",
+            "tokens",
             "forged",
             "expired",
             "out_of_range",
@@ -114,6 +120,7 @@ impl Counter {
     pub fn help(self) -> &'static str {
         match self {
             Self::Requests => "Requests for the origin.",
+            Self::Tokens => "Visits that began with a valid token.",
             Self::Forged => "Cookies that no key of this region made.",
             Self::Expired => "Cookies that outlived their lifetime or their version.",
             Self::OutOfRange => "Cookies and Sworn-Set headers with a value that is not valid.",
@@ -229,39 +236,36 @@ impl Report {
 
 impl Entry {
     fn encode(&self, w: &mut Writer) {
-        w.flag(matches!(self, Self::Blind(..)));
         match self {
+            Self::Group(Group { task, key, partials }) => {
+                w.byte(0);
+                w.size(*task);
+                w.bytes(&encode_row(key));
+                w.list(partials, Partial::encode);
+            }
             Self::Blind(row, sum) => {
+                w.byte(1);
                 w.bytes(&encode_row(row));
                 sum.encode(w);
             }
-            Self::Group(Group { task, key, partials }) => {
-                w.bytes(&encode_row(key));
-                w.size(*task);
-                w.list(partials, |partial, w| {
-                    w.uint(partial.count);
-                    w.int(partial.sum);
-                    w.option(partial.bounds, |(min, max), w| {
-                        [min, max].into_iter().for_each(|bound| w.int(bound))
-                    });
-                });
+            Self::Visits(key, visits) => {
+                w.byte(2);
+                w.uint(*key);
+                visits.encode(w);
             }
         }
     }
 
     fn decode(r: &mut Reader<'_>) -> Result<Self, Malformed> {
-        let partial = |r: &mut Reader<'_>| {
-            Ok(Partial {
-                count: r.uint()?,
-                sum: r.int()?,
-                bounds: r.option(|r| Ok((r.int()?, r.int()?)))?,
-            })
-        };
-        Ok(match (r.flag()?, decode_row(r.bytes()?)?) {
-            (true, row) => Self::Blind(row, Sum::decode(r)?),
-            (false, key) => {
-                Self::Group(Group { key, task: r.uint()?, partials: r.list(MAX_ITEMS, partial)? })
-            }
+        Ok(match r.byte()? {
+            0 => Self::Group(Group {
+                task: r.uint()?,
+                key: decode_row(r.bytes()?)?,
+                partials: r.list(MAX_ITEMS, Partial::decode)?,
+            }),
+            1 => Self::Blind(decode_row(r.bytes()?)?, Sum::decode(r)?),
+            2 => Self::Visits(r.uint()?, Visits::decode(r)?),
+            _ => return Err(Malformed::Invalid("entry")),
         })
     }
 }

@@ -44,7 +44,12 @@ impl Secret {
 
     /// A number that names the key, and tells nothing of it.
     pub fn id(&self) -> u64 {
-        self.derive("id").0[..8].iter().fold(0, |id, &byte| id << 8 | u64::from(byte))
+        u64::from_be_bytes(self.derive("id").prefix())
+    }
+
+    /// Its first bytes, of which it has 32.
+    pub(crate) fn prefix<const N: usize>(&self) -> [u8; N] {
+        std::array::from_fn(|place| self.0[place])
     }
 
     /// Encrypts `message`, and binds it to `context`. Equal inputs give equal bytes.

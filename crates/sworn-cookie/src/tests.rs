@@ -255,13 +255,14 @@ fn dimensions_keep_nothing_that_names_a_visitor() {
             "/docs/a/* /docs/** - other -",
         ),
         ("/p/1/2?x=1", "", "", "/p/1/2 other - - -"),
+        ("/p/caf%C3%A9?x=1", "", "", "/p/café /p/* - - -"),
     ] {
         let (path, query) = target.split_once('?').unwrap();
         let headers = [("referer", referrer), ("cc", country), ("host", "shop.example:443")];
         let header = |name: &str| {
             headers.iter().find(|(own, _)| *own == name).map(|(_, value)| value.as_bytes())
         };
-        let head = Head { is_get: true, path, query, header: &header };
+        let head = Head { method: "GET", path, query, header: &header };
         assert_eq!(
             Vec::from_iter(
                 app.dimensions.iter().map(|dimension| dimension.read(&head).unwrap_or("-".into()))
@@ -302,7 +303,7 @@ fn a_report_is_cut_to_fit_datagrams_that_only_its_key_opens() {
         number: 5,
         time: Timestamp::clamped(1 << 60),
         version: 2,
-        counters: Counters([1 << 20; 8]),
+        counters: Counters([1 << 20; 9]),
         entries: (0..500).map(entry).collect(),
     };
     let parts = whole.clone().split();
@@ -321,4 +322,29 @@ fn a_report_is_cut_to_fit_datagrams_that_only_its_key_opens() {
                 && Ack::open(&datagram, &key).is_none()
         );
     }
+}
+
+#[test]
+fn tokens_carry_the_features_that_fit_and_no_two_are_alike() {
+    let wide = "a = { min = 0, max = 1000000000 }\nb = { min = 0, max = 1000000000 }";
+    let more = "c = 'SELECT sum(a) FROM requests'\nd = 'SELECT sum(b) FROM requests'\ne = 'SELECT count(*) FROM requests WHERE bot'";
+    let app = parse("", &format!("{FEATURES}\n{wide}"), &format!("{TASKS}\n{more}")).unwrap();
+    assert_eq!((&app.packing.tasks, app.packing.features()), (&vec![0, 1, 2], vec![0, 2, 3]));
+
+    let (key, mut rng) =
+        (TokenKey::new(&Secret::random(&mut Seeded::new())), fastrand::Rng::with_seed(3));
+    let packed = app.packing.pack(&set(&app, "gender=male, basket=11, a=1000000000, b=1"));
+    let ((group, visit), mut groups) = (app.packing.visit(packed), Groups::default());
+    visit.count(group, &app, &mut groups);
+    assert_eq!(results(&app, groups), ["1 22", "male 1 11 11 11 11 11 1", "1000000000"]);
+
+    let tokens =
+        Vec::from_iter((0..4000).map(|_| key.issue(packed, std::array::from_fn(|_| rng.u8(..)))));
+    assert!(tokens.iter().all(|token| key.open(token) == Some(packed)));
+    for bit in 32..160 {
+        let ones = tokens.iter().filter(|token| token[bit / 8] >> (bit % 8) & 1 == 1).count();
+        assert!((1850..2150).contains(&ones), "one visitor's tokens lean in bit {bit}");
+    }
+    let mut random = tokens[0];
+    assert!((0..1_000_000).all(|_| (rng.fill(&mut random[4..]), key.open(&random)).1.is_none()));
 }

@@ -2,6 +2,7 @@
 
 use std::fmt;
 use std::str::FromStr;
+use std::sync::Arc;
 
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
@@ -16,14 +17,13 @@ use crate::error::Error;
 #[expect(missing_docs, reason = "each is its namesake")]
 pub enum Role {
     Aggregator,
+    Switch,
     Edge,
     Sidecar,
 }
 
-/// The keys that one role has of each version.
-pub(crate) trait Keys: DeserializeOwned + Serialize + Send + Sync + 'static {
-    const ROLE: Role;
-}
+/// The briefing of an edge or a switch.
+pub(crate) type Rules = Arc<Briefing<CounterKeys>>;
 
 #[derive(Debug, Serialize, Deserialize)]
 pub(crate) struct AggregatorKeys {
@@ -33,9 +33,16 @@ pub(crate) struct AggregatorKeys {
 }
 
 #[derive(Debug, Serialize, Deserialize)]
-pub(crate) struct EdgeKeys {
-    pub(crate) cookie: Secret,
+pub(crate) struct CounterKeys {
     pub(crate) report: Secret,
+    pub(crate) token: Secret,
+    /// A switch has none.
+    pub(crate) cookies: Option<CookieKeys>,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub(crate) struct CookieKeys {
+    pub(crate) sealed: Secret,
     pub(crate) tag: Secret,
     pub(crate) public: Option<PublicKey>,
 }
@@ -59,8 +66,16 @@ pub(crate) struct Briefing<K, A = App> {
     pub(crate) live: Version<K, A>,
     /// Those whose cookies still count, and any that is about to go live.
     pub(crate) others: Vec<Version<K, A>>,
-    /// For an aggregator, the ID and the name of each device that may report.
-    pub(crate) reporters: Vec<(u64, String)>,
+    /// For an aggregator, the devices that may report.
+    pub(crate) reporters: Vec<Reporter>,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub(crate) struct Reporter {
+    pub(crate) id: u64,
+    pub(crate) name: String,
+    pub(crate) region: String,
+    pub(crate) is_switch: bool,
 }
 
 #[derive(Debug, Serialize, Deserialize)]
@@ -92,7 +107,7 @@ pub(crate) fn report_key(reports: &Secret, device: u64) -> Secret {
     reports.derive(&format!("device {device}"))
 }
 
-impl<K: Keys> Briefing<K> {
+impl<K: DeserializeOwned> Briefing<K> {
     pub(crate) fn parse(json: &str) -> Result<Self, Error> {
         let Briefing::<K, String> { app, device, edition, live, others, reporters } =
             serde_json::from_str(json)?;
@@ -103,15 +118,15 @@ impl<K: Keys> Briefing<K> {
         Ok(Self { app, device, edition, live: parse(live)?, others, reporters })
     }
 
+    pub(crate) fn versions(&self) -> impl Iterator<Item = &Version<K>> {
+        [&self.live].into_iter().chain(&self.others)
+    }
+
     /// The version with this number. One that is gone has been retired.
     pub(crate) fn version(&self, number: u64) -> Result<&Version<K>, Flaw> {
         let flaw =
             if (1..self.live.number).contains(&number) { Flaw::Expired } else { Flaw::Forged };
-        [&self.live]
-            .into_iter()
-            .chain(&self.others)
-            .find(|version| version.number == number)
-            .ok_or(flaw)
+        self.versions().find(|version| version.number == number).ok_or(flaw)
     }
 
     /// The version in which a cookie of this one is written again. Another device may have heard
@@ -121,25 +136,23 @@ impl<K: Keys> Briefing<K> {
     }
 }
 
-impl Keys for AggregatorKeys {
-    const ROLE: Role = Role::Aggregator;
-}
+impl CounterKeys {
+    pub(crate) fn cookies(&self) -> Result<&CookieKeys, Flaw> {
+        self.cookies.as_ref().ok_or(Flaw::Forged)
+    }
 
-impl Keys for EdgeKeys {
-    const ROLE: Role = Role::Edge;
-}
-
-impl Keys for SidecarKeys {
-    const ROLE: Role = Role::Sidecar;
+    pub(crate) fn public(&self) -> Option<&PublicKey> {
+        self.cookies.as_ref()?.public.as_ref()
+    }
 }
 
 impl Role {
-    pub(crate) const ALL: [Self; 3] = [Self::Aggregator, Self::Edge, Self::Sidecar];
+    pub(crate) const ALL: [Self; 4] = [Self::Aggregator, Self::Switch, Self::Edge, Self::Sidecar];
 }
 
 impl fmt::Display for Role {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(["aggregator", "edge", "sidecar"][*self as usize])
+        f.write_str(["aggregator", "switch", "edge", "sidecar"][*self as usize])
     }
 }
 

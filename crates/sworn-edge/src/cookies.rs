@@ -2,16 +2,23 @@
 
 use std::time::Duration;
 
+use base64::Engine;
+use base64::prelude::BASE64_STANDARD;
 use hyper::HeaderMap;
-use hyper::header::{CACHE_CONTROL, COOKIE, Entry, HeaderName, HeaderValue, SET_COOKIE};
-use sworn_cookie::{Change, FEATURES_HEADER, Feature, SET_HEADER};
+use hyper::header::{CACHE_CONTROL, COOKIE, Entry, HeaderName, HeaderValue, SET_COOKIE, VARY};
+use rand_core::{OsRng, RngCore};
+use sworn_cookie::{Change, FEATURES_HEADER, Feature, SET_HEADER, TOKENS_HEADER, TokenKey};
+
+use crate::proxy::drop_headers;
 
 pub(crate) const SET: HeaderName = HeaderName::from_static(SET_HEADER);
 pub(crate) const FEATURES: HeaderName = HeaderName::from_static(FEATURES_HEADER);
+pub(crate) const TOKENS: HeaderName = HeaderName::from_static(TOKENS_HEADER);
 pub(crate) const PROTOCOL: HeaderName = HeaderName::from_static("x-forwarded-proto");
 pub(crate) const GPC: HeaderName = HeaderName::from_static("sec-gpc");
-/// Headers by which a shared cache is told to keep a response, whatever `Cache-Control` says.
-const SHARED_CACHE: [&str; 2] = ["cdn-cache-control", "surrogate-control"];
+/// The ends of the headers by which a shared cache is told to keep a response, whatever `Cache-Control` says.
+const SHARED_CACHE: [&str; 4] =
+    ["-cache-control", "surrogate-control", "edge-control", "x-accel-expires"];
 
 /// The names of an application's cookies.
 #[derive(Debug)]
@@ -76,6 +83,25 @@ pub(crate) fn take_change(headers: &mut HeaderMap, schema: &[Feature]) -> Change
     Change::parse(take(headers, SET).iter().map(HeaderValue::as_bytes), schema)
 }
 
+/// A cache in front never sees `Sworn-Features`, so a response that varies by that is made to vary
+/// by what it comes from.
+pub(crate) fn vary(headers: &mut HeaderMap) {
+    let names =
+        headers.get_all(VARY).iter().filter_map(|line| line.to_str().ok()).flat_map(directives);
+    if names.filter(|name| name.trim().eq_ignore_ascii_case(FEATURES_HEADER)).count() > 0 {
+        headers.append(VARY, HeaderValue::from_static("Cookie, Sec-GPC"));
+    }
+}
+
+/// The parts of a header between commas, but for those within quotes.
+fn directives(line: &str) -> impl Iterator<Item = &str> {
+    let mut is_quoted = false;
+    line.split(move |c| {
+        is_quoted ^= c == '"';
+        c == ',' && !is_quoted
+    })
+}
+
 /// Whether a request says, by Global Privacy Control, that its visitor objects.
 pub(crate) fn objects(headers: &HeaderMap) -> bool {
     headers.get(GPC).is_some_and(|value| value == "1")
@@ -86,8 +112,7 @@ pub(crate) fn is_secure(headers: &HeaderMap) -> bool {
     headers.get(PROTOCOL).is_some_and(|value| value == "https")
 }
 
-/// Sets a cookie for a time or, with none, clears it. No shared cache may then keep the response,
-/// or it would hand one visitor's consent and features to others.
+/// Sets a cookie for a time or, with none, clears it.
 pub(crate) fn set(
     headers: &mut HeaderMap,
     name: &str,
@@ -95,25 +120,40 @@ pub(crate) fn set(
     is_secure: bool,
 ) {
     let (value, seconds) = cookie.map_or(("", 0), |(value, lifetime)| (value, lifetime.as_secs()));
-    let line = format!(
-        "{name}={value}; Max-Age={seconds}; Path=/; HttpOnly; SameSite=Lax{}",
-        if is_secure { "; Secure" } else { "" }
+    let secure = if is_secure { "; Secure" } else { "" };
+    add_private(
+        headers,
+        SET_COOKIE,
+        format!("{name}={value}; Max-Age={seconds}; Path=/; HttpOnly; SameSite=Lax{secure}"),
     );
+}
+
+/// Hands out tokens of these features, as an RFC 9651 list. There are a few, for visits that overlap or fail.
+pub(crate) fn give_tokens(headers: &mut HeaderMap, key: &TokenKey, packed: u64) {
+    let mut nonces = [[0; 6]; 4];
+    OsRng.fill_bytes(nonces.as_flattened_mut());
+    add_private(
+        headers,
+        TOKENS,
+        nonces
+            .map(|nonce| format!(":{}:", BASE64_STANDARD.encode(key.issue(packed, nonce))))
+            .join(", "),
+    );
+}
+
+/// Adds a header that is for one visitor. No shared cache may then keep the response, or it would
+/// hand their consent and features to others.
+fn add_private(headers: &mut HeaderMap, name: HeaderName, line: String) {
     let old = take(headers, CACHE_CONTROL);
-    let directives = old
-        .iter()
-        .filter_map(|line| line.to_str().ok())
-        .flat_map(|line| line.split(','))
-        .map(str::trim);
+    let old = old.iter().filter_map(|line| line.to_str().ok()).flat_map(directives).map(str::trim);
     let is_kept = |directive: &&str| {
         !["public", "private", "s-maxage"]
             .iter()
             .any(|word| directive.to_ascii_lowercase().starts_with(word))
     };
-    let caching =
-        Vec::from_iter(["private"].into_iter().chain(directives.filter(is_kept))).join(", ");
-    SHARED_CACHE.into_iter().for_each(|name| drop(headers.remove(name)));
-    for (name, line) in [(SET_COOKIE, line), (CACHE_CONTROL, caching)] {
+    let caching = Vec::from_iter(["private"].into_iter().chain(old.filter(is_kept))).join(", ");
+    drop_headers(headers, |name| SHARED_CACHE.iter().any(|end| name.ends_with(end)));
+    for (name, line) in [(name, line), (CACHE_CONTROL, caching)] {
         HeaderValue::try_from(line).into_iter().for_each(|line| _ = headers.append(&name, line));
     }
 }

@@ -22,21 +22,35 @@ pub(crate) struct Keep {
 
 impl Keep {
     /// Takes `dir`, unless another process has it.
-    pub(crate) fn open(dir: &Path, key: &Secret) -> Result<Option<Self>, Error> {
+    fn open(dir: &Path, key: &Secret) -> Result<Option<Self>, Error> {
+        Self::take(dir, key.derive("keep"))
+    }
+
+    fn take(dir: &Path, key: Secret) -> Result<Option<Self>, Error> {
         DirBuilder::new().recursive(true).mode(0o700).create(dir).map_err(at(dir))?;
         let lock = File::open(dir).map_err(at(dir))?;
         match lock.try_lock() {
-            Ok(()) => Ok(Some(Self { dir: dir.to_owned(), key: key.derive("keep"), _lock: lock })),
+            Ok(()) => Ok(Some(Self { dir: dir.to_owned(), key, _lock: lock })),
             Err(TryLockError::WouldBlock) => Ok(None),
             Err(TryLockError::Error(error)) => Err(at(dir)(error)),
         }
     }
 
-    /// Takes the first free one of the numbered directories in `base`.
-    pub(crate) fn claim(base: &Path, key: &Secret) -> Result<Self, Error> {
-        let free = (0..1024)
+    /// Takes the first free one of this many numbered directories in `base`.
+    pub(crate) fn claim(base: &Path, key: &Secret, most: usize) -> Result<Self, Error> {
+        let free = (0..most)
             .find_map(|number| Self::open(&base.join(number.to_string()), key).transpose());
-        free.unwrap_or_else(|| Err(Error::Failed(format!("{} is in use", base.display()))))
+        free.unwrap_or_else(|| {
+            Err(Error::Failed(format!(
+                "another process is using {}; give this one a --state of its own",
+                base.display()
+            )))
+        })
+    }
+
+    /// Takes, one by one, the directories beside a claimed one that no process has.
+    pub(crate) fn abandoned(&self) -> impl Iterator<Item = Self> {
+        self.neighbours().filter_map(|dir| Self::take(&dir, self.key.clone()).ok()?)
     }
 
     pub(crate) fn dir(&self) -> &Path {
@@ -45,7 +59,22 @@ impl Keep {
 
     /// A file's frames, up to any that a crash tore. The first is never torn.
     pub(crate) fn read(&self, name: &str) -> Result<Vec<Vec<u8>>, Error> {
-        let path = self.dir.join(name);
+        self.read_in(&self.dir, name)
+    }
+
+    /// Those of the newest file of this name, here or in a directory beside this one.
+    pub(crate) fn read_newest(&self, name: &str) -> Result<Vec<Vec<u8>>, Error> {
+        let age = |dir: &PathBuf| dir.join(name).metadata().and_then(|file| file.modified()).ok();
+        self.read_in(&self.neighbours().max_by_key(age).unwrap_or_else(|| self.dir.clone()), name)
+    }
+
+    fn neighbours(&self) -> impl Iterator<Item = PathBuf> {
+        let entries = self.dir.parent().and_then(|base| base.read_dir().ok());
+        entries.into_iter().flatten().flatten().map(|entry| entry.path())
+    }
+
+    fn read_in(&self, dir: &Path, name: &str) -> Result<Vec<Vec<u8>>, Error> {
+        let path = dir.join(name);
         let bytes = match std::fs::read(&path) {
             Err(error) if error.kind() == ErrorKind::NotFound => return Ok(Vec::new()),
             bytes => bytes.map_err(at(&path))?,

@@ -1,9 +1,9 @@
-//! Internal to Sworn: the controller, the edge, the sidecar and the aggregator.
+//! Internal to Sworn: the controller, the edge, the sidecar, the switch and the aggregator.
 //!
 //! The [`Controller`] keeps each application's versions, and briefs its devices over their
 //! [`Link`]s. An [`Edge`] is a reverse proxy that counts requests and reports to an
 //! [`Aggregator`], which hands rows to a publisher. For blind cookies, a [`Sidecar`] stands
-//! between the edge and the origin.
+//! between the edge and the origin. A [`Switch`] before the edge counts visits from their first packets.
 
 mod aggregator;
 mod briefing;
@@ -11,11 +11,15 @@ mod controller;
 mod cookies;
 mod edge;
 mod error;
+mod jar;
 mod keep;
 mod link;
 mod proxy;
+mod reporting;
 mod sidecar;
+mod switch;
 
+use std::net::{Ipv4Addr, Ipv6Addr, SocketAddr};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
 pub use aggregator::{Aggregator, Parcel, Shipment, Sink};
@@ -26,8 +30,22 @@ pub use error::Error;
 pub use link::Link;
 pub use proxy::{Origin, Proxy};
 pub use sidecar::Sidecar;
+#[cfg(feature = "xdp")]
+pub use switch::Kernel;
+pub use switch::{Switch, Wire};
 
 /// A thread that panicked must not take the pages of the others with it.
 fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+/// A UDP socket that sends to `peer`, and hears no other.
+async fn dial_udp(peer: SocketAddr) -> std::io::Result<tokio::net::UdpSocket> {
+    let own: SocketAddr = if peer.is_ipv4() {
+        (Ipv4Addr::UNSPECIFIED, 0).into()
+    } else {
+        (Ipv6Addr::UNSPECIFIED, 0).into()
+    };
+    let socket = tokio::net::UdpSocket::bind(own).await?;
+    socket.connect(peer).await.map(|()| socket)
 }

@@ -3,15 +3,16 @@
 //! The token never travels: both ways are sealed under a key that comes from it. So keys are safe
 //! even without TLS, and whoever else answers at the address learns nothing.
 
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::sync::Arc;
 use std::time::Duration;
 
 use rand_core::{OsRng, RngCore};
+use serde::de::DeserializeOwned;
 use sworn_client::internal::Server;
 use sworn_cookie::Secret;
 
-use crate::briefing::{Briefing, Hello, Keys, Reply};
+use crate::briefing::{Briefing, Hello, Reply, Role};
 use crate::controller::Controller;
 use crate::error::{Error, Trouble};
 use crate::keep::Keep;
@@ -36,6 +37,7 @@ pub(crate) enum Route {
 /// Keeps one device briefed.
 struct Follower<K> {
     link: Link,
+    role: Role,
     keep: Arc<Keep>,
     edition: u64,
     install: Box<dyn FnMut(Option<Briefing<K>>) + Send>,
@@ -54,9 +56,13 @@ impl Link {
         Ok(Self { app, token, route: Route::Remote(controller) })
     }
 
-    /// The device's own directory within `base`.
-    pub(crate) fn dir(&self, base: &Path) -> PathBuf {
-        base.join(format!("{}-{:016x}", self.app, link_key(&self.token).id()))
+    /// Takes a directory within `base` for the device's state. Several processes can share a
+    /// token, unless their reports and the ledger that has them could then part ways.
+    pub(crate) fn keep(&self, base: &Path, role: Role) -> Result<Arc<Keep>, Error> {
+        let most =
+            if role == Role::Aggregator || matches!(self.route, Route::Here(_)) { 1 } else { 1024 };
+        let dir = base.join(format!("{}-{:016x}", self.app, link_key(&self.token).id()));
+        Keep::claim(&dir, &self.token, most).map(Arc::new)
     }
 
     /// The host and the port of a controller that is elsewhere.
@@ -70,12 +76,14 @@ impl Link {
 
     /// Hands `install` each briefing, and nothing once the device is no longer enrolled. The first
     /// comes before this returns, from the controller or else from the last run, if either has one.
-    pub(crate) fn follow<K: Keys>(
+    pub(crate) fn follow<K: DeserializeOwned + 'static>(
         self,
+        role: Role,
         keep: Arc<Keep>,
         install: impl FnMut(Option<Briefing<K>>) + Send + 'static,
     ) -> Result<(), Error> {
-        let mut follower = Follower { link: self, keep, edition: 0, install: Box::new(install) };
+        let mut follower =
+            Follower { link: self, role, keep, edition: 0, install: Box::new(install) };
         let mut trouble = Trouble::default();
         let kept = trouble.note("use the last briefing", follower.recall()).unwrap_or(false);
         // With a briefing in hand, a controller that is slow to fail must not hold up the start.
@@ -85,12 +93,19 @@ impl Link {
         }
         std::thread::spawn(move || {
             loop {
-                let is_removed = matches!(
-                    (&outcome, &follower.link.route),
-                    (Err(Error::Refused(_)), Route::Here(_))
-                );
-                match trouble.note("reach the controller", outcome) {
-                    None if is_removed => break,
+                let doing = match (&outcome, &follower.link.route) {
+                    (Err(Error::Refused(_)), Route::Here(_)) => {
+                        // An aggregator takes on the next application of that name by itself.
+                        let why = format!(
+                            "{} was removed or this {role} revoked; it counts nothing until it is restarted",
+                            follower.link.app
+                        );
+                        break (role != Role::Aggregator).then(|| tracing::warn!("{why}"));
+                    }
+                    (Err(Error::Refused(_)), _) => "count, as this device is not enrolled",
+                    _ => "reach the controller",
+                };
+                match trouble.note(doing, outcome) {
                     Some(true) => std::thread::sleep(ROLLING_PERIOD),
                     _ => std::thread::sleep(PERIOD),
                 }
@@ -119,12 +134,15 @@ pub(crate) fn link_key(token: &Secret) -> Secret {
     token.derive("link")
 }
 
-impl<K: Keys> Follower<K> {
+impl<K: DeserializeOwned> Follower<K> {
     /// Installs the last run's briefing, and returns whether there is one.
     fn recall(&mut self) -> Result<bool, Error> {
         // A controller that is here cannot be down.
-        let frames =
-            if let Route::Remote(_) = self.link.route { self.keep.read(FILE)? } else { Vec::new() };
+        let frames = if let Route::Remote(_) = self.link.route {
+            self.keep.read_newest(FILE)?
+        } else {
+            Vec::new()
+        };
         frames
             .first()
             .map_or(Ok(false), |json| self.take(&String::from_utf8_lossy(json)).map(|()| true))
@@ -134,7 +152,7 @@ impl<K: Keys> Follower<K> {
     fn ask(&mut self) -> Result<bool, Error> {
         match self.link.call(&Hello {
             nonce: OsRng.next_u64(),
-            role: K::ROLE,
+            role: self.role,
             edition: self.edition,
         }) {
             Ok(Reply { is_rolling, briefing: None }) => Ok(is_rolling),

@@ -5,21 +5,20 @@ use std::path::Path;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, Condvar, Mutex, PoisonError};
 
-use hyper::body::Incoming;
 use hyper::header::HeaderValue;
-use hyper::{HeaderMap, Method, Request, Response};
+use hyper::{HeaderMap, Request, Response};
 use rand_core::OsRng;
 use sworn_client::internal::metric;
 use sworn_cookie::blind::{Blinding, Issuer};
 use sworn_cookie::{Change, Envelope, Features, Head, describe};
 
-use crate::briefing::{Briefing, SidecarKeys, Version};
+use crate::briefing::{Briefing, Role, SidecarKeys, Version};
 use crate::cookies::{self, FEATURES, Names, SET};
 use crate::error::Error;
-use crate::keep::Keep;
+
 use crate::link::Link;
 use crate::lock;
-use crate::proxy::{Body, Handler, Peer, Proxy};
+use crate::proxy::{Body, Handler, Inbound, Peer, Proxy};
 
 /// How many blindings are made ahead for a version.
 const STOCK: usize = 1024;
@@ -67,8 +66,8 @@ impl Sidecar {
         let (stock, spent, waits) = Default::default();
         let this = Arc::new(Self { names: Names::of(&link.app), stock, spent, waits });
         let (keep, follower, maker) =
-            (Keep::claim(&link.dir(state), &link.token)?, Arc::clone(&this), Arc::clone(&this));
-        link.follow(Arc::new(keep), move |briefing| {
+            (link.keep(state, Role::Sidecar)?, Arc::clone(&this), Arc::clone(&this));
+        link.follow(Role::Sidecar, keep, move |briefing| {
             let (mut stock, rules) = (lock(&follower.stock), briefing.map(Arc::new));
             stock.blindings.retain(|&number, _| {
                 rules.as_ref().is_some_and(|rules: &Rules| number >= rules.live.number)
@@ -77,8 +76,7 @@ impl Sidecar {
             follower.spent.notify_one();
         })?;
         std::thread::spawn(move || maker.restock());
-        on_ready();
-        proxy.serve(&this)
+        proxy.serve(&this, on_ready)
     }
 
     /// Makes blindings for the live version and the next, with the time that nothing else wants.
@@ -153,9 +151,9 @@ fn issuer(Version { number, app, keys }: &Version<SidecarKeys>) -> Option<Issuer
 }
 
 impl Handler for Sidecar {
-    async fn handle(&self, mut request: Request<Incoming>, peer: &Peer) -> Response<Body> {
-        let (rules, mut cookie, is_get) =
-            (lock(&self.stock).rules.clone(), None, request.method() == Method::GET);
+    async fn handle(&self, mut request: Request<Inbound>, peer: &Peer) -> Response<Body> {
+        let (rules, mut cookie, method) =
+            (lock(&self.stock).rules.clone(), None, request.method().clone());
         let (path, headers) = (request.uri().path().to_owned(), request.headers_mut());
         cookies::sift(headers, |name, value| {
             let is_own = name == self.names.blind.as_bytes();
@@ -167,7 +165,7 @@ impl Handler for Sidecar {
             headers.remove(FEATURES).and_then(|line| Change::parse([line.as_bytes()], &[]).consent);
         let (objects, is_secure) = (cookies::objects(headers), cookies::is_secure(headers));
         let is_navigation = Head {
-            is_get,
+            method: method.as_str(),
             path: &path,
             query: "",
             header: &|name| headers.get(name).map(HeaderValue::as_bytes),

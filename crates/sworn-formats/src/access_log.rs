@@ -10,8 +10,9 @@ use sworn_query::Timestamp;
 
 /// The rest of a longer line is not looked at.
 const MAX_LINE_BYTES: u64 = 1 << 20;
-const JSON_KEYS: [&str; 6] =
-    ["ts", "time", "time_iso8601", "time_local", "timestamp", "@timestamp"];
+/// The keys under which a line of JSON can have its time.
+pub const TIME_KEYS: [&str; 8] =
+    ["ts", "time", "time_iso8601", "time_local", "timestamp", "@timestamp", "msec", "StartUTC"];
 
 /// Hands `visit` the time of each line. Returns how many lines have none, and the number of the
 /// first that does not.
@@ -41,10 +42,19 @@ fn time_of(line: &str) -> Option<Timestamp> {
         return line.split('[').skip(1).take(4).find_map(|rest| written(rest.split_once(']')?.0));
     }
     let object: Json = serde_json::from_str(line).ok()?;
-    JSON_KEYS.iter().find_map(|key| match &object[key] {
-        Json::String(text) => written(text),
-        seconds => Timestamp::from_nanos((seconds.as_f64()? * 1e3) as i128 * 1_000_000),
+    TIME_KEYS.iter().find_map(|key| match &object[key] {
+        Json::String(text) => text.parse().map_or_else(|_| written(text), since_1970),
+        number => since_1970(number.as_f64()?),
     })
+}
+
+/// A count of seconds, or of a finer unit if it is too large for that.
+fn since_1970(count: f64) -> Option<Timestamp> {
+    let seconds = [1.0, 1e3, 1e6, 1e9]
+        .map(|unit| count / unit)
+        .into_iter()
+        .find(|seconds| (1e8..1e11).contains(seconds))?;
+    Timestamp::from_nanos((seconds * 1e3) as i128 * 1_000_000)
 }
 
 fn written(text: &str) -> Option<Timestamp> {

@@ -35,7 +35,7 @@ mod tally;
 mod tests;
 mod write;
 
-pub use access_log::log_times;
+pub use access_log::{TIME_KEYS, log_times};
 pub use error::{Error, Misfit, Problem};
 pub use feed::{Feed, Piece};
 pub use input::Input;

@@ -18,7 +18,7 @@ pub enum Error {
     Io { path: PathBuf, source: io::Error },
     #[error("the catalogue failed: {0}")]
     Catalogue(#[from] rusqlite::Error),
-    #[error("{} is not a Sworn data directory; `sworn ingest` or `sworn sql` creates one", .0.display())]
+    #[error("{} is not a Sworn data directory; `sworn ingest`, `sworn sql` or `sworn app apply` creates one", .0.display())]
     NotADataDirectory(PathBuf),
     #[error("{} holds other files; use a new or empty directory", .0.display())]
     NotEmpty(PathBuf),

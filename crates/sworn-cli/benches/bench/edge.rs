@@ -121,6 +121,7 @@ fn throughput(dir: &Path) -> Outcome<f64> {
         &upstream,
         "proxy_pass http://origin; proxy_http_version 1.1; proxy_set_header Connection '';",
     )?;
+    let untuned = Nginx::start(dir, "auto", "", &format!("proxy_pass {};", origin.1))?;
     std::fs::write(dir.join("shop.toml"), APP)?;
     std::fs::write(dir.join("visitors.lua"), VISITORS)?;
     let run = |args: &[&str]| output(sworn(dir, &[args, &["--data", "pub"]].concat()));
@@ -165,6 +166,12 @@ fn throughput(dir: &Path) -> Outcome<f64> {
     );
     println!(
         "the stream counts {counted} requests with features, for {answered} that were answered"
+    );
+    // Last, since the connections that it closes linger.
+    let (_, untuned) = load(dir, &untuned.1)?;
+    println!(
+        "with proxy_pass alone, which opens a connection for each request, nginx serves {untuned:.0}: the edge has {:.1} times that",
+        own / untuned
     );
     Ok(own / nginx)
 }

@@ -219,7 +219,8 @@ fn cpu(watchers: usize, rate: u32) -> Outcome<f64> {
                 .for_each(|update| _ = windows.fetch_add(update.is_new().into(), Relaxed))
         });
     }
-    deployment.load(3, rate)?;
+    // The crowd takes a moment to connect and get its first answers.
+    deployment.offer(3, rate)?;
     let (start, cpu, before) =
         (Instant::now(), deployment.mirror.cpu_seconds()?, windows.load(Relaxed));
     deployment.load(SECONDS, rate)?;

@@ -65,8 +65,17 @@ impl Deployment {
         Ok(Client::builder(self.key.clone()).server(&self.mirror_url).build()?)
     }
 
-    /// Sends trades at `rate` a second for this long, as CSV.
+    /// Like [`offer`](Self::offer), and fails unless the rate was kept up.
     pub(crate) fn load(&self, seconds: u32, rate: u32) -> Outcome<Vec<Sent>> {
+        let (start, sent) = (Instant::now(), self.offer(seconds, rate)?);
+        match start.elapsed().as_secs_f64() / f64::from(seconds) {
+            ..1.05 => Ok(sent),
+            slower => Err(format!("the load took {slower:.2} times as long as it should").into()),
+        }
+    }
+
+    /// Sends trades at `rate` a second for this long, as CSV.
+    pub(crate) fn offer(&self, seconds: u32, rate: u32) -> Outcome<Vec<Sent>> {
         let (start, writes) = (Instant::now(), seconds * rate / ROWS_PER_WRITE);
         let send = |connection: u32| {
             let mut rng = fastrand::Rng::with_seed(connection.into());
@@ -96,10 +105,7 @@ impl Deployment {
                 .map(|thread| thread.join().or(Err("a producer panicked"))?)
                 .collect::<Outcome<Vec<_>>>()
         })?;
-        match start.elapsed().as_secs_f64() / f64::from(seconds) {
-            ..1.05 => Ok(sent.into_iter().flatten().collect()),
-            slower => Err(format!("the load took {slower:.2} times as long as it should").into()),
-        }
+        Ok(sent.into_iter().flatten().collect())
     }
 }
 

@@ -7,6 +7,8 @@ mod policy;
 mod process;
 mod proofs;
 mod scorecard;
+#[cfg(feature = "xdp")]
+mod switch;
 #[path = "../../src/trades.rs"]
 mod trades;
 
@@ -17,13 +19,22 @@ use crate::scorecard::Scorecard;
 type Outcome<T = ()> = Result<T, Box<dyn std::error::Error + Send + Sync>>;
 type Benchmark = fn(&mut Scorecard) -> Outcome;
 
-const BENCHMARKS: [(&str, Benchmark); 4] =
-    [("proofs", proofs::run), ("live", live::run), ("policy", policy::run), ("edge", edge::run)];
+const BENCHMARKS: &[(&str, Benchmark)] = &[
+    ("proofs", proofs::run),
+    ("live", live::run),
+    ("policy", policy::run),
+    ("edge", edge::run),
+    #[cfg(feature = "xdp")]
+    ("switch", switch::run),
+];
 
 fn main() -> Outcome<ExitCode> {
     let name = std::env::args().skip(1).find(|arg| !arg.starts_with('-')).unwrap_or_default();
     let Some((_, run)) = BENCHMARKS.iter().find(|(known, _)| *known == name) else {
-        eprintln!("usage: scripts/bench {}", BENCHMARKS.map(|(name, _)| name).join(" | "));
+        eprintln!(
+            "usage: scripts/bench {}",
+            Vec::from_iter(BENCHMARKS.iter().map(|(name, _)| *name)).join(" | ")
+        );
         return Ok(ExitCode::from(2));
     };
     let mut scorecard = Scorecard::default();

@@ -47,7 +47,7 @@ pub(crate) enum App {
     Enrol {
         #[command(flatten)]
         app: Named,
-        /// edge, sidecar or aggregator
+        /// edge, sidecar, switch or aggregator
         #[arg(long, default_value_t = Role::Edge)]
         role: Role,
         /// Devices share the keys of cookies only within a region [default: default]

@@ -1,17 +1,17 @@
-//! `sworn edge`, `sworn sidecar` and `sworn aggregator`.
+//! `sworn edge`, `sworn sidecar`, `sworn switch` and `sworn aggregator`.
 
 use std::net::{Ipv4Addr, SocketAddr};
 use std::path::PathBuf;
 use std::time::Duration;
 
 use clap::Args;
-use sworn_edge::{Controller, EdgeOptions, Link, Origin, OtherCookies, Proxy, Role};
+use sworn_edge::{Controller, EdgeOptions, Link, Origin, OtherCookies, Proxy, Role, Wire};
 use sworn_store::Store;
 
 use super::wiring::{Directory, Remote};
 use crate::failure::Failure;
 use crate::serve::{Tls, address};
-use crate::target::{DeviceTarget, WriteFlags, WriteTarget, age, state_dir};
+use crate::target::{Authorities, DeviceTarget, WriteFlags, WriteTarget, age, state_dir};
 
 #[derive(Args)]
 pub(crate) struct Edge {
@@ -41,6 +41,35 @@ pub(crate) struct Sidecar {
     listen: SocketAddr,
     #[command(flatten)]
     front: Front,
+}
+
+#[derive(Args)]
+pub(crate) struct Switch {
+    /// Count in the kernel, on the network interface where visitors' packets come in
+    #[arg(long, value_name = "NAME", required_unless_present = "to", conflicts_with = "to")]
+    interface: Option<String>,
+    /// Count in user space, and relay UDP from --listen to the edge at this address
+    #[arg(long, value_name = "ADDR", value_parser = address)]
+    to: Option<SocketAddr>,
+    /// HOST:PORT, or a port on loopback, for /healthz and /metrics and for a relay's UDP
+    #[arg(long, value_name = "ADDR", default_value = "127.0.0.1:7482", value_parser = address)]
+    listen: SocketAddr,
+    #[command(flatten)]
+    device: Device,
+    /// The `sworn serve` that is the application's controller
+    #[arg(long, value_name = "URL", env = "SWORN_SERVER")]
+    server: String,
+    /// The token that `sworn app enrol --role switch` printed
+    #[arg(long, value_name = "T", env = "SWORN_TOKEN", hide_env_values = true)]
+    token: String,
+    /// Accepted so that one set of flags serves every command
+    #[arg(long, hide = true)]
+    key: Option<String>,
+    /// Send reports here [default: where the application says, or else the host and port of --server]
+    #[arg(long, value_name = "HOST:PORT")]
+    aggregator: Option<String>,
+    #[command(flatten)]
+    authorities: Authorities,
 }
 
 #[derive(Args)]
@@ -164,6 +193,27 @@ impl Sidecar {
         here.iter().for_each(|(controller, _)| controller.keep_up());
         let (proxy, on_ready) = self.front.bind(Role::Sidecar, self.listen)?;
         Ok(sworn_edge::Sidecar::serve(link, &state, proxy, on_ready)?)
+    }
+}
+
+impl Switch {
+    pub(crate) fn run(self) -> Result<(), Failure> {
+        let link =
+            Link::remote(self.authorities.server(&self.server)?, &self.device.app, &self.token)?;
+        let listener = Tls::default().bind(self.listen)?;
+        let (wire, doing) = match (self.to, self.interface.unwrap_or_default()) {
+            (Some(edge), _) => (
+                Wire::Relay(listener.address(), edge),
+                format!("relaying UDP from there to {edge}"),
+            ),
+            (None, name) => {
+                (Wire::Interface(name.clone()), format!("counting in the kernel on {name}"))
+            }
+        };
+        let switch = sworn_edge::Switch::start(link, &self.device.state()?, wire, self.aggregator)?;
+        tracing::info!("switch listening on {} and {doing}", listener.url());
+        listener.serve(switch.routes(), || {}).map_err(Failure::failed)?;
+        Ok(switch.stop()?)
     }
 }
 

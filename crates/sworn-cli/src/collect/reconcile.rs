@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use clap::Args;
 use sworn_client::internal;
 use sworn_formats::Format;
-use sworn_query::time::{MINUTE, SECOND};
+use sworn_query::time::MINUTE;
 use sworn_query::{Field, Timestamp, Type, Value};
 
 use crate::failure::Failure;
@@ -41,6 +41,9 @@ impl Reconcile {
     pub(super) fn run(self) -> Result<(), Failure> {
         let stream = format!("{}_health", self.name);
         sworn_engine::check_name(&stream)?;
+        if self.from.zip(self.to).is_some_and(|(from, to)| from >= to) {
+            return Err(Failure::invalid("--from must be before --to"));
+        }
         // By the start of each minute: the log's requests, the edges' and those of them that were lost.
         let mut minutes = BTreeMap::<Timestamp, [i64; 3]>::new();
         let minute =
@@ -62,9 +65,10 @@ impl Reconcile {
         let to = self
             .to
             .or(minutes.keys().next_back().map(|last| Timestamp::clamped(last.nanos() + MINUTE)));
-        let (from, to) = from.zip(to).filter(|(from, to)| to.nanos() - from.nanos() >= SECOND).ok_or(Failure::invalid(
-            "the log has no request in that period; it must be plain text, in the Common or Combined format or as JSON Lines",
-        ))?;
+        let (from, to) = from.zip(to).ok_or_else(|| Failure::invalid(format!(
+            "the log has no request in that period; it must be plain text, in the Common or Combined format, or JSON Lines with one of the keys {}",
+            sworn_formats::TIME_KEYS.join(", ")
+        )))?;
 
         let reader = self.target.resolve()?;
         let answer = reader.query(&format!(

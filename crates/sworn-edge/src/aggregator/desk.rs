@@ -83,6 +83,11 @@ impl Desk {
                     }
                     Event::Briefed(rules) => {
                         self.pack();
+                        rules.iter().for_each(|rules| {
+                            self.ledger
+                                .pairings
+                                .retain(|(version, ..), _| rules.version(*version).is_ok())
+                        });
                         self.rules = rules;
                     }
                 }
@@ -94,7 +99,7 @@ impl Desk {
     /// Takes a datagram, unless it is no report that can be read yet.
     fn take(&mut self, datagram: &[u8], from: SocketAddr) -> Option<Verdict> {
         let (rules, address) = (self.rules.as_ref()?, Address::of(datagram)?);
-        let (_, device) = rules.reporters.iter().find(|(id, _)| *id == address.device)?;
+        let device = rules.reporters.iter().find(|device| device.id == address.device)?;
         let key = report_key(&rules.version(address.version).ok()?.keys.reports, address.device);
         let (Report { run, number, time, version, mut counters, entries }, floor) =
             Report::open(datagram, &key)?;
@@ -117,6 +122,22 @@ impl Desk {
             for entry in entries {
                 match entry {
                     Entry::Group(group) => groups.merge(group),
+                    Entry::Visits(key, visits) => {
+                        let has_switch = rules
+                            .reporters
+                            .iter()
+                            .any(|other| other.is_switch && other.region == device.region);
+                        let news = if has_switch {
+                            self.ledger.pair(
+                                (version, device.region.clone(), key),
+                                device.is_switch,
+                                &visits,
+                            )
+                        } else {
+                            Some(visits)
+                        };
+                        news.iter().for_each(|news| news.count(key, &own.app, groups));
+                    }
                     Entry::Blind(row, sum) => {
                         let source = rules
                             .version(sum.version)
@@ -134,7 +155,7 @@ impl Desk {
             counters[Counter::Lost] = counters[Counter::Requests];
         }
         if counters != Counters::default() {
-            self.round.health.entry((time, device.clone())).or_default().merge(&counters);
+            self.round.health.entry((time, device.name.clone())).or_default().merge(&counters);
         }
         Some(Verdict::New)
     }
@@ -229,9 +250,7 @@ impl Desk {
         else {
             return;
         };
-        let newest = rules.others.iter().fold(&rules.live, |newest, other| {
-            if other.number > newest.number { other } else { newest }
-        });
+        let newest = rules.versions().max_by_key(|version| version.number).unwrap_or(&rules.live);
         if newest.number != self.ledger.prepared {
             let script = newest
                 .app

@@ -2,12 +2,14 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use sworn_cookie::Visits;
 use sworn_query::codec::{Malformed, Reader, Writer};
 use sworn_query::schema::MAX_COLUMNS;
 use sworn_query::time::DAY;
 use sworn_query::{Batch, Field, Timestamp};
 
 use super::Parcel;
+use super::pairing::Pairing;
 
 /// A run is forgotten this long after its newest report, and an older report is not taken.
 pub(super) const MEMORY: i128 = 30 * DAY;
@@ -26,6 +28,8 @@ pub(super) struct Ledger {
     pub(super) runs: BTreeMap<(u64, u64), Run>,
     /// By stream, oldest first.
     pub(super) parcels: BTreeMap<String, Vec<Parcel>>,
+    /// By version, region and group.
+    pub(super) pairings: BTreeMap<(u64, String, u64), Pairing>,
 }
 
 /// The reports that have come from one run of an edge.
@@ -61,6 +65,19 @@ impl Ledger {
         is_new
     }
 
+    /// Takes one side's visits of a group, and returns those that the other has not reported.
+    pub(super) fn pair(
+        &mut self,
+        group: (u64, String, u64),
+        is_switch: bool,
+        visits: &Visits,
+    ) -> Option<Visits> {
+        let mut pairing = self.pairings.remove(&group).unwrap_or_default();
+        let news = pairing.add(is_switch, visits);
+        self.pairings.extend((!pairing.is_settled()).then_some((group, pairing)));
+        news
+    }
+
     pub(super) fn forget_runs(&mut self, now: Timestamp) {
         self.runs.retain(|_, run| run.newest.nanos() + MEMORY + DAY > now.nanos());
     }
@@ -83,6 +100,12 @@ impl Ledger {
                 w.list(fields, Field::encode);
                 rows.encode(w);
             });
+        });
+        w.list(&Vec::from_iter(&self.pairings), |((version, region, key), pairing), w| {
+            w.uint(*version);
+            w.text(region);
+            w.uint(*key);
+            pairing.encode(w);
         });
     }
 
@@ -113,6 +136,12 @@ impl Ledger {
             runs: r.list(most, run)?.into_iter().collect(),
             parcels: r
                 .list(most, |r| Ok((r.text()?.to_owned(), r.list(most, parcel)?)))?
+                .into_iter()
+                .collect(),
+            pairings: r
+                .list(most, |r| {
+                    Ok(((r.uint()?, r.text()?.to_owned(), r.uint()?), Pairing::decode(r)?))
+                })?
                 .into_iter()
                 .collect(),
         })

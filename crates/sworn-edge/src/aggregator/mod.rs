@@ -5,6 +5,7 @@
 
 mod desk;
 mod ledger;
+mod pairing;
 mod shipping;
 
 use std::collections::{HashMap, HashSet};
@@ -25,7 +26,6 @@ pub use self::shipping::{Parcel, Shipment, Sink};
 use crate::briefing::{AggregatorKeys, Briefing, Role};
 use crate::controller::Controller;
 use crate::error::{Error, Trouble};
-use crate::keep::Keep;
 use crate::link::Link;
 use crate::lock;
 
@@ -77,16 +77,12 @@ impl Aggregator {
 
     /// Takes on the application of `link`, with its ledger in a directory within `state`.
     pub fn adopt(self: &Arc<Self>, link: Link, state: &Path) -> Result<(), Error> {
-        let dir = link.dir(state);
-        let keep = Keep::open(&dir, &link.token)?.ok_or_else(|| {
-            Error::Failed(format!("another aggregator is using {}", dir.display()))
-        })?;
         let (keep, (events, queue), this) =
-            (Arc::new(keep), mpsc::sync_channel(QUEUE), Arc::clone(self));
+            (link.keep(state, Role::Aggregator)?, mpsc::sync_channel(QUEUE), Arc::clone(self));
         let desk = Desk::open(Arc::clone(self), Arc::clone(&keep))?;
         std::thread::spawn(move || desk.run(&queue));
         let mut app = None;
-        link.follow(keep, move |briefing: Option<Briefing<AggregatorKeys>>| {
+        link.follow(Role::Aggregator, keep, move |briefing: Option<Briefing<AggregatorKeys>>| {
             let known = std::mem::replace(&mut app, briefing.as_ref().map(|briefing| briefing.app));
             // It fails only if the desk has gone, and then nothing is acknowledged.
             let _ = events.send(Event::Briefed(briefing.map(Box::new)));

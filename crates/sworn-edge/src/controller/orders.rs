@@ -98,8 +98,9 @@ impl Controller {
                 let streams =
                     Vec::from_iter(app.streams().into_iter().map(|(stream, _)| stream)).join(", ");
                 return Ok(format!(
-                    "{name}: {}; {budget}\nits streams are {streams}",
-                    progress(&record)
+                    "{name}: {}; {budget}\nits streams are {streams}{}",
+                    progress(&record),
+                    tokens(&app)
                 ));
             }
         }
@@ -134,7 +135,8 @@ impl Controller {
             let is_free = |name: &String| !name.starts_with("local-") && record.devices.iter().all(|other| other.name != *name);
             let why = match (role, device.clone().or_else(|| (1..).map(|number| format!("{role}-{number}")).find(is_free)).filter(is_free)) {
                 (Role::Sidecar, _) if record.live.paillier.is_none() => "only a blind application has a sidecar",
-                (Role::Aggregator, _) if record.live.aggregator.is_none() => "its aggregator is the one inside `sworn serve`, as its file has no line aggregator = \"HOST:PORT\"",
+                (Role::Switch, _) if record.live.paillier.is_some() => "a switch reads features, so a blind application has none",
+(Role::Aggregator, _) if record.live.aggregator.is_none() => "its aggregator is the one inside `sworn serve`, as its file has no line aggregator = \"HOST:PORT\"",
                 _ if record.devices.len() == MAX_DEVICES => "it has as many devices as it can; revoke some",
                 (_, None) => "a device has that name already",
                 (_, Some(own)) => {
@@ -237,6 +239,24 @@ fn check_successor(before: &App, app: &App) -> Result<(), Error> {
         }
     }
     Ok(())
+}
+
+/// Says what a switch can count, if anything.
+fn tokens(app: &App) -> String {
+    let streams =
+        Vec::from_iter(app.packing.tasks.iter().map(|&place| app.tasks[place].stream.as_str()))
+            .join(", ");
+    let features = Vec::from_iter(
+        app.packing.features().into_iter().map(|place| app.features[place].name.as_str()),
+    )
+    .join(", ");
+    match (streams.is_empty(), features.is_empty()) {
+        (true, _) => String::new(),
+        (false, true) => format!("\na switch can count {streams} from tokens"),
+        (false, false) => {
+            format!("\na switch can count {streams} from tokens, which carry {features}")
+        }
+    }
 }
 
 fn progress(record: &Record) -> String {

@@ -7,7 +7,8 @@ use sworn_cookie::Secret;
 use sworn_cookie::blind::PrivateKey;
 
 use crate::briefing::{
-    self, AggregatorKeys, Briefing, EdgeKeys, Keys, Role, SidecarKeys, report_key,
+    self, AggregatorKeys, Briefing, CookieKeys, CounterKeys, Reporter, Role, SidecarKeys,
+    report_key,
 };
 use crate::error::Error;
 
@@ -181,11 +182,14 @@ impl Record {
                 reports: reports(version),
                 private: version.paillier.clone(),
             }),
-            Role::Edge => self.briefing(device, |version| EdgeKeys {
-                cookie: key(version, "cookie"),
+            Role::Edge | Role::Switch => self.briefing(device, |version| CounterKeys {
                 report: report_key(&reports(version), device.key.id()),
-                tag: key(version, "tag"),
-                public: public(version),
+                token: key(version, "token"),
+                cookies: (device.role == Role::Edge).then(|| CookieKeys {
+                    sealed: key(version, "cookie"),
+                    tag: key(version, "tag"),
+                    public: public(version),
+                }),
             }),
             Role::Sidecar => self.briefing(device, |version| SidecarKeys {
                 own: key(version, "sidecar"),
@@ -196,12 +200,12 @@ impl Record {
         json.map(Some)
     }
 
-    fn briefing<K: Keys>(
+    fn briefing<K: Serialize>(
         &self,
         device: &Device,
         keys: impl Fn(&Version) -> K,
     ) -> Result<String, Error> {
-        let is_aggregator = K::ROLE == Role::Aggregator;
+        let is_aggregator = device.role == Role::Aggregator;
         let issue = |version: &Version| briefing::Version {
             number: version.number,
             app: version.text.clone(),
@@ -215,17 +219,26 @@ impl Record {
         let coming = self
             .rollout
             .iter()
-            .filter(|rollout| rollout.stage >= K::ROLE)
+            .filter(|rollout| rollout.stage >= device.role)
             .map(|rollout| &rollout.version);
-        let reporters =
-            self.devices.iter().filter(|other| is_aggregator && other.role == Role::Edge);
+        let reporters = self
+            .devices
+            .iter()
+            .filter(|other| is_aggregator && matches!(other.role, Role::Edge | Role::Switch));
         Ok(serde_json::to_string(&Briefing {
             app: self.secret.id(),
             device: device.key.id(),
             edition: self.edition,
             live: issue(&self.live),
             others: older.chain(coming).map(issue).collect(),
-            reporters: reporters.map(|other| (other.key.id(), other.name.clone())).collect(),
+            reporters: reporters
+                .map(|other| Reporter {
+                    id: other.key.id(),
+                    name: other.name.clone(),
+                    region: other.region.clone(),
+                    is_switch: other.role == Role::Switch,
+                })
+                .collect(),
         })?)
     }
 

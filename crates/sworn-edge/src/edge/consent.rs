@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use http_body_util::{BodyExt, Limited};
-use hyper::body::Incoming;
+
 use hyper::header::{
     ACCEPT, ALLOW, CONTENT_SECURITY_POLICY, CONTENT_TYPE, HOST, HeaderName, HeaderValue, LOCATION,
     ORIGIN,
@@ -12,7 +12,7 @@ use hyper::{HeaderMap, Method, Request, Response, StatusCode};
 
 use super::visit::Visit;
 use crate::cookies::SET;
-use crate::proxy::{Body, text};
+use crate::proxy::{Body, Inbound, text};
 
 pub(super) const PATH: &str = "/.sworn/consent";
 const PAGE: &str = include_str!("consent.html");
@@ -21,7 +21,7 @@ const POLICY: &str =
 const MAX_BODY_BYTES: usize = 4096;
 const BODY_TIMEOUT: Duration = Duration::from_secs(10);
 
-pub(super) async fn answer(request: Request<Incoming>, visit: &Visit) -> Response<Body> {
+pub(super) async fn answer(request: Request<Inbound>, visit: &Visit) -> Response<Body> {
     let ((head, body), (consents, can_consent)) = (request.into_parts(), visit.consent());
     let wants_page = head
         .headers

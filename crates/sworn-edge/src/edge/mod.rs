@@ -4,35 +4,25 @@
 //! trouble with the controller, the aggregator or the disk can reach a page.
 
 mod consent;
-mod cut;
-mod jar;
-mod meter;
-mod outbox;
-mod reporter;
 mod screen;
 mod visit;
 
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use hyper::body::Incoming;
 use hyper::{Request, Response};
-use sworn_client::internal::metric;
-use sworn_cookie::Counter;
 
-use self::meter::Meter;
-use self::reporter::Reporter;
 pub use self::screen::OtherCookies;
 use self::screen::Screen;
 use self::visit::Visit;
-use crate::briefing::{Briefing, EdgeKeys};
-use crate::cookies::Names;
+use crate::briefing::Role;
+use crate::cookies::{Names, TOKENS};
 use crate::error::Error;
 use crate::keep::Keep;
 use crate::link::Link;
-use crate::proxy::{Body, Handler, Peer, Proxy};
-
-type Rules = Arc<Briefing<EdgeKeys>>;
+use crate::lock;
+use crate::proxy::{Body, Handler, Inbound, Peer, Proxy, threads};
+use crate::reporting::{Meter, Reporter};
 
 /// An edge that has its briefing, if one could be had, and is ready to serve.
 pub struct Edge {
@@ -61,9 +51,9 @@ struct Counting {
 impl Edge {
     /// An edge whose state is in a directory of its own within `state`.
     pub fn new(link: Link, state: &Path, options: EdgeOptions) -> Result<Self, Error> {
-        let keep = Arc::new(Keep::claim(&link.dir(state), &link.token)?);
+        let keep = link.keep(state, Role::Edge)?;
         let counting = Counting {
-            meter: Meter::new(),
+            meter: Meter::new(threads()),
             names: Names::of(&link.app),
             screen: Screen::new(options),
         };
@@ -85,12 +75,14 @@ impl Edge {
     ) -> Result<(), Error> {
         let Self { counting, link, keep } = self;
         let (own, fallback) = (Arc::clone(&counting), link.address());
-        link.follow(Arc::clone(&keep), move |briefing| own.meter.install(briefing.map(Arc::new)))?;
+        link.follow(Role::Edge, Arc::clone(&keep), move |briefing| {
+            own.meter.install(briefing.map(Arc::new))
+        })?;
         let reporter = Reporter::new(&counting.meter, &keep, aggregator, fallback);
-        on_ready();
+
         std::thread::scope(|scope| {
-            let reporting = scope.spawn(|| reporter.run());
-            let served = proxy.serve(&counting);
+            let reporting = scope.spawn(|| reporter.run(&|_| {}));
+            let served = proxy.serve(&counting, on_ready);
             counting.meter.stop();
             served.and(reporting.join().unwrap_or(Err(Error::Failed("the reporter failed".into()))))
         })
@@ -98,17 +90,19 @@ impl Edge {
 }
 
 impl Handler for Counting {
-    async fn handle(&self, mut request: Request<Incoming>, peer: &Peer) -> Response<Body> {
+    async fn handle(&self, mut request: Request<Inbound>, peer: &Peer) -> Response<Body> {
+        let wants_tokens = request.headers().contains_key(TOKENS);
         self.screen.headers(request.headers_mut(), peer);
         let is_consent = request.uri().path() == consent::PATH;
-        let visit = self
-            .meter
-            .with_tally(peer.thread, |tally| Visit::begin(self, &mut request, tally, !is_consent));
+        let token = lock(&peer.first_id).take();
+        let visit = self.meter.with_tally(peer.thread, |tally| {
+            Visit::begin(self, &mut request, token, tally, !is_consent)
+        });
         let mut response = match is_consent {
             true => Box::pin(consent::answer(request, &visit)).await,
             false => peer.pool.forward(request).await,
         };
-        let counters = visit.end(self, response.headers_mut());
+        let counters = visit.end(self, response.headers_mut(), wants_tokens);
         if counters != Default::default() {
             self.meter.with_tally(peer.thread, |tally| tally.counters.merge(&counters));
         }
@@ -116,32 +110,6 @@ impl Handler for Counting {
     }
 
     fn metrics(&self) -> String {
-        let (totals, unacknowledged) = self.meter.totals();
-
-        // Only the aggregator knows all that is withheld.
-        let counters = Counter::ALL
-            .into_iter()
-            .filter(|&counter| counter != Counter::Withheld)
-            .map(|counter| {
-                metric(
-                    &format!("edge_{}_total", counter.name()),
-                    "counter",
-                    counter.help(),
-                    totals[counter],
-                )
-            });
-        String::from_iter(counters)
-            + &metric(
-                "edge_version",
-                "gauge",
-                "The live version, or 0 with no briefing.",
-                self.meter.rules().map_or(0, |rules| rules.live.number),
-            )
-            + &metric(
-                "edge_unacknowledged",
-                "gauge",
-                "Reports that the aggregator has not acknowledged.",
-                unacknowledged,
-            )
+        self.meter.metrics(Role::Edge)
     }
 }

@@ -14,15 +14,20 @@ use crate::lock;
 use crate::proxy::{Peer, drop_headers};
 
 const FORWARDED_FOR: HeaderName = HeaderName::from_static("x-forwarded-for");
-/// Where proxies before the edge put a visitor's address, apart from names that end in `ip`.
-const ADDRESS_HEADERS: [&str; 7] = [
+/// The ends of the names under which proxies before the edge put a visitor's address.
+const ADDRESS_HEADERS: [&str; 12] = [
+    "-ip",
+    "-ipv4",
+    "-ipv6",
+    "clientip",
+    "socketip",
+    "-addr",
+    "client-address",
+    "remote-address",
+    "viewer-address",
+    "external-address",
     "forwarded",
     "forwarded-for",
-    "x-forwarded",
-    "cf-connecting-ipv6",
-    "cf-pseudo-ipv4",
-    "cloudfront-viewer-address",
-    "x-envoy-external-address",
 ];
 const MAX_LOGGED: usize = 32;
 
@@ -51,12 +56,7 @@ impl Screen {
     pub(super) fn headers(&self, headers: &mut HeaderMap, peer: &Peer) {
         let forwards_address = self.options.forwards_address;
         let is_barred = |name: &str| {
-            let has_address = || {
-                name.ends_with("-ip")
-                    || name.ends_with("clientip")
-                    || name.ends_with("-forwarded-for")
-                    || ADDRESS_HEADERS.contains(&name)
-            };
+            let has_address = || ADDRESS_HEADERS.iter().any(|end| name.ends_with(end));
             name.starts_with("sworn-") || (!forwards_address && has_address())
         };
         // To CGI and its heirs, `Sworn_Features` and `Sworn.Features` are `Sworn-Features` too.

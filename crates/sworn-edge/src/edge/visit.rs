@@ -3,19 +3,21 @@
 use std::time::SystemTime;
 
 use hyper::header::HeaderValue;
-use hyper::{HeaderMap, Method, Request};
+use hyper::{HeaderMap, Request};
 use sworn_cookie::blind::Sum;
 use sworn_cookie::{
-    App, Counter, Counters, Day, Device, Envelope, Fact, Features, Head, Visitor, encode_text,
-    encode_value,
+    App, Counter, Counters, Day, Device, Envelope, Fact, Features, Head, Token, TokenKey, Visitor,
+    encode_text, encode_value,
 };
 use sworn_query::Value;
 use sworn_query::codec::Writer;
 
-use super::jar::Ignored;
-use super::meter::Tally;
-use super::{Counting, Rules};
+use crate::jar::Ignored;
+
+use super::Counting;
+use crate::briefing::Rules;
 use crate::cookies::{self, FEATURES};
+use crate::reporting::Tally;
 
 /// What the edge remembers of a request until its response.
 #[derive(Default)]
@@ -37,9 +39,11 @@ pub(super) struct Visit {
 
 impl Visit {
     /// Opens a request's cookies, counts it if it `is_counted`, and tells the origin its features.
+    /// The first request of a connection brings that one's ID, which may be a `token`.
     pub(super) fn begin<B>(
         edge: &Counting,
         request: &mut Request<B>,
+        token: Option<Token>,
         tally: &mut Tally,
         is_counted: bool,
     ) -> Self {
@@ -66,7 +70,7 @@ impl Visit {
 
         let (app, headers) = (&rules.live.app, request.headers());
         let head = Head {
-            is_get: request.method() == Method::GET,
+            method: request.method().as_str(),
             path: request.uri().path(),
             query: request.uri().query().unwrap_or_default(),
             header: &|name| headers.get(name).map(HeaderValue::as_bytes),
@@ -97,12 +101,24 @@ impl Visit {
             let sum = |cookie: Envelope| {
                 rules
                     .version(cookie.version)
-                    .and_then(|own| Sum::of(&cookie, &own.app.slots, &own.keys.tag))
+                    .and_then(|own| Sum::of(&cookie, &own.app.slots, &own.keys.cookies()?.tag))
             };
             cookie.and_then(sum).map_err(|flaw| tally.counters[flaw.into()] += 1).ok()
         });
+        let token = token.and_then(|token| {
+            rules
+                .versions()
+                .find_map(|own| Some((own.number, TokenKey::new(&own.keys.token).open(&token)?)))
+        });
+        token.into_iter().for_each(|(version, packed)| tally.add_token(version, packed));
         if is_counted {
-            tally.add(sum, |w| visit.write_row(&rules, &head, today, w));
+            tally.add(sum, |w| {
+                visit.write_row(&rules, &head, today, w);
+                encode_value(
+                    &token.map_or(Value::Null, |(version, _)| Value::Integer(version as i64)),
+                    w,
+                );
+            });
         }
         request.headers_mut().extend(features.map(|features| (FEATURES, features)));
         visit.is_stale |= visit
@@ -164,13 +180,19 @@ impl Visit {
     }
 
     /// Does what the origin's response asks to the visitor's cookies, and returns what to count.
-    pub(super) fn end(self, edge: &Counting, headers: &mut HeaderMap) -> Counters {
+    pub(super) fn end(
+        self,
+        edge: &Counting,
+        headers: &mut HeaderMap,
+        wants_tokens: bool,
+    ) -> Counters {
         let (mut counters, names) = (Counters::default(), &edge.names);
         let version = self.rules.as_ref().map(|rules| rules.successor(self.version));
         let change = cookies::take_change(
             headers,
             version.map_or(&[], |version| version.app.sealed_features()),
         );
+        cookies::vary(headers);
         let consents = change.consent.unwrap_or(self.visitor.is_some()) && !self.objects;
         if edge.screen.looks_at_cookies() || !consents {
             cookies::sift_set(headers, |name, value| match name == names.blind.as_bytes() {
@@ -179,18 +201,28 @@ impl Visit {
             });
         }
         counters[Counter::OutOfRange] += u64::from(change.is_invalid && version.is_some());
-        match version.filter(|_| consents) {
-            Some(version) => {
+        match version
+            .filter(|_| consents)
+            .and_then(|version| Some((version, version.keys.cookies().ok()?)))
+        {
+            Some((version, keys)) => {
                 let schema = version.app.sealed_features();
                 let mut visitor = self.visitor.clone().unwrap_or_else(|| Visitor {
                     features: Features::none(schema),
                     last_seen: None,
                 });
                 change.apply(&mut visitor.features);
+                if wants_tokens && !version.app.packing.tasks.is_empty() {
+                    cookies::give_tokens(
+                        headers,
+                        &TokenKey::new(&version.keys.token),
+                        version.app.packing.pack(&visitor.features),
+                    );
+                }
                 if Some(&visitor) != self.visitor.as_ref() || (self.is_stale && self.is_navigation)
                 {
                     visitor.last_seen = visitor.last_seen.filter(|_| version.app.counts_visitors());
-                    let cookie = visitor.seal(version.number, schema, &version.keys.cookie);
+                    let cookie = visitor.seal(version.number, schema, &keys.sealed);
                     cookies::set(
                         headers,
                         &names.sealed,

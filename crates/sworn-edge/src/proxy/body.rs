@@ -4,7 +4,7 @@ use std::pin::Pin;
 use std::task::{Context, Poll, ready};
 use std::time::Duration;
 
-use hyper::body::{Bytes, Frame, Incoming, SizeHint};
+use hyper::body::{Buf, Bytes, Frame, Incoming, SizeHint};
 use hyper::header::{CACHE_CONTROL, CONTENT_TYPE, HeaderValue};
 use hyper::{Response, StatusCode};
 use tokio::sync::oneshot;
@@ -14,13 +14,20 @@ use super::origin::Lease;
 
 type Error = Box<dyn std::error::Error + Send + Sync>;
 
-/// The body of a request or of a response.
+/// A body as a peer sends it.
+pub(crate) enum Inbound {
+    Tcp(Incoming),
+    /// With how many bytes are still to come, if the request said.
+    Quic(Box<h3::server::RequestStream<h3_quinn::RecvStream, Bytes>>, Option<u64>),
+}
+
+/// The body of a request or of a response, as it is passed on.
 pub(crate) enum Body {
     /// The proxy's own words, or none.
     Whole(Bytes),
     /// A peer's.
     Streamed {
-        body: Incoming,
+        body: Inbound,
         patience: Duration,
         /// Runs while the peer is silent.
         silence: Option<Pin<Box<Sleep>>>,
@@ -51,7 +58,7 @@ pub(crate) fn text(status: StatusCode, text: impl Into<Bytes>) -> Response<Body>
 impl Body {
     pub(super) const EMPTY: Self = Self::Whole(Bytes::new());
 
-    pub(super) fn streamed(body: Incoming, patience: Duration, guard: Guard) -> Self {
+    pub(super) fn streamed(body: Inbound, patience: Duration, guard: Guard) -> Self {
         Self::Streamed { body, patience, silence: None, _guard: guard }
     }
 }
@@ -71,7 +78,7 @@ impl hyper::body::Body for Body {
             Self::Streamed { body, patience, silence, .. } => match Pin::new(body).poll_frame(cx) {
                 Poll::Ready(frame) => {
                     *silence = None;
-                    frame.map(|frame| Ok(frame?))
+                    frame
                 }
                 Poll::Pending => {
                     ready!(
@@ -97,6 +104,44 @@ impl hyper::body::Body for Body {
         match self {
             Self::Whole(bytes) => SizeHint::with_exact(bytes.len() as u64),
             Self::Streamed { body, .. } => body.size_hint(),
+        }
+    }
+}
+
+impl hyper::body::Body for Inbound {
+    type Data = Bytes;
+    type Error = Error;
+
+    fn poll_frame(
+        self: Pin<&mut Self>,
+        cx: &mut Context<'_>,
+    ) -> Poll<Option<Result<Frame<Bytes>, Error>>> {
+        let (stream, left) = match self.get_mut() {
+            Self::Tcp(body) => return Pin::new(body).poll_frame(cx).map_err(Error::from),
+            Self::Quic(stream, left) => (stream, left),
+        };
+        let bytes = ready!(stream.poll_recv_data(cx))?
+            .map(|mut chunk| chunk.copy_to_bytes(chunk.remaining()));
+        if let Some(left) = left {
+            let fits = |length: &u64| *length <= *left && (bytes.is_some() || *left == 0);
+            *left -= Some(bytes.as_ref().map_or(0, Bytes::len) as u64)
+                .filter(fits)
+                .ok_or("the body is not of its stated length")?;
+        }
+        Poll::Ready(bytes.map(|bytes| Ok(Frame::data(bytes))))
+    }
+
+    fn is_end_stream(&self) -> bool {
+        match self {
+            Self::Tcp(body) => body.is_end_stream(),
+            Self::Quic(_, left) => *left == Some(0),
+        }
+    }
+
+    fn size_hint(&self) -> SizeHint {
+        match self {
+            Self::Tcp(body) => body.size_hint(),
+            Self::Quic(_, left) => left.map(SizeHint::with_exact).unwrap_or_default(),
         }
     }
 }

@@ -1,4 +1,4 @@
-//! A reverse proxy: HTTP/1.1 and 2 in, with or without TLS, and HTTP/1.1 out.
+//! A reverse proxy: HTTP/1.1, 2 and 3 in, and HTTP/1.1 out.
 //!
 //! Each core has a thread with its own connections to visitors and to the origin, so a request
 //! never crosses threads.
@@ -6,27 +6,30 @@
 mod body;
 mod hop;
 mod origin;
+mod quic;
 
 use std::convert::Infallible;
 use std::io;
 use std::net::IpAddr;
-use std::sync::Arc;
+use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
 use hyper::body::Incoming;
+use hyper::header::{ALT_SVC, HeaderValue};
 use hyper::server::conn::{http1, http2};
 use hyper::service::service_fn;
 use hyper::{Request, Response, StatusCode};
 use hyper_util::rt::{TokioExecutor, TokioIo, TokioTimer};
+use sworn_cookie::Token;
 use tokio::io::{AsyncRead, AsyncWrite};
 use tokio::net::{TcpListener, TcpStream};
-use tokio::runtime::Builder;
+use tokio::runtime::{Builder, Runtime};
 use tokio::signal::unix::{SignalKind, signal};
 use tokio::sync::mpsc;
 use tokio::time::timeout;
 use tokio_rustls::TlsAcceptor;
 
-pub(crate) use self::body::{Body, text};
+pub(crate) use self::body::{Body, Inbound, text};
 pub(crate) use self::hop::drop_headers;
 pub use self::origin::Origin;
 pub(crate) use self::origin::Pool;
@@ -53,6 +56,10 @@ pub struct Proxy {
 pub(crate) struct Peer {
     pub(crate) address: IpAddr,
     pub(crate) is_tls: bool,
+    /// The ID that a QUIC connection began with, until a request takes it.
+    pub(crate) first_id: Mutex<Option<Token>>,
+    /// `Alt-Svc`, for one that could be HTTP/3 and is not.
+    alternative: Option<HeaderValue>,
     /// The number of the thread that serves it, and that thread's connections to the origin.
     pub(crate) thread: usize,
     pub(crate) pool: Arc<Pool>,
@@ -63,7 +70,7 @@ pub(crate) trait Handler: Send + Sync + 'static {
     /// Answers a request, which is in the form that the origin takes.
     fn handle(
         &self,
-        request: Request<Incoming>,
+        request: Request<Inbound>,
         peer: &Peer,
     ) -> impl Future<Output = Response<Body>> + Send;
 
@@ -76,32 +83,63 @@ pub(crate) fn threads() -> usize {
     std::thread::available_parallelism().map_or(1, usize::from)
 }
 
+fn runtime() -> io::Result<Runtime> {
+    Builder::new_current_thread().enable_all().build()
+}
+
 impl Proxy {
     /// Serves until the process gets SIGINT or SIGTERM. No request is handled after it returns.
-    pub(crate) fn serve(self, handler: &Arc<impl Handler>) -> Result<(), Error> {
+    pub(crate) fn serve(
+        self,
+        handler: &Arc<impl Handler>,
+        on_ready: impl FnOnce(),
+    ) -> Result<(), Error> {
+        let runtimes = (0..threads()).map(|_| runtime()).collect::<io::Result<Vec<_>>>()?;
+        let (address, origin) = (self.socket.local_addr()?, Arc::new(self.origin));
+        let pools = Vec::from_iter(runtimes.iter().map(|_| Pool::new(&origin)));
+        // HTTP/3 is on the last thread.
+        let alternative = self
+            .tls
+            .clone()
+            .zip(runtimes.iter().zip(&pools).enumerate().next_back())
+            .and_then(|(tls, (thread, (runtime, pool)))| {
+                let endpoint = runtime.block_on(async { quic::bind(address, tls) });
+                let endpoint = endpoint
+                    .inspect_err(|why| {
+                        tracing::warn!("cannot serve HTTP/3 over UDP on {address}: {why}")
+                    })
+                    .ok()?;
+                runtime.spawn(quic::serve(endpoint, thread, Arc::clone(pool), Arc::clone(handler)));
+                HeaderValue::try_from(format!("h3=\":{}\"", address.port())).ok()
+            });
         let tls = self.tls.map(|mut config| {
             config.alpn_protocols = vec![b"h2".to_vec(), b"http/1.1".to_vec()];
             TlsAcceptor::from(Arc::new(config))
         });
-        let (origin, runtime) =
-            (Arc::new(self.origin), || Builder::new_current_thread().enable_all().build());
-        let pools = Vec::from_iter((0..threads()).map(|_| Pool::new(&origin)));
         std::thread::scope(|scope| {
             let mut queues = Vec::new();
-            for (thread, pool) in pools.iter().enumerate() {
-                let ((queue, mut arrivals), runtime, tls) =
-                    (mpsc::unbounded_channel(), runtime()?, &tls);
+            for (thread, (runtime, pool)) in runtimes.into_iter().zip(&pools).enumerate() {
+                let ((queue, mut arrivals), tls, alternative) =
+                    (mpsc::unbounded_channel(), &tls, &alternative);
                 queues.push(queue);
                 let work = async move {
                     while let Some((stream, address)) = arrivals.recv().await {
-                        let peer =
-                            Peer { address, is_tls: tls.is_some(), thread, pool: Arc::clone(pool) };
+                        let (is_tls, alternative, pool) =
+                            (tls.is_some(), alternative.clone(), Arc::clone(pool));
+                        let peer = Peer {
+                            address,
+                            is_tls,
+                            first_id: Mutex::default(),
+                            alternative,
+                            thread,
+                            pool,
+                        };
                         tokio::spawn(greet(stream, tls.clone(), peer, Arc::clone(handler)));
                     }
                 };
                 scope.spawn(move || runtime.block_on(work));
             }
-            runtime()?.block_on(accept(self.socket, &queues))?;
+            runtime()?.block_on(accept(self.socket, &queues, on_ready))?;
             // What a finished request has written may still be in a buffer, so this waits once more.
             let start = Instant::now();
             let mut was_busy = true;
@@ -120,10 +158,12 @@ impl Proxy {
 async fn accept(
     socket: std::net::TcpListener,
     queues: &[mpsc::UnboundedSender<(std::net::TcpStream, IpAddr)>],
+    on_ready: impl FnOnce(),
 ) -> io::Result<()> {
     let socket = TcpListener::from_std(socket)?;
     let (mut interrupt, mut terminate) =
         (signal(SignalKind::interrupt())?, signal(SignalKind::terminate())?);
+    on_ready();
     for queue in queues.iter().cycle() {
         let accepted = tokio::select! {
             accepted = socket.accept() => accepted,
@@ -173,9 +213,9 @@ async fn converse(
     handler: Arc<impl Handler>,
 ) -> io::Result<()> {
     let shared = Arc::new((peer, handler));
-    let service = service_fn(move |request| {
+    let service = service_fn(move |request: Request<Incoming>| {
         let shared = Arc::clone(&shared);
-        async move { Ok::<_, Infallible>(route(request, &shared.0, &*shared.1).await) }
+        async move { Ok::<_, Infallible>(route(request.map(Inbound::Tcp), &shared.0, &*shared.1).await) }
     });
     let outcome = if is_http2 {
         let mut builder = http2::Builder::new(TokioExecutor::new());
@@ -197,7 +237,7 @@ async fn converse(
 }
 
 async fn route(
-    mut request: Request<Incoming>,
+    mut request: Request<Inbound>,
     peer: &Peer,
     handler: &impl Handler,
 ) -> Response<Body> {
@@ -213,7 +253,13 @@ async fn route(
         "/healthz" if is_local() => text(StatusCode::OK, "ok\n"),
         "/metrics" if is_local() => text(StatusCode::OK, handler.metrics()),
         _ => match hop::prepare(&mut request) {
-            Ok(()) => handler.handle(request, peer).await,
+            Ok(()) => {
+                let mut response = handler.handle(request, peer).await;
+                peer.alternative
+                    .iter()
+                    .for_each(|own| _ = response.headers_mut().insert(ALT_SVC, own.clone()));
+                response
+            }
             Err(why) => text(StatusCode::BAD_REQUEST, why),
         },
     }

@@ -7,21 +7,20 @@ use std::time::{Duration, Instant};
 
 use hyper::body::{Body as _, Incoming};
 use hyper::client::conn::http1::{self, SendRequest};
-use hyper::header::{HOST, HeaderValue, TRANSFER_ENCODING, UPGRADE};
+use hyper::header::{HOST, HeaderValue, LOCATION, TRANSFER_ENCODING, UPGRADE};
+use hyper::http::uri::Authority;
 use hyper::upgrade::OnUpgrade;
 use hyper::{Request, Response, StatusCode, Uri, Version};
 use hyper_util::rt::TokioIo;
-use rustls::RootCertStore;
-use rustls::pki_types::pem::PemObject;
-use rustls::pki_types::{CertificateDer, ServerName};
-use sworn_client::internal::tls_provider;
+use rustls::pki_types::ServerName;
+use sworn_client::internal::client_tls;
 use tokio::io::{AsyncRead, AsyncWrite};
 use tokio::net::TcpStream;
 use tokio::sync::oneshot;
 use tokio::time::timeout;
 use tokio_rustls::TlsConnector;
 
-use super::body::{Body, Guard, text};
+use super::body::{Body, Guard, Inbound, text};
 use super::hop;
 use crate::error::Error;
 use crate::lock;
@@ -37,7 +36,7 @@ pub struct Origin {
     host: HeaderValue,
     tls: Option<(TlsConnector, ServerName<'static>)>,
     /// How long it, or a visitor, may be silent within a request.
-    patience: Duration,
+    pub(super) patience: Duration,
     last_warning: Mutex<Option<Instant>>,
 }
 
@@ -73,7 +72,7 @@ impl Origin {
                 let name =
                     ServerName::try_from(authority.host().trim_matches(['[', ']']).to_owned())
                         .map_err(|_| invalid())?;
-                (443, Some((connector(authorities)?, name)))
+                (443, Some((Arc::new(client_tls(authorities)?).into(), name)))
             }
             _ => return Err(invalid()),
         };
@@ -106,6 +105,22 @@ impl Origin {
         }
     }
 
+    /// The path of a redirect to the origin's own scheme and port, under its name or the `host` that
+    /// it was asked by. A visitor must stay with the proxy's.
+    fn own_path(&self, target: &HeaderValue, host: &HeaderValue) -> Option<HeaderValue> {
+        let (scheme, default) =
+            if self.tls.is_some() { ("https://", 443) } else { ("http://", 80) };
+        let rest = target.to_str().ok()?.strip_prefix(scheme)?;
+        let (authority, path) = rest.split_at(rest.find('/')?);
+        let (authority, asked) =
+            (authority.parse::<Authority>().ok()?, Authority::try_from(host.as_bytes()).ok()?);
+        let (name, port) = self.address.rsplit_once(':')?;
+        let is_own = port.parse() == Ok(authority.port_u16().unwrap_or(default))
+            && [name, asked.host()].iter().any(|own| own.eq_ignore_ascii_case(authority.host()));
+        (is_own && !path.starts_with("//") && !path.starts_with("/\\"))
+            .then(|| path.try_into().ok())?
+    }
+
     /// What a visitor gets when the origin fails. The log says why, now and then, and not for whom.
     fn excuse(&self, error: &io::Error) -> Response<Body> {
         let mut last = lock(&self.last_warning);
@@ -119,26 +134,6 @@ impl Origin {
             }
             _ => text(StatusCode::BAD_GATEWAY, "the site cannot be reached\n"),
         }
-    }
-}
-
-fn connector(authorities: Option<&[u8]>) -> Result<TlsConnector, Error> {
-    let mut roots = RootCertStore::empty();
-    match authorities {
-        Some(pem) => {
-            roots.add_parsable_certificates(CertificateDer::pem_slice_iter(pem).flatten());
-        }
-        None => roots.extend(webpki_roots::TLS_SERVER_ROOTS.iter().cloned()),
-    }
-    let builder = rustls::ClientConfig::builder_with_provider(tls_provider())
-        .with_safe_default_protocol_versions();
-    match builder.ok().filter(|_| !roots.is_empty()) {
-        Some(builder) => {
-            Ok(Arc::new(builder.with_root_certificates(roots).with_no_client_auth()).into())
-        }
-        None => Err(Error::Invalid(
-            "the file of certificate authorities holds no PEM certificate".into(),
-        )),
     }
 }
 
@@ -168,17 +163,14 @@ impl Pool {
     }
 
     /// The origin's response, or an excuse for it.
-    pub(crate) async fn forward(
-        self: &Arc<Self>,
-        mut request: Request<Incoming>,
-    ) -> Response<Body> {
+    pub(crate) async fn forward(self: &Arc<Self>, mut request: Request<Inbound>) -> Response<Body> {
         self.busy.fetch_add(1, Ordering::Relaxed);
         let (mut lease, patience) =
             (Lease { pool: Arc::clone(self), connection: None }, self.origin.patience);
         let visitor =
             request.headers().contains_key(UPGRADE).then(|| hyper::upgrade::on(&mut request));
         let (mut head, body) = request.into_parts();
-        head.headers.entry(HOST).or_insert_with(|| self.origin.host.clone());
+        let host = head.headers.entry(HOST).or_insert_with(|| self.origin.host.clone()).clone();
         let (body, upload) = if body.is_end_stream() {
             (Body::EMPTY, None)
         } else {
@@ -217,8 +209,13 @@ impl Pool {
             None => {}
         }
         hop::strip(response.headers_mut(), is_switching);
+        if let Some(path) =
+            response.headers().get(LOCATION).and_then(|target| self.origin.own_path(target, &host))
+        {
+            response.headers_mut().insert(LOCATION, path);
+        }
         *response.version_mut() = Version::HTTP_11;
-        response.map(|body| Body::streamed(body, patience, Guard::Download(lease)))
+        response.map(|body| Body::streamed(Inbound::Tcp(body), patience, Guard::Download(lease)))
     }
 
     fn take_idle(&self) -> Option<SendRequest<Body>> {

@@ -6,6 +6,7 @@ use super::expression::Binder;
 use super::scope::Scope;
 use super::select::Tail;
 use super::{Query, SqlError, with_stack_for};
+use crate::codec::{Malformed, Reader, Writer};
 use crate::expr::Expr;
 use crate::plan::{Aggregate, Plan, Statistic};
 use crate::schema::{Field, Schema, same_name};
@@ -60,6 +61,24 @@ impl Partial {
             },
             _ => Self { count, ..Self::default() },
         }
+    }
+
+    /// Writes it.
+    pub fn encode(&self, w: &mut Writer) {
+        w.uint(self.count);
+        w.int(self.sum);
+        w.option(self.bounds, |(min, max), w| {
+            [min, max].into_iter().for_each(|bound| w.int(bound))
+        });
+    }
+
+    /// Reads one.
+    pub fn decode(r: &mut Reader<'_>) -> Result<Self, Malformed> {
+        Ok(Self {
+            count: r.uint()?,
+            sum: r.int()?,
+            bounds: r.option(|r| Ok((r.int()?, r.int()?)))?,
+        })
     }
 
     /// Takes in another's integers.

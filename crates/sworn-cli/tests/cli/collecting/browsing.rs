@@ -4,7 +4,43 @@ use std::process::Command;
 
 use super::web::{Origin, respond};
 use super::{Site, TASKS};
-use crate::scene::{eventually, skip};
+use crate::scene::{Scene, Server, eventually, skip};
+
+/// Chromium, which is asked to end, so that it takes its own processes with it.
+pub(super) struct Browser(pub(super) Server);
+
+impl Scene {
+    /// Starts a headless Chromium that can reach only loopback, unless there is none.
+    pub(super) fn chromium(&self, args: &[String]) -> Option<Browser> {
+        Command::new("chromium")
+            .arg("--version")
+            .output()
+            .inspect_err(|_| skip("there is no chromium on the path"))
+            .ok()?;
+        let mut chromium = Command::new("chromium");
+        chromium.args(
+            "--headless --disable-gpu --no-first-run --no-proxy-server --remote-debugging-port=0"
+                .split(' '),
+        );
+        chromium.args(
+            "--disable-background-networking --disable-component-update --disable-sync".split(' '),
+        );
+        chromium.args([
+            "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1",
+            "--user-agent=Mozilla/5.0 (X11; Linux x86_64) Chrome/140.0",
+        ]);
+        chromium.args(rustix::process::geteuid().is_root().then_some("--no-sandbox"));
+        chromium.arg(format!("--user-data-dir={}", self.path("chromium").display()));
+        Some(Browser(self.spawn(chromium.args(args))))
+    }
+}
+
+impl Drop for Browser {
+    fn drop(&mut self) {
+        self.0.signal(rustix::process::Signal::TERM);
+        let _ = self.0.child.wait();
+    }
+}
 
 /// Each page has an image, and goes on to the next when that has loaded.
 fn shop() -> Origin {
@@ -43,9 +79,6 @@ fn shop() -> Origin {
 
 #[test]
 fn chromium_shops_in_both_modes_and_the_verified_counts_are_exact() {
-    if Command::new("chromium").arg("--version").output().is_err() {
-        return skip("there is no chromium on the path");
-    }
     for mode in ["sealed", "blind"] {
         let tasks =
             TASKS.replace("requests GROUP BY", "requests WHERE navigation AND NOT bot GROUP BY");
@@ -54,36 +87,18 @@ fn chromium_shops_in_both_modes_and_the_verified_counts_are_exact() {
         scene.sql("GRANT SELECT ON shop_campaigns TO PUBLIC").ok();
         let mirror = scene.mirror("mir", &site.publisher.url);
 
-        let mut chromium = Command::new("chromium");
-        chromium.args([
-            "--headless",
-            "--disable-gpu",
-            "--disable-quic",
-            "--no-first-run",
-            "--no-proxy-server",
-            "--disable-background-networking",
-            "--disable-component-update",
-            "--disable-sync",
-        ]);
-        chromium.args([
-            "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1",
-            "--user-agent=Mozilla/5.0 (X11; Linux x86_64) Chrome/140.0",
-        ]);
-        chromium.args(rustix::process::geteuid().is_root().then_some("--no-sandbox"));
-        chromium
-            .arg(format!("--user-data-dir={}", scene.path("chromium").display()))
-            .arg("--remote-debugging-port=0");
-        let mut browser = scene.spawn(chromium.arg(format!("{}/?utm_campaign=spring", edge.url)));
+        let Some(browser) = scene.chromium(&[format!("{}/?utm_campaign=spring", edge.url)]) else {
+            return;
+        };
         let targets =
             || Vec::from_iter(site.origin.seen().iter().map(|head| head.subject().to_owned()));
         assert!(
             eventually(|| targets().ends_with(&["/done".into(), "/pixel.png".into()])),
             "{:?} {}",
             targets(),
-            browser.log()
+            browser.0.log()
         );
-        browser.signal(rustix::process::Signal::TERM);
-        browser.child.wait().unwrap();
+        drop(browser);
 
         let sql =
             "SELECT campaign, gender, sum(views), sum(items) FROM shop_campaigns GROUP BY 1, 2";

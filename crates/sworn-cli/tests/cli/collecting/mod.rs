@@ -3,8 +3,10 @@
 mod browsing;
 mod controlling;
 mod counting;
+mod kernel;
 mod proxying;
 mod reporting;
+mod switching;
 mod web;
 
 use self::web::Origin;

@@ -4,6 +4,7 @@ use std::io::{BufRead, Read};
 use std::net::Shutdown;
 use std::process::Command;
 
+use super::switching::{TLS, certify};
 use super::web::{Head, Origin, Socket, Visitor, connect, respond, send};
 use super::{Site, TASKS};
 use crate::scene::{Run, skip};
@@ -156,11 +157,9 @@ fn visitors_can_come_by_http2_and_tls_and_the_origin_can_be_behind_tls() {
         return skip("there is no curl with HTTP/2 on the path");
     }
     let site = Site::new(TASKS);
-    let (scene, certified) =
-        (&site.scene, rcgen::generate_simple_self_signed(["127.0.0.1".to_owned()]).unwrap());
-    scene.write("cert.pem", certified.cert.pem());
-    scene.write("key.pem", certified.signing_key.serialize_pem());
-    let edge = site.edge("--tls-cert cert.pem --tls-key key.pem");
+    let scene = &site.scene;
+    certify(scene, &["127.0.0.1"]);
+    let edge = site.edge(TLS);
     let outer = scene.start(&site.device("edge", &edge.url, "--tls-ca cert.pem"));
     let curl = |url: &str, flags: &[&str]| {
         let mut curl = Command::new("curl");
@@ -179,7 +178,8 @@ fn visitors_can_come_by_http2_and_tls_and_the_origin_can_be_behind_tls() {
         ]);
         Run::of(curl.args(flags).arg(url)).ok().out
     };
-    assert!(curl(&edge.url, &["-i", "-H", "X-Set: consent=?1, basket=2"]).contains("; Secure"));
+    let response = curl(&edge.url, &["-i", "-H", "X-Set: consent=?1, basket=2"]);
+    assert!(response.contains("; Secure") && response.contains("alt-svc: h3=\":"), "{response}");
     assert_eq!(curl(&edge.url, &["-b", "theme=dark"]), "consent=?1, basket=2 2");
     assert_eq!(
         ["host", "cookie", "x-forwarded-proto"].map(|name| site.origin.last().get(name)),
@@ -187,4 +187,25 @@ fn visitors_can_come_by_http2_and_tls_and_the_origin_can_be_behind_tls() {
     );
     assert_eq!(curl(&edge.url, &["--http1.1"]), "consent=?1, basket=2 1.1");
     assert_eq!(curl(&outer.url, &["--http2-prior-knowledge"]), " 2");
+}
+
+#[test]
+fn redirects_stay_with_the_edge_and_caches_keep_visitors_apart() {
+    let site = Site::new(TASKS);
+    let (edge, port) = (site.edge(""), site.origin.url.rsplit(':').next().unwrap());
+    let passed = |line: &str, set: &str| {
+        let head = Visitor::default().ask(&edge, "GET /", &[&format!("X-Add: {line}"), set]).0;
+        head.get(line.split(':').next().unwrap())
+    };
+    for (line, value) in [
+        (format!("Location: http://127.0.0.1:{port}/dir/?a#b"), "/dir/?a#b"),
+        (format!("Location: http://shop.example:{port}/dir/"), "/dir/"),
+        ("Location: https://shop.example/dir/".into(), "https://shop.example/dir/"),
+        ("Vary: Accept, sworn-features".into(), "Accept, sworn-features, Cookie, Sec-GPC"),
+    ] {
+        assert_eq!(passed(&line, "X-Nothing: 1"), value);
+    }
+    let lines =
+        ["Cloudflare-CDN-Cache-Control: max-age=9", "Cache-Control: private=\"a,b\", max-age=9"];
+    assert_eq!(lines.map(|line| passed(line, "X-Set: consent=?1")), ["", "private, max-age=9"]);
 }

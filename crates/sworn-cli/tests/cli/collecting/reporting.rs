@@ -193,3 +193,17 @@ fn another_party_can_be_the_controller_and_an_aggregator_can_stand_alone() {
     scene.comes_to("SELECT max(mean) FROM shop_campaigns", "2");
     scene.query(BY_GENDER, "--data ctl").fails(2, "no stream");
 }
+
+#[test]
+fn an_edge_sends_what_another_with_its_token_left_behind() {
+    let site = Site::new(TASKS);
+    let command = site.device("edge", &site.origin.url, "");
+    let serve = format!("serve --data pub --listen {}", site.publisher.address());
+    let (_staying, leaving) = (site.scene.start(&command), site.scene.start(&command));
+    drop(site.publisher);
+    Visitor::default().get(&leaving, "/");
+    leaving.reaches("edge_unacknowledged", 1);
+    drop(leaving);
+    let _publisher = site.scene.start(&serve);
+    site.scene.comes_to("SELECT sum(requests), sum(crashes) FROM shop_health", "1,1");
+}

@@ -45,7 +45,7 @@ pub(super) struct Change {
 }
 
 pub(super) struct Outbox<'a> {
-    keep: &'a Keep,
+    pub(super) keep: &'a Keep,
     /// Each start is a new run, so no number is used twice whatever the disk has lost.
     pub(super) run: u64,
     pub(super) next: u64,
@@ -80,16 +80,22 @@ impl<'a> Outbox<'a> {
             file,
             trouble,
         };
-        let read = |frame: Vec<u8>| Ok::<_, Error>(Reader::whole(&frame, Change::decode)?);
-        let changes = keep
-            .read(FILE)
-            .and_then(|frames| frames.into_iter().map(read).collect::<Result<Vec<_>, _>>());
-        let changes = Trouble::default().note("read the last run's reports", changes);
+        let changes = Trouble::default().note("read the last run's reports", Change::read(keep));
         let has_crashed =
             changes.as_ref().is_none_or(|changes| changes.last().is_some_and(|last| !last.is_last));
         changes.into_iter().flatten().for_each(|change| this.apply(change));
         this.rewrite(false);
         (this, has_crashed)
+    }
+
+    /// Whether the last run in a directory left anything that is to be sent by `now`.
+    pub(super) fn is_due(keep: &Keep, now: Timestamp) -> bool {
+        let is_due = |change: &Change| {
+            !change.is_last
+                || !change.reports.is_empty()
+                || change.held.values().flatten().any(|held| held.due <= now)
+        };
+        Change::read(keep).is_ok_and(|changes| changes.iter().any(is_due))
     }
 
     pub(super) fn len(&self) -> usize {
@@ -190,6 +196,10 @@ impl<'a> Outbox<'a> {
 }
 
 impl Change {
+    fn read(keep: &Keep) -> Result<Vec<Self>, Error> {
+        keep.read(FILE)?.iter().map(|frame| Ok(Reader::whole(frame, Self::decode)?)).collect()
+    }
+
     fn encode(&self, w: &mut Writer) {
         w.list(&self.reports, Report::encode);
         w.list(&Vec::from_iter(&self.held), |((tasks, cookies, row), held), w| {

@@ -1,16 +1,16 @@
 //! The thread that ends each period, and sends reports until they are acknowledged.
 
-use std::net::{Ipv4Addr, Ipv6Addr, SocketAddr};
+use std::sync::mpsc::{self, RecvTimeoutError};
 use std::time::{Duration, Instant, SystemTime};
 
 use sworn_cookie::{Ack, Address, Counter, Counters};
 use sworn_query::Timestamp;
 use tokio::net::UdpSocket;
 
-use super::Rules;
 use super::cut::Cut;
 use super::meter::Meter;
 use super::outbox::Outbox;
+use crate::briefing::Rules;
 use crate::error::{Error, Trouble};
 use crate::keep::Keep;
 
@@ -22,8 +22,10 @@ const MILLISECOND: Duration = Duration::from_millis(1);
 const SILENCE: Duration = Duration::from_secs(3);
 /// How long the last reports get at shutdown. What is left goes at the next start.
 const GRACE: Duration = Duration::from_secs(3);
+/// How often it looks for what other processes with the same token have left.
+const SWEEP_PERIOD: Duration = Duration::from_secs(2);
 
-pub(super) struct Reporter<'a> {
+pub(crate) struct Reporter<'a> {
     meter: &'a Meter,
     outbox: Outbox<'a>,
     /// What was counted while there was no briefing.
@@ -47,7 +49,7 @@ struct Line {
 }
 
 impl<'a> Reporter<'a> {
-    pub(super) fn new(
+    pub(crate) fn new(
         meter: &'a Meter,
         keep: &'a Keep,
         stated: Option<String>,
@@ -69,8 +71,30 @@ impl<'a> Reporter<'a> {
         }
     }
 
-    /// Reports until the meter is stopped.
-    pub(super) fn run(mut self) -> Result<(), Error> {
+    /// Reports until the meter is stopped. Before it takes the tables it calls `fill`, and says
+    /// whether that is the last time.
+    pub(crate) fn run(self, fill: &dyn Fn(bool)) -> Result<(), Error> {
+        let (meter, keep, names) =
+            (self.meter, self.outbox.keep, (self.stated.clone(), self.fallback.clone()));
+        let (running, end) = mpsc::channel::<()>();
+        std::thread::scope(|scope| {
+            scope.spawn(move || {
+                while end.recv_timeout(SWEEP_PERIOD) == Err(RecvTimeoutError::Timeout) {
+                    keep.abandoned()
+                        .for_each(|other| finish_for(&other, meter.rules(), names.clone()));
+                }
+            });
+            let left = self.report(fill);
+            drop(running);
+            left.map(|left| {
+                (left > 0).then(|| tracing::warn!("reports wait for the next start: {left}"))
+            })
+            .map(drop)
+        })
+    }
+
+    /// Returns how many reports are left.
+    fn report(mut self, fill: &dyn Fn(bool)) -> Result<usize, Error> {
         tokio::runtime::Builder::new_current_thread().enable_all().build()?.block_on(async {
             while !self.meter.is_stopped() {
                 let (period, now) = (
@@ -84,11 +108,13 @@ impl<'a> Reporter<'a> {
                 let is_over =
                     start_of(SystemTime::now().into(), period) != start_of(self.last_cut, period);
                 if (is_rung || is_over) && !self.outbox.is_full() {
+                    fill(false);
                     self.cut();
                 } else if left == 0 {
                     tokio::time::sleep(TICK).await;
                 }
             }
+            fill(true);
             self.cut();
             self.outbox.rewrite(true);
             let start = Instant::now();
@@ -97,10 +123,7 @@ impl<'a> Reporter<'a> {
             }
         });
         self.outbox.rewrite(true);
-        if self.outbox.len() > 0 {
-            tracing::warn!("{} reports wait for the next start", self.outbox.len());
-        }
-        Ok(())
+        Ok(self.outbox.len())
     }
 
     fn cut(&mut self) {
@@ -206,6 +229,21 @@ impl<'a> Reporter<'a> {
     }
 }
 
+/// Sends what another process of the same device left behind, if there is any.
+fn finish_for(
+    keep: &Keep,
+    rules: Option<Rules>,
+    (stated, fallback): (Option<String>, Option<String>),
+) {
+    if rules.is_some() && Outbox::is_due(keep, SystemTime::now().into()) {
+        let meter = Meter::new(1);
+        meter.install(rules);
+        meter.stop();
+        // What does not get through stays for the next sweep.
+        let _ = Reporter::new(&meter, keep, stated, fallback).report(&|_| {});
+    }
+}
+
 impl Line {
     /// A line to one of the addresses that `name` has, by turns. IPv4 has the first.
     async fn dial(name: &str, turn: usize) -> std::io::Result<Self> {
@@ -214,13 +252,7 @@ impl Line {
         addresses.sort_unstable();
         let address =
             *addresses.get(turn % addresses.len().max(1)).ok_or(std::io::ErrorKind::NotFound)?;
-        let own: SocketAddr = if address.is_ipv4() {
-            (Ipv4Addr::UNSPECIFIED, 0).into()
-        } else {
-            (Ipv6Addr::UNSPECIFIED, 0).into()
-        };
-        let socket = UdpSocket::bind(own).await?;
-        socket.connect(address).await?;
+        let socket = crate::dial_udp(address).await?;
         Ok(Self { name: name.to_owned(), socket, silent_since: None })
     }
 }

@@ -4,36 +4,36 @@ use foldhash::HashMap;
 use hyper::header::HeaderValue;
 use sworn_cookie::{Day, Envelope, Flaw, Visitor, describe};
 
-use super::Rules;
+use crate::briefing::Rules;
 
 const MAX_KEPT: usize = 4096;
 
 /// The valid cookies that have come under one briefing, by their text.
 #[derive(Default)]
-pub(super) struct Jar(HashMap<Vec<u8>, Opened>);
+pub(crate) struct Jar(HashMap<Vec<u8>, Opened>);
 
 /// A valid cookie, in terms of the version that it would be written in now.
 #[derive(Clone)]
-pub(super) struct Opened {
-    pub(super) visitor: Visitor,
+pub(crate) struct Opened {
+    pub(crate) visitor: Visitor,
     /// Its `Sworn-Features`.
-    pub(super) header: Option<HeaderValue>,
-    pub(super) version: u64,
+    pub(crate) header: Option<HeaderValue>,
+    pub(crate) version: u64,
     /// Whether it was of an older version,
-    pub(super) is_old: bool,
+    pub(crate) is_old: bool,
     /// and whether all its features are still in range.
-    pub(super) is_whole: bool,
+    pub(crate) is_whole: bool,
 }
 
 /// A cookie that does not count.
-pub(super) struct Ignored {
-    pub(super) flaw: Flaw,
+pub(crate) struct Ignored {
+    pub(crate) flaw: Flaw,
     /// Whether it may be of a version that this edge has not been told of yet.
-    pub(super) may_be_new: bool,
+    pub(crate) may_be_new: bool,
 }
 
 impl Jar {
-    pub(super) fn open(
+    pub(crate) fn open(
         &mut self,
         text: &[u8],
         rules: &Rules,
@@ -57,7 +57,7 @@ impl Opened {
         let (own, next) = (rules.version(cookie.version)?, rules.successor(cookie.version));
         let (old_schema, schema) = (own.app.sealed_features(), next.app.sealed_features());
         let (mut visitor, mut is_whole) =
-            (Visitor::open(cookie, old_schema, &own.keys.cookie)?, true);
+            (Visitor::open(cookie, old_schema, &own.keys.cookies()?.sealed)?, true);
         let (days, is_old) =
             (own.app.lifetime.as_secs().div_ceil(86_400), own.number != next.number);
         if visitor.last_seen.is_some_and(|day| u64::from(today.0.saturating_sub(day.0)) > days) {

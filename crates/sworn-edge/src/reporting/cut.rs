@@ -3,17 +3,17 @@
 use std::collections::BTreeMap;
 
 use sworn_cookie::blind::Sum;
-use sworn_cookie::{Counters, Entry, Groups, Report, Row, decode_row, encode_row};
+use sworn_cookie::{Counters, Entry, Groups, Report, Row, Visits, decode_row, encode_row};
 use sworn_query::{Timestamp, Value};
 
-use super::Rules;
 use super::meter::{Seen, Tally};
 use super::outbox::{Change, Held, Outbox, Place};
+use crate::briefing::Rules;
 
 /// Past this many, a sum of too few cookies is given up at once.
 const MAX_HELD: usize = 1 << 14;
 
-/// What an edge has to say at the end of a period.
+/// What a device has to say at the end of a period.
 pub(super) struct Cut<'a> {
     outbox: &'a Outbox<'a>,
     now: Timestamp,
@@ -28,6 +28,7 @@ struct Draft {
     counters: Counters,
     groups: Groups,
     sums: Vec<(Row, Sum)>,
+    visits: BTreeMap<u64, Visits>,
 }
 
 impl<'a> Cut<'a> {
@@ -45,13 +46,30 @@ impl<'a> Cut<'a> {
     pub(super) fn add(&mut self, rules: &Rules, tally: Tally) {
         let (version, app) = (rules.live.number, &rules.live.app);
         self.count(version, &tally.counters);
+        for ((version, key), visits) in &tally.visits {
+            self.drafts.entry(*version).or_default().visits.entry(*key).or_default().merge(visits);
+        }
         for (bytes, Seen { plain, sums }) in tally.rows {
-            let (row, blind) = (
+            let (mut row, blind) = (
                 decode_row(&bytes).unwrap_or_default(),
                 sums.iter().map(|sum| u64::from(sum.cookies())).sum::<u64>(),
             );
             let groups = &mut self.drafts.entry(version).or_default().groups;
-            for (place, named) in app.tasks.iter().enumerate() {
+            let token = row.pop().and_then(|version| {
+                if let Value::Integer(number) = version {
+                    rules.version(number as u64).ok()
+                } else {
+                    None
+                }
+            });
+            let has_token = |stream: &str| {
+                token.is_some_and(|own| {
+                    own.app.packing.tasks.iter().any(|&place| own.app.tasks[place].stream == stream)
+                })
+            };
+            for (place, named) in
+                app.tasks.iter().enumerate().filter(|(_, named)| !has_token(&named.stream))
+            {
                 groups.add(
                     place,
                     &named.task,
@@ -82,7 +100,7 @@ impl<'a> Cut<'a> {
             .remove(&place)
             .map(|(held, _)| held)
             .or_else(|| self.outbox.held.get(&place).cloned());
-        let key = rules.version(sum.version).ok().and_then(|version| version.keys.public.as_ref());
+        let key = rules.version(sum.version).ok().and_then(|version| version.keys.public());
         let held = match earlier.zip(key) {
             Some((mut held, key)) => {
                 self.drafts
@@ -122,12 +140,13 @@ impl<'a> Cut<'a> {
             draft.sums.push((decode_row(&place.2).unwrap_or_default(), held.sum));
             change.held.insert(place, None);
         }
-        for (version, Draft { counters, groups, sums }) in self.drafts {
+        for (version, Draft { counters, groups, sums, visits }) in self.drafts {
             let entries = Vec::from_iter(
                 groups
                     .finish()
                     .map(Entry::Group)
-                    .chain(sums.into_iter().map(|(row, sum)| Entry::Blind(row, sum))),
+                    .chain(sums.into_iter().map(|(row, sum)| Entry::Blind(row, sum)))
+                    .chain(visits.into_iter().map(|(key, visits)| Entry::Visits(key, visits))),
             );
             let number = self.outbox.next + change.reports.len() as u64;
             change.reports.extend(

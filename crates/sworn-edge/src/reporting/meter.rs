@@ -4,27 +4,28 @@ use std::sync::Mutex;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 
 use foldhash::HashMap;
+use sworn_client::internal::metric;
 use sworn_cookie::blind::Sum;
-use sworn_cookie::{Counter, Counters};
+use sworn_cookie::{Counter, Counters, Visits};
 use sworn_query::codec::Writer;
 use tokio::sync::Notify;
 
-use super::Rules;
-use super::jar::Jar;
-use crate::{lock, proxy};
+use crate::briefing::{Role, Rules};
+use crate::jar::Jar;
+use crate::lock;
 
 /// A table of this many rows is reported before its period ends,
 const BUSY_ROWS: usize = 1 << 12;
 /// and one of this many takes no new ones.
 const MAX_ROWS: usize = 1 << 16;
 
-/// What the threads that serve visitors share with the one that reports.
-pub(super) struct Meter {
+/// What the threads that count share with the one that reports.
+pub(crate) struct Meter {
     tallies: Vec<Mutex<Tally>>,
     /// Those that a new briefing has ended.
     ended: Mutex<Vec<Tally>>,
     /// Rung when there is something to report at once.
-    pub(super) bell: Notify,
+    pub(crate) bell: Notify,
     is_stopped: AtomicBool,
     totals: Mutex<Counters>,
     unacknowledged: AtomicU64,
@@ -32,29 +33,32 @@ pub(super) struct Meter {
 
 /// Requests that were counted under one briefing.
 #[derive(Default)]
-pub(super) struct Tally {
-    pub(super) rules: Option<Rules>,
-    pub(super) counters: Counters,
+pub(crate) struct Tally {
+    pub(crate) rules: Option<Rules>,
+    pub(crate) counters: Counters,
     /// By the bytes of a row of `requests`. Tasks are run on each row once, however often it came.
-    pub(super) rows: HashMap<Vec<u8>, Seen>,
-    pub(super) jar: Jar,
+    /// After a row comes the version of its connection's token, if that counted it.
+    pub(crate) rows: HashMap<Vec<u8>, Seen>,
+    /// By version and group.
+    pub(crate) visits: HashMap<(u64, u64), Visits>,
+    pub(crate) jar: Jar,
     scratch: Writer,
 }
 
 /// The requests that had one row.
 #[derive(Default)]
-pub(super) struct Seen {
+pub(crate) struct Seen {
     /// How many had no blind cookie,
-    pub(super) plain: u64,
+    pub(crate) plain: u64,
     /// and the cookies of the others.
-    pub(super) sums: Vec<Sum>,
+    pub(crate) sums: Vec<Sum>,
 }
 
 impl Meter {
-    pub(super) fn new() -> Self {
+    pub(crate) fn new(threads: usize) -> Self {
         let (ended, bell, is_stopped, totals, unacknowledged) = Default::default();
         Self {
-            tallies: (0..proxy::threads()).map(|_| Mutex::default()).collect(),
+            tallies: (0..threads).map(|_| Mutex::default()).collect(),
             ended,
             bell,
             is_stopped,
@@ -64,7 +68,7 @@ impl Meter {
     }
 
     /// Hands `count` a thread's table.
-    pub(super) fn with_tally<T>(&self, thread: usize, count: impl FnOnce(&mut Tally) -> T) -> T {
+    pub(crate) fn with_tally<T>(&self, thread: usize, count: impl FnOnce(&mut Tally) -> T) -> T {
         let mut tally = lock(&self.tallies[thread % self.tallies.len()]);
         let outcome = count(&mut tally);
         if tally.rows.len() == BUSY_ROWS
@@ -76,7 +80,7 @@ impl Meter {
     }
 
     /// Counts every later request by these rules.
-    pub(super) fn install(&self, rules: Option<Rules>) {
+    pub(crate) fn install(&self, rules: Option<Rules>) {
         let fresh = || Tally { rules: rules.clone(), ..Tally::default() };
         let ended = Vec::from_iter(
             self.tallies.iter().map(|tally| std::mem::replace(&mut *lock(tally), fresh())),
@@ -85,12 +89,12 @@ impl Meter {
         self.bell.notify_one();
     }
 
-    pub(super) fn rules(&self) -> Option<Rules> {
+    pub(crate) fn rules(&self) -> Option<Rules> {
         lock(self.tallies.first()?).rules.clone()
     }
 
     /// Takes all that has been counted.
-    pub(super) fn take(&self) -> Vec<Tally> {
+    pub(crate) fn take(&self) -> Vec<Tally> {
         let mut taken = std::mem::take(&mut *lock(&self.ended));
         for mut tally in
             self.tallies.iter().map(lock).filter(|tally| tally.counters != Counters::default())
@@ -102,31 +106,74 @@ impl Meter {
     }
 
     /// Keeps the figures that `/metrics` shows.
-    pub(super) fn note(&self, counters: &Counters, unacknowledged: usize) {
+    pub(crate) fn note(&self, counters: &Counters, unacknowledged: usize) {
         lock(&self.totals).merge(counters);
         self.unacknowledged.store(unacknowledged as u64, Ordering::Relaxed);
     }
 
-    pub(super) fn totals(&self) -> (Counters, u64) {
+    /// The counters of a device in this role, in Prometheus' text format.
+    pub(crate) fn metrics(&self, role: Role) -> String {
         let mut totals = *lock(&self.totals);
         self.tallies.iter().for_each(|tally| totals.merge(&lock(tally).counters));
-        (totals, self.unacknowledged.load(Ordering::Relaxed))
+        let is_own = |counter: &Counter| match role {
+            Role::Switch => matches!(counter, Counter::Tokens | Counter::Lost | Counter::Crashes),
+            _ => *counter != Counter::Withheld,
+        };
+        let counter = |counter: Counter| {
+            metric(
+                &format!("{role}_{}_total", counter.name()),
+                "counter",
+                counter.help(),
+                totals[counter],
+            )
+        };
+        let gauge = |name: &str, help: &str, value: u64| {
+            metric(&format!("{role}_{name}"), "gauge", help, value)
+        };
+        String::from_iter(Counter::ALL.into_iter().filter(is_own).map(counter))
+            + &gauge(
+                "version",
+                "The live version, or 0 with no briefing.",
+                self.rules().map_or(0, |rules| rules.live.number),
+            )
+            + &gauge(
+                "unacknowledged",
+                "Reports that the aggregator has not acknowledged.",
+                self.unacknowledged.load(Ordering::Relaxed),
+            )
     }
 
     /// Says that no more requests will come.
-    pub(super) fn stop(&self) {
+    pub(crate) fn stop(&self) {
         self.is_stopped.store(true, Ordering::SeqCst);
         self.bell.notify_one();
     }
 
-    pub(super) fn is_stopped(&self) -> bool {
+    pub(crate) fn is_stopped(&self) -> bool {
         self.is_stopped.load(Ordering::SeqCst)
     }
 }
 
 impl Tally {
+    /// Counts the visit of a token that has these features.
+    pub(crate) fn add_token(&mut self, version: u64, packed: u64) {
+        match self
+            .rules
+            .as_ref()
+            .and_then(|rules| Some(rules.version(version).ok()?.app.packing.visit(packed)))
+        {
+            Some((key, visits)) => self.add_visits(version, key, &visits),
+            None => self.counters[Counter::Expired] += 1,
+        }
+    }
+
+    pub(crate) fn add_visits(&mut self, version: u64, key: u64, visits: &Visits) {
+        self.counters[Counter::Tokens] += visits.count;
+        self.visits.entry((version, key)).or_default().merge(visits);
+    }
+
     /// Counts a request with the row that `write` gives, and perhaps a blind cookie.
-    pub(super) fn add(&mut self, cookie: Option<Sum>, write: impl FnOnce(&mut Writer)) {
+    pub(crate) fn add(&mut self, cookie: Option<Sum>, write: impl FnOnce(&mut Writer)) {
         self.scratch.0.clear();
         write(&mut self.scratch);
         let is_full = self.rows.len() >= MAX_ROWS;
@@ -136,10 +183,8 @@ impl Tally {
             None => self.rows.entry(self.scratch.0.clone()).or_default(),
         };
         let Some(cookie) = cookie else { return seen.plain += 1 };
-        let key = self
-            .rules
-            .as_ref()
-            .and_then(|rules| rules.version(cookie.version).ok()?.keys.public.as_ref());
+        let key =
+            self.rules.as_ref().and_then(|rules| rules.version(cookie.version).ok()?.keys.public());
         // A sum that is full goes before those that still take cookies.
         match seen.sums.iter_mut().rfind(|sum| sum.version == cookie.version).zip(key) {
             Some((sum, key)) => {

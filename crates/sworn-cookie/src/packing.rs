@@ -1,0 +1,193 @@
+//! Which features a token carries and where, and the visits that tokens add up to.
+
+use sworn_query::codec::{Malformed, Reader, Writer};
+use sworn_query::{Partial, Use, Value};
+
+use crate::app::{App, Fact, NamedTask};
+use crate::feature::{Code, Domain, Feature, Features};
+use crate::groups::Groups;
+
+const BITS: u32 = 48;
+/// A switch keeps the sum and the bounds of this many numbers. Any more tell groups apart.
+pub const MAX_MEASURES: usize = 4;
+
+/// The layout of one version's tokens: a bit for each feature that says whether it has a value,
+/// and then the values.
+#[derive(Debug, Default)]
+pub struct Packing {
+    /// The places of the tasks that tokens are counted for.
+    pub tasks: Vec<usize>,
+    /// The features that those tasks filter or group by,
+    keys: Vec<Place>,
+    /// and those that they only aggregate.
+    pub measures: Vec<Place>,
+}
+
+/// Where one feature is.
+#[derive(Clone, Copy, Debug)]
+pub struct Place {
+    feature: usize,
+    /// The bit that is set if it has a value.
+    pub presence: u32,
+    /// The first bit of the value's place among its feature's, from 0.
+    pub shift: u32,
+    /// As many ones as that has bits.
+    pub mask: u32,
+}
+
+/// Visits whose tokens agree in the features that tell groups apart.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Visits {
+    /// How many there are.
+    pub count: u64,
+    /// For each measure, the places of its values.
+    pub measures: [Partial; MAX_MEASURES],
+}
+
+impl Packing {
+    /// Takes each task in turn that needs nothing of a request, while its features fit.
+    pub(crate) fn new(features: &[Feature], columns: usize, tasks: &[NamedTask]) -> Self {
+        let consent = columns - Fact::ALL.len() + Fact::Consent as usize;
+        let (mut uses, mut packing) = (vec![None; features.len()], Self::default());
+        for (place, NamedTask { task, .. }) in tasks.iter().enumerate() {
+            let wider = Vec::from_iter(
+                uses.iter().enumerate().map(|(id, &using)| task.use_of(id).max(using)),
+            );
+            let bits: u32 = features
+                .iter()
+                .zip(&wider)
+                .filter(|(_, using)| using.is_some())
+                .map(|(feature, _)| 1 + width(feature))
+                .sum();
+            if bits <= BITS
+                && (features.len()..columns).all(|id| id == consent || task.use_of(id).is_none())
+            {
+                packing.tasks.push(place);
+                uses = wider;
+            }
+        }
+        let mut shift = uses.iter().flatten().count() as u32;
+        for (presence, (feature, using)) in
+            (0..).zip(uses.into_iter().enumerate().filter(|(_, using)| using.is_some()))
+        {
+            let bits = width(&features[feature]);
+            let is_measure = using < Some(Use::Values) && packing.measures.len() < MAX_MEASURES;
+            let places = if is_measure { &mut packing.measures } else { &mut packing.keys };
+            places.push(Place { feature, presence, shift, mask: ((1u64 << bits) - 1) as u32 });
+            shift += bits;
+        }
+        packing
+    }
+
+    /// The places of the features that it carries, in order.
+    pub fn features(&self) -> Vec<usize> {
+        let mut features =
+            Vec::from_iter(self.keys.iter().chain(&self.measures).map(|place| place.feature));
+        features.sort_unstable();
+        features
+    }
+
+    /// The bits of a visitor's features.
+    pub fn pack(&self, Features(codes): &Features) -> u64 {
+        let bits = |place: &Place| {
+            Some(
+                1 << place.presence
+                    | u64::from(codes.get(place.feature)?.checked_sub(1)?) << place.shift,
+            )
+        };
+        self.keys.iter().chain(&self.measures).filter_map(bits).sum()
+    }
+
+    /// The bits that tell groups apart.
+    pub fn group_mask(&self) -> u64 {
+        self.keys
+            .iter()
+            .map(|place| 1 << place.presence | u64::from(place.mask) << place.shift)
+            .sum()
+    }
+
+    /// The group of one visit, and what it adds to that.
+    pub fn visit(&self, packed: u64) -> (u64, Visits) {
+        let mut visits = Visits { count: 1, ..Visits::default() };
+        for (partial, place) in visits.measures.iter_mut().zip(&self.measures) {
+            *partial = Partial::of(
+                &place
+                    .code(packed)
+                    .checked_sub(1)
+                    .map_or(Value::Null, |above| Value::Integer(above.into())),
+                1,
+            );
+        }
+        (packed & self.group_mask(), visits)
+    }
+}
+
+fn width(feature: &Feature) -> u32 {
+    u64::from(feature.values()).next_power_of_two().ilog2()
+}
+
+impl Place {
+    fn code(&self, packed: u64) -> Code {
+        if packed >> self.presence & 1 == 1 {
+            ((packed >> self.shift) as Code & self.mask).saturating_add(1)
+        } else {
+            0
+        }
+    }
+}
+
+impl Visits {
+    /// Takes in others of its group.
+    pub fn merge(&mut self, other: &Self) {
+        self.count = self.count.saturating_add(other.count);
+        self.measures.iter_mut().zip(other.measures).for_each(|(own, other)| own.merge(other));
+    }
+
+    /// Adds them, as the group `key`, to the tasks of their version that tokens are counted for.
+    pub fn count(&self, key: u64, app: &App, groups: &mut Groups) {
+        let (packing, mut row) = (&app.packing, vec![Value::Null; app.is_read.len()]);
+        packing.keys.iter().for_each(|place| {
+            row[place.feature] = app.features[place.feature].value(place.code(key))
+        });
+        row[app.features.len() + app.dimensions.len() + Fact::Consent as usize] =
+            Value::Boolean(true);
+        let spread = |id: usize| {
+            let (_, Partial { count, sum, bounds }) = packing
+                .measures
+                .iter()
+                .zip(self.measures)
+                .find(|(place, _)| place.feature == id)?;
+            let Domain::Number { min, .. } = app.features[id].domain else { return None };
+            let bounds =
+                bounds.map(|(least, most)| (least.saturating_add(min), most.saturating_add(min)));
+            Some(Partial {
+                count,
+                sum: sum.saturating_add(i128::from(min) * i128::from(count)),
+                bounds,
+            })
+        };
+        packing.tasks.iter().for_each(|&place| {
+            groups.add_spread(place, &app.tasks[place].task, &row, self.count, spread)
+        });
+    }
+
+    /// Writes them.
+    pub fn encode(&self, w: &mut Writer) {
+        w.uint(self.count);
+        let used = self
+            .measures
+            .iter()
+            .rposition(|partial| *partial != Partial::default())
+            .map_or(0, |last| last + 1);
+        w.list(&self.measures[..used], Partial::encode);
+    }
+
+    /// Reads some.
+    pub fn decode(r: &mut Reader<'_>) -> Result<Self, Malformed> {
+        let (count, used) = (r.uint()?, r.list(MAX_MEASURES, Partial::decode)?);
+        Ok(Self {
+            count,
+            measures: std::array::from_fn(|place| used.get(place).copied().unwrap_or_default()),
+        })
+    }
+}
