@@ -1,0 +1,1 @@
+"""The latency testbed: from a click to its result, across delayed links."""
