@@ -153,6 +153,7 @@ impl App {
         let changed =
             before.into_iter().flat_map(options).zip(options(self)).filter(|(old, new)| old != new);
         let changed = String::from_iter(changed.map(|(_, option)| format!(", SET ({option})")));
+        // Each write seals the last block again, and these streams have many small writes.
         let statements = |(stream, fields): (String, Vec<Field>)| {
             let columns = Vec::from_iter(
                 fields
@@ -160,7 +161,7 @@ impl App {
                     .map(|Field { name, ty }| format!("\"{}\" {ty}", name.replace('"', "\"\""))),
             );
             format!(
-                "CREATE STREAM IF NOT EXISTS \"{stream}\" ({}) WITH (time = '{TIME_COLUMN}', idle = '5 seconds', checkpoints = '100000', {});\n\
+                "CREATE STREAM IF NOT EXISTS \"{stream}\" ({}) WITH (time = '{TIME_COLUMN}', block = '512', idle = '5 seconds', checkpoints = '100000', {});\n\
                  ALTER STREAM \"{stream}\" ADD IF NOT EXISTS {}{changed};\n",
                 columns.join(", "),
                 options(self).join(", "),

@@ -20,6 +20,13 @@ pub(crate) struct Keep {
     _lock: File,
 }
 
+/// One of its files, which is open for more frames.
+pub(crate) struct Journal {
+    name: &'static str,
+    file: File,
+    length: usize,
+}
+
 impl Keep {
     /// Takes `dir`, unless another process has it.
     fn open(dir: &Path, key: &Secret) -> Result<Option<Self>, Error> {
@@ -90,7 +97,7 @@ impl Keep {
     }
 
     /// Makes this a file's only frame, durably, and returns the file to add more to.
-    pub(crate) fn replace(&self, name: &str, frame: &[u8]) -> Result<File, Error> {
+    pub(crate) fn replace(&self, name: &'static str, frame: &[u8]) -> Result<Journal, Error> {
         let (path, draft) = (self.dir.join(name), self.dir.join(format!("{name}.draft")));
         let mut file = OpenOptions::new()
             .write(true)
@@ -104,16 +111,33 @@ impl Keep {
             .and_then(|()| std::fs::rename(&draft, &path))
             .and_then(|()| File::open(&self.dir)?.sync_all())
             .map_err(at(&path))?;
-        Ok(file)
+        Ok(Journal { name, file, length: frame.len() })
     }
 
-    /// The bytes that add a frame to the file with this name.
-    pub(crate) fn frame(&self, name: &str, frame: &[u8]) -> Vec<u8> {
+    fn frame(&self, name: &str, frame: &[u8]) -> Vec<u8> {
         Writer::collect(|w| w.bytes(&self.key.seal(name.as_bytes(), frame)))
     }
 
     /// Deletes a file, if it can.
     pub(crate) fn forget(&self, name: &str) {
         let _ = std::fs::remove_file(self.dir.join(name));
+    }
+}
+
+impl Journal {
+    /// Adds a frame, durably if it `must_sync`, unless that fails or the file already has `most` bytes.
+    pub(crate) fn append(
+        mut self,
+        keep: &Keep,
+        frame: &[u8],
+        must_sync: bool,
+        most: usize,
+    ) -> Option<Self> {
+        let frame = (self.length < most).then(|| keep.frame(self.name, frame))?;
+        self.file
+            .write_all(&frame)
+            .and_then(|()| if must_sync { self.file.sync_data() } else { Ok(()) })
+            .ok()?;
+        Some(Self { length: self.length + frame.len(), ..self })
     }
 }

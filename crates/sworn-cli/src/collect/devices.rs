@@ -44,9 +44,10 @@ pub(crate) struct Sidecar {
 }
 
 #[derive(Args)]
+#[command(group = clap::ArgGroup::new("wire").args(["interface", "to"]).required(true))]
 pub(crate) struct Switch {
     /// Count in the kernel, on the network interface where visitors' packets come in
-    #[arg(long, value_name = "NAME", required_unless_present = "to", conflicts_with = "to")]
+    #[arg(long, value_name = "NAME")]
     interface: Option<String>,
     /// Count in user space, and relay UDP from --listen to the edge at this address
     #[arg(long, value_name = "ADDR", value_parser = address)]

@@ -25,7 +25,7 @@ pub(crate) struct Visit {
     #[arg(long = "header", value_name = "'NAME: VALUE'")]
     headers: Vec<String>,
     /// Visit this many times, each on a new connection
-    #[arg(long, value_name = "N", default_value_t = 1)]
+    #[arg(long, value_name = "N", default_value_t = 1, value_parser = clap::value_parser!(u32).range(1..))]
     count: u32,
     /// Wait this long between visits
     #[arg(long, value_name = "AGE", default_value = "0s", value_parser = age)]

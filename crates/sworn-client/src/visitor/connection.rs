@@ -6,7 +6,9 @@ use std::time::Duration;
 
 use bytes::{Buf, BufMut, Bytes};
 use quinn::crypto::rustls::QuicClientConfig;
-use quinn::{ClientConfig, Connection, ConnectionId, Endpoint, EndpointConfig, TokioRuntime};
+use quinn::{
+    ClientConfig, Connection, ConnectionId, Endpoint, EndpointConfig, TokioRuntime, TransportConfig,
+};
 use rustls::client::Resumption;
 use tokio::task::JoinHandle;
 use tokio::time::{sleep, timeout};
@@ -20,6 +22,8 @@ type Outcome<T> = Result<T, Box<dyn std::error::Error + Send + Sync>>;
 
 const MAX_BODY_BYTES: usize = 64 << 20;
 const HANDSHAKE_TIMEOUT: Duration = Duration::from_secs(10);
+/// A page may take longer than a connection may be silent.
+const KEEP_ALIVE: Duration = Duration::from_secs(10);
 const CLOSING_TIMEOUT: Duration = Duration::from_millis(500);
 const H3_NO_ERROR: u32 = 0x100;
 
@@ -65,6 +69,9 @@ impl Call<'_> {
             Arc::new(TokioRuntime),
         )?;
         let mut config = ClientConfig::new(self.tls[usize::from(self.resumes)].clone());
+        let mut transport = TransportConfig::default();
+        transport.keep_alive_interval(Some(KEEP_ALIVE));
+        config.transport_config(Arc::new(transport));
         if let Some(token) = self.token {
             config.initial_dst_cid_provider(Arc::new(move || ConnectionId::new(&token)));
         }

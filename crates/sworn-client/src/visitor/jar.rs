@@ -37,16 +37,20 @@ impl Jar {
         site: &str,
         edit: impl FnOnce(&mut Site) -> T,
     ) -> io::Result<T> {
-        let path = match self {
-            Self::Memory(sites) => return Ok(edit(sites.entry(site.to_owned()).or_default())),
-            Self::File(path) => path,
-        };
+        match self {
+            Self::Memory(sites) => Ok(edit(sites.entry(site.to_owned()).or_default())),
+            Self::File(path) => Self::in_file(path, site, edit)
+                .map_err(|why| io::Error::other(format!("{}: {why}", path.display()))),
+        }
+    }
+
+    fn in_file<T>(path: &Path, site: &str, edit: impl FnOnce(&mut Site) -> T) -> io::Result<T> {
         let (mut file, mut text) = (open(path)?, String::new());
         file.read_to_string(&mut text)?;
         let mut sites: BTreeMap<String, Site> = match text.is_empty() {
             true => BTreeMap::new(),
             false => serde_json::from_str(&text).map_err(|_| {
-                io::Error::other("it holds something else than a visitor's cookies")
+                io::Error::other("it holds something other than a visitor's cookies")
             })?,
         };
         let outcome = edit(sites.entry(site.to_owned()).or_default());

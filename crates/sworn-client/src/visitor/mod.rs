@@ -17,7 +17,7 @@ use self::jar::Jar;
 use crate::error::{Error, ErrorKind};
 
 const TOKENS: &str = "sworn-tokens";
-const TIMEOUT: Duration = Duration::from_secs(60);
+const TIMEOUT: Duration = Duration::from_secs(300);
 
 /// An HTTP/3 client for sites behind `sworn edge`. It needs the feature `visitor`.
 ///
@@ -150,13 +150,18 @@ impl Visitor {
         let now = UNIX_EPOCH.elapsed().unwrap_or_default().as_secs();
         let uses_tokens =
             self.uses_tokens && self.headers.get("sec-gpc").is_none_or(|value| value != "1");
+        // The edge's own pages are no visits, and one of them withdraws consent.
+        let is_counted = !uri.path().starts_with("/.sworn/");
         let jar_failed = |why: std::io::Error| {
-            Error::new(ErrorKind::Failed, format!("cannot use the jar: {why}"))
+            Error::new(ErrorKind::Failed, format!("cannot use the jar {why}"))
         };
         let (cookies, token) = self
             .jar
             .with(&site, |site| {
-                (site.cookies(now), uses_tokens.then(|| site.take_token()).flatten())
+                (
+                    site.cookies(now),
+                    (uses_tokens && is_counted).then(|| site.take_token()).flatten(),
+                )
             })
             .map_err(jar_failed)?;
         let mut request = Request::builder().method(&method).uri(uri);

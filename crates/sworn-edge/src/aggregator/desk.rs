@@ -16,7 +16,7 @@ use super::shipping::{Parcel, Shipping};
 use super::{Aggregator, Verdict};
 use crate::briefing::{AggregatorKeys, Briefing, report_key};
 use crate::error::{Error, Trouble};
-use crate::keep::Keep;
+use crate::keep::{Journal, Keep};
 
 const FILE: &str = "ledger";
 const IDLE: Duration = Duration::from_millis(250);
@@ -24,6 +24,9 @@ const IDLE: Duration = Duration::from_millis(250);
 const LONGEST_ROUND: Duration = Duration::from_millis(100);
 /// With this many rows waiting for the publisher, reports are left with their edges.
 const MAX_WAITING_ROWS: usize = 1 << 17;
+const MAX_FILE_BYTES: usize = 1 << 20;
+/// How long, beyond a period, the reports of a switch and of an edge may be apart.
+const PAIRING_PATIENCE: Duration = Duration::from_secs(10);
 const NUMBERS_IN_AN_ACK: usize = 100;
 
 pub(super) enum Event {
@@ -38,6 +41,8 @@ pub(super) struct Desk {
     ledger: Ledger,
     /// Whether the ledger has reports or rows that its file lacks.
     is_unsaved: bool,
+    /// Each of its frames is a whole ledger, and the last counts.
+    file: Option<Journal>,
     shipping: Shipping,
     troubles: [Trouble; 2],
     round: Round,
@@ -56,12 +61,12 @@ struct Round {
 
 impl Desk {
     pub(super) fn open(aggregator: Arc<Aggregator>, keep: Arc<Keep>) -> Result<Self, Error> {
-        let ledger = match keep.read(FILE)?.first() {
+        let ledger = match keep.read(FILE)?.last() {
             Some(frame) => Reader::whole(frame, Ledger::decode)?,
             None => Ledger { id: OsRng.next_u64(), ..Ledger::default() },
         };
-        let (rules, is_unsaved, shipping, troubles, round) = Default::default();
-        Ok(Self { aggregator, keep, rules, ledger, is_unsaved, shipping, troubles, round })
+        let (rules, is_unsaved, file, shipping, troubles, round) = Default::default();
+        Ok(Self { aggregator, keep, rules, ledger, is_unsaved, file, shipping, troubles, round })
     }
 
     /// Works until its application is gone.
@@ -71,6 +76,11 @@ impl Desk {
                 Err(RecvTimeoutError::Disconnected) => return,
                 first => first.ok(),
             };
+            // In a lull, the rows that have been shipped leave the file.
+            if first.is_none() && self.file.take().is_some() {
+                let frame = Writer::collect(|w| self.ledger.encode(w));
+                self.troubles[0].note("keep the ledger", self.keep.replace(FILE, &frame));
+            }
             let (start, has_room) = (Instant::now(), self.ledger.waiting_rows() < MAX_WAITING_ROWS);
             let rest = std::iter::from_fn(|| {
                 (start.elapsed() < LONGEST_ROUND).then(|| queue.try_recv().ok())?
@@ -127,11 +137,14 @@ impl Desk {
                             .reporters
                             .iter()
                             .any(|other| other.is_switch && other.region == device.region);
+                        let patience = PAIRING_PATIENCE + own.app.forward.unwrap_or_default();
+                        let deadline = Timestamp::from(SystemTime::now() + patience);
                         let news = if has_switch {
                             self.ledger.pair(
                                 (version, device.region.clone(), key),
                                 device.is_switch,
                                 &visits,
+                                deadline,
                             )
                         } else {
                             Some(visits)
@@ -213,22 +226,46 @@ impl Desk {
         }
     }
 
+    /// Counts the visits that have waited long enough for another side's reports.
+    fn end_waits(&mut self) {
+        let now = Timestamp::from(SystemTime::now());
+        let overdue = self
+            .ledger
+            .pairings
+            .iter_mut()
+            .filter(|(_, pairing)| pairing.deadline.is_some_and(|deadline| deadline <= now));
+        for (&(version, _, key), pairing) in overdue {
+            let Some(own) = self.rules.as_ref().and_then(|rules| rules.version(version).ok())
+            else {
+                continue;
+            };
+            pairing.give_up().iter().for_each(|news| {
+                news.count(key, &own.app, self.round.groups.entry((version, now)).or_default())
+            });
+            self.is_unsaved = true;
+        }
+    }
+
     fn end_round(&mut self) {
+        self.end_waits();
         self.pack();
         self.prepare();
         let replies = std::mem::take(&mut self.round.replies);
         if self.is_unsaved {
             self.ledger.forget_runs(SystemTime::now().into());
-            let saved = self.keep.replace(FILE, &Writer::collect(|w| self.ledger.encode(w)));
+            let frame = Writer::collect(|w| self.ledger.encode(w));
+            let appended = self
+                .file
+                .take()
+                .and_then(|file| file.append(&self.keep, &frame, true, MAX_FILE_BYTES));
+            let saved = appended.map_or_else(|| self.keep.replace(FILE, &frame), Ok);
             // Nothing may be shipped or acknowledged that a restart would not know of.
-            let Some(_) = self.troubles[0].note("keep the ledger", saved) else { return };
+            let Some(file) = self.troubles[0].note("keep the ledger", saved) else { return };
+            (self.file, self.is_unsaved) = (Some(file), false);
         }
-        let (waiting, script) = (self.ledger.waiting_rows(), || {
-            self.rules.as_ref().map(|rules| rules.live.app.script(None))
-        });
+        let script = || self.rules.as_ref().map(|rules| rules.live.app.script(None));
         self.shipping.ship(&*self.aggregator.sink, &mut self.ledger, script);
-        // Rows that have gone leave the file in the next round.
-        self.is_unsaved = self.ledger.waiting_rows() < waiting;
+
         for ((to, address, run), (key, numbers)) in replies {
             let next = self.ledger.runs.get(&(address.device, run)).map_or(0, |run| run.next);
             for later in numbers.chunks(NUMBERS_IN_AN_ACK) {

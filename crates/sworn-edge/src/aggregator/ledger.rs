@@ -71,9 +71,10 @@ impl Ledger {
         group: (u64, String, u64),
         is_switch: bool,
         visits: &Visits,
+        deadline: Timestamp,
     ) -> Option<Visits> {
         let mut pairing = self.pairings.remove(&group).unwrap_or_default();
-        let news = pairing.add(is_switch, visits);
+        let news = pairing.add(is_switch, visits, deadline);
         self.pairings.extend((!pairing.is_settled()).then_some((group, pairing)));
         news
     }

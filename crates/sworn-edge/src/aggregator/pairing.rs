@@ -5,63 +5,143 @@
 
 use sworn_cookie::Visits;
 use sworn_query::codec::{Malformed, Reader, Writer};
+use sworn_query::{Partial, Timestamp};
 
 /// One group in one region, since the two sides last agreed.
 #[derive(Debug, Default)]
 pub(super) struct Pairing {
-    /// What edges and switches have reported. The bounds are of what a side has not yet passed on.
+    /// What edges and switches have reported,
     sides: [Visits; 2],
-    /// What the streams have.
+    /// and each since it last led.
+    recent: [Visits; 2],
+    /// The totals of the side that led last, which the streams have.
     counted: Visits,
+    /// Until when a lead that no visits could add up to waits for the other side's reports.
+    pub(super) deadline: Option<Timestamp>,
 }
 
 impl Pairing {
-    /// Takes one side's visits, and returns those that are news.
-    pub(super) fn add(&mut self, is_switch: bool, visits: &Visits) -> Option<Visits> {
-        let side = &mut self.sides[usize::from(is_switch)];
-        side.merge(visits);
-        // While reports are on their way, a side can lead in visits and lag in those with a value.
-        let count = side.count.checked_sub(self.counted.count).filter(|&more| more > 0)?;
-        let mut news = Visits { count, ..side.clone() };
-        for (news, counted) in news.measures.iter_mut().zip(self.counted.measures) {
-            (news.count, news.sum) =
-                (news.count.checked_sub(counted.count)?, news.sum.saturating_sub(counted.sum));
+    /// Takes one side's visits, and returns those that are news. If it has to wait to tell, that
+    /// is until `deadline`.
+    pub(super) fn add(
+        &mut self,
+        is_switch: bool,
+        visits: &Visits,
+        deadline: Timestamp,
+    ) -> Option<Visits> {
+        let side = usize::from(is_switch);
+        self.sides[side].merge(visits);
+        self.recent[side].merge(visits);
+        match self.lead()? {
+            (_, true) => self.give_up(),
+            (_, false) => {
+                self.deadline.get_or_insert(deadline);
+                None
+            }
         }
-        side.measures.iter_mut().for_each(|partial| partial.bounds = None);
-        self.counted = side.clone();
+    }
+
+    /// Returns the lead, and waits no longer. If each side has visits that the other never saw,
+    /// its sums are the nearest that are possible.
+    pub(super) fn give_up(&mut self) -> Option<Visits> {
+        self.deadline = None;
+        let ((news, _), side) = (self.lead()?, self.leader());
+        (self.counted, self.recent[side]) = (self.sides[side].clone(), Visits::default());
         Some(news)
     }
 
-    /// Whether the sides agree, so that there is nothing to remember.
+    fn leader(&self) -> usize {
+        usize::from(self.sides[1].count > self.sides[0].count)
+    }
+
+    /// What one side has beyond the streams, and whether that is exactly what some of its visits could be.
+    fn lead(&self) -> Option<(Visits, bool)> {
+        let (side, recent) = (&self.sides[self.leader()], &self.recent[self.leader()]);
+        let (count, mut is_exact) =
+            (side.count.checked_sub(self.counted.count).filter(|&lead| lead > 0)?, true);
+        let measures = std::array::from_fn(|place| {
+            let (own, counted) = (side.measures[place], self.counted.measures[place]);
+            let (valued, sum) = (
+                own.count.saturating_sub(counted.count).min(count),
+                own.sum.saturating_sub(counted.sum),
+            );
+            let within = |bounds: Option<(i64, i64)>| {
+                let (least, most) = bounds.unwrap_or_default();
+                Partial {
+                    count: valued,
+                    sum: sum
+                        .max(i128::from(least) * i128::from(valued))
+                        .min(i128::from(most) * i128::from(valued)),
+                    bounds,
+                }
+            };
+            let news = Some(within(recent.measures[place].bounds))
+                .filter(|news| news.sum == sum)
+                .unwrap_or_else(|| within(own.bounds));
+            is_exact &= news.sum == sum && counted.count.checked_add(valued) == Some(own.count);
+            news
+        });
+        Some((Visits { count, measures }, is_exact))
+    }
+
+    /// Whether the sides and the streams agree, so that there is nothing to remember.
     pub(super) fn is_settled(&self) -> bool {
         let totals = |visits: &Visits| {
             (visits.count, visits.measures.map(|partial| (partial.count, partial.sum)))
         };
-        totals(&self.sides[0]) == totals(&self.sides[1])
+        self.sides.iter().all(|side| totals(side) == totals(&self.counted))
     }
 
     pub(super) fn encode(&self, w: &mut Writer) {
-        self.sides.iter().chain([&self.counted]).for_each(|visits| visits.encode(w));
+        self.sides
+            .iter()
+            .chain(&self.recent)
+            .chain([&self.counted])
+            .for_each(|visits| visits.encode(w));
+        w.option(self.deadline, Timestamp::encode);
     }
 
     pub(super) fn decode(r: &mut Reader<'_>) -> Result<Self, Malformed> {
-        Ok(Self { sides: [Visits::decode(r)?, Visits::decode(r)?], counted: Visits::decode(r)? })
+        let mut pair = || Ok([Visits::decode(r)?, Visits::decode(r)?]);
+        Ok(Self {
+            sides: pair()?,
+            recent: pair()?,
+            counted: Visits::decode(r)?,
+            deadline: r.option(Timestamp::decode)?,
+        })
     }
 }
 
 #[cfg(test)]
 mod tests {
-    use sworn_query::{Partial, Value};
+    use sworn_query::Value;
 
     use super::*;
 
+    fn visit(value: i64) -> Visits {
+        let value = if value % 5 == 0 { Value::Null } else { Value::Integer(value) };
+        Visits { count: 1, measures: [Partial::of(&value, 1); 4] }
+    }
+
+    #[test]
+    fn a_visit_that_only_the_switch_saw_offsets_one_and_makes_no_impossible_row() {
+        for (value, first) in [(0, (0, 0)), (1, (2, 2))] {
+            let mut pairing = Pairing::default();
+            let mut add =
+                |is_switch, value| pairing.add(is_switch, &visit(value), Timestamp::clamped(0));
+            assert_eq!(
+                [add(true, 19), add(false, value), add(false, value), add(false, value)],
+                [Some(visit(19)), None, None, None]
+            );
+            let news = pairing.give_up().unwrap();
+            assert_eq!((news.count, (news.measures[0].count, news.measures[0].sum)), (2, first));
+            assert_eq!(pairing.add(false, &visit(7), Timestamp::clamped(0)), Some(visit(7)));
+        }
+    }
+
     #[test]
     fn in_any_order_the_totals_are_those_of_the_side_that_saw_every_visit() {
-        for mut rng in (0..500).map(fastrand::Rng::with_seed) {
-            let visit = |value: i64| {
-                let value = if value % 5 == 0 { Value::Null } else { Value::Integer(value) };
-                Visits { count: 1, measures: [Partial::of(&value, 1); 4] }
-            };
+        for mut rng in (0..5000).map(fastrand::Rng::with_seed) {
             let (all, sees_all) = (
                 Vec::from_iter((0..rng.usize(1..9)).map(|_| visit(rng.i64(0..1 << 40)))),
                 rng.bool(),
@@ -75,7 +155,10 @@ mod tests {
             let (mut pairing, mut counted, mut expected) =
                 (Pairing::default(), Visits::default(), Visits::default());
             for (is_switch, visits) in reports {
-                pairing.add(is_switch, visits).iter().for_each(|news| counted.merge(news));
+                pairing
+                    .add(is_switch, visits, Timestamp::clamped(0))
+                    .iter()
+                    .for_each(|news| counted.merge(news));
                 if pairing.is_settled() {
                     pairing = Pairing::default();
                 }

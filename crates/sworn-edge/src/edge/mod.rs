@@ -91,7 +91,7 @@ impl Edge {
 
 impl Handler for Counting {
     async fn handle(&self, mut request: Request<Inbound>, peer: &Peer) -> Response<Body> {
-        let wants_tokens = request.headers().contains_key(TOKENS);
+        let wants_tokens = request.headers().get(TOKENS).is_some_and(|wish| wish == "?1");
         self.screen.headers(request.headers_mut(), peer);
         let is_consent = request.uri().path() == consent::PATH;
         let token = lock(&peer.first_id).take();

@@ -33,6 +33,7 @@ pub(crate) use self::body::{Body, Inbound, text};
 pub(crate) use self::hop::drop_headers;
 pub use self::origin::Origin;
 pub(crate) use self::origin::Pool;
+use self::quic::Quic;
 use crate::cookies::PROTOCOL;
 use crate::error::Error;
 
@@ -98,20 +99,16 @@ impl Proxy {
         let (address, origin) = (self.socket.local_addr()?, Arc::new(self.origin));
         let pools = Vec::from_iter(runtimes.iter().map(|_| Pool::new(&origin)));
         // HTTP/3 is on the last thread.
-        let alternative = self
-            .tls
-            .clone()
-            .zip(runtimes.iter().zip(&pools).enumerate().next_back())
-            .and_then(|(tls, (thread, (runtime, pool)))| {
-                let endpoint = runtime.block_on(async { quic::bind(address, tls) });
-                let endpoint = endpoint
-                    .inspect_err(|why| {
-                        tracing::warn!("cannot serve HTTP/3 over UDP on {address}: {why}")
-                    })
-                    .ok()?;
-                runtime.spawn(quic::serve(endpoint, thread, Arc::clone(pool), Arc::clone(handler)));
-                HeaderValue::try_from(format!("h3=\":{}\"", address.port())).ok()
-            });
+        let last = runtimes.iter().zip(&pools).enumerate().next_back();
+        let quic = self.tls.clone().zip(last).and_then(|(tls, (thread, (runtime, pool)))| {
+            let quic = runtime.block_on(async { Quic::start(address, tls, thread, pool, handler) });
+            quic.inspect_err(|why| {
+                tracing::warn!("cannot serve HTTP/3 over UDP on {address}: {why}")
+            })
+            .ok()
+        });
+        let alternative =
+            quic.as_ref().and(HeaderValue::try_from(format!("h3=\":{}\"", address.port())).ok());
         let tls = self.tls.map(|mut config| {
             config.alpn_protocols = vec![b"h2".to_vec(), b"http/1.1".to_vec()];
             TlsAcceptor::from(Arc::new(config))
@@ -140,15 +137,15 @@ impl Proxy {
                 scope.spawn(move || runtime.block_on(work));
             }
             runtime()?.block_on(accept(self.socket, &queues, on_ready))?;
-            // What a finished request has written may still be in a buffer, so this waits once more.
-            let start = Instant::now();
-            let mut was_busy = true;
-            while std::mem::replace(&mut was_busy, pools.iter().any(|pool| pool.is_busy()))
-                | was_busy
-                && start.elapsed() < GRACE
-            {
-                std::thread::sleep(Duration::from_millis(50));
+            let (start, is_busy) = (Instant::now(), || {
+                quic.iter().any(Quic::is_draining) || pools.iter().any(|pool| pool.is_busy())
+            });
+            while is_busy() && start.elapsed() < GRACE {
+                std::thread::sleep(Duration::from_millis(10));
             }
+            quic.iter().for_each(Quic::close);
+            // The last words may still be in a buffer.
+            std::thread::sleep(Duration::from_millis(50));
             Ok(())
         })
     }

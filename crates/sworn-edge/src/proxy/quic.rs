@@ -1,5 +1,7 @@
 //! HTTP/3, on the port that the proxy has for TLS.
 
+use std::net::SocketAddr;
+use std::pin::pin;
 use std::sync::{Arc, Mutex};
 
 use h3::error::Code;
@@ -9,7 +11,9 @@ use hyper::body::Bytes;
 use hyper::header::CONTENT_LENGTH;
 use hyper::{Method, Response};
 use quinn::crypto::rustls::QuicServerConfig;
-use quinn::{Endpoint, EndpointConfig, Incoming, ServerConfig, TokioRuntime};
+use quinn::{
+    Endpoint, EndpointConfig, Incoming, ServerConfig, TokioRuntime, TransportConfig, VarInt,
+};
 use tokio::sync::watch;
 use tokio::time::timeout;
 
@@ -21,64 +25,109 @@ type Outcome<T = ()> = Result<T, Box<dyn std::error::Error + Send + Sync>>;
 /// How many sessions can be resumed. Each ticket works once, so 0-RTT cannot be replayed.
 const SESSIONS: usize = 1 << 14;
 
-/// Binds the endpoint, within a runtime.
-pub(super) fn bind(
-    address: std::net::SocketAddr,
-    mut tls: rustls::ServerConfig,
-) -> Outcome<Endpoint> {
-    (tls.alpn_protocols, tls.max_early_data_size) = (vec![b"h3".to_vec()], u32::MAX);
-    tls.session_storage = rustls::server::ServerSessionMemoryCache::new(SESSIONS);
-    let config = ServerConfig::with_crypto(Arc::new(QuicServerConfig::try_from(tls)?));
-    Ok(Endpoint::new(
-        EndpointConfig::default(),
-        Some(config),
-        std::net::UdpSocket::bind(address)?,
-        Arc::new(TokioRuntime),
-    )?)
+/// A proxy's QUIC endpoint.
+pub(super) struct Quic {
+    endpoint: Endpoint,
+    is_stopping: watch::Sender<bool>,
 }
 
-/// Serves until the runtime ends.
-pub(super) async fn serve(
-    endpoint: Endpoint,
-    thread: usize,
-    pool: Arc<Pool>,
-    handler: Arc<impl Handler>,
-) {
-    while let Some(incoming) = endpoint.accept().await {
-        let peer = Peer {
-            address: incoming.remote_address().ip().to_canonical(),
-            is_tls: true,
-            first_id: Mutex::new(incoming.orig_dst_cid()[..].try_into().ok()),
-            alternative: None,
-            thread,
-            pool: Arc::clone(&pool),
-        };
-        tokio::spawn(converse(incoming, Arc::new(peer), Arc::clone(&handler)));
+impl Quic {
+    /// Binds the endpoint, and serves on the runtime that this is called in.
+    pub(super) fn start(
+        address: SocketAddr,
+        mut tls: rustls::ServerConfig,
+        thread: usize,
+        pool: &Arc<Pool>,
+        handler: &Arc<impl Handler>,
+    ) -> Outcome<Self> {
+        (tls.alpn_protocols, tls.max_early_data_size) = (vec![b"h3".to_vec()], u32::MAX);
+        tls.session_storage = rustls::server::ServerSessionMemoryCache::new(SESSIONS);
+        let (mut config, mut transport) = (
+            ServerConfig::with_crypto(Arc::new(QuicServerConfig::try_from(tls)?)),
+            TransportConfig::default(),
+        );
+        transport.max_idle_timeout(Some((pool.origin.patience + GREETING_TIMEOUT).try_into()?));
+        config.transport_config(Arc::new(transport));
+        let endpoint = Endpoint::new(
+            EndpointConfig::default(),
+            Some(config),
+            std::net::UdpSocket::bind(address)?,
+            Arc::new(TokioRuntime),
+        )?;
+        let ((is_stopping, stop), own, pool, handler) =
+            (watch::channel(false), endpoint.clone(), Arc::clone(pool), Arc::clone(handler));
+        tokio::spawn(async move {
+            while let Some(incoming) = own.accept().await {
+                let peer = Peer {
+                    address: incoming.remote_address().ip().to_canonical(),
+                    is_tls: true,
+                    first_id: Mutex::new(incoming.orig_dst_cid()[..].try_into().ok()),
+                    alternative: None,
+                    thread,
+                    pool: Arc::clone(&pool),
+                };
+                tokio::spawn(converse(
+                    incoming,
+                    Arc::new(peer),
+                    Arc::clone(&handler),
+                    stop.clone(),
+                ));
+            }
+        });
+        Ok(Self { endpoint, is_stopping })
+    }
+
+    /// Tells visitors to finish, and returns whether any has not. What they have not acknowledged
+    /// is in no kernel's buffer, as it is with TCP.
+    pub(super) fn is_draining(&self) -> bool {
+        self.is_stopping.send_if_modified(|is_stopping| !std::mem::replace(is_stopping, true));
+        self.endpoint.open_connections() > 0
+    }
+
+    pub(super) fn close(&self) {
+        self.endpoint.close(VarInt::from_u32(Code::H3_NO_ERROR.value() as u32), b"");
     }
 }
 
-async fn converse(incoming: Incoming, peer: Arc<Peer>, handler: Arc<impl Handler>) -> Outcome {
+async fn converse(
+    incoming: Incoming,
+    peer: Arc<Peer>,
+    handler: Arc<impl Handler>,
+    mut stop: watch::Receiver<bool>,
+) -> Outcome {
     let mut connecting = incoming.accept()?;
-    // A hello can span packets, and no stream can be opened before all of it has come.
     connecting.handshake_data().await?;
     let (quic, handshake) =
         connecting.into_0rtt().or(Err("a server can always take early data"))?;
-    let ((announce, is_shaken), own) = (watch::channel(false), quic.clone());
+    let ((announce, mut is_shaken), own) = (watch::channel(false), quic.clone());
     tokio::spawn(async move {
         handshake.await;
         announce.send(own.close_reason().is_none())
     });
     // aioquic misses the end of a response whose last frame is grease.
     let mut builder = h3::server::builder();
-    let mut connection = builder
-        .send_grease(false)
-        .max_field_section_size(MAX_HEAD_BYTES as u64)
-        .build(h3_quinn::Connection::new(quic))
-        .await?;
-    while let Some(request) = connection.accept().await? {
-        tokio::spawn(answer(request, is_shaken.clone(), Arc::clone(&peer), Arc::clone(&handler)));
+    let mut building = pin!(
+        builder
+            .send_grease(false)
+            .max_field_section_size(MAX_HEAD_BYTES as u64)
+            .build(h3_quinn::Connection::new(quic.clone()))
+    );
+    // After a second hello, nothing wakes whoever waits to open a stream, so the handshake's end does.
+    let mut connection = tokio::select! {
+        built = &mut building => built,
+        _ = is_shaken.changed() => building.await,
+    }?;
+    loop {
+        tokio::select! {
+            request = connection.accept() => match request? {
+                Some(request) => drop(tokio::spawn(answer(request, is_shaken.clone(), Arc::clone(&peer), Arc::clone(&handler)))),
+                None => break,
+            },
+            Ok(()) = stop.changed() => connection.shutdown(1).await?,
+        }
     }
-    Ok(())
+    // To drop the connection now would cut off what is still on its way.
+    Err(quic.closed().await.into())
 }
 
 async fn answer(

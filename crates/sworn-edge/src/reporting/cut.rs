@@ -45,7 +45,7 @@ impl<'a> Cut<'a> {
     /// Runs the tasks of `rules` on a table.
     pub(super) fn add(&mut self, rules: &Rules, tally: Tally) {
         let (version, app) = (rules.live.number, &rules.live.app);
-        self.count(version, &tally.counters);
+
         for ((version, key), visits) in &tally.visits {
             self.drafts.entry(*version).or_default().visits.entry(*key).or_default().merge(visits);
         }

@@ -1,8 +1,7 @@
 //! Reports until they are acknowledged, and sums until they are large enough, across restarts.
 
 use std::collections::BTreeMap;
-use std::fs::File;
-use std::io::Write;
+
 use std::time::{Duration, Instant};
 
 use rand_core::{OsRng, RngCore};
@@ -12,7 +11,7 @@ use sworn_query::Timestamp;
 use sworn_query::codec::{Malformed, Reader, Writer};
 
 use crate::error::{Error, Trouble};
-use crate::keep::Keep;
+use crate::keep::{Journal, Keep};
 
 const FILE: &str = "outbox";
 /// With this much waiting, requests are only added up, and get the time of a later period.
@@ -53,8 +52,8 @@ pub(super) struct Outbox<'a> {
     waiting: BTreeMap<(u64, u64), Waiting>,
     waiting_bytes: usize,
     pub(super) held: BTreeMap<Place, Held>,
-    /// With its length. It is absent after a failure, until it is written afresh.
-    file: Option<(File, usize)>,
+    /// It is absent after a failure, until it is written afresh.
+    file: Option<Journal>,
     trouble: Trouble,
 }
 
@@ -108,20 +107,15 @@ impl<'a> Outbox<'a> {
 
     /// Takes a change, and writes it down before any of its reports can be sent.
     pub(super) fn commit(&mut self, change: Change) {
-        let frame = self.keep.frame(FILE, &Writer::collect(|w| change.encode(w)));
+        let frame = Writer::collect(|w| change.encode(w));
         // A sum that came back after a power cut would be sent again under another number.
         let must_sync = change.held.keys().any(|place| self.held.contains_key(place))
             && change.reports.iter().any(Report::has_sums);
         self.next += change.reports.len() as u64;
         self.apply(change);
         let room = 2 * self.waiting_bytes + SLACK_BYTES + 1024 * self.held.len();
-        let append = |(mut file, length): (File, usize)| {
-            file.write_all(&frame)
-                .and_then(|()| if must_sync { file.sync_data() } else { Ok(()) })
-                .ok()?;
-            Some((file, length + frame.len()))
-        };
-        self.file = self.file.take().filter(|(_, length)| *length < room).and_then(append);
+        self.file =
+            self.file.take().and_then(|file| file.append(self.keep, &frame, must_sync, room));
         if self.file.is_none() {
             self.rewrite(false);
         }
@@ -159,7 +153,7 @@ impl<'a> Outbox<'a> {
         let file = self.trouble.note("keep reports for a restart", self.keep.replace(FILE, &frame));
         // What it says of held sums is out of date.
         file.is_none().then(|| self.keep.forget(FILE));
-        self.file = file.map(|file| (file, frame.len()));
+        self.file = file;
     }
 
     pub(super) fn acknowledge(&mut self, ack: &Ack) {

@@ -18,6 +18,8 @@ use crate::keep::Keep;
 const TICK: Duration = Duration::from_millis(100);
 /// The grain of times when each request is reported.
 const MILLISECOND: Duration = Duration::from_millis(1);
+/// The health stream then gets a row this often, so that it does not double the work on each.
+const COUNTERS_PERIOD: Duration = Duration::from_millis(500);
 /// After this much silence, the aggregator's name is looked up again, and its next address is tried.
 const SILENCE: Duration = Duration::from_secs(3);
 /// How long the last reports get at shutdown. What is left goes at the next start.
@@ -28,8 +30,9 @@ const SWEEP_PERIOD: Duration = Duration::from_secs(2);
 pub(crate) struct Reporter<'a> {
     meter: &'a Meter,
     outbox: Outbox<'a>,
-    /// What was counted while there was no briefing.
+    /// The counters that no report has yet, and when any were last put in one.
     unreported: Counters,
+    last_counters: Instant,
     /// When the tables were last taken.
     last_cut: Timestamp,
     /// The aggregator as the operator names it, and where it is if nobody does.
@@ -62,6 +65,7 @@ impl<'a> Reporter<'a> {
             meter,
             outbox,
             unreported,
+            last_counters: Instant::now(),
             last_cut: SystemTime::now().into(),
             stated,
             fallback,
@@ -134,13 +138,23 @@ impl<'a> Reporter<'a> {
         for mut tally in self.meter.take() {
             counted.merge(&tally.counters);
             match tally.rules.take() {
-                Some(rules) => cut.add(&rules, tally),
-                None => self.unreported.merge(&tally.counters),
+                Some(rules) if rules.live.app.forward.is_some() => {
+                    cut.count(rules.live.number, &tally.counters);
+                    cut.add(&rules, tally);
+                }
+                rules => {
+                    self.unreported.merge(&tally.counters);
+                    rules.iter().for_each(|rules| cut.add(rules, std::mem::take(&mut tally)));
+                }
             }
         }
-        rules
-            .iter()
-            .for_each(|rules| cut.count(rules.live.number, &std::mem::take(&mut self.unreported)));
+        if let Some(rules) = rules
+            .as_ref()
+            .filter(|_| self.meter.is_stopped() || self.last_counters.elapsed() > COUNTERS_PERIOD)
+        {
+            cut.count(rules.live.number, &std::mem::take(&mut self.unreported));
+            self.last_counters = Instant::now();
+        }
         let period = rules.and_then(|rules| rules.live.app.forward);
         let change =
             cut.finish(period.map_or(start_of(now, MILLISECOND), |period| start_of(began, period)));

@@ -212,6 +212,7 @@ fn http3_carries_bodies_and_a_visit_counts_once_when_its_0rtt_is_refused() {
     );
     assert!(visitor.post("https://127.0.0.1/", body.as_bytes()).unwrap().body() == body.as_bytes());
     assert!(visitor.get("https://127.0.0.1/").unwrap().was_early());
+    assert!(!visitor.post("https://127.0.0.1/.sworn/consent", b"consent=1").unwrap().had_token());
     edge.stop();
     let _edge = scene.start(&command);
     let page = visitor.get("https://127.0.0.1/").unwrap();
