@@ -10,7 +10,7 @@ use crate::Outcome;
 use crate::scorecard::Scorecard;
 
 const ROUNDS: usize = 41;
-const TOKENS: u64 = 1 << 16;
+const TOKENS: u64 = 1 << 15;
 const APP: &str = r#"
 name = "shop"
 purpose = "analytics"

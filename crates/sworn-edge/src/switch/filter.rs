@@ -1,16 +1,17 @@
 //! The rotating Bloom filter by which a switch counts a token once. `xdp.c` has the same.
 //!
-//! A token sets one bit in each of the seven words of one block. A generation takes four tokens a
-//! block on average, so a new token is mistaken for a repeat about once in ten million times.
+//! A token sets one bit in each of the seven words of one block. A generation takes eight tokens a
+//! block on average, so a new token is mistaken for a repeat at most four times in a million. A larger
+//! filter would fall out of a core's cache, and then cost a packet as much as the cipher does.
 
 use std::time::{Duration, Instant};
 
 use sworn_cookie::Token;
 
-const BLOCKS: usize = 1 << 14;
+const BLOCKS: usize = 1 << 12;
 const WORDS: usize = 7;
 /// A generation ends with this many tokens, or at this age.
-const MOST_TOKENS: u64 = 1 << 16;
+pub(super) const MOST_TOKENS: u64 = 1 << 15;
 const MOST_AGE: Duration = Duration::from_secs(30);
 
 /// The tokens of this generation and the last.
@@ -84,7 +85,7 @@ mod tests {
             filter.is_repeat(&key.issue(number, [0; 6]), rotation.generation(counted))
         };
         let end = 5 * MOST_TOKENS;
-        assert!(!(0..end).any(|number| is_repeat(number, number)));
+        assert!((0..end).filter(|&number| is_repeat(number, number)).count() <= 2);
         assert!(is_repeat(end - 1, end) && is_repeat(end - MOST_TOKENS, end));
         assert!(!is_repeat(end - MOST_TOKENS - 1, end));
     }
@@ -97,6 +98,6 @@ mod tests {
             chance *= mean / f64::from(tokens);
             rate += chance * (1.0 - (63.0f64 / 64.0).powi(tokens)).powi(WORDS as i32);
         }
-        assert!(2.0 * rate < 1.1e-7, "{rate}");
+        assert!(2.0 * rate < 4e-6, "{rate}");
     }
 }

@@ -12,7 +12,7 @@ use rustix::thread::{MembarrierCommand, membarrier};
 use sworn_cookie::{App, Counter, MAX_MEASURES, Token, TokenKey, Visits};
 use sworn_query::Partial;
 
-use super::filter::Rotation;
+use super::filter::{MOST_TOKENS, Rotation};
 use super::{Counts, Tap};
 use crate::briefing::Rules;
 use crate::error::{Error, Trouble};
@@ -168,7 +168,7 @@ impl Kernel {
         Ok((verdict, after))
     }
 
-    /// Gives [`time`](Self::time) its tokens, of which it takes 65,536.
+    /// Gives [`time`](Self::time) its tokens, of which it takes one generation of the filter.
     pub fn stock(&mut self, tokens: impl IntoIterator<Item = Token>) -> Result<(), Error> {
         let map = self
             .ebpf
@@ -185,8 +185,11 @@ impl Kernel {
     /// Unless it `counts`, the program stops when it has opened the token.
     pub fn time(&mut self, frame: &[u8], counts: bool) -> Result<Duration, Error> {
         self.steer(|control| control[1] += 2)?;
-        let options =
-            TestRunOptions { data_in: Some(frame), repeat: 1 << 16, ..TestRunOptions::default() };
+        let options = TestRunOptions {
+            data_in: Some(frame),
+            repeat: MOST_TOKENS as u32,
+            ..TestRunOptions::default()
+        };
         Ok(self
             .program(if counts { "trial_count" } else { "trial_open" })?
             .test_run(options)

@@ -29,7 +29,7 @@ static void *(*const lookup)(void *map, const void *key) = (void *)1;
 static long (*const update)(void *map, const void *key, const void *value, u64 flags) = (void *)2;
 static long (*const ring_output)(void *ring, void *data, u64 size, u64 flags) = (void *)130;
 
-enum { MEASURES = 4, FILTER_BLOCKS = 1 << 14, FILTER_WORDS = 7, GROUPS = 1 << 15 };
+enum { MEASURES = 4, FILTER_BLOCKS = 1 << 12, FILTER_WORDS = 7, GROUPS = 1 << 15 };
 
 struct token {
     u32 tag, block[4];
@@ -232,7 +232,7 @@ SECTION("xdp") int sworn_switch(struct xdp_md *frame) {
 // The rest is for `scripts/bench switch`. The kernel repeats one frame, so each run first gives
 // the frame the next token of a stock.
 
-enum { STOCK = 1 << 16, TOKEN_AT = 14 + 20 + 8 + 6 };
+enum { STOCK = 1 << 15, TOKEN_AT = 14 + 20 + 8 + 6 };
 
 MAP(stock, ARRAY, STOCK, u32, struct token);
 
