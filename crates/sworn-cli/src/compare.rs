@@ -11,6 +11,7 @@ use sworn_policy::Subject;
 use sworn_query::{Field, Type, Value};
 
 use crate::failure::Failure;
+use crate::ingest::ReadingFlags;
 use crate::report;
 use crate::target::{ReadFlags, Reader};
 
@@ -30,6 +31,8 @@ pub(crate) struct Compare {
     /// table, csv or jsonl
     #[arg(long, default_value_t = Format::Table)]
     format: Format,
+    #[command(flatten)]
+    reading: ReadingFlags,
 }
 
 /// A stream's rows that no row of a file has matched yet: by which of their cells have values, the
@@ -42,10 +45,15 @@ impl Compare {
         let reader = self.target.resolve()?;
         let described = reader.query(&format!("DESCRIBE {}", self.stream))?;
         let state = &internal::verified(&described).bases[0].claim.state;
-        let inputs = self.files.iter().map(|path| Input::open(path)).collect::<Result<_, _>>()?;
+        let inputs =
+            self.files.iter().map(|path| Input::open(path)?.unpack()).collect::<Result<_, _>>()?;
         let survey = Survey::new(
             inputs,
-            &Options { fixed: false, ..sworn_node::survey_options(state) },
+            &Options {
+                fixed: false,
+                reading: self.reading.reading(),
+                ..sworn_node::survey_options(state)
+            },
             &|_| {},
         )?;
         let mut unmatched = read_stream(&reader, state, survey.fields())?;

@@ -7,6 +7,7 @@ mod consent;
 mod demo;
 mod failure;
 mod ingest;
+mod output;
 mod query;
 mod report;
 mod serve;

@@ -15,6 +15,7 @@ use sworn_query::Question;
 use sworn_store::{Asker, Step, Store, Writer};
 
 use crate::failure::Failure;
+use crate::output::Output;
 use crate::target::{ReadFlags, ReadTarget, Reader, Witnesses};
 use crate::{report, verdict};
 
@@ -24,9 +25,8 @@ pub(crate) struct Query {
     sql: String,
     #[command(flatten)]
     target: ReadFlags,
-    /// table, csv or jsonl
-    #[arg(long, default_value_t = Format::Table)]
-    format: Format,
+    #[command(flatten)]
+    output: Output,
     /// Also save the proof, which `sworn verify` checks offline
     #[arg(long, value_name = "FILE")]
     proof: Option<PathBuf>,
@@ -38,12 +38,12 @@ pub(crate) struct Query {
 impl Query {
     pub(crate) fn run(self) -> Result<(), Failure> {
         Question::parse(&self.sql).map_err(Failure::invalid)?;
-        let reader = self.target.resolve()?;
+        let (format, reader) = (self.output.format()?, self.target.resolve()?);
         let answer = reader.query_after(&self.sql, self.after.as_ref())?;
         if let Some(path) = &self.proof {
             std::fs::write(path, answer.proof()).map_err(Failure::at(path))?;
         }
-        print(&answer, &reader.key, self.format)
+        print(&answer, &reader.key, format)
     }
 }
 
@@ -127,9 +127,8 @@ pub(crate) struct Verify {
     /// Reject the proof unless it answers this question
     #[arg(long)]
     sql: Option<String>,
-    /// table, csv or jsonl
-    #[arg(long, default_value_t = Format::Table)]
-    format: Format,
+    #[command(flatten)]
+    output: Output,
     #[command(flatten)]
     witnesses: Witnesses,
     /// The file is evidence that the publisher forked a stream; succeed if it shows that
@@ -155,7 +154,7 @@ impl Verify {
         quorum.check(&answer)?;
         // The question is the prover's text, so every line of it is marked as such.
         answer.question().lines().for_each(|line| report::note(format_args!("question: {line}")));
-        print(&answer, &self.key, self.format)
+        print(&answer, &self.key, self.output.format()?)
     }
 }
 

@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 
 use clap::Args;
 use sworn_client::{PublicKey, Start, internal};
-use sworn_formats::{Format, RowWriter};
+use sworn_formats::RowWriter;
 use sworn_proof::watch::{self, Reply, Update, UpdateKind};
 use sworn_proof::{Shortfall, Verified};
 use sworn_query::schema::same_name;
@@ -14,6 +14,7 @@ use sworn_query::{Field, Type, Value};
 use sworn_store::{Asker, Store};
 
 use crate::failure::Failure;
+use crate::output::Output;
 use crate::target::{ReadFlags, ReadTarget, Reader};
 use crate::{query, report, verdict};
 
@@ -33,16 +34,15 @@ pub(crate) struct Watch {
     /// Stop after this many windows
     #[arg(long, value_name = "N")]
     updates: Option<u64>,
-    /// table, csv or jsonl
-    #[arg(long, default_value_t = Format::Table)]
-    format: Format,
+    #[command(flatten)]
+    output: Output,
 }
 
 type Updates = Box<dyn Iterator<Item = Result<Verified<Update>, Failure>>>;
 
 impl Watch {
     pub(crate) fn run(self) -> Result<(), Failure> {
-        let query = internal::continuous(&self.sql)?;
+        let (query, format) = (internal::continuous(&self.sql)?, self.output.running_format()?);
         let Reader { target, key } = self.target.resolve()?;
         let mut updates: Updates = match target {
             ReadTarget::Servers(client) => {
@@ -63,7 +63,7 @@ impl Watch {
         let (mut printer, mut windows) = (
             Printer {
                 key,
-                writer: RowWriter::new(self.format),
+                writer: RowWriter::new(format),
                 shortfall: None,
                 last: None,
                 rate: None,

@@ -85,7 +85,8 @@ pub mod internal {
     pub use crate::metrics::metric;
     pub use crate::outcome::OutcomeBody;
     pub use crate::producer::{
-        KEY_HEADER, KEY_RULE, MAX_BODY_BYTES, Provenance, bookmark, give_order, is_key, send_from,
+        ColumnBody, ColumnsBody, KEY_HEADER, KEY_RULE, MAX_BODY_BYTES, Provenance, bookmark,
+        columns, give_order, is_key, send_from,
     };
     pub use crate::receipt::{LeftOut, ReceiptBody, holds, write_id};
     pub use crate::transport::{

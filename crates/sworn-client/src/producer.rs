@@ -3,7 +3,7 @@
 use std::fmt;
 use std::time::{Duration, Instant};
 
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 use ureq::Body;
 use ureq::http::{Response, StatusCode};
 
@@ -36,16 +36,35 @@ pub struct Producer {
 #[derive(Clone, Debug, Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct Provenance {
-    /// What errors call the body,
-    pub file: Option<String>,
-    /// and how many lines they add for those before it.
-    pub lines_skipped: u64,
     /// A bookmark to move with the rows,
     pub bookmark: Option<String>,
     /// from here,
     pub from: String,
     /// to here.
     pub to: String,
+}
+
+/// What a stream takes from a producer.
+#[derive(Debug, Deserialize, Serialize)]
+pub struct ColumnsBody {
+    /// Those that rows may have.
+    pub columns: Vec<ColumnBody>,
+    /// The one with the event time, which they must have.
+    pub time: Option<String>,
+    /// Whether rows can neither add a column nor widen one.
+    pub fixed: bool,
+    /// Those that the stream computes, which rows must not have.
+    pub computed: Vec<String>,
+}
+
+/// A column.
+#[derive(Debug, Deserialize, Serialize)]
+pub struct ColumnBody {
+    /// Its name.
+    pub name: String,
+    /// Its type, as SQL writes it.
+    #[serde(rename = "type")]
+    pub ty: String,
 }
 
 impl Producer {
@@ -92,6 +111,12 @@ impl Producer {
     pub fn execute(&self, sql: &str) -> Result<Outcome, Error> {
         sworn_query::Directive::parse_all(sql).map_err(Error::sql)?;
         self.post(&format!("{}/v1/sql", self.server.url()), sql.as_bytes())
+    }
+
+    fn get(&self, url: &str) -> Result<Vec<u8>, Error> {
+        self.persist(|| {
+            self.server.agent.get(url).header("authorization", &self.authorization).call()
+        })
     }
 
     fn post(&self, url: &str, body: &[u8]) -> Result<Outcome, Error> {
@@ -153,11 +178,8 @@ pub fn send_from(
     if !is_key(&key) {
         return Err(Error::new(ErrorKind::Invalid, KEY_RULE));
     }
-    let Provenance { file, lines_skipped, bookmark, from, to } = provenance;
-    let lines_skipped = lines_skipped.to_string();
-    let place = file.iter().flat_map(|file| [("file", file), ("lines_skipped", &lines_skipped)]);
-    let query = place
-        .chain(bookmark.iter().flat_map(|name| [("bookmark", name), ("from", from), ("to", to)]));
+    let Provenance { bookmark, from, to } = provenance;
+    let query = bookmark.iter().flat_map(|name| [("bookmark", name), ("from", from), ("to", to)]);
     let body = producer.persist(|| {
         let request = producer.server.agent.post(&url).query_pairs(query.clone());
         let request =
@@ -171,11 +193,14 @@ pub fn send_from(
 
 /// Where one of the producer's bookmarks stands. It is empty until rows have moved it.
 pub fn bookmark(producer: &Producer, stream: &str, name: &str) -> Result<String, Error> {
-    let url = format!("{}/bookmarks/{name}", producer.url(stream)?);
-    let body = producer.persist(|| {
-        producer.server.agent.get(&url).header("authorization", &producer.authorization).call()
-    })?;
+    let body = producer.get(&format!("{}/bookmarks/{name}", producer.url(stream)?))?;
     String::from_utf8(body).map_err(|_| producer.garbled())
+}
+
+/// The columns of a stream that this user may add to.
+pub fn columns(producer: &Producer, stream: &str) -> Result<ColumnsBody, Error> {
+    let body = producer.get(&(producer.url(stream)? + "/columns"))?;
+    serde_json::from_slice(&body).map_err(|_| producer.garbled())
 }
 
 /// Gives the publisher's controller an order, as JSON.

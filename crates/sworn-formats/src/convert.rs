@@ -86,8 +86,9 @@ impl Visitor for Converter<'_> {
     }
 
     #[inline]
-    fn end_row(&mut self, _: usize) {
+    fn end_row(&mut self, _: usize) -> Result<(), Problem> {
         self.rows += 1;
+        Ok(())
     }
 }
 
@@ -115,8 +116,12 @@ fn datum_cell<'a>(datum: Datum<'a>, ty: Type, scratch: &'a mut Vec<u8>) -> Optio
             return Some(decimal_cell(units, ty, scratch));
         }
         (Datum::Double(double), Type::Double) => double_to_word(double),
-        (Datum::Time(time), Type::Timestamp(TimeUnit::Micros)) => time.micros()?,
-        (Datum::Time(time), Type::Timestamp(TimeUnit::Nanos)) => time.nanos()?,
+        (Datum::Time(time) | Datum::Local(time), Type::Timestamp(TimeUnit::Micros)) => {
+            time.micros()?
+        }
+        (Datum::Time(time) | Datum::Local(time), Type::Timestamp(TimeUnit::Nanos)) => {
+            time.nanos()?
+        }
         _ => return None,
     }))
 }

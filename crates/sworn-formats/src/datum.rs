@@ -16,6 +16,8 @@ pub(crate) enum Datum<'a> {
     },
     Double(f64),
     Time(Time),
+    /// A time that names no zone, as if it were in UTC.
+    Local(Time),
     Bytes(&'a [u8]),
 }
 
@@ -28,6 +30,7 @@ impl Datum<'_> {
             Self::Exact { units, scale } => Value::Decimal(Decimal::new(units, scale.into())),
             Self::Double(double) => Value::Double(double),
             Self::Time(time) => Value::Timestamp(time.timestamp()),
+            Self::Local(time) => Value::Text(time.timestamp().civil().to_string()),
             Self::Bytes(bytes) => Value::Bytes(bytes.to_vec()),
         };
         take(Raw { text: &value.to_string(), hint: Hint::None })

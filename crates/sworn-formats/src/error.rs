@@ -5,11 +5,12 @@ use std::{fmt, io};
 use sworn_query::Type;
 use sworn_query::schema::MAX_NAME_BYTES;
 
-use crate::arrow::MAX_EXPANSION;
+use crate::arrow::{MAX_EXPANSION, MAX_INFLATED_BYTES};
 use crate::feed::MAX_HELD_BYTES;
 use crate::printable::printable;
 use crate::record::{MAX_DEPTH, MAX_FIELDS};
 use crate::rules::{Origin, Rule};
+use crate::unpack::{FREE_BYTES, MAX_RATIO};
 
 /// Why inputs cannot be read.
 #[derive(Debug, thiserror::Error)]
@@ -19,6 +20,8 @@ pub enum Error {
     Io { file: String, cause: io::Error },
     #[error("{}: cannot keep a temporary copy: {cause}; check TMPDIR", printable(file))]
     Spool { file: String, cause: io::Error },
+    #[error("cannot keep a bad row: {0}")]
+    SetAside(io::Error),
     #[error("{}: the file changed while it was being read; try again", printable(file))]
     Changed { file: String },
     #[error("{}: there is no such file", printable(file))]
@@ -34,8 +37,8 @@ pub enum Error {
     #[error("{}: row {row}: {problem}", printable(file))]
     BadArrowRow { file: String, row: u64, problem: Problem },
     #[error("{}: {problem}", printable(file))]
-    BadArrow { file: String, problem: Problem },
-    #[error("{}: no line has a key, so there are no columns", printable(file))]
+    BadFile { file: String, problem: Problem },
+    #[error("{}: no object has a key, so there are no columns", printable(file))]
     NoColumns { file: String },
     #[error(
         "{}: none of its columns is in the stream; check the header, or use another stream",
@@ -50,11 +53,11 @@ pub enum Error {
     )]
     NoTimeColumn { file: String, column: String, columns: Vec<String> },
     #[error(
-        "--type names {}, which no input has; the columns are {}",
+        "{flag} names {}, which no input has; the columns are {}",
         Quoted(column),
         List(columns)
     )]
-    NoSuchColumn { column: String, columns: Vec<String> },
+    NoSuchColumn { flag: &'static str, column: String, columns: Vec<String> },
     #[error("--type names {} twice", Quoted(column))]
     DeclaredTwice { column: String },
     #[error("column {} is {from} in the stream, and --type cannot make it {to}", Quoted(column))]
@@ -80,7 +83,10 @@ pub enum Error {
 impl Error {
     /// Whether the fault lies in what the user gave, and not in the system that reads it.
     pub fn is_bad_input(&self) -> bool {
-        !matches!(self, Self::Io { .. } | Self::Spool { .. } | Self::Changed { .. })
+        !matches!(
+            self,
+            Self::Io { .. } | Self::Spool { .. } | Self::SetAside(_) | Self::Changed { .. }
+        )
     }
 }
 
@@ -91,8 +97,8 @@ pub enum Problem {
     #[error(transparent)]
     Misfit(Box<Misfit>),
     #[error(
-        "the row has {found} field{} and the header has {expected}; fix the row, or remove any \
-         lines above the header",
+        "the row has {found} field{} and the header has {expected}; fix the row, or pass \
+         --skip-bad, --header, --footer or --delimiter",
         if *found == 1 { "" } else { "s" }
     )]
     FieldCount { found: usize, expected: usize },
@@ -102,23 +108,46 @@ pub enum Problem {
     TextAfterQuote,
     #[error("the row is longer than 1 MiB, which is the limit")]
     TooLong,
-    #[error("the text is not UTF-8; save the file as UTF-8")]
+    #[error("the row is not aligned with the columns; fix it, or pass --skip-bad")]
+    Misaligned,
+    #[error("the line is not a request, as the others in this log are; pass --skip-bad")]
+    NotARequest,
+    #[error("the text is not UTF-8; name its encoding with --encoding")]
     NotUtf8,
+    #[error("the text is not {0}; name its encoding with --encoding")]
+    NotIn(&'static str),
     #[error("the row holds a zero byte, which text does not; the file may be damaged")]
     ZeroByte,
-    #[error("this looks like a title, not a header; remove the lines above the columns' names")]
-    Title,
-    #[error("this looks like a row, not a header; add a first line that names the columns")]
-    NoHeader,
+    #[error("there is no table here; check the file, or --header")]
+    NoTable,
+    #[error(
+        "this may be a row, or a second line of the header; say which with --header N or \
+         --header N-M, where N is the line of the names and M this one"
+    )]
+    SecondHeader,
+    #[error(
+        "this may be a row, or the totals of the others; pass --footer 0 to keep it, or --footer 1"
+    )]
+    Totals,
+    #[error("--footer names more lines than there are rows, or than the last 256 KiB hold")]
+    LongFooter,
+    #[error("live input must start with its header, and this is none; if it is, pass --header 1")]
+    LiveHeader,
+    #[error("column {}: {} {doubt}", Quoted(column), Quoted(value))]
+    Ambiguous { column: String, value: String, doubt: Doubt },
+    #[error("the JSON array is not closed; the file may be cut short")]
+    UnclosedArray,
+    #[error("this is one JSON object around an array; take the array out, as `jq .data` does")]
+    Wrapped,
     #[error("{} appears twice; names match without regard to case", Quoted(.0))]
     RepeatedName(String),
     #[error("the name {} must have from 1 to {MAX_NAME_BYTES} bytes", Quoted(.0))]
     NameLength(String),
     #[error("there are more than {MAX_FIELDS} columns, which is the limit")]
     TooManyColumns,
-    #[error("the line is nested more than {MAX_DEPTH} deep, which is the limit")]
+    #[error("the row is nested more than {MAX_DEPTH} deep, which is the limit")]
     TooDeep,
-    #[error("{0}; each line must hold one whole JSON object")]
+    #[error("{0}; each row must be one whole JSON object")]
     Json(String),
     #[error(
         "column {} is not in the stream; leave it out, or add it with ALTER STREAM … ADD COLUMN",
@@ -137,11 +166,19 @@ pub enum Problem {
         Quoted(column)
     )]
     ArrowType { column: String, ty: String },
-    #[error("the Arrow data is compressed; write it without compression")]
-    Compressed,
+    #[error("the {format} data is damaged: {}", printable(cause))]
+    Unreadable { format: &'static str, cause: String },
     #[error(
-        "the Arrow data stands for more than {MAX_EXPANSION} times its size, which is the limit; \
-         write it without dictionaries, views or columns of the null type"
+        "it unpacks to more than {} MiB plus {MAX_RATIO} times its size, which is the limit; \
+         unpack it yourself if that is right",
+        FREE_BYTES >> 20
+    )]
+    Inflates,
+    #[error(
+        "the Arrow data stands for more than {MAX_EXPANSION} times its size, or a compressed batch \
+         for more than {} MiB, which is the limit; write it without compression, dictionaries, \
+         views or columns of the null type",
+        MAX_INFLATED_BYTES >> 20
     )]
     Expands,
     #[error(
@@ -150,6 +187,49 @@ pub enum Problem {
         MAX_HELD_BYTES >> 30
     )]
     TooMuchToHold,
+}
+
+impl Problem {
+    /// The message without its advice, which follows the last semicolon.
+    pub fn cause(&self) -> String {
+        let message = self.to_string();
+        message.rsplit_once("; ").map_or(&*message, |(cause, _)| cause).to_owned()
+    }
+
+    /// Whether the rows below can be read without this one. Input past a limit cannot.
+    pub(crate) fn can_be_skipped(&self) -> bool {
+        !matches!(self, Self::TooLong | Self::TooManyColumns | Self::TooDeep)
+    }
+}
+
+/// Two ways to read a column, and the flag that picks one.
+#[derive(Clone, Copy, Debug, thiserror::Error)]
+#[expect(missing_docs, reason = "the messages describe the variants")]
+pub enum Doubt {
+    #[error(
+        "may have a decimal mark or separate thousands; pass --decimal point or --decimal comma"
+    )]
+    Mark,
+    #[error(
+        "may be day-first or month-first; pass --time-format day-first or --time-format month-first"
+    )]
+    Order,
+    #[error(
+        "may start with the day, the month or the year; pass --time-format day-first, month-first or year-first"
+    )]
+    OrderWithYear,
+    #[error(
+        "is among dates that are day-first and dates that are month-first; pass --time-format day-first or month-first, and the others will be bad rows"
+    )]
+    MixedOrders,
+    #[error(
+        "does not show its unit; pass --time-format epoch-s, epoch-ms, epoch-us, epoch-ns, spreadsheet or a pattern"
+    )]
+    Unit,
+    #[error(
+        "is among numbers too unlike in size to share a unit; pass --time-format epoch-s, epoch-ms, epoch-us, epoch-ns or a pattern"
+    )]
+    MixedUnits,
 }
 
 /// A value that its column cannot hold.
@@ -166,7 +246,6 @@ pub struct Misfit {
 pub(crate) enum Reason {
     OtherKind,
     LeadingZeros,
-    DoubtfulPoint,
     OutOfRange,
 }
 
@@ -183,36 +262,40 @@ impl fmt::Display for Misfit {
         match (reason, ty) {
             (Reason::OutOfRange, _) => write!(f, "does not fit {ty}"),
             (Reason::LeadingZeros, _) => f.write_str("would lose its leading zeros"),
-            (Reason::DoubtfulPoint, _) => f.write_str("has a point that may separate thousands"),
             (Reason::OtherKind, Type::Boolean) => f.write_str("is not true or false"),
             (Reason::OtherKind, Type::Bytes) => f.write_str(r"is not \x and pairs of hex digits"),
-            (Reason::OtherKind, Type::Timestamp(_)) => f.write_str("is not an ISO 8601 time"),
+            (Reason::OtherKind, Type::Timestamp(_)) => f.write_str("is not a time"),
             (Reason::OtherKind, _) => f.write_str("is not a number"),
         }?;
         f.write_str("; fix the row")?;
         let flag = |ty: Type| shell_word(&format!("{}={ty}", printable(column)));
         match (reason, origin) {
             (Reason::LeadingZeros, _) => write!(f, " or pass --type {}", flag(*ty)),
-            (_, Origin::TypeFlag) => write!(f, " or pass --type {}", flag(Type::Text)),
-            (_, Origin::TimeFlag) => f.write_str(" or pass another column to --time"),
-            (_, Origin::Stream) => write!(f, ", as the column is {ty} in the stream"),
-            (_, Origin::FixedStream) => {
-                write!(f, ", as the column is {ty} in the stream, or change that with ALTER STREAM")
+            (_, Origin::TypeFlag) => {
+                write!(f, " or pass --skip-bad or --type {}", flag(Type::Text))
             }
+            (_, Origin::TimeFlag) => f.write_str(" or pass --skip-bad or --time-format"),
+            (_, Origin::Stream) => {
+                write!(f, " or pass --skip-bad, as the column is {ty} in the stream")
+            }
+            (_, Origin::FixedStream) => write!(
+                f,
+                " or pass --skip-bad, as the column is {ty} in the stream, or change that with ALTER STREAM"
+            ),
         }
     }
 }
 
 /// `word` as it must be typed for a shell to pass it on whole.
-fn shell_word(word: &str) -> String {
-    match word.chars().all(|c| c.is_alphanumeric() || "=_-.".contains(c)) {
+pub(crate) fn shell_word(word: &str) -> String {
+    match word.chars().all(|c| c.is_alphanumeric() || "=_-.,".contains(c)) {
         true => word.to_owned(),
         false => format!("'{}'", word.replace('\'', r"'\''")),
     }
 }
 
 /// Text from an input, shown quoted, escaped and cut short.
-struct Quoted<'a>(&'a str);
+pub(crate) struct Quoted<'a>(pub(crate) &'a str);
 
 impl fmt::Display for Quoted<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {

@@ -38,8 +38,6 @@ const WRITTEN_AS_DECIMAL: u16 = 1 << 8;
 const NOT_INTEGER: u16 = 1 << 9;
 const NOT_MICROS: u16 = 1 << 10;
 const NOT_NANOS: u16 = 1 << 11;
-/// A point that may separate thousands, which does not count as `WRITTEN_AS_DECIMAL`.
-const DOUBTFUL_POINT: u16 = 1 << 12;
 
 impl Evidence {
     /// The evidence from which `ty` is inferred, or the usual type that holds all its values.
@@ -76,7 +74,9 @@ impl Evidence {
                 self.digits(&number) | mark(WRITTEN_AS_DECIMAL, number.written_as_decimal)
             }
             (Datum::Double(_), None | Some(Type::Double)) => NUMBER | NON_FINITE,
-            (Datum::Time(time), None | Some(Type::Timestamp(_))) => time_marks(time),
+            (Datum::Time(time) | Datum::Local(time), None | Some(Type::Timestamp(_))) => {
+                time_marks(time)
+            }
             (Datum::Bytes(_), None | Some(Type::Bytes)) => BYTES,
             _ => return None,
         };
@@ -84,10 +84,16 @@ impl Evidence {
     }
 
     /// Takes account of a value, in a column that is `expected` to be of some type or is free.
+    /// Returns whether it is the first that only text can hold.
     #[inline]
-    pub(crate) fn observe(&mut self, raw: Raw<'_>, expected: Option<Type>, scratch: &mut Vec<u8>) {
+    pub(crate) fn observe(
+        &mut self,
+        raw: Raw<'_>,
+        expected: Option<Type>,
+        scratch: &mut Vec<u8>,
+    ) -> bool {
         if self.has(TEXT) {
-            return;
+            return false;
         }
         let text = raw.text.trim_ascii();
         let marks = match expected {
@@ -95,32 +101,29 @@ impl Evidence {
             None if raw.hint == Hint::String => {
                 Number::parse(text).map_or_else(|| time(text), |_| None)
             }
-            None => self.number(text, raw.hint).or_else(|| boolean(text)).or_else(|| time(text)),
+            None => self.number(text).or_else(|| boolean(text)).or_else(|| time(text)),
             Some(Type::Boolean) => boolean(text),
-            Some(Type::Integer | Type::Decimal { .. } | Type::Double) => {
-                self.number(text, raw.hint)
-            }
+            Some(Type::Integer | Type::Decimal { .. } | Type::Double) => self.number(text),
             Some(Type::Timestamp(_)) => time(text),
             Some(Type::Bytes) => scalar::bytes(text, scratch).map(|_| BYTES),
             Some(Type::Text | Type::Interval) => None,
         };
         self.seen |= marks.unwrap_or_else(|| if scalar::is_null(text) { NULL_WORD } else { TEXT });
+        self.has(TEXT)
     }
 
     #[inline]
-    fn number(&mut self, text: &str, hint: Hint) -> Option<u16> {
+    fn number(&mut self, text: &str) -> Option<u16> {
         let Some(number) = Number::parse(text) else {
-            return scalar::is_non_finite(text).then_some(NON_FINITE);
+            return scalar::is_infinite(text).then_some(NON_FINITE);
         };
         if self.as_double == AsDouble::Kept || !number.is_moderate() {
             self.as_double = self.as_double.max(number.as_double(text));
         }
-        let is_doubtful = hint == Hint::PointMayGroup && looks_grouped(text);
         Some(
             self.digits(&number)
-                | mark(DOUBTFUL_POINT, is_doubtful)
                 | mark(LEADING_ZEROS, number.has_leading_zeros)
-                | mark(WRITTEN_AS_DECIMAL, number.written_as_decimal && !is_doubtful),
+                | mark(WRITTEN_AS_DECIMAL, number.written_as_decimal),
         )
     }
 
@@ -153,7 +156,6 @@ impl Evidence {
             BYTES => Some(Type::Bytes),
             TIME => self.timestamp(),
             _ if self.has(LEADING_ZEROS) => None,
-            _ if self.has(DOUBTFUL_POINT) && !self.has(WRITTEN_AS_DECIMAL) => None,
             NUMBER if !self.has(WRITTEN_AS_DECIMAL | NOT_INTEGER) => Some(Type::Integer),
             NUMBER => (self.decimal(self.written_scale, false))
                 .or_else(|| self.decimal(self.scale, false))
@@ -173,8 +175,6 @@ impl Evidence {
             return Err(Reason::OutOfRange);
         } else if self.has(LEADING_ZEROS) && is_exact_number && may_widen {
             return Err(Reason::LeadingZeros);
-        } else if self.has(DOUBTFUL_POINT) && ty == Type::Integer {
-            return Err(Reason::DoubtfulPoint);
         } else if self.fits(ty) {
             return Ok(ty);
         }
@@ -228,15 +228,6 @@ impl Evidence {
     fn has_only(&self, kinds: u16) -> bool {
         !self.has(KINDS & !kinds)
     }
-}
-
-/// Whether a number has the shape of `12.345`.
-fn looks_grouped(number: &str) -> bool {
-    number.trim_start_matches(['+', '-']).split_once('.').is_some_and(|(whole, group)| {
-        matches!(whole.as_bytes(), [b'1'..=b'9', rest @ ..] if rest.len() < 3)
-            && group.len() == 3
-            && group.bytes().all(|byte| byte.is_ascii_digit())
-    })
 }
 
 fn boolean(text: &str) -> Option<u16> {

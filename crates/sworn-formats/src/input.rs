@@ -2,23 +2,31 @@
 
 use std::borrow::Cow;
 use std::fs::File;
-use std::io::{self, ErrorKind, Read, Write};
+use std::io::{self, BufWriter, ErrorKind, Read, Seek, SeekFrom, Write};
 use std::ops::Range;
 use std::os::unix::fs::FileExt;
 use std::path::Path;
+use std::sync::Arc;
+
+use sha2::{Digest, Sha256};
 
 use crate::error::{Error, Problem};
 use crate::record::{Fault, line_ends};
 
-const BUFFER_BYTES: usize = 64 << 10;
+pub(crate) const BUFFER_BYTES: usize = 64 << 10;
 
 /// A file, bytes in memory, or a pipe spooled to an unlinked temporary file, that can be read
 /// twice.
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub struct Input {
     name: String,
-    content: Content,
-    lines_skipped: u64,
+    content: Arc<Content>,
+    pub(crate) known: Known,
+    /// For a piece of a longer input, what to add to the number by which an error names a row.
+    pub(crate) lines_skipped: u64,
+    /// The forms that it was taken out of, outermost first.
+    pub(crate) wrappings: Vec<String>,
+    pub(crate) warnings: Vec<String>,
 }
 
 #[derive(Debug)]
@@ -27,56 +35,100 @@ enum Content {
     Memory(Vec<u8>),
 }
 
+/// What is known of an input apart from its content.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Known {
+    Nothing,
+    /// It is a spreadsheet's cells, written out as CSV.
+    Sheet,
+    /// It is a piece of live input that starts with a header, and has this delimiter.
+    Header(u8),
+    /// It is a piece of live input that has a row on each line.
+    Lines,
+}
+
+/// A place in an input, and the number of its line.
+#[derive(Clone, Copy, Debug, Default)]
+pub(crate) struct Place {
+    offset: u64,
+    lines_above: u64,
+}
+
 impl Input {
     /// Opens a file, or spools a pipe. What is appended to the file later is not read.
     pub fn open(path: &Path) -> Result<Self, Error> {
         let name = path.display().to_string();
-        match open(path)? {
-            (file, Some(bytes)) => Ok(Self::new(&name, Content::File { file, bytes })),
-            (pipe, None) => Self::spool(&name, pipe),
+        let failed = |cause: io::Error| match cause.kind() {
+            ErrorKind::NotFound | ErrorKind::NotADirectory => {
+                Error::NotFound { file: name.clone() }
+            }
+            _ => Error::Io { file: name.clone(), cause },
+        };
+        let file = File::open(path).map_err(failed)?;
+        match file.metadata().map_err(failed)? {
+            it if it.is_dir() => Err(Error::Directory { file: name }),
+            it if it.is_file() => Ok(Self::new(&name, Content::File { file, bytes: it.len() })),
+            _ => Self::spool(&name, file),
         }
     }
 
-    /// Bytes that are already in memory. Errors call the input `name`.
+    /// Bytes that are already in memory, where any copy of them stays too. Errors call the
+    /// input `name`.
     pub fn from_bytes(name: &str, bytes: Vec<u8>) -> Self {
         Self::new(name, Content::Memory(bytes))
     }
 
     /// Copies all of `reader` to a temporary file. Errors call the input `name`.
-    pub fn spool(name: &str, mut reader: impl Read) -> Result<Self, Error> {
-        let failed = |cause| Error::Spool { file: name.to_owned(), cause };
-        let (mut file, mut bytes) = (tempfile::tempfile().map_err(failed)?, 0);
-        let mut buffer = vec![0; BUFFER_BYTES];
-        loop {
-            match reader.read(&mut buffer) {
-                Ok(0) => return Ok(Self::new(name, Content::File { file, bytes })),
-                Ok(read) => {
-                    file.write_all(&buffer[..read]).map_err(failed)?;
-                    bytes += read as u64;
-                }
-                Err(cause) if cause.kind() == ErrorKind::Interrupted => {}
-                Err(cause) => return Err(Error::Io { file: name.to_owned(), cause }),
-            }
-        }
+    pub fn spool(name: &str, reader: impl Read) -> Result<Self, Error> {
+        let mut copy = Draft::new(Self::from_bytes(name, Vec::new()), true)?;
+        let failed = |cause| Error::Io { file: name.to_owned(), cause };
+        read_blocks(reader, failed, |block| copy.push(block))?;
+        copy.finish()
     }
 
     fn new(name: &str, content: Content) -> Self {
-        Self { name: name.to_owned(), content, lines_skipped: 0 }
+        let (name, content) = (name.to_owned(), Arc::new(content));
+        let (wrappings, warnings) = Default::default();
+        Self { name, content, known: Known::Nothing, lines_skipped: 0, wrappings, warnings }
     }
 
-    /// Adds `lines` to the number by which an error names a row, for a piece that was cut from a
-    /// longer input. A header keeps its own number.
+    /// Starts a copy that is to be without the form called `wrapping`.
+    pub(crate) fn copy(&self, wrapping: &str) -> Result<Draft, Error> {
+        let mut like = self.clone();
+        like.wrappings.push(wrapping.to_owned());
+        Draft::new(like, matches!(*self.content, Content::File { .. }))
+    }
+
     #[must_use]
-    pub fn skipping_lines(self, lines: u64) -> Self {
-        Self { lines_skipped: self.lines_skipped.saturating_add(lines), ..self }
+    pub(crate) fn warning(mut self, warning: impl Into<String>) -> Self {
+        self.warnings.push(warning.into());
+        self
+    }
+
+    /// What errors call it.
+    pub fn name(&self) -> String {
+        self.name.clone()
     }
 
     /// The input's size.
     pub fn bytes(&self) -> u64 {
-        match &self.content {
+        match &*self.content {
             Content::File { bytes, .. } => *bytes,
             Content::Memory(bytes) => bytes.len() as u64,
         }
+    }
+
+    /// A hash of its size and of up to 1 MiB of it, taken evenly, which is the same in every
+    /// version. It tells one file from another, and proves nothing.
+    pub fn fingerprint(&self) -> Result<u64, Error> {
+        const SAMPLES: u64 = 64;
+        const SAMPLE_BYTES: u64 = 16 << 10;
+        let mut hash = Sha256::new_with_prefix(self.bytes().to_le_bytes());
+        for sample in 1..=SAMPLES {
+            let end = (u128::from(self.bytes()) * u128::from(sample) / u128::from(SAMPLES)) as u64;
+            hash.update(self.read(end.saturating_sub(SAMPLE_BYTES)..end)?);
+        }
+        Ok(hash.finalize().iter().take(8).fold(0, |hash, &byte| hash << 8 | u64::from(byte)))
     }
 
     /// Whether this is a piece of a longer input, and not its first.
@@ -84,15 +136,11 @@ impl Input {
         self.lines_skipped > 0
     }
 
-    pub(crate) fn name(&self) -> String {
-        self.name.clone()
-    }
-
     /// The bytes in `range`, or those up to the end of the input.
     pub(crate) fn read(&self, range: Range<u64>) -> Result<Cow<'_, [u8]>, Error> {
         let end = range.end.min(self.bytes());
         let start = range.start.min(end);
-        let file = match &self.content {
+        let file = match &*self.content {
             Content::Memory(bytes) => return Ok(bytes[start as usize..end as usize].into()),
             Content::File { file, .. } => file,
         };
@@ -102,6 +150,11 @@ impl Input {
             Err(cause) if cause.kind() == ErrorKind::UnexpectedEof => Err(self.changed()),
             Err(cause) => Err(Error::Io { file: self.name(), cause }),
         }
+    }
+
+    /// An unbuffered reader that starts at `offset`.
+    pub(crate) fn reader(&self, offset: u64) -> Reader {
+        Reader { input: self.clone(), offset }
     }
 
     pub(crate) fn changed(&self) -> Error {
@@ -124,13 +177,13 @@ impl Input {
         Error::BadArrowRow { file: self.name(), row, problem }
     }
 
-    /// The error for a problem of Arrow data that is in no one row.
-    pub(crate) fn bad_arrow(&self, problem: Problem) -> Error {
-        Error::BadArrow { file: self.name(), problem }
+    /// The error for a problem that is in no one row.
+    pub(crate) fn bad_file(&self, problem: Problem) -> Error {
+        Error::BadFile { file: self.name(), problem }
     }
 
     fn bad_line(&self, start: u64, Fault { offset, problem }: Fault, skipped: u64) -> Error {
-        match self.line_at(start + offset as u64) {
+        match self.advance(&mut Place::default(), start + offset as u64) {
             Ok(line) => {
                 Error::BadRow { file: self.name(), line: line.saturating_add(skipped), problem }
             }
@@ -138,30 +191,103 @@ impl Input {
         }
     }
 
-    /// Lines are counted only for an error, so that good inputs pay nothing for it.
-    fn line_at(&self, offset: u64) -> Result<u64, Error> {
-        let (mut line, mut last) = (1, None);
-        for start in (0..offset).step_by(BUFFER_BYTES) {
-            let bytes = self.read(start..offset.min(start + BUFFER_BYTES as u64))?;
-            let splits_line_end = last == Some(b'\r') && bytes.starts_with(b"\n");
-            line += line_ends(&bytes) - u64::from(splits_line_end);
-            last = bytes.last().copied();
+    /// Moves `place` on to `offset`, and gives the number of its line. Lines are counted only
+    /// for a message, so that good inputs pay nothing for it.
+    pub(crate) fn advance(&self, place: &mut Place, offset: u64) -> Result<u64, Error> {
+        while place.offset < offset {
+            let end = offset.min(place.offset + BUFFER_BYTES as u64);
+            // The byte before shows whether an LF is the second half of a line end.
+            let before = place.offset.min(1);
+            let bytes = self.read(place.offset - before..end)?;
+            let counted = line_ends(bytes.get(..before as usize).unwrap_or_default());
+            *place =
+                Place { offset: end, lines_above: place.lines_above + line_ends(&bytes) - counted };
         }
-        Ok(line)
+        Ok(place.lines_above + 1)
     }
 }
 
-/// Opens `path`, and gives its size unless it is a pipe or a device.
-pub(crate) fn open(path: &Path) -> Result<(File, Option<u64>), Error> {
-    let name = || path.display().to_string();
-    let failed = |cause: io::Error| match cause.kind() {
-        ErrorKind::NotFound | ErrorKind::NotADirectory => Error::NotFound { file: name() },
-        _ => Error::Io { file: name(), cause },
-    };
-    let file = File::open(path).map_err(failed)?;
-    let metadata = file.metadata().map_err(failed)?;
-    if metadata.is_dir() {
-        return Err(Error::Directory { file: name() });
+/// Hands `take` all that `reader` gives.
+pub(crate) fn read_blocks(
+    mut reader: impl Read,
+    failed: impl FnOnce(io::Error) -> Error,
+    mut take: impl FnMut(&[u8]) -> Result<(), Error>,
+) -> Result<(), Error> {
+    let mut buffer = vec![0; BUFFER_BYTES];
+    loop {
+        match reader.read(&mut buffer) {
+            Ok(0) => return Ok(()),
+            Ok(read) => take(&buffer[..read])?,
+            Err(cause) if cause.kind() == ErrorKind::Interrupted => {}
+            Err(cause) => return Err(failed(cause)),
+        }
     }
-    Ok((file, metadata.is_file().then_some(metadata.len())))
+}
+
+/// The content of an input, as it is being written.
+pub(crate) struct Draft {
+    /// The input, but for its content.
+    like: Input,
+    /// With none, the bytes stay in `memory`.
+    file: Option<BufWriter<File>>,
+    memory: Vec<u8>,
+    pub(crate) bytes: u64,
+}
+
+impl Draft {
+    fn new(like: Input, is_on_disk: bool) -> Result<Self, Error> {
+        let file = is_on_disk.then(tempfile::tempfile).transpose();
+        let file = file.map_err(|cause| Error::Spool { file: like.name(), cause })?;
+        let file = file.map(|file| BufWriter::with_capacity(BUFFER_BYTES, file));
+        Ok(Self { like, file, memory: Vec::new(), bytes: 0 })
+    }
+
+    pub(crate) fn push(&mut self, bytes: &[u8]) -> Result<(), Error> {
+        self.bytes += bytes.len() as u64;
+        let written = match &mut self.file {
+            Some(file) => file.write_all(bytes),
+            None => self.memory.write_all(bytes),
+        };
+        written.map_err(|cause| Error::Spool { file: self.like.name(), cause })
+    }
+
+    pub(crate) fn finish(self) -> Result<Input, Error> {
+        let Self { like, file, memory, bytes } = self;
+        let content = match file.map(BufWriter::into_inner) {
+            Some(Ok(file)) => Content::File { file, bytes },
+            Some(Err(error)) => {
+                return Err(Error::Spool { file: like.name, cause: error.into_error() });
+            }
+            None => Content::Memory(memory),
+        };
+        Ok(Input { content: Arc::new(content), ..like })
+    }
+}
+
+/// An input, for the libraries that take a file.
+pub struct Reader {
+    input: Input,
+    offset: u64,
+}
+
+impl Read for Reader {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        let range = self.offset..self.offset.saturating_add(buffer.len() as u64);
+        let bytes = self.input.read(range).map_err(io::Error::other)?;
+        buffer[..bytes.len()].copy_from_slice(&bytes);
+        self.offset += bytes.len() as u64;
+        Ok(bytes.len())
+    }
+}
+
+impl Seek for Reader {
+    fn seek(&mut self, to: SeekFrom) -> io::Result<u64> {
+        let offset = match to {
+            SeekFrom::Start(offset) => Some(offset),
+            SeekFrom::End(by) => self.input.bytes().checked_add_signed(by),
+            SeekFrom::Current(by) => self.offset.checked_add_signed(by),
+        };
+        self.offset = offset.ok_or(ErrorKind::InvalidInput)?;
+        Ok(self.offset)
+    }
 }

@@ -4,42 +4,54 @@
 //! columns' types and any bad row before a single row is stored; the second makes batches.
 //! Both cut an input into chunks of whole records and parse those on all cores.
 //!
-//! A syntax (`delimited`, `jsonl`, `arrow`) only finds records and hands their values, as
-//! written, to a visitor (`tally` in the first pass, `convert` in the second). `source` and
-//! `dialect` pick the syntax.
+//! A syntax (`table`, `json`, `access_log`, `arrow`) only finds records and hands their values,
+//! as written, to a visitor (`tally` in the first pass, `convert` in the second). `source` and
+//! `dialect` pick the syntax. `unpack` and `encoding` stand before it, and `spelling` after.
 //!
 //! A [`Feed`] cuts an input that has no end yet into pieces, each of which a survey can read.
 
 mod access_log;
+mod account;
 mod arrow;
+mod chunk;
 mod convert;
 mod datum;
-mod delimited;
 mod dialect;
+mod encoding;
 mod error;
 mod feed;
+mod first_pass;
+mod framing;
 mod infer;
 mod input;
-mod jsonl;
+mod json;
 mod names;
 mod number;
 mod parallel;
 mod printable;
+mod reading;
 mod record;
 mod rules;
 mod scalar;
 mod source;
+mod spelling;
 mod survey;
+mod table;
 mod tally;
 #[cfg(test)]
 mod tests;
+mod unpack;
 mod write;
 
 pub use access_log::{TIME_KEYS, log_times};
-pub use error::{Error, Misfit, Problem};
+pub use account::Account;
+pub use error::{Doubt, Error, Misfit, Problem};
 pub use feed::{Feed, Piece};
+pub use first_pass::{BadRow, SetAside};
 pub use input::Input;
 pub use printable::printable;
+pub use reading::{Delimiter, Encoding, HeaderLines, Reading, Zone};
 pub use rules::Options;
+pub use spelling::{Count, Mark, Order, TimeFormat};
 pub use survey::Survey;
-pub use write::{Format, RowWriter, UnknownFormat, write_rows};
+pub use write::{ArrowStream, Format, RowWriter, UnknownFormat, write_rows};

@@ -73,3 +73,29 @@ pub(crate) fn check_length(name: &str) -> Result<(), Problem> {
         _ => Err(Problem::NameLength(name.to_owned())),
     }
 }
+
+/// The name of a column that has none, at `place` counted from 0.
+pub(crate) fn by_place(place: usize) -> String {
+    format!("column{}", place + 1)
+}
+
+/// Distinct names for the cells of a header. The second `a` is `a_2`, unless that is taken.
+pub(crate) fn of_columns(cells: Vec<String>) -> Result<Vec<String>, Problem> {
+    let one_line = |cell: &String| match cell.contains(['\r', '\n']) {
+        true => Vec::from_iter(cell.split_whitespace()).join(" "),
+        false => cell.clone(),
+    };
+    let cells = Vec::from_iter(cells.iter().map(one_line));
+    let (written, mut names): (Names, _) = (cells.iter().collect(), Names::default());
+    for (place, cell) in cells.iter().enumerate() {
+        let stem = if cell.is_empty() { by_place(place) } else { cell.clone() };
+        let (mut name, mut number) = (stem.clone(), 1);
+        while names.find(&name).is_some() || name != *cell && written.find(&name).is_some() {
+            number += 1;
+            name = format!("{stem}_{number}");
+        }
+        check_length(&name)?;
+        names.add(&name);
+    }
+    Ok(names.list)
+}

@@ -27,8 +27,11 @@ pub(crate) trait Visitor {
     /// Takes a value that has a type of its own, in place of [`value`](Self::value).
     fn datum(&mut self, column: usize, datum: Datum<'_>) -> Result<(), Problem>;
 
+    /// Notes that the row's line is cut off, though it can be read.
+    fn cut_off(&mut self) {}
+
     /// Ends a row. The chunk can be cut at the offset `end`.
-    fn end_row(&mut self, end: usize);
+    fn end_row(&mut self, end: usize) -> Result<(), Problem>;
 }
 
 /// A value as it was written, less its quotes and escapes.
@@ -39,17 +42,26 @@ pub(crate) struct Raw<'a> {
 }
 
 /// What the syntax says of a value's type.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub(crate) enum Hint {
     /// Nothing. That goes for quotes in CSV too: many programs put them around every field.
+    #[default]
     None,
     /// It is a string.
     String,
-    /// It may come from a place where `1.234` is over a thousand.
-    PointMayGroup,
 }
 
-/// A problem, and where in a chunk it is: at which byte of text, or which row of Arrow data.
+/// A value to show in a message.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Example {
+    /// The offset in the input at which the row before it ends.
+    pub(crate) after: u64,
+    pub(crate) text: String,
+    pub(crate) hint: Hint,
+}
+
+/// A problem, and where in a chunk its record starts: at which byte of text, or which row of
+/// Arrow data.
 #[derive(Debug)]
 pub(crate) struct Fault {
     pub(crate) offset: usize,
@@ -91,9 +103,9 @@ impl<'a> Decoded<'a> {
         } else if record.end <= self.sound {
             Ok(())
         } else if self.text.as_bytes().get(self.sound) == Some(&0) {
-            Err(Problem::ZeroByte.at(self.sound))
+            Err(Problem::ZeroByte.at(record.start))
         } else {
-            Err(Problem::NotUtf8.at(self.sound))
+            Err(Problem::NotUtf8.at(record.start))
         }
     }
 }

@@ -1,9 +1,11 @@
 //! What is settled about columns before any input is read.
 
+use sworn_query::schema::same_name;
 use sworn_query::{Field, Type};
 
 use crate::error::{Error, Problem};
 use crate::names::{self, Names};
+use crate::reading::Reading;
 
 /// What is settled about columns before any input is read.
 #[derive(Clone, Debug, Default)]
@@ -18,6 +20,8 @@ pub struct Options {
     pub fixed: bool,
     /// The stream's computed columns, which are not in `existing`. No input may have one.
     pub computed: Vec<String>,
+    /// How the inputs are written.
+    pub reading: Reading,
 }
 
 /// The type that a column must have, or widen from.
@@ -44,13 +48,25 @@ pub(crate) struct Rules {
     rules: Vec<Rule>,
     computed: Names,
     is_fixed: bool,
+    /// How many of the names, from the first, are the stream's.
+    existing: usize,
+    time: Option<String>,
+    pub(crate) reading: Reading,
 }
 
 impl Rules {
     pub(crate) fn new(options: &Options) -> Result<Self, Error> {
-        let Options { declared, existing, time, fixed, computed } = options;
+        let Options { declared, existing, time, fixed, computed, reading } = options;
         let (names, computed) = (Names::default(), computed.iter().collect());
-        let mut this = Self { names, rules: Vec::new(), computed, is_fixed: *fixed };
+        let mut this = Self {
+            names,
+            rules: Vec::new(),
+            computed,
+            is_fixed: *fixed,
+            existing: existing.len(),
+            time: time.clone(),
+            reading: reading.clone(),
+        };
         for Field { name, ty } in existing {
             this.entry(name, Rule { ty: *ty, may_widen: true, origin: Origin::Stream });
         }
@@ -93,11 +109,26 @@ impl Rules {
         self.is_fixed
     }
 
+    /// The names of the stream's columns, in order.
+    pub(crate) fn existing(&self) -> &[String] {
+        &self.names.list()[..self.existing]
+    }
+
+    /// The time column, and that of the times of day which are merged into it.
+    pub(crate) fn halves(&self) -> Option<[&str; 2]> {
+        Some([self.time.as_deref()?, self.reading.clock.as_deref()?])
+    }
+
+    /// Whether the column called `name` is merged into the time column, and so is none itself.
+    pub(crate) fn is_merged(&self, name: &str) -> bool {
+        self.halves().is_some_and(|[_, clock]| same_name(clock, name)) && self.get(name).is_none()
+    }
+
     /// Refuses a column that no input may have.
     pub(crate) fn admit(&self, name: &str) -> Result<(), Problem> {
         if !self.computed.list().is_empty() && self.computed.find(name).is_some() {
             Err(Problem::Computed(name.to_owned()))
-        } else if self.is_fixed && self.names.find(name).is_none() {
+        } else if self.is_fixed && self.names.find(name).is_none() && !self.is_merged(name) {
             Err(Problem::UnknownColumn(name.to_owned()))
         } else {
             Ok(())

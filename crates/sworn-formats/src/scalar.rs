@@ -2,9 +2,13 @@
 
 use sworn_query::Timestamp;
 
-/// Whether `text` means null in a column that is not text.
+/// Whether `text` means null in a column that is not text. In one of doubles, `NaN` is a value.
 pub(crate) fn is_null(text: &str) -> bool {
-    matches!(text, "" | "NULL" | "Null" | "null" | "NA" | "N/A" | "n/a" | "#N/A" | r"\N")
+    const WORDS: [&str; 19] = [
+        "", "null", "(null)", "<null>", "none", "nil", "na", "n/a", "n.a.", "#n/a", "<na>", "nan",
+        "nat", r"\N", "-", "--", "—", "?", ".",
+    ];
+    text.len() <= 6 && WORDS.iter().any(|word| text.eq_ignore_ascii_case(word))
 }
 
 pub(crate) fn boolean(text: &str) -> Option<bool> {
@@ -12,10 +16,10 @@ pub(crate) fn boolean(text: &str) -> Option<bool> {
     (is_true || text.eq_ignore_ascii_case("false")).then_some(is_true)
 }
 
-/// Whether `text` is NaN or an infinity, in a spelling that `f64` can parse.
-pub(crate) fn is_non_finite(text: &str) -> bool {
+/// Whether `text` is an infinity, in a spelling that `f64` can parse.
+pub(crate) fn is_infinite(text: &str) -> bool {
     let word = text.strip_prefix(['+', '-']).unwrap_or(text);
-    ["nan", "inf", "infinity"].iter().any(|known| word.eq_ignore_ascii_case(known))
+    ["inf", "infinity"].iter().any(|known| word.eq_ignore_ascii_case(known))
 }
 
 /// Decodes `\x` and pairs of hex digits into `buffer`.

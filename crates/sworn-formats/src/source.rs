@@ -1,65 +1,121 @@
-//! One input of a survey, cut into chunks for either pass.
+//! One input of a survey: its syntax, and its chunks for each pass.
 
 use std::borrow::Cow;
 use std::iter;
-use std::ops::Range;
 
-use crate::dialect::Dialect;
+use sworn_query::Type;
+
+use crate::chunk::{Chunk, Records};
+use crate::dialect::{self, Dialect, HEAD_BYTES, Text};
 use crate::error::{Error, Problem};
-use crate::input::Input;
+use crate::input::{Input, Place};
 use crate::names::Names;
-use crate::record::{Fault, Visitor};
 use crate::rules::{Options, Rules};
-use crate::tally::{Columns, Run, Tally};
-use crate::{arrow, parallel};
+use crate::spelling::{Custom, Spellings};
+use crate::tally::Run;
+use crate::{arrow, encoding};
 
 /// An input, and what is known of it.
 #[derive(Debug)]
 pub(crate) struct Source {
     pub(crate) input: Input,
+    pub(crate) syntax: Syntax,
     /// The columns that it has.
     pub(crate) names: Names,
-    syntax: Syntax,
-    runs: Vec<Run>,
+    /// The columns to which its syntax gives a type.
+    pub(crate) typed: Vec<(String, Type)>,
+    pub(crate) spellings: Spellings,
+    /// Where its good rows are, once the first pass is over.
+    pub(crate) runs: Vec<Run>,
 }
 
 #[derive(Debug)]
-enum Syntax {
-    /// The rows begin at the offset `start`.
-    Text {
-        dialect: Dialect,
-        start: u64,
-    },
+pub(crate) enum Syntax {
+    Text(Text),
     Arrow(arrow::Table),
 }
 
-type Jobs<'a, T> = Box<dyn Iterator<Item = Result<T, Error>> + 'a>;
+pub(crate) type Jobs<'a, T> = Box<dyn Iterator<Item = Result<T, Error>> + 'a>;
 
 impl Source {
     /// Reads the header of `input`, if it has one, and checks it.
     pub(crate) fn new(input: Input, options: &Options, rules: &Rules) -> Result<Self, Error> {
-        let syntax = match arrow::Table::detect(&input)? {
-            Some(table) => Syntax::Arrow(table),
-            None => {
-                Dialect::detect(&input).map(|(dialect, start)| Syntax::Text { dialect, start })?
-            }
+        if let Some(table) = arrow::Table::detect(&input)? {
+            return Self::with_syntax(input, Syntax::Arrow(table), options, rules);
+        }
+        let given = rules.reading.encoding.map(|encoding| encoding.0);
+        let mut input = encoding::by_label(&input, given)?;
+        let head = input.read(0..HEAD_BYTES as u64)?;
+        // What a later piece starts with is only a row, and if it is bad it has a line number.
+        if !input.is_later_piece() {
+            dialect::check_supported(&input.name(), &head)?;
+        }
+        if given.is_none() && str::from_utf8(&head).is_err_and(|error| error.error_len().is_some())
+        {
+            input = encoding::by_content(&input)?.unwrap_or(input);
+        }
+        Self::of_text(input, options, rules)
+    }
+
+    /// As [`new`](Self::new), for text whose encoding is settled.
+    pub(crate) fn of_text(input: Input, options: &Options, rules: &Rules) -> Result<Self, Error> {
+        let text = Text::detect(&input, rules)?;
+        Self::with_syntax(input, Syntax::Text(text), options, rules)
+    }
+
+    fn with_syntax(
+        input: Input,
+        syntax: Syntax,
+        options: &Options,
+        rules: &Rules,
+    ) -> Result<Self, Error> {
+        let (names, typed): (Names, _) = match &syntax {
+            Syntax::Arrow(table) => (
+                table.names().iter().collect(),
+                table.types().map(|it| (it.0.clone(), it.1)).collect(),
+            ),
+            Syntax::Text(text) => match &text.dialect {
+                Dialect::Table(table) => (table.names.iter().collect(), Vec::new()),
+                Dialect::Log(_, log) => {
+                    (log.columns.iter().map(|it| &it.0).collect(), log.columns.clone())
+                }
+                Dialect::Json(_) => Default::default(),
+            },
         };
-        let names = syntax.header().unwrap_or_default().iter().collect();
-        let source = Self { input, names, syntax, runs: Vec::new() };
-        if let Some(header) = source.syntax.header() {
-            let admitted = header.iter().try_for_each(|name| rules.admit(name));
-            admitted.map_err(|problem| source.bad_header(problem))?;
+        let source =
+            Self { input, syntax, names, typed, spellings: Spellings::default(), runs: Vec::new() };
+        if source.has_header() {
+            let mut named = source.names.list().iter().filter(|name| !source.is_unnamed(name));
+            named.try_for_each(|name| rules.admit(name)).map_err(|it| source.bad_header(it))?;
             source.check_names(options)?;
         }
         Ok(source)
     }
 
+    pub(crate) fn dialect(&self) -> Option<&Dialect> {
+        match &self.syntax {
+            Syntax::Text(text) => Some(&text.dialect),
+            Syntax::Arrow(_) => None,
+        }
+    }
+
+    pub(crate) fn custom(&self) -> Custom {
+        self.dialect().map_or(Custom::Points, |dialect| dialect.custom(self.input.known))
+    }
+
+    /// Whether its columns are known before its rows are read.
     pub(crate) fn has_header(&self) -> bool {
-        self.syntax.header().is_some()
+        !matches!(self.dialect(), Some(Dialect::Json(_)))
     }
 
     pub(crate) fn has(&self, name: &str) -> bool {
         self.names.find(name).is_some()
+    }
+
+    /// Whether it has a column that is called `name` only for its place.
+    pub(crate) fn is_unnamed(&self, name: &str) -> bool {
+        let Some(Dialect::Table(table)) = self.dialect() else { return false };
+        self.names.find(name).is_some_and(|place| !table.is_named[place])
     }
 
     pub(crate) fn rows(&self) -> u64 {
@@ -67,180 +123,90 @@ impl Source {
     }
 
     pub(crate) fn check_names(&self, options: &Options) -> Result<(), Error> {
-        let Options { existing, time, fixed, .. } = options;
+        let Options { existing, time, fixed, reading, .. } = options;
         let (file, columns) = (self.input.name(), self.names.list());
         let is_stranger = !existing.is_empty() && !existing.iter().any(|old| self.has(&old.name));
-        // Of a fixed stream, any strange column has been refused by name.
+        // Of a fixed stream, any strange column is refused by name.
         if columns.is_empty() && (!fixed || existing.is_empty()) {
             Err(Error::NoColumns { file })
         } else if is_stranger && !fixed {
             Err(Error::NoSharedColumn { file })
-        } else if let Some(column) = time.clone().filter(|name| !self.has(name)) {
-            Err(Error::NoTimeColumn { file, column, columns: columns.to_vec() })
+        } else if let Some(column) = time.iter().chain(&reading.clock).find(|name| !self.has(name))
+        {
+            Err(Error::NoTimeColumn { file, column: column.clone(), columns: columns.to_vec() })
         } else {
             Ok(())
         }
     }
 
-    fn bad_header(&self, problem: Problem) -> Error {
-        match self.syntax {
-            Syntax::Text { start, .. } => self.input.bad_header(start, problem.at(0)),
-            Syntax::Arrow(_) => self.input.bad_arrow(problem),
+    pub(crate) fn bad_header(&self, problem: Problem) -> Error {
+        match &self.syntax {
+            Syntax::Text(text) => self.input.bad_header(text.header, problem.at(0)),
+            Syntax::Arrow(_) => self.input.bad_file(problem),
         }
     }
 
-    /// Makes the first pass, and adds what it finds to `columns`.
-    pub(crate) fn tally<'a>(
-        &mut self,
-        rules: &'a Rules,
-        columns: &mut Columns<'a>,
-        chunk_bytes: usize,
-        progress: &(dyn Fn(u64) + Sync),
-    ) -> Result<(), Error> {
-        for name in self.names.list() {
-            columns.add(name).map_err(|problem| self.bad_header(problem))?;
-        }
-        if let Syntax::Arrow(table) = &self.syntax {
-            table.types().for_each(|(name, ty)| columns.suggest(name, ty));
-        }
-        let Self { input, names, syntax, runs } = self;
-        let mut unreported = input.bytes();
-        let tally_alone = |chunk| {
-            let chunk: Chunk<'_> = chunk?;
-            let mut tally = Tally::new(rules, chunk.start());
-            let is_sound = chunk.scan(&mut tally).is_ok();
-            Ok((chunk, is_sound.then_some(tally)))
+    /// The number of the first line, or Arrow row, that has anything at or after `offset`.
+    pub(crate) fn number_at(&self, place: &mut Place, offset: u64) -> Result<u64, Error> {
+        let number = match self.syntax {
+            Syntax::Arrow(_) => offset + 1,
+            Syntax::Text(_) => {
+                let next = self.input.read(offset..offset + 256)?;
+                let gap = next.iter().take_while(|byte| b"\r\n\t ,;|[".contains(byte)).count();
+                self.input.advance(place, offset + gap as u64)?
+            }
         };
-        parallel::in_order(syntax.chunks(input, chunk_bytes), tally_alone, |tallied| {
-            let (chunk, tally): (Chunk<'_>, Option<Tally<'_>>) = tallied?;
-            let merged = tally.as_ref().and_then(|tally| columns.merged(&tally.columns));
-            let (Some(tally), Some(merged)) = (tally, merged) else {
-                // Which bad row is the first can depend on earlier chunks, so look again.
-                return Err(
-                    match chunk.scan(&mut Tally::checking(columns.clone(), chunk.start())) {
-                        Err(fault) => chunk.bad_row(fault),
-                        Ok(()) => chunk.changed(),
-                    },
+        Ok(number.saturating_add(self.input.lines_skipped))
+    }
+
+    /// The chunks of the first pass, of about `size` bytes each.
+    pub(crate) fn chunks(&self, size: usize) -> Jobs<'_, Chunk<'_>> {
+        let input = &self.input;
+        let text = match &self.syntax {
+            Syntax::Text(text) => text,
+            Syntax::Arrow(table) => {
+                let chunk = move |rows| Chunk { input, records: Records::Arrow(rows) };
+                return Box::new(
+                    table.chunks(input, size, usize::MAX).map(move |it| it.map(chunk)),
                 );
-            };
-            *columns = merged;
-            names.extend(tally.columns.names());
-            runs.extend(tally.runs);
-            progress(chunk.bytes());
-            unreported -= chunk.bytes();
-            Ok(())
-        })?;
-        progress(unreported);
-        Ok(())
+            }
+        };
+        let mut start = text.rows.start;
+        Box::new(iter::from_fn(move || {
+            let chunk =
+                (start < text.rows.end).then(|| Chunk::of_text(input, text, start, size))?;
+            start = chunk.as_ref().map_or(text.rows.end, |chunk| chunk.range().end);
+            Some(chunk)
+        }))
     }
 
     /// The chunks of the second pass, each with the number of its rows.
     pub(crate) fn plan(&self, most_bytes: usize, most_rows: usize) -> Jobs<'_, (Chunk<'_>, usize)> {
         let input = &self.input;
-        let dialect = match &self.syntax {
-            Syntax::Text { dialect, .. } => dialect,
+        let text = match &self.syntax {
+            Syntax::Text(text) => text,
             Syntax::Arrow(table) => {
-                return Box::new(table.chunks(input, most_bytes, most_rows).map(move |rows| {
-                    let count = rows.as_ref().map_or(0, arrow::Rows::count);
-                    Ok((Chunk { input, records: Records::Arrow(rows?) }, count))
-                }));
+                let chunks = table.chunks(input, most_bytes, most_rows).map(move |rows| {
+                    let rows = rows?.within(&self.runs);
+                    let count = rows.count();
+                    Ok((Chunk { input, records: Records::Arrow(rows) }, count))
+                });
+                return Box::new(chunks.filter(|chunk| !matches!(chunk, Ok((_, 0)))));
             }
         };
         let mut runs = self.runs.iter().cloned().peekable();
         Box::new(iter::from_fn(move || {
-            let Run { mut range, mut rows } = runs.next()?;
+            let Run { mut range, mut rows, .. } = runs.next()?;
             while let Some(run) = runs.next_if(|run| {
-                run.range.end - range.start <= most_bytes as u64 && rows + run.rows <= most_rows
+                !run.follows_gap
+                    && run.range.end - range.start <= most_bytes as u64
+                    && rows + run.rows <= most_rows
             }) {
                 range.end = run.range.end;
                 rows += run.rows;
             }
-            let records = Records::Text { dialect, range, bytes: Cow::default() };
+            let records = Records::Text { text, range, bytes: Cow::default() };
             Some(Ok((Chunk { input, records }, rows)))
         }))
-    }
-}
-
-impl Syntax {
-    fn header(&self) -> Option<&[String]> {
-        match self {
-            Self::Text { dialect: Dialect::Delimited { header, .. }, .. } => Some(header),
-            Self::Text { dialect: Dialect::JsonLines, .. } => None,
-            Self::Arrow(table) => Some(table.names()),
-        }
-    }
-
-    /// The chunks of the first pass, of about `size` bytes each.
-    fn chunks<'a>(&'a self, input: &'a Input, size: usize) -> Jobs<'a, Chunk<'a>> {
-        let chunk = move |records| Chunk { input, records };
-        let (dialect, mut start) = match self {
-            Self::Text { dialect, start } => (dialect, *start),
-            Self::Arrow(table) => {
-                let chunks = table.chunks(input, size, usize::MAX);
-                return Box::new(chunks.map(move |rows| rows.map(Records::Arrow).map(chunk)));
-            }
-        };
-        Box::new(iter::from_fn(move || {
-            let bytes = (start < input.bytes()).then(|| dialect.records(input, start, size))?;
-            let end = bytes.as_ref().map_or(input.bytes(), |bytes| start + bytes.len() as u64);
-            let range = start..end;
-            start = end;
-            Some(bytes.map(|bytes| chunk(Records::Text { dialect, range, bytes })))
-        }))
-    }
-}
-
-/// Whole records of an input.
-pub(crate) struct Chunk<'a> {
-    input: &'a Input,
-    records: Records<'a>,
-}
-
-enum Records<'a> {
-    Text { dialect: &'a Dialect, range: Range<u64>, bytes: Cow<'a, [u8]> },
-    Arrow(arrow::Rows<'a>),
-}
-
-impl Chunk<'_> {
-    /// Reads a chunk of [`Source::plan`], which leaves that to the thread that scans it.
-    pub(crate) fn load(&mut self) -> Result<(), Error> {
-        if let Records::Text { range, bytes, .. } = &mut self.records {
-            *bytes = self.input.read(range.clone())?;
-        }
-        Ok(())
-    }
-
-    pub(crate) fn scan(&self, visitor: &mut impl Visitor) -> Result<(), Fault> {
-        match &self.records {
-            Records::Text { dialect, bytes, .. } => dialect.scan(bytes, visitor),
-            Records::Arrow(rows) => rows.scan(visitor),
-        }
-    }
-
-    /// How much of the input it accounts for.
-    pub(crate) fn bytes(&self) -> u64 {
-        match &self.records {
-            Records::Text { range, .. } => range.end - range.start,
-            Records::Arrow(rows) => rows.bytes,
-        }
-    }
-
-    /// The bytes of text, or the rows of Arrow data, that come before it.
-    fn start(&self) -> u64 {
-        match &self.records {
-            Records::Text { range, .. } => range.start,
-            Records::Arrow(rows) => rows.before,
-        }
-    }
-
-    pub(crate) fn bad_row(&self, fault: Fault) -> Error {
-        match self.records {
-            Records::Text { .. } => self.input.bad_row(self.start(), fault),
-            Records::Arrow(_) => self.input.bad_arrow_row(self.start(), fault),
-        }
-    }
-
-    pub(crate) fn changed(&self) -> Error {
-        self.input.changed()
     }
 }

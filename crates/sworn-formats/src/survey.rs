@@ -1,16 +1,19 @@
 //! The two passes over a set of inputs.
 
 use sworn_query::schema::same_name;
-use sworn_query::{Batch, Field, Type};
+use sworn_query::{Batch, Field, Type, Value};
 
+use crate::account::Account;
+use crate::chunk::Chunk;
 use crate::convert::Converter;
 use crate::error::Error;
+use crate::first_pass::{FirstPass, SetAside};
 use crate::input::Input;
 use crate::names::{self, Names};
 use crate::parallel;
 use crate::record::MAX_FIELDS;
 use crate::rules::{Options, Rules};
-use crate::source::{Chunk, Source};
+use crate::source::Source;
 use crate::tally::{Columns, RUN_ROWS};
 
 const CHUNK_BYTES: usize = 2 << 20;
@@ -22,8 +25,12 @@ const BATCH_CELLS: usize = RUN_ROWS * MAX_FIELDS;
 #[derive(Debug)]
 pub struct Survey {
     sources: Vec<Source>,
+    rules: Rules,
     fields: Vec<Field>,
     missing: Vec<String>,
+    accounts: Vec<Account>,
+    /// The inputs' sizes as they were given.
+    sizes: Vec<u64>,
     chunk_bytes: usize,
 }
 
@@ -36,36 +43,67 @@ impl Survey {
         options: &Options,
         progress: &(dyn Fn(u64) + Sync),
     ) -> Result<Self, Error> {
-        Self::with_chunk_bytes(inputs, options, progress, CHUNK_BYTES)
+        Self::with_chunk_bytes(inputs, options, progress, None, CHUNK_BYTES)
     }
 
-    pub(crate) fn with_chunk_bytes(
+    /// As [`new`](Self::new), but a bad row goes to `set_aside`, if there is one, and is left out.
+    pub fn sifting<'a>(
         inputs: Vec<Input>,
-        options: &Options,
-        progress: &(dyn Fn(u64) + Sync),
+        options: &'a Options,
+        progress: &'a (dyn Fn(u64) + Sync),
+        set_aside: Option<SetAside<'a>>,
+    ) -> Result<Self, Error> {
+        Self::with_chunk_bytes(inputs, options, progress, set_aside, CHUNK_BYTES)
+    }
+
+    pub(crate) fn with_chunk_bytes<'a>(
+        inputs: Vec<Input>,
+        options: &'a Options,
+        progress: &'a (dyn Fn(u64) + Sync),
+        set_aside: Option<SetAside<'a>>,
         chunk_bytes: usize,
     ) -> Result<Self, Error> {
-        let rules = Rules::new(options)?;
+        let (rules, sizes) =
+            (Rules::new(options)?, Vec::from_iter(inputs.iter().map(Input::bytes)));
         let mut columns = Columns::new(&rules, &options.existing);
         // Headers come first, so that a wrong file is refused before a long one is read.
         let sources = inputs.into_iter().map(|input| Source::new(input, options, &rules));
         let mut sources = sources.collect::<Result<Vec<_>, _>>()?;
-        if sources.iter().all(Source::has_header) {
-            check_declared(&sources, options)?;
+        if sources.iter().all(Source::has_header) && options.reading.keep.is_empty() {
+            check_flags(&sources, options)?;
         }
-        for source in &mut sources {
-            source.tally(&rules, &mut columns, chunk_bytes, progress)?;
+        let mut pass = FirstPass { options, rules: &rules, chunk_bytes, progress, set_aside };
+        let mut findings = Vec::new();
+        for (source, &size) in sources.iter_mut().zip(&sizes) {
+            findings.push(pass.run(source, size, &mut columns)?);
             source.check_names(options)?;
         }
-        check_declared(&sources, options)?;
+        check_flags(&sources, options)?;
 
         let existing = options.existing.iter().map(|field| &field.name);
         let missing = existing.filter(|name| is_missing(name, &sources)).cloned().collect();
-        let fields = columns.fields().filter(|(field, is_blank)| {
-            !(*is_blank && is_null_object(&field.name, columns.names(), &sources))
+        let fields = columns.fields().filter(|(Field { name, .. }, is_blank)| {
+            !(rules.is_merged(name) || *is_blank && is_filler(name, columns.names(), &sources))
         });
-        let fields = fields.map(|(field, _)| field).collect();
-        Ok(Self { sources, fields, missing, chunk_bytes })
+        let fields = Vec::from_iter(fields.map(|(field, _)| field));
+        // A column that turned out to be text keeps its values as they were written.
+        let is_typed =
+            |name: &str| fields.iter().any(|it| same_name(&it.name, name) && it.ty != Type::Text);
+        sources.iter_mut().for_each(|source| source.spellings.0.retain(|(name, _)| is_typed(name)));
+        let accounts = sources.iter().zip(&findings);
+        let accounts = accounts.map(|(source, found)| Account::new(source, found, &fields, &rules));
+        let accounts = accounts.collect::<Result<_, _>>()?;
+        Ok(Self { sources, rules, fields, missing, accounts, sizes, chunk_bytes })
+    }
+
+    /// How each input was read.
+    pub fn accounts(&self) -> &[Account] {
+        &self.accounts
+    }
+
+    /// Whether some input has the column called `name`.
+    pub fn has(&self, name: &str) -> bool {
+        self.sources.iter().any(|source| source.has(name))
     }
 
     /// The existing columns, widened where the data needs it, then the new ones in order of
@@ -85,14 +123,6 @@ impl Survey {
         self.sources.iter().map(Source::rows).sum()
     }
 
-    /// Gives the field called `name`, if there is one, the wider type `ty`. A value that does
-    /// not fit it makes [`read`](Self::read) fail.
-    pub fn widen(&mut self, name: &str, ty: Type) {
-        if let Some(field) = self.fields.iter_mut().find(|field| same_name(&field.name, name)) {
-            field.ty = ty;
-        }
-    }
-
     /// The second pass: every row, in file order, as batches whose columns are exactly
     /// [`fields`](Self::fields).
     ///
@@ -103,22 +133,42 @@ impl Survey {
         progress: &(dyn Fn(u64) + Sync),
         mut sink: impl FnMut(Batch) -> Result<(), E>,
     ) -> Result<(), E> {
+        (0..self.sources.len()).try_for_each(|place| self.read_input(place, progress, &mut sink))
+    }
+
+    /// Up to `count` rows from the start.
+    pub fn first_rows(&self, count: usize) -> Result<Vec<Vec<Value>>, Error> {
+        let mut rows = Vec::new();
+        let outcome = self.read(&|_| {}, |batch| {
+            rows.extend((0..batch.rows().min(count - rows.len())).map(|row| batch.row(row)));
+            if rows.len() < count { Ok(()) } else { Err(None) }
+        });
+        outcome.err().flatten().map_or(Ok(rows), Err)
+    }
+
+    /// As [`read`](Self::read), for the input at `place` alone.
+    pub fn read_input<E: From<Error>>(
+        &self,
+        place: usize,
+        progress: &(dyn Fn(u64) + Sync),
+        mut sink: impl FnMut(Batch) -> Result<(), E>,
+    ) -> Result<(), E> {
         let names: Names = self.fields.iter().map(|field| &field.name).collect();
         let most_rows = BATCH_CELLS / self.fields.len().max(1);
-        let chunks =
-            self.sources.iter().flat_map(|source| source.plan(self.chunk_bytes, most_rows));
+        let (source, mut unreported) = (&self.sources[place], self.sizes[place]);
         let convert = |planned: Result<(Chunk<'_>, usize), Error>| {
             let (mut chunk, rows) = planned?;
             let mut converter = Converter::new(&self.fields, &names, rows);
             chunk.load()?;
-            chunk.scan(&mut converter).map_err(|fault| chunk.bad_row(fault))?;
+            let scanned = chunk.scan(&self.rules, &source.spellings, &mut converter);
+            scanned.map_err(|fault| chunk.bad_row(fault))?;
             let batch = converter.finish().filter(|batch| batch.rows() == rows);
-            Ok::<_, Error>((batch.ok_or_else(|| chunk.changed())?, chunk.bytes()))
+            Ok::<_, Error>((batch.ok_or_else(|| source.input.changed())?, chunk.bytes()))
         };
-        let mut unreported: u64 = self.sources.iter().map(|source| source.input.bytes()).sum();
-        parallel::in_order(chunks, convert, |converted| {
+        parallel::in_order(source.plan(self.chunk_bytes, most_rows), convert, |converted| {
             let (batch, bytes) = converted?;
             sink(batch)?;
+            let bytes = bytes.min(unreported);
             progress(bytes);
             unreported -= bytes;
             Ok::<_, E>(())
@@ -128,11 +178,14 @@ impl Survey {
     }
 }
 
-fn check_declared(sources: &[Source], options: &Options) -> Result<(), Error> {
-    let is_absent = |field: &&Field| !sources.iter().any(|source| source.has(&field.name));
-    let Some(absent) = options.declared.iter().find(is_absent) else { return Ok(()) };
+/// Refuses a flag that names a column which no input has.
+fn check_flags(sources: &[Source], options: &Options) -> Result<(), Error> {
+    let declared = options.declared.iter().map(|field| ("--type", &field.name));
+    let mut named = declared.chain(options.reading.keep.iter().map(|name| ("--keep", name)));
+    let absent = named.find(|(_, name)| !sources.iter().any(|source| source.has(name)));
+    let Some((flag, column)) = absent else { return Ok(()) };
     let names: Names = sources.iter().flat_map(|source| source.names.list()).collect();
-    Err(Error::NoSuchColumn { column: absent.name.clone(), columns: names.list().to_vec() })
+    Err(Error::NoSuchColumn { flag, column: column.clone(), columns: names.list().to_vec() })
 }
 
 fn is_missing(name: &str, sources: &[Source]) -> bool {
@@ -141,8 +194,10 @@ fn is_missing(name: &str, sources: &[Source]) -> bool {
         || !json.is_empty() && !json.iter().any(|source| source.has(name))
 }
 
-/// Whether a column without values is only the `null` of a JSON object that other lines have.
-fn is_null_object(name: &str, all: &[String], sources: &[Source]) -> bool {
-    all.iter().any(|other| names::is_member(other, name))
-        && !sources.iter().any(|s| s.has_header() && s.has(name))
+/// Whether a column without values is only a spare delimiter, or the `null` of a JSON object
+/// that other rows have.
+fn is_filler(name: &str, all: &[String], sources: &[Source]) -> bool {
+    let is_object = || all.iter().any(|other| names::is_member(other, name));
+    let mut having = sources.iter().filter(|source| source.has(name));
+    having.all(|source| if source.has_header() { source.is_unnamed(name) } else { is_object() })
 }

@@ -4,11 +4,12 @@ use std::ops::Range;
 
 use sworn_query::{Field, Type};
 
+use crate::account::Findings;
 use crate::datum::Datum;
 use crate::error::{Misfit, Problem, Reason};
 use crate::infer::Evidence;
 use crate::names::Names;
-use crate::record::{MAX_FIELDS, Raw, Visitor};
+use crate::record::{Example, MAX_FIELDS, Raw, Visitor};
 use crate::rules::{Rule, Rules};
 
 /// The most rows in a [`Run`].
@@ -56,7 +57,7 @@ impl<'a> Columns<'a> {
     }
 
     /// These columns and `later` together, unless that breaks a rule or a limit.
-    pub(crate) fn merged(&self, later: &Self) -> Option<Self> {
+    pub(crate) fn merged(&self, later: &Columns<'_>) -> Option<Self> {
         let mut merged = self.clone();
         for (name, (_, evidence)) in later.names().iter().zip(&later.states) {
             let column = merged.add(name).ok()?;
@@ -89,12 +90,15 @@ impl<'a> Columns<'a> {
 pub(crate) struct Run {
     pub(crate) range: Range<u64>,
     pub(crate) rows: usize,
+    /// Whether a row was left out since the run before.
+    pub(crate) follows_gap: bool,
 }
 
 /// Gathers what a chunk shows.
 pub(crate) struct Tally<'a> {
     pub(crate) columns: Columns<'a>,
     pub(crate) runs: Vec<Run>,
+    pub(crate) findings: Findings,
     start: u64,
     checks_rules: bool,
     scratch: Vec<u8>,
@@ -103,14 +107,27 @@ pub(crate) struct Tally<'a> {
 impl<'a> Tally<'a> {
     /// A tally of the chunk at `start` alone, which leaves rules to [`Columns::merged`].
     pub(crate) fn new(rules: &'a Rules, start: u64) -> Self {
-        let columns = Columns::new(rules, &[]);
-        Self { columns, runs: Vec::new(), start, checks_rules: false, scratch: Vec::new() }
+        Self { checks_rules: false, ..Self::checking(Columns::new(rules, &[]), start) }
     }
 
     /// A slower tally that goes on from `earlier` and stops at the very value that breaks a
     /// rule, even if it does so only together with values of other chunks.
     pub(crate) fn checking(earlier: Columns<'a>, start: u64) -> Self {
-        Self { columns: earlier, runs: Vec::new(), start, checks_rules: true, scratch: Vec::new() }
+        let (runs, findings, scratch) = Default::default();
+        Self { columns: earlier, runs, findings, start, checks_rules: true, scratch }
+    }
+
+    /// The offset at which the last row ended.
+    fn end(&self) -> u64 {
+        self.runs.last().map_or(self.start, |run| run.range.end)
+    }
+
+    #[cold]
+    fn note_stray(&mut self, column: usize, Raw { text, hint }: Raw<'_>) {
+        if self.columns.states[column].0.is_none_or(|rule| rule.ty != Type::Text) {
+            let example = Example { after: self.end(), text: text.to_owned(), hint };
+            self.findings.strays.push((self.columns.names()[column].clone(), example));
+        }
     }
 
     #[cold]
@@ -138,7 +155,9 @@ impl Visitor for Tally<'_> {
         if rule.is_none() && self.columns.rules.is_fixed() {
             return Err(Problem::UnknownColumn(self.columns.names()[column].clone()));
         }
-        evidence.observe(raw, rule.map(|rule| rule.ty), &mut self.scratch);
+        if evidence.observe(raw, rule.map(|rule| rule.ty), &mut self.scratch) {
+            self.note_stray(column, raw);
+        }
         if self.checks_rules { self.check(column, raw.text) } else { Ok(()) }
     }
 
@@ -152,15 +171,18 @@ impl Visitor for Tally<'_> {
         }
     }
 
+    fn cut_off(&mut self) {
+        let after = self.end();
+        self.findings.cut_off.get_or_insert((0, after)).0 += 1;
+    }
+
     #[inline]
-    fn end_row(&mut self, end: usize) {
+    fn end_row(&mut self, end: usize) -> Result<(), Problem> {
         let end = self.start + end as u64;
         match self.runs.last_mut() {
             Some(run) if run.rows < RUN_ROWS => (run.range.end, run.rows) = (end, run.rows + 1),
-            full => {
-                let start = full.map_or(self.start, |run| run.range.end);
-                self.runs.push(Run { range: start..end, rows: 1 });
-            }
+            _ => self.runs.push(Run { range: self.end()..end, rows: 1, follows_gap: false }),
         }
+        Ok(())
     }
 }

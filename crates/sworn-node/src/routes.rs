@@ -71,6 +71,7 @@ pub(crate) fn router(node: Node, limits: Limits, others: Router) -> Router {
         .route("/v1/publisher", get(callers::whereabouts))
         .route("/v1/tickets", post(callers::ticket))
         .route("/v1/streams/{name}/consents", post(writing::consents))
+        .route("/v1/streams/{name}/columns", get(writing::columns))
         .route("/v1/streams/{name}/rows", post(writing::rows))
         .route("/v1/streams/{name}/bookmarks/{bookmark}", get(writing::bookmark))
         .route("/v1/streams/{name}/consistency", get(reading::consistency))

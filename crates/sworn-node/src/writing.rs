@@ -10,10 +10,10 @@ use axum::http::{HeaderMap, StatusCode};
 use axum::response::{IntoResponse, Response};
 use futures_util::StreamExt;
 use sworn_client::internal::{
-    KEY_HEADER, KEY_RULE, LeftOut, MAX_BODY_BYTES, OutcomeBody, Provenance, ReceiptBody, is_key,
-    write_id,
+    ColumnBody, ColumnsBody, KEY_HEADER, KEY_RULE, LeftOut, MAX_BODY_BYTES, OutcomeBody,
+    Provenance, ReceiptBody, is_key, write_id,
 };
-use sworn_formats::{Input, Options, Survey};
+use sworn_formats::{Input, Options, Reading, Survey};
 use sworn_proof::Claim;
 use sworn_query::{Batch, Field, Type};
 use sworn_store::{
@@ -75,7 +75,7 @@ pub(crate) async fn rows(
     let rate = affordable_rate(&shared);
     let key =
         headers.get(KEY_HEADER).map(|key| String::from_utf8_lossy(key.as_bytes()).into_owned());
-    let Provenance { file, lines_skipped, bookmark, from, to } = provenance;
+    let Provenance { bookmark, from, to } = provenance;
     let bookmark = bookmark.map(|name| Bookmark { name, from, to });
     let marks = bookmark.iter().flat_map(|mark| [&mark.name, &mark.to]);
     if !key.iter().chain(marks).all(|text| is_key(text)) {
@@ -87,9 +87,9 @@ pub(crate) async fn rows(
 
     let parse = move |shared: &Shared| {
         let key = key.map(|key| IdempotencyKey::new(&key, &body));
-        let input = Input::from_bytes(file.as_deref().unwrap_or("the body"), body)
-            .skipping_lines(lines_skipped.min(1 << 62));
-        let (fields, batches) = parse(shared, input, &survey_options(&claim.state), &mut room)?;
+        let options = Options { reading: Reading::unattended(), ..survey_options(&claim.state) };
+        let (fields, batches) =
+            parse(shared, Input::from_bytes("the body", body), &options, &mut room)?;
         Ok((Delivery { stream: name, user, fields, batches, key, bookmark, rate }, room))
     };
     let (delivery, room) = shared.work(&shared.parsers, parse).await?;
@@ -174,6 +174,18 @@ pub(crate) async fn consents(
             .map_err(|error| failure(&error))
     };
     outcome(shared.work(&shared.parsers, take).await?)
+}
+
+pub(crate) async fn columns(
+    State(shared): State<Arc<Shared>>,
+    Path(name): Path<String>,
+    headers: HeaderMap,
+) -> Result<Response, Refusal> {
+    let (_, claim) = producer(&shared, &headers, &name)?;
+    let Options { existing, time, fixed, computed, .. } = survey_options(&claim.state);
+    let columns =
+        existing.into_iter().map(|Field { name, ty }| ColumnBody { name, ty: ty.to_string() });
+    json(&ColumnsBody { columns: columns.collect(), time, fixed, computed })
 }
 
 pub(crate) async fn bookmark(

@@ -41,5 +41,5 @@ pub use sql::{
 pub use summary::{Outline, Summary};
 pub use time::{Interval, Timestamp};
 pub use types::{TimeUnit, Type, UnknownType};
-pub use value::{Cell, Value, double_to_word, wide_to_bytes};
+pub use value::{Cell, Value, bytes_to_wide, double_to_word, wide_to_bytes, word_to_double};
 pub use windows::{Position, Windows};

@@ -143,7 +143,8 @@ pub fn double_to_word(double: f64) -> i64 {
     if double.is_nan() { NAN } else { flip_negative((double + 0.0).to_bits() as i64) }
 }
 
-pub(crate) fn word_to_double(word: i64) -> f64 {
+/// The double that `word` stores.
+pub fn word_to_double(word: i64) -> f64 {
     f64::from_bits(flip_negative(word) as u64)
 }
 
@@ -157,7 +158,8 @@ pub fn wide_to_bytes(units: i128) -> [u8; 16] {
     (units ^ i128::MIN).to_be_bytes()
 }
 
-pub(crate) fn bytes_to_wide(bytes: &[u8]) -> i128 {
+/// The units of the long decimal that `bytes` store.
+pub fn bytes_to_wide(bytes: &[u8]) -> i128 {
     bytes.try_into().map_or(0, |bytes| i128::from_be_bytes(bytes) ^ i128::MIN)
 }
 

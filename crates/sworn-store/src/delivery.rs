@@ -71,6 +71,11 @@ pub struct Receipt {
     pub tally: Tally,
 }
 
+impl Bookmark {
+    /// As `from`, it moves a bookmark from wherever that stands.
+    pub const ANYWHERE: &str = "*";
+}
+
 impl IdempotencyKey {
     /// The key of a request with this body.
     pub fn new(key: &str, body: &[u8]) -> Self {
@@ -123,9 +128,10 @@ impl Sealing<'_> {
                 (slot.0, &user.name),
             )
         };
-        if position(catalogue, slot, user, name)? != *from {
+        let position = position(catalogue, slot, user, name)?;
+        if position != *from && from != Bookmark::ANYWHERE {
             return Err(Error::BookmarkMoved);
-        } else if from.is_empty() && count()? >= Some(MAX_BOOKMARKS) {
+        } else if position.is_empty() && count()? >= Some(MAX_BOOKMARKS) {
             return Err(Error::TooManyBookmarks(MAX_BOOKMARKS));
         }
         catalogue

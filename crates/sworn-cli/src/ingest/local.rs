@@ -4,167 +4,164 @@ use std::path::Path;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
+use indicatif::ProgressBar;
 use sworn_client::WriteId;
 use sworn_client::internal::write_id;
-use sworn_engine::Definition;
 use sworn_formats::{Input, Options, Survey};
-use sworn_proof::{Layout, State};
-use sworn_query::{Batch, Field, Schema, Type};
+use sworn_query::Batch;
 use sworn_store::{Bookmark, Error, Report, Step, Store, Stream, Tally, User, Writer};
 
-use super::source::{Live, STANDARD_INPUT, Source, Whole};
-use super::{Shape, summary};
+use super::intake::{self, Intake};
+use super::shape::{self, Shape};
+use super::source::{Live, Source};
+use super::summary;
 use crate::failure::Failure;
 use crate::report;
 
 /// The rows of a live input get their covers this often.
 const COVER_PERIOD: Duration = Duration::from_secs(1);
+const PIECE_BYTES: usize = 4 << 20;
 
 pub(super) struct Local<'a> {
-    pub(super) dir: &'a Path,
-    pub(super) stream: &'a str,
-    pub(super) shape: &'a Shape,
-}
-
-/// How many rows went in, and what policy did.
-#[derive(Default)]
-struct Added {
+    dir: &'a Path,
+    stream: &'a str,
+    shape: &'a Shape,
+    /// `None` until the directory is made, which waits until there are good rows.
+    store: Option<Arc<Store>>,
+    /// How many rows went in, and what policy did.
     rows: u64,
     tally: Tally,
 }
 
-impl Local<'_> {
-    pub(super) fn ingest(&self, source: Source) -> Result<Option<WriteId>, Failure> {
-        let start = Instant::now();
-        let mut store = match Store::open(self.dir) {
+impl<'a> Local<'a> {
+    pub(super) fn open(dir: &'a Path, stream: &'a str, shape: &'a Shape) -> Result<Self, Failure> {
+        let store = match Store::open(dir) {
             Err(Error::NotADataDirectory(_)) => None,
             store => Some(store?),
         };
-        let before = self.find(store.as_ref())?.map(|stream| stream.claim.state);
-        before.iter().try_for_each(|state| self.shape.check(state))?;
-        let (Added { rows, tally }, missing) = match source {
-            Source::Whole(inputs) => self.add_whole(&mut store, inputs)?,
-            Source::Live(live) => (self.add_live(&mut store, live)?, Vec::new()),
+        let local = Self { dir, stream, shape, store, rows: 0, tally: Tally::default() };
+        local.find()?.iter().try_for_each(|stream| shape.check(&stream.claim.state))?;
+        Ok(local)
+    }
+
+    /// How rows are read for the stream as it is now.
+    pub(super) fn options(&self) -> Result<Options, Failure> {
+        let options = self.find()?.map(|stream| sworn_node::survey_options(&stream.claim.state));
+        Ok(Options { declared: self.shape.types.clone(), ..options.unwrap_or_default() })
+    }
+
+    pub(super) fn sightings(&self, inputs: &[Input]) -> Result<Vec<Bookmark>, Failure> {
+        intake::sightings(inputs, self.stream, |name| self.recall(name))
+    }
+
+    pub(super) fn ingest(
+        mut self,
+        source: Source,
+        mut intake: Intake<'_>,
+    ) -> Result<Option<WriteId>, Failure> {
+        let before = self.find()?.map(|stream| stream.claim.state);
+        let start = Instant::now();
+        let missing = match source {
+            Source::Whole(inputs) => self.add_whole(inputs, &mut intake)?,
+            Source::Live(live) => self.add_live(live, &mut intake).map(|()| Vec::new())?,
         };
-        let Some(after) = self.find(store.as_ref())?.map(|stream| stream.claim.state) else {
+        let Some(after) = self.find()?.map(|stream| stream.claim.state) else {
             return Err(Failure::invalid(
                 "the input ended before its first row, so no stream was made",
             ));
         };
-        let (rows, total) = (report::rows(rows), indicatif::HumanCount(after.row_count()));
+        let (rows, total) = (report::rows(self.rows), indicatif::HumanCount(after.row_count()));
         report::note(format_args!(
             "{}: added {rows} in {:.2?}, {total} in all",
             after.name,
             start.elapsed()
         ));
-        summary::describe_tally(&tally);
+        summary::describe_tally(&self.tally);
         summary::describe_changes(before.as_ref(), &after, &missing);
         Ok(Some(write_id(&after.name, after.origin, after.rows.end)))
     }
 
-    /// Returns what was added, and which columns the rows lacked.
+    /// Returns the columns that the rows lacked.
     fn add_whole(
-        &self,
-        store: &mut Option<Arc<Store>>,
-        inputs: Vec<Whole>,
-    ) -> Result<(Added, Vec<String>), Failure> {
-        let open = |input| match input {
-            Whole::File(path) => Input::open(&path),
-            Whole::StandardInput(reader) => Input::spool(STANDARD_INPUT, reader),
-        };
-        let inputs = inputs.into_iter().map(open).collect::<Result<Vec<_>, _>>()?;
-        let bar = progress_bar(2 * inputs.iter().map(Input::bytes).sum::<u64>());
-        let mut added = Added::default();
-        let (survey, writer) = self.add(store, inputs, None, &bar, &mut added)?;
-        bar.set_message("indexing");
-        self.cover(&writer, &bar);
-        Ok((added, survey.missing().to_vec()))
+        &mut self,
+        inputs: Vec<Input>,
+        intake: &mut Intake<'_>,
+    ) -> Result<Vec<String>, Failure> {
+        let is_new = self.find()?.is_none();
+        let survey = intake.survey_whole(inputs.clone(), self.options()?)?;
+        let sightings = intake.bar.suspend(|| self.sightings(&inputs))?;
+        let writer = self.add(&survey, is_new, sightings, intake)?;
+        intake.bar.set_message("indexing");
+        self.cover(&writer, &intake.bar);
+        Ok(survey.missing().to_vec())
     }
 
     /// The lock is let go between pieces, so that a server can start and take it over.
-    fn add_live(&self, store: &mut Option<Arc<Store>>, live: Live) -> Result<Added, Failure> {
-        let known = store.clone().zip(self.find(store.as_ref())?);
-        let recall = |name: &str| {
-            known.map_or(Ok(String::new()), |(store, stream)| {
-                Ok(store.snapshot()?.bookmark(&stream, &User::owner(), name)?)
-            })
-        };
-        let (bar, mut added, mut covered) =
-            (ProgressBar::hidden(), Added::default(), Instant::now());
-        let outcome = live.drain(recall, |name, piece, bookmark| {
-            let input = Input::from_bytes(name, piece.bytes).skipping_lines(piece.lines_skipped);
-            let (_, writer) = self.add(store, vec![input], bookmark, &bar, &mut added)?;
+    fn add_live(&mut self, live: Live, intake: &mut Intake<'_>) -> Result<(), Failure> {
+        let (mut pieces, mut covered) =
+            (live.open(PIECE_BYTES, |name| self.recall(name))?, Instant::now());
+        let outcome = pieces.try_for_each(|piece| {
+            let ((input, bookmark), is_new) = (piece?, self.find()?.is_none());
+            let (survey, _) = intake.survey(vec![input], self.options()?)?;
+            let writer = self.add(&survey, is_new, Vec::from_iter(bookmark), intake)?;
             if covered.elapsed() > COVER_PERIOD {
-                self.cover(&writer, &bar);
+                self.cover(&writer, &intake.bar);
                 covered = Instant::now();
             }
-            Ok(())
+            Ok::<_, Failure>(())
         });
-        match (outcome, store.as_ref().filter(|_| added.rows > 0)) {
-            (Ok(()), Some(store)) => self.cover(&Writer::open(store, || {})?, &bar),
+        match (outcome, self.store.as_ref().filter(|_| self.rows > 0)) {
+            (Ok(()), Some(store)) => self.cover(&Writer::open(store, || {})?, &intake.bar),
             (Err(failure), Some(_)) => {
                 return Err(
-                    failure.and(format_args!("{} went in before that", report::rows(added.rows)))
+                    failure.and(format_args!("{} went in before that", report::rows(self.rows)))
                 );
             }
             (outcome, None) => outcome?,
         }
-        Ok(added)
+        Ok(())
     }
 
-    /// Makes one write of all the rows of `inputs`.
+    /// Makes one write of all the rows of a survey, which was for a stream that `is_new` or not.
     fn add(
-        &self,
-        store: &mut Option<Arc<Store>>,
-        inputs: Vec<Input>,
-        bookmark: Option<Bookmark>,
-        bar: &ProgressBar,
-        added: &mut Added,
-    ) -> Result<(Survey, Writer), Failure> {
-        let (before, name) = (self.find(store.as_ref())?, || self.stream.to_owned());
-        let options = match &before {
-            Some(stream) => sworn_node::survey_options(&stream.claim.state),
-            None => Options { time: self.shape.time.clone(), ..Options::default() },
-        };
-        let survey = Survey::new(
-            inputs,
-            &Options { declared: self.shape.types.clone(), ..options },
-            &|bytes| bar.inc(bytes),
-        )?;
-        let append = |rows| Step::Append(name(), survey.fields().to_vec(), rows);
-        // Nothing is created until the files are known to be good.
-        let was_public = before.as_ref().is_some_and(|stream| stream.claim.state.public);
-        let first = match before {
-            Some(_) => append(Batch::default()),
-            None => Step::Create(name(), Box::new(self.shape.define(survey.fields())?)),
+        &mut self,
+        survey: &Survey,
+        is_new: bool,
+        bookmarks: Vec<Bookmark>,
+        Intake { flags, bar, .. }: &Intake<'_>,
+    ) -> Result<Writer, Failure> {
+        let (fields, name) = (survey.fields(), || self.stream.to_owned());
+        let append = |rows| Step::Append(name(), fields.to_vec(), rows);
+        let was_public = self.find()?.is_some_and(|stream| stream.claim.state.public);
+        let first = match is_new {
+            true => {
+                let definition =
+                    self.shape.define(fields, shape::event_time(fields, flags.time())?)?;
+                Step::Create(name(), Box::new(definition))
+            }
+            false => append(Batch::default()),
         };
 
-        let store = store
-            .take()
-            .map_or_else(|| Store::publisher(self.dir), Ok)
-            .map(|opened| store.insert(opened))?;
-        let writer = Writer::open(store, || bar.suspend(report::waiting))?;
+        let store = self.store.take().map_or_else(|| Store::publisher(self.dir), Ok)?;
+        let writer = Writer::open(self.store.insert(store), || bar.suspend(report::waiting))?;
         bar.set_message("sealing");
         let mut write = writer.begin()?;
         write.take(first)?;
         survey.read(&|bytes| bar.inc(bytes), |rows| {
             write.take(append(rows)).map(drop).map_err(Failure::from)
         })?;
-        let last = [
-            bookmark.map(|bookmark| Step::Bookmark(name(), bookmark)),
-            (self.shape.public && !was_public)
-                .then(|| Step::Script(format!("GRANT SELECT ON STREAM {} TO PUBLIC", self.stream))),
-        ];
-        last.into_iter()
-            .flatten()
+        let grant = (self.shape.public && !was_public)
+            .then(|| Step::Script(format!("GRANT SELECT ON STREAM {} TO PUBLIC", self.stream)));
+        let bookmarks = bookmarks.into_iter().map(|bookmark| Step::Bookmark(name(), bookmark));
+        bookmarks
+            .chain(grant)
             .chain([Step::Tick(name())])
             .try_for_each(|step| write.take(step).map(drop))?;
         let Report { tally, notices, .. } = write.commit()?;
         bar.suspend(|| notices.iter().for_each(report::note));
-        added.rows += survey.rows() - tally.left_out();
-        added.tally.add(tally);
-        Ok((survey, writer))
+        self.rows += survey.rows() - tally.left_out();
+        self.tally.add(tally);
+        Ok(writer)
     }
 
     fn cover(&self, writer: &Writer, bar: &ProgressBar) {
@@ -177,73 +174,17 @@ impl Local<'_> {
         }
     }
 
-    fn find(&self, store: Option<&Arc<Store>>) -> Result<Option<Stream>, Error> {
-        let stream = store.map(|store| store.snapshot()?.find(self.stream)).transpose()?;
+    /// Where the owner's bookmark called `name` stands.
+    fn recall(&self, name: &str) -> Result<String, Failure> {
+        let Some((store, stream)) = self.store.as_ref().zip(self.find()?) else {
+            return Ok(String::new());
+        };
+        Ok(store.snapshot()?.bookmark(&stream, &User::owner(), name)?)
+    }
+
+    fn find(&self) -> Result<Option<Stream>, Error> {
+        let stream =
+            self.store.as_ref().map(|store| store.snapshot()?.find(self.stream)).transpose()?;
         Ok(stream.flatten().filter(|stream| !stream.claim.state.is_dropped))
     }
-}
-
-impl Shape {
-    /// For a stream that exists, a flag may only repeat what it has.
-    fn check(&self, State { name, schema, layout, .. }: &State) -> Result<(), Failure> {
-        let index: Vec<Option<usize>> =
-            self.index.iter().map(|column| schema.find(column.trim())).collect();
-        let is_same_index = index.iter().all(|id| id.is_some_and(|id| layout.index.contains(&id)));
-        let (flag, kept) = if self
-            .time
-            .as_ref()
-            .is_some_and(|time| schema.find(time) != Some(schema.time()))
-        {
-            ("--time", schema.list(&[schema.time()]))
-        } else if self.layout.is_some_and(|kind| kind != layout.kind) {
-            ("--layout", layout.kind.to_string())
-        } else if self.block.is_some_and(|rows| rows != layout.block_rows) {
-            ("--block", layout.block_rows.to_string())
-        } else if !is_same_index {
-            (
-                "--index",
-                if layout.index.is_empty() { "none".into() } else { schema.list(&layout.index) },
-            )
-        } else {
-            return Ok(());
-        };
-        Err(Failure::invalid(format!(
-            "{flag} applies only to a new stream, and {name} has {kept}; leave the flag out, or see ALTER STREAM"
-        )))
-    }
-
-    fn define(&self, fields: &[Field]) -> Result<Definition, Failure> {
-        let times: Vec<&str> = fields
-            .iter()
-            .filter(|field| matches!(field.ty, Type::Timestamp(_)))
-            .map(|field| field.name.as_str())
-            .collect();
-        let time = match (&self.time, times.as_slice()) {
-            (Some(time), _) => Some(time.as_str()),
-            (None, [] | [_]) => times.first().copied(),
-            (None, _) => {
-                return Err(Failure::invalid(format!(
-                    "several columns hold times ({}); name the event time with --time",
-                    times.join(", ")
-                )));
-            }
-        };
-        let schema = Schema::new(fields, time).map_err(Failure::invalid)?;
-        let index: Vec<String> = self.index.iter().map(|column| column.trim().to_owned()).collect();
-        Ok(Definition::new(
-            schema,
-            self.layout.unwrap_or_default(),
-            &index,
-            self.block.unwrap_or(Layout::DEFAULT_BLOCK_ROWS),
-        )?)
-    }
-}
-
-fn progress_bar(bytes: u64) -> ProgressBar {
-    let style = ProgressStyle::with_template("{msg:9} {wide_bar} {percent:>3}% {elapsed}")
-        .unwrap_or_else(|_| ProgressStyle::default_bar());
-    ProgressBar::new(bytes)
-        .with_style(style)
-        .with_message("checking")
-        .with_finish(ProgressFinish::AndClear)
 }

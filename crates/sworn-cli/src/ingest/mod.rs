@@ -1,7 +1,12 @@
 //! `sworn ingest`: files, pipes and growing files into a stream.
 
+mod intake;
 mod local;
+mod preview;
+mod reading;
+mod rejects;
 mod remote;
+mod shape;
 mod source;
 mod summary;
 
@@ -9,9 +14,14 @@ use std::io::Write;
 use std::path::PathBuf;
 
 use clap::Args;
-use sworn_proof::LayoutKind;
-use sworn_query::{Field, Type};
+use sworn_formats::Options;
 
+use self::intake::Intake;
+use self::local::Local;
+pub(crate) use self::reading::ReadingFlags;
+use self::rejects::Rejects;
+use self::remote::Remote;
+use self::shape::Shape;
 use self::source::Source;
 use crate::failure::Failure;
 use crate::report;
@@ -19,14 +29,20 @@ use crate::target::{WriteFlags, WriteTarget};
 
 #[derive(Args)]
 pub(crate) struct Ingest {
-    /// CSV, JSON Lines or Arrow IPC files; - is standard input
+    /// CSV and its kin, JSON, Parquet, Arrow, xlsx or access logs, also gzip or zstd; - is standard input
     #[arg(value_name = "FILE", required = true)]
     files: Vec<PathBuf>,
     /// The stream to create or append to
-    #[arg(long, value_name = "NAME")]
-    stream: String,
+    #[arg(long, value_name = "NAME", required_unless_present = "dry_run")]
+    stream: Option<String>,
     #[command(flatten)]
     target: WriteFlags,
+    /// Show the dialect, the types and the first rows, and store nothing
+    #[arg(long, conflicts_with_all = ["follow", "receipt"])]
+    dry_run: bool,
+    /// Put bad rows in this file, with the reasons, and go on [default: STREAM.rejected.csv]
+    #[arg(long, value_name = "FILE")]
+    skip_bad: Option<Option<PathBuf>>,
     /// Keep reading one file as it grows and rotates, from where the last run stopped
     #[arg(long)]
     follow: bool,
@@ -38,60 +54,83 @@ pub(crate) struct Ingest {
     receipt: bool,
     #[command(flatten)]
     shape: Shape,
-}
-
-/// What only a directory's owner can say of a stream.
-#[derive(Args, Default, PartialEq)]
-struct Shape {
-    /// The column of event times [default: the only timestamp column, or else the arrival time]
-    #[arg(long, value_name = "COL")]
-    time: Option<String>,
-    /// Set a column's type instead of inferring it; repeat for more
-    #[arg(long = "type", value_name = "COL=TYPE", value_parser = field)]
-    types: Vec<Field>,
-    /// Columns that queries will filter on
-    #[arg(long, value_name = "COL,…", value_delimiter = ',')]
-    index: Vec<String>,
-    /// The trees to build: auto, tm, tmkd, dmkd or emkd [default: auto]
-    #[arg(long, value_name = "L")]
-    layout: Option<LayoutKind>,
-    /// Rows in a block [default: 4096]
-    #[arg(long, value_name = "N")]
-    block: Option<u32>,
-    /// Let anyone read the stream through a server
-    #[arg(long)]
-    public: bool,
-}
-
-fn field(text: &str) -> Result<Field, String> {
-    let (name, ty) =
-        text.rsplit_once('=').ok_or("write a column and its type as price=decimal(9,2)")?;
-    Ok(Field::new(name.trim(), ty.parse::<Type>().map_err(|why| why.to_string())?))
+    #[command(flatten)]
+    reading: ReadingFlags,
 }
 
 impl Ingest {
     pub(crate) fn run(self) -> Result<(), Failure> {
-        sworn_engine::check_name(&self.stream)?;
-        let (Self { stream, shape, idempotency_key: key, .. }, target) =
-            (&self, self.target.resolve()?);
-        let source = Source::new(&self.files, self.follow)?;
-        let write = match target {
+        let Self { stream, shape, idempotency_key: key, .. } = &self;
+        stream.iter().try_for_each(|stream| sworn_engine::check_name(stream))?;
+        let usual = || format!("{}.rejected.csv", stream.as_deref().unwrap_or("STREAM")).into();
+        let rejects = self
+            .skip_bad
+            .clone()
+            .map(|path| Rejects::new(path.unwrap_or_else(usual), self.dry_run));
+        let intake = Intake::new(&self.reading, rejects.transpose()?);
+        let Some(stream) = stream else {
+            return self.preview(intake, Options::default(), |_| Ok(()));
+        };
+
+        let write = match self.target.resolve()? {
             WriteTarget::Data(_) if key.is_some() => {
                 return Err(Failure::invalid("--idempotency-key goes with --server"));
             }
-            WriteTarget::Data(dir) => local::Local { dir: &dir, stream, shape }.ingest(source)?,
+            WriteTarget::Data(dir) => {
+                let local = Local::open(&dir, stream, shape)?;
+                if self.dry_run {
+                    return self
+                        .preview(intake, local.options()?, |it| local.sightings(it).map(drop));
+                }
+                local.ingest(self.source()?, intake)?
+            }
             WriteTarget::Server(_) if *shape != Shape::default() => {
                 return Err(Failure::invalid(
                     "a producer only adds rows; give the stream its columns and options with `sworn sql \"CREATE STREAM …\"`",
                 ));
             }
             WriteTarget::Server(producer) => {
-                remote::Remote::new(&producer, stream, key.as_deref()).ingest(source)?
+                let remote = Remote::new(producer, stream, key.as_deref());
+                if self.dry_run {
+                    return self
+                        .preview(intake, remote.options()?, |it| remote.sightings(it).map(drop));
+                }
+                remote.ingest(self.source()?, intake)?
             }
         };
         match write.filter(|_| self.receipt) {
             Some(write) => report::output(|out| writeln!(out, "{write}")).map(drop),
             None => Ok(()),
         }
+    }
+
+    fn source(&self) -> Result<Source, Failure> {
+        let source = Source::new(&self.files, self.follow)?;
+        if let Source::Live(_) = source {
+            self.reading.check_live()?;
+        }
+        Ok(source)
+    }
+
+    /// A dry run, for a `stream` with these options. `recognise` warns of files that it has.
+    fn preview(
+        &self,
+        mut intake: Intake<'_>,
+        stream: Options,
+        recognise: impl FnOnce(&[sworn_formats::Input]) -> Result<(), Failure>,
+    ) -> Result<(), Failure> {
+        let inputs = source::open_all(&self.files)?;
+        recognise(&inputs)?;
+        let kept = (!stream.existing.is_empty()).then(|| stream.time.clone());
+        let survey = intake
+            .survey_whole(inputs, Options { declared: self.shape.types.clone(), ..stream })?;
+        intake.bar.finish_and_clear();
+        if let Some(time) = kept {
+            return preview::show(&survey, time.as_deref());
+        }
+        // The columns are worth seeing most when they cannot make a stream.
+        let time = shape::event_time(survey.fields(), self.reading.time());
+        preview::show(&survey, *time.as_ref().unwrap_or(&Some("not evident")))?;
+        self.shape.define(survey.fields(), time?).map(drop)
     }
 }

@@ -1,22 +1,26 @@
 //! Ingest through a publisher's HTTP route.
+//!
+//! Files are read here, against the stream's columns, and travel as Arrow. So they are read as
+//! the owner's would be, and what an access log leaves out never leaves this machine.
 
-use std::fs::File;
-use std::io::{self, Read};
-use std::os::fd::AsRawFd;
-use std::path::{Path, PathBuf};
+use std::mem;
 use std::time::{Duration, Instant};
 
-use sworn_client::internal::{self, LeftOut, MAX_BODY_BYTES, Provenance};
+use sworn_client::internal::{self, ColumnsBody, LeftOut, MAX_BODY_BYTES, Provenance};
 use sworn_client::{Producer, WriteId};
-use sworn_formats::{Feed, Piece};
+use sworn_formats::{ArrowStream, Input, Options, Survey};
+use sworn_query::{Batch, Field};
 use sworn_store::{Bookmark, Tally};
 
-use super::source::{STANDARD_INPUT, Source, Whole};
+use super::intake::{self, Intake};
+use super::source::{Live, Source};
 use crate::failure::Failure;
 use crate::report;
 
 /// A live input outlasts a restart of the publisher, and most outages.
 const LIVE_PATIENCE: Duration = Duration::from_secs(3600);
+/// A piece must be one write, and its nulls take room once it is Arrow.
+const PIECE_BYTES: usize = 512 << 10;
 
 pub(super) struct Remote<'a> {
     producer: Producer,
@@ -30,37 +34,40 @@ pub(super) struct Remote<'a> {
 }
 
 impl<'a> Remote<'a> {
-    pub(super) fn new(producer: &Producer, stream: &'a str, key: Option<&'a str>) -> Self {
-        Self {
-            producer: producer.clone(),
-            stream,
-            key,
-            writes: 0,
-            rows: [0; 2],
-            tally: Tally::default(),
-            last: None,
-        }
+    pub(super) fn new(producer: Producer, stream: &'a str, key: Option<&'a str>) -> Self {
+        Self { producer, stream, key, writes: 0, rows: [0; 2], tally: Tally::default(), last: None }
     }
 
-    pub(super) fn ingest(mut self, source: Source) -> Result<Option<WriteId>, Failure> {
+    /// How rows are read for the stream as it is now.
+    pub(super) fn options(&self) -> Result<Options, Failure> {
+        let ColumnsBody { columns, time, fixed, computed } =
+            internal::columns(&self.producer, self.stream)?;
+        let existing =
+            columns.into_iter().map(|it| it.ty.parse().map(|ty| Field::new(&it.name, ty)));
+        let existing = existing.collect::<Result<_, _>>().map_err(Failure::failed)?;
+        Ok(Options { existing, time, fixed, computed, ..Options::default() })
+    }
+
+    /// With an idempotency key, a second run is meant, and adds nothing.
+    pub(super) fn sightings(&self, inputs: &[Input]) -> Result<Vec<Bookmark>, Failure> {
+        let recall = |name: &str| self.key.map_or_else(|| self.recall(name), |_| Ok(String::new()));
+        intake::sightings(inputs, self.stream, recall)
+    }
+
+    pub(super) fn ingest(
+        mut self,
+        source: Source,
+        mut intake: Intake<'_>,
+    ) -> Result<Option<WriteId>, Failure> {
         let start = Instant::now();
         let outcome = match source {
-            Source::Whole(inputs) => {
-                inputs.into_iter().try_for_each(|input| self.send_whole(input))
-            }
+            Source::Whole(inputs) => self.send_whole(inputs, &mut intake),
             Source::Live(_) if self.key.is_some() => {
                 Err(Failure::invalid("--idempotency-key needs an input that ends"))
             }
-            Source::Live(live) => {
-                let (producer, stream) = (self.producer.clone(), self.stream);
-                let recall = |name: &str| Ok(internal::bookmark(&producer, stream, name)?);
-                live.drain(recall, |name, piece, bookmark| {
-                    self.send(name, piece, bookmark)?;
-                    self.producer = producer.clone().patience(LIVE_PATIENCE);
-                    Ok(())
-                })
-            }
+            Source::Live(live) => self.send_live(live, &mut intake),
         };
+        intake.bar.finish_and_clear();
         if outcome.is_ok() || self.writes > 0 {
             let [added, repeated] = self.rows;
             let repeated = if repeated > 0 {
@@ -79,68 +86,62 @@ impl<'a> Remote<'a> {
         outcome.map(|()| self.last)
     }
 
-    fn send_whole(&mut self, input: Whole) -> Result<(), Failure> {
-        let (name, mut reader): (_, Box<dyn Read>) = match input {
-            Whole::File(path) => (
-                path.display().to_string(),
-                Box::new(File::open(&path).map_err(Failure::at(&path))?),
-            ),
-            Whole::StandardInput(reader) => (STANDARD_INPUT.to_owned(), reader),
-        };
-        let mut bytes = Vec::new();
-        reader
-            .by_ref()
-            .take(MAX_BODY_BYTES as u64 + 1)
-            .read_to_end(&mut bytes)
-            .map_err(Failure::at(Path::new(&name)))?;
-        if bytes.len() <= MAX_BODY_BYTES {
-            return self.send(
-                &name,
-                Piece { bytes, lines_skipped: 0, position: String::new() },
-                None,
-            );
-        }
-        // Only a file is cut at the same places on every run, which an idempotency key relies on.
-        let (mut path, mut _spool) = (PathBuf::from(&name), None);
-        if !path.is_file() || name == STANDARD_INPUT {
-            let mut spool = tempfile::tempfile().map_err(Failure::failed)?;
-            io::copy(&mut bytes.as_slice().chain(reader), &mut spool).map_err(Failure::failed)?;
-            (path, _spool) = (format!("/proc/self/fd/{}", spool.as_raw_fd()).into(), Some(spool));
-        }
-        report::note(format_args!(
-            "{name} is over {} MiB, so it goes in several writes",
-            MAX_BODY_BYTES >> 20
-        ));
-        let mut feed = Feed::file(&path)?;
-        while let Some(piece) = feed.next_piece(MAX_BODY_BYTES / 4)? {
-            self.send(&name, piece, None)?;
+    /// A file is cut at the same places on every run, which an idempotency key relies on.
+    fn send_whole(&mut self, inputs: Vec<Input>, intake: &mut Intake<'_>) -> Result<(), Failure> {
+        let survey = intake.survey_whole(inputs.clone(), self.options()?)?;
+        let (bar, body) = (&intake.bar, Body::of(&survey));
+        bar.set_message("sending");
+        for (place, sighting) in bar.suspend(|| self.sightings(&inputs))?.into_iter().enumerate() {
+            let (mut stream, writes) = (body.start()?, self.writes);
+            survey.read_input(place, &|bytes| bar.inc(bytes), |rows| {
+                let rows = body.select(rows);
+                if stream.could_pass(MAX_BODY_BYTES, &rows) {
+                    if self.writes == writes {
+                        let (name, limit) = (inputs[place].name(), MAX_BODY_BYTES >> 20);
+                        bar.suspend(|| report::note(format_args!(
+                            "the rows of {name} may take over {limit} MiB, so they go in several writes"
+                        )));
+                    }
+                    self.send(mem::replace(&mut stream, body.start()?), None)?;
+                }
+                stream.push(&rows).map_err(Failure::failed)
+            })?;
+            self.send(stream, Some(sighting))?;
         }
         Ok(())
     }
 
-    fn send(
-        &mut self,
-        name: &str,
-        piece: Piece,
-        bookmark: Option<Bookmark>,
-    ) -> Result<(), Failure> {
+    fn send_live(&mut self, live: Live, intake: &mut Intake<'_>) -> Result<(), Failure> {
+        live.open(PIECE_BYTES, |name| self.recall(name))?.try_for_each(|piece| {
+            let (input, bookmark) = piece?;
+            let (survey, _) = intake.survey(vec![input], self.options()?)?;
+            let body = Body::of(&survey);
+            let mut stream = body.start()?;
+            survey
+                .read(&|_| {}, |rows| stream.push(&body.select(rows)).map_err(Failure::failed))?;
+            self.send(stream, bookmark)?;
+            self.producer = self.producer.clone().patience(LIVE_PATIENCE);
+            Ok(())
+        })
+    }
+
+    fn recall(&self, name: &str) -> Result<String, Failure> {
+        Ok(internal::bookmark(&self.producer, self.stream, name)?)
+    }
+
+    fn send(&mut self, rows: ArrowStream, bookmark: Option<Bookmark>) -> Result<(), Failure> {
         let key = self.key.map(|key| {
             if self.writes == 0 { key.to_owned() } else { format!("{key}/{}", self.writes) }
         });
-        // The publisher needs only enough of the name for its errors.
-        let file = Path::new(name).file_name().map(|name| name.to_string_lossy().into_owned());
-        let mut provenance =
-            Provenance { file, lines_skipped: piece.lines_skipped, ..Provenance::default() };
-        if let Some(Bookmark { name, from, to }) = bookmark {
-            provenance = Provenance { bookmark: Some(name), from, to, ..provenance };
-        }
-        let receipt = internal::send_from(
-            &self.producer,
-            self.stream,
-            key.as_deref(),
-            &piece.bytes,
-            &provenance,
-        )?;
+        let provenance =
+            bookmark.map_or_else(Provenance::default, |Bookmark { name, from, to }| Provenance {
+                bookmark: Some(name),
+                from,
+                to,
+            });
+        let body = rows.finish().map_err(Failure::failed)?;
+        let receipt =
+            internal::send_from(&self.producer, self.stream, key.as_deref(), &body, &provenance)?;
         self.rows[usize::from(receipt.is_repeat())] += receipt.rows().end - receipt.rows().start;
         let (LeftOut { unneeded, erased, shed, columns }, without_subject) =
             internal::left_out(&receipt);
@@ -154,5 +155,40 @@ impl<'a> Remote<'a> {
         });
         (self.writes, self.last) = (self.writes + 1, Some(receipt.id().clone()));
         Ok(())
+    }
+}
+
+/// Which columns of a survey are sent: those that the files have, so that a body stays the same
+/// when another producer adds a column. Rows need at least one.
+struct Body<'a> {
+    fields: &'a [Field],
+    is_sent: Vec<bool>,
+}
+
+impl<'a> Body<'a> {
+    fn of(survey: &'a Survey) -> Self {
+        let fields = survey.fields();
+        let is_sent = Vec::from_iter(fields.iter().map(|field| survey.has(&field.name)));
+        Self {
+            fields,
+            is_sent: if is_sent.contains(&true) { is_sent } else { vec![true; fields.len()] },
+        }
+    }
+
+    fn start(&self) -> Result<ArrowStream, Failure> {
+        ArrowStream::new(&self.keep(self.fields.to_vec())).map_err(Failure::failed)
+    }
+
+    fn select(&self, rows: Batch) -> Batch {
+        Batch::new(self.keep(rows.into_columns()))
+    }
+
+    fn keep<T>(&self, columns: Vec<T>) -> Vec<T> {
+        columns
+            .into_iter()
+            .zip(&self.is_sent)
+            .filter(|(_, is_sent)| **is_sent)
+            .map(|it| it.0)
+            .collect()
     }
 }

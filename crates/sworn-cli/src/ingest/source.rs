@@ -9,27 +9,21 @@ use std::time::{Duration, Instant};
 
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use sha2::{Digest, Sha256};
-use sworn_formats::{Feed, Piece};
+use sworn_formats::{Feed, Input, Piece};
 use sworn_store::Bookmark;
 
 use crate::failure::Failure;
 use crate::report;
 
-pub(super) const STANDARD_INPUT: &str = "standard input";
+const STANDARD_INPUT: &str = "standard input";
 /// Standard input is live if it has neither ended nor given this much, this long after it began.
 const BULK_BYTES: usize = 1 << 20;
 const BULK_TIME: Duration = Duration::from_secs(1);
-const PIECE_BYTES: usize = 4 << 20;
 
 pub(super) enum Source {
-    Whole(Vec<Whole>),
+    /// Inputs that have ended, unpacked.
+    Whole(Vec<Input>),
     Live(Live),
-}
-
-/// An input that has an end.
-pub(super) enum Whole {
-    File(PathBuf),
-    StandardInput(Box<dyn Read>),
 }
 
 /// An input whose rows are stored as they come.
@@ -40,7 +34,6 @@ pub(super) enum Live {
 
 impl Source {
     pub(super) fn new(files: &[PathBuf], follow: bool) -> Result<Self, Failure> {
-        let is_pipe = |path: &PathBuf| path == Path::new("-");
         let pipe = |reader: Box<dyn Read + Send>| {
             Self::Live(Live::Pipe(Box::new(Feed::pipe(STANDARD_INPUT, reader))))
         };
@@ -51,25 +44,32 @@ impl Source {
             [path] if is_pipe(path) => {
                 let (start, is_bulk) =
                     read_start().map_err(Failure::at(Path::new(STANDARD_INPUT)))?;
+                let is_whole = is_bulk || !Feed::can_cut(&start);
                 let reader = Box::new(io::Cursor::new(start).chain(io::stdin()));
-                if is_bulk {
-                    return Ok(Self::Whole(vec![Whole::StandardInput(reader)]));
+                if is_whole {
+                    return Ok(Self::Whole(vec![Input::spool(STANDARD_INPUT, reader)?.unpack()?]));
                 }
                 report::note("standard input is still open, so its rows are stored as they come");
                 Ok(pipe(reader))
             }
-            _ => {
-                let whole = |path: &PathBuf| {
-                    if is_pipe(path) {
-                        Whole::StandardInput(Box::new(io::stdin()))
-                    } else {
-                        Whole::File(path.clone())
-                    }
-                };
-                Ok(Self::Whole(files.iter().map(whole).collect()))
-            }
+            _ => open_all(files).map(Self::Whole),
         }
     }
+}
+
+/// The inputs, each read to its end if it is a pipe, and unpacked.
+pub(super) fn open_all(files: &[PathBuf]) -> Result<Vec<Input>, Failure> {
+    let open = |path: &PathBuf| match is_pipe(path) {
+        true => Input::spool(STANDARD_INPUT, io::stdin()),
+        false => Input::open(path),
+    };
+    // A misspelt name is refused before a long file is unpacked.
+    let inputs = files.iter().map(open).collect::<Result<Vec<_>, _>>()?;
+    Ok(inputs.into_iter().map(Input::unpack).collect::<Result<_, _>>()?)
+}
+
+fn is_pipe(path: &Path) -> bool {
+    path == Path::new("-")
 }
 
 /// The first bytes of standard input, and whether they came as a file's would.
@@ -94,36 +94,47 @@ fn read_start() -> io::Result<(Vec<u8>, bool)> {
 }
 
 impl Live {
-    /// Hands `store` each piece with the input's name and, for a followed file, the move of its
-    /// bookmark. `recall` says where a bookmark stands.
-    pub(super) fn drain(
+    /// Its pieces of up to about `piece_bytes`, each with the move of a followed file's bookmark.
+    /// `recall` says where a bookmark stands.
+    pub(super) fn open(
         self,
+        piece_bytes: usize,
         recall: impl FnOnce(&str) -> Result<String, Failure>,
-        mut store: impl FnMut(&str, Piece, Option<Bookmark>) -> Result<(), Failure>,
-    ) -> Result<(), Failure> {
-        let (mut feed, name, mut bookmark) = match self {
-            Self::Pipe(feed) => (*feed, STANDARD_INPUT.to_owned(), None),
+    ) -> Result<Pieces, Failure> {
+        let (feed, bookmark) = match self {
+            Self::Pipe(feed) => (*feed, None),
             Self::Followed(path) => {
                 let name = bookmark_name(&path).map_err(Failure::at(&path))?;
                 let to = recall(&name)?;
                 let feed = Feed::follow(&path, Some(to.as_str()).filter(|to| !to.is_empty()))?;
                 let from = if to.is_empty() { "its start" } else { "where the last run stopped" };
                 report::note(format_args!("following {} from {from}", path.display()));
-                (feed, path.display().to_string(), Some(Bookmark { name, from: String::new(), to }))
+                (feed, Some(Bookmark { name, from: String::new(), to }))
             }
         };
-        while let Some(piece) = feed.next_piece(PIECE_BYTES)? {
-            feed.take_warnings()
-                .iter()
-                .for_each(|warning| report::note(format_args!("warning: {warning}")));
-            bookmark = bookmark.map(|Bookmark { name, to, .. }| Bookmark {
-                name,
-                from: to,
-                to: piece.position.clone(),
-            });
-            store(&name, piece, bookmark.clone())?;
-        }
-        Ok(())
+        Ok(Pieces { feed, piece_bytes, bookmark })
+    }
+}
+
+pub(super) struct Pieces {
+    feed: Feed,
+    piece_bytes: usize,
+    /// The last move.
+    bookmark: Option<Bookmark>,
+}
+
+impl Iterator for Pieces {
+    type Item = Result<(Input, Option<Bookmark>), Failure>;
+
+    fn next(&mut self) -> Option<Self::Item> {
+        let piece = self.feed.next_piece(self.piece_bytes).transpose()?;
+        let warnings = self.feed.take_warnings();
+        warnings.iter().for_each(|warning| report::note(format_args!("warning: {warning}")));
+        Some(piece.map_err(Failure::from).map(|Piece { input, position }| {
+            let advance = |Bookmark { name, to, .. }| Bookmark { name, from: to, to: position };
+            self.bookmark = self.bookmark.take().map(advance);
+            (input, self.bookmark.clone())
+        }))
     }
 }
 

@@ -9,6 +9,7 @@ mod examples;
 mod files;
 mod governing;
 mod hostile;
+mod ingesting;
 mod producers;
 mod restoring;
 mod retention;

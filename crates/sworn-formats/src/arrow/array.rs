@@ -6,6 +6,7 @@ use std::sync::Arc;
 
 use arrow_ipc as ipc;
 
+use super::compression;
 use super::message::size;
 use super::schema::{Kind, Strings};
 use crate::datum::Datum;
@@ -49,25 +50,19 @@ impl Entry<'_> {
 }
 
 impl<'a> Array<'a> {
-    /// The arrays of `batch`, one for each of `kinds`.
+    /// The arrays of `batch`, one for each of `kinds`. What is decompressed comes out of `budget`.
     pub(super) fn all(
         batch: ipc::RecordBatch<'_>,
         body: Cow<'a, [u8]>,
         kinds: impl Iterator<Item = Kind>,
+        budget: &mut u64,
     ) -> Result<Vec<Self>, Problem> {
-        if batch.compression().is_some() {
-            return Err(Problem::Compressed);
-        }
-        let (rows, body) = (size(batch.length())?, Arc::new(body));
+        let (body, buffers) = compression::buffers(batch, body, budget)?;
+        let (rows, body, mut buffers) =
+            (size(batch.length())?, Arc::new(body), buffers.into_iter());
         let mut nodes = batch.nodes().into_iter().flatten();
-        let mut buffers = batch.buffers().into_iter().flatten();
         let mut view_counts = batch.variadicBufferCounts().into_iter().flatten();
-        let mut buffer = || {
-            let buffer = buffers.next().ok_or(MISMATCH)?;
-            let start: usize = size(buffer.offset())?;
-            let end = start.checked_add(size(buffer.length())?).filter(|&end| end <= body.len());
-            Ok(start..end.ok_or(Problem::Damaged("a buffer lies outside its message"))?)
-        };
+        let mut buffer = || buffers.next().ok_or(MISMATCH);
         let arrays = kinds.map(|kind| {
             let node = nodes.next().filter(|node| node.length() == batch.length());
             let has_nulls = node.ok_or(MISMATCH)?.null_count() != 0;
@@ -136,9 +131,10 @@ impl<'a> Array<'a> {
                 let zeros = POWERS_OF_TEN[usize::from(scale.min(0).unsigned_abs())];
                 Datum::Exact { units: units * zeros as i128, scale: scale.max(0).unsigned_abs() }
             }
-            Kind::Time { width, unit } => {
+            Kind::Time { width, unit, has_zone } => {
                 let time = Time::from_count(self.integer(row, width, true)? as i64, unit);
-                Datum::Time(time.ok_or("the time is not in the years 0 to 9999")?)
+                let time = time.ok_or("the time is not in the years 0 to 9999")?;
+                if has_zone { Datum::Time(time) } else { Datum::Local(time) }
             }
         }))
     }

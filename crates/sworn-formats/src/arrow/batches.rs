@@ -44,11 +44,14 @@ pub(super) struct Batches<'a> {
     bytes_read: u64,
     /// What the values still to come may take.
     budget: u64,
+    /// What the compressed buffers still to come may take.
+    inflatable: u64,
     has_ended: bool,
 }
 
 impl<'a> Batches<'a> {
     pub(super) fn new(input: &'a Input, schema: &'a Schema, places: &'a Places) -> Self {
+        let budget = input.bytes().saturating_mul(MAX_EXPANSION).saturating_add(FREE_BYTES);
         Self {
             input,
             schema,
@@ -56,14 +59,15 @@ impl<'a> Batches<'a> {
             dictionaries: HashMap::default(),
             messages_read: 0,
             bytes_read: 0,
-            budget: input.bytes().saturating_mul(MAX_EXPANSION).saturating_add(FREE_BYTES),
+            budget,
+            inflatable: budget,
             has_ended: false,
         }
     }
 
     fn batch(&mut self) -> Result<Option<RecordBatch<'a>>, Error> {
         while let Some(message) = self.message()? {
-            let batch = self.take(message).map_err(|problem| self.input.bad_arrow(problem))?;
+            let batch = self.take(message).map_err(|problem| self.input.bad_file(problem))?;
             if batch.is_some() {
                 return Ok(batch);
             }
@@ -81,12 +85,12 @@ impl<'a> Batches<'a> {
         let Some(message) = Stored::read(input, offset)? else {
             let is_last = offset + PREFIX_BYTES as u64 == input.bytes();
             let problem = Problem::Damaged("more follows the end of its stream");
-            return if is_last { Ok(None) } else { Err(input.bad_arrow(problem)) };
+            return if is_last { Ok(None) } else { Err(input.bad_file(problem)) };
         };
         self.messages_read += 1;
         self.bytes_read += message.bytes();
         if self.bytes_read > input.bytes() {
-            return Err(input.bad_arrow(Problem::Damaged("its messages overlap")));
+            return Err(input.bad_file(Problem::Damaged("its messages overlap")));
         }
         Ok(Some(message))
     }
@@ -104,14 +108,15 @@ impl<'a> Batches<'a> {
             if !update.isDelta() {
                 *dictionary = Dictionary::default();
             }
-            let arrays = Array::all(data, body, iter::once(column.kind))?;
+            let arrays = Array::all(data, body, iter::once(column.kind), &mut self.inflatable)?;
             arrays.into_iter().for_each(|values| dictionary.push(values));
             return Ok(None);
         }
 
         let batch = metadata.header_as_record_batch().ok_or(STRAY_MESSAGE)?;
         let kinds = columns.iter().map(|column| column.dictionary.map_or(column.kind, |it| it.1));
-        let (rows, mut arrays) = (message::size(batch.length())?, Array::all(batch, body, kinds)?);
+        let (rows, mut arrays) =
+            (message::size(batch.length())?, Array::all(batch, body, kinds, &mut self.inflatable)?);
         // The cells are paid for first, so that no loop runs over a count that is only claimed.
         let mut weight =
             self.spend((rows as u64).saturating_mul(CELL_BYTES * arrays.len() as u64))?;

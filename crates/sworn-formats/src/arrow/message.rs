@@ -45,7 +45,7 @@ pub(super) struct Stored<'a> {
 impl<'a> Stored<'a> {
     /// The message at `offset`, unless the end of the stream is marked there.
     pub(super) fn read(input: &'a Input, mut offset: u64) -> Result<Option<Self>, Error> {
-        let bad = |problem| input.bad_arrow(problem);
+        let bad = |problem| input.bad_file(problem);
         let mut take = |length: u64| {
             let start = offset;
             let end = start.checked_add(length).filter(|&end| end <= input.bytes());
@@ -96,7 +96,7 @@ pub(super) fn read_footer(input: &Input) -> Result<Cow<'_, [u8]>, Error> {
     let trailer = input.read(end..input.bytes())?;
     let length = trailer.strip_suffix(FILE_MAGIC).and_then(<[u8]>::first_chunk);
     let start = length.and_then(|length| end.checked_sub(u32::from_le_bytes(*length).into()));
-    input.read(start.ok_or_else(|| input.bad_arrow(CUT_SHORT))?..end)
+    input.read(start.ok_or_else(|| input.bad_file(CUT_SHORT))?..end)
 }
 
 pub(super) fn footer(bytes: &[u8]) -> Result<Footer<'_>, Problem> {

@@ -6,6 +6,7 @@
 
 mod array;
 mod batches;
+mod compression;
 pub(crate) mod message;
 mod schema;
 
@@ -17,11 +18,13 @@ use sworn_query::Type;
 
 use self::array::Entry;
 use self::batches::{Batches, Places, RecordBatch};
+pub(crate) use self::compression::MAX_INFLATED_BYTES;
 use self::message::{Framing, Stored};
 use self::schema::Schema;
 use crate::error::{Error, Problem};
 use crate::input::Input;
 use crate::record::{Fault, Hint, MAX_RECORD_BYTES, Raw, Visitor};
+use crate::tally::Run;
 
 /// How many times its own size an input's values may take. Nulls, views and dictionaries let a
 /// few bytes stand for any number; the densest plain column, of booleans, comes to 64.
@@ -45,9 +48,9 @@ impl Table {
     }
 
     fn of_stream(input: &Input) -> Result<Self, Error> {
-        let first = Stored::read(input, 0)?.ok_or_else(|| input.bad_arrow(message::NO_SCHEMA))?;
+        let first = Stored::read(input, 0)?.ok_or_else(|| input.bad_file(message::NO_SCHEMA))?;
         let schema = first.metadata().and_then(|metadata| Schema::new(metadata.header_as_schema()));
-        let schema = schema.map_err(|problem| input.bad_arrow(problem))?;
+        let schema = schema.map_err(|problem| input.bad_file(problem))?;
         Ok(Self { schema, places: Places::From(first.bytes()) })
     }
 
@@ -60,7 +63,7 @@ impl Table {
             let places = Places::Listed(offsets.collect::<Result<_, _>>()?);
             Ok(Self { schema: Schema::new(footer.schema())?, places })
         };
-        read(&message::read_footer(input)?).map_err(|problem| input.bad_arrow(problem))
+        read(&message::read_footer(input)?).map_err(|problem| input.bad_file(problem))
     }
 
     pub(crate) fn names(&self) -> &[String] {
@@ -121,6 +124,30 @@ pub(crate) struct Rows<'a> {
 }
 
 impl Rows<'_> {
+    /// Those of these rows that are at `places`.
+    pub(crate) fn slice(&self, places: Range<usize>) -> Self {
+        let mut first = 0;
+        let slices = self.slices.iter().filter_map(|(batch, rows)| {
+            let row = |place: usize| rows.start + place.saturating_sub(first).min(rows.len());
+            let kept = row(places.start)..row(places.end);
+            first += rows.len();
+            (!kept.is_empty()).then(|| (Arc::clone(batch), kept))
+        });
+        let before = self.before + places.start as u64;
+        Self { names: self.names, slices: slices.collect(), before, bytes: 0 }
+    }
+
+    /// Those of these rows that `runs` have.
+    pub(crate) fn within(&self, runs: &[Run]) -> Self {
+        let end = self.before + self.count() as u64;
+        let runs = &runs[runs.partition_point(|run| run.range.end <= self.before)..];
+        let place = |row: u64| row.saturating_sub(self.before) as usize;
+        let slices = runs.iter().take_while(|run| run.range.start < end);
+        let slices =
+            slices.flat_map(|run| self.slice(place(run.range.start)..place(run.range.end)).slices);
+        Self { slices: slices.collect(), ..*self }
+    }
+
     pub(crate) fn count(&self) -> usize {
         self.slices.iter().map(|(_, rows)| rows.len()).sum()
     }
@@ -132,8 +159,8 @@ impl Rows<'_> {
         let rows =
             self.slices.iter().flat_map(|(batch, rows)| iter::repeat(batch).zip(rows.clone()));
         for (offset, (batch, row)) in rows.enumerate() {
-            self.visit(batch, row, &columns, visitor).map_err(|problem| problem.at(offset))?;
-            visitor.end_row(offset + 1);
+            let visited = self.visit(batch, row, &columns, visitor);
+            visited.and_then(|()| visitor.end_row(offset + 1)).map_err(|it| it.at(offset))?;
         }
         Ok(())
     }

@@ -4,8 +4,8 @@ use arrow_ipc::{self as ipc, DateUnit, Endianness, Precision};
 use sworn_query::{TimeUnit, Type};
 
 use super::message::NO_SCHEMA;
-use crate::dialect;
 use crate::error::Problem;
+use crate::names;
 use crate::record::MAX_FIELDS;
 
 /// At least one column, each of a type that can be read.
@@ -43,6 +43,7 @@ pub(super) enum Kind {
     Time {
         width: usize,
         unit: i64,
+        has_zone: bool,
     },
     Text(Strings),
     Binary(Strings),
@@ -67,7 +68,7 @@ impl Schema {
             return Err(Problem::TooManyColumns);
         }
         let names = fields.iter().map(|field| field.name().unwrap_or_default().to_owned());
-        let names = dialect::name_columns(names.collect())?;
+        let names = names::of_columns(names.collect())?;
         let columns = fields.iter().zip(&names).map(|(field, name)| {
             let refusal = || Problem::ArrowType { column: name.clone(), ty: type_name(field) };
             Column::new(field).ok_or_else(refusal)
@@ -101,19 +102,27 @@ impl Kind {
                 _ => return None,
             },
             ipc::Type::Decimal => Self::decimal(field.type_as_decimal()?)?,
-            ipc::Type::Date => match field.type_as_date()?.unit() {
-                DateUnit::DAY => Self::Time { width: 4, unit: 86_400_000 * MILLISECOND },
-                DateUnit::MILLISECOND => Self::Time { width: 8, unit: MILLISECOND },
-                _ => return None,
-            },
-            // A zone only says how to show an instant, and a time without one is taken as UTC.
-            ipc::Type::Timestamp => match field.type_as_timestamp()?.unit() {
-                ipc::TimeUnit::SECOND => Self::Time { width: 8, unit: 1000 * MILLISECOND },
-                ipc::TimeUnit::MILLISECOND => Self::Time { width: 8, unit: MILLISECOND },
-                ipc::TimeUnit::MICROSECOND => Self::Time { width: 8, unit: 1000 },
-                ipc::TimeUnit::NANOSECOND => Self::Time { width: 8, unit: 1 },
-                _ => return None,
-            },
+            ipc::Type::Date => {
+                let (width, unit) = match field.type_as_date()?.unit() {
+                    DateUnit::DAY => (4, 86_400_000 * MILLISECOND),
+                    DateUnit::MILLISECOND => (8, MILLISECOND),
+                    _ => return None,
+                };
+                Self::Time { width, unit, has_zone: false }
+            }
+            ipc::Type::Timestamp => {
+                let timestamp = field.type_as_timestamp()?;
+                let unit = match timestamp.unit() {
+                    ipc::TimeUnit::SECOND => 1000 * MILLISECOND,
+                    ipc::TimeUnit::MILLISECOND => MILLISECOND,
+                    ipc::TimeUnit::MICROSECOND => 1000,
+                    ipc::TimeUnit::NANOSECOND => 1,
+                    _ => return None,
+                };
+                // Which zone it is only says how to show an instant.
+                let has_zone = timestamp.timezone().is_some_and(|zone| !zone.is_empty());
+                Self::Time { width: 8, unit, has_zone }
+            }
             ipc::Type::Utf8 => Self::Text(Strings::Offsets { width: 4 }),
             ipc::Type::LargeUtf8 => Self::Text(Strings::Offsets { width: 8 }),
             ipc::Type::Utf8View => Self::Text(Strings::Views),

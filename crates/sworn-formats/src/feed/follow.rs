@@ -85,7 +85,7 @@ impl Follower {
 
     /// How the rows at `position` are written, unless no file has their header any more.
     pub(super) fn recover_form(&self, position: &Position) -> Result<Option<Form>, Error> {
-        let Some(mark) = &position.header else { return Ok(Some(Form::JsonLines)) };
+        let Some(mark) = &position.header else { return Ok(Some(Form::Lines)) };
         let at_start_of = |sibling: &Sibling| {
             let (mut head, length) = (Vec::new(), BYTE_ORDER_MARK.len() + mark.length);
             sibling.open().ok()??.take(length as u64).read_to_end(&mut head).ok()?;

@@ -7,6 +7,7 @@ use super::Cut;
 use super::backlog::Backlog;
 use crate::arrow::message::{self, Framing, PREFIX_BYTES};
 use crate::error::{Error, Problem};
+use crate::input::Known;
 use crate::record::MAX_FIELDS;
 
 /// The most that one batch and its dictionaries may take, or a whole Arrow file.
@@ -56,7 +57,7 @@ impl Messages {
             Framing::Stream => self.cut_stream(backlog, most_bytes),
             Framing::File => cut_file(backlog),
         };
-        cut.map_err(|problem| Error::BadArrow { file: backlog.name.clone(), problem })
+        cut.map_err(|problem| Error::BadFile { file: backlog.name.clone(), problem })
     }
 
     fn cut_stream(
@@ -80,7 +81,7 @@ impl Messages {
                 (Message::Batch { .. }, None) => {
                     let mut bytes = self.preamble();
                     bytes.extend(&rest[..length]);
-                    cut = Some(Cut { bytes, lines_skipped: self.rows });
+                    cut = Some(Cut { bytes, lines_skipped: self.rows, known: Known::Nothing });
                 }
                 (Message::End, _) | (_, None) => {}
                 (_, Some(cut)) => cut.bytes.extend(&rest[..length]),
@@ -150,5 +151,5 @@ fn cut_file(backlog: &mut Backlog) -> Result<Option<Cut>, Problem> {
         return Ok(None);
     }
     backlog.taken.extend(&backlog.bytes);
-    Ok(Some(Cut { bytes: mem::take(&mut backlog.bytes), lines_skipped: 0 }))
+    Ok(Some(Cut { bytes: mem::take(&mut backlog.bytes), lines_skipped: 0, known: Known::Nothing }))
 }

@@ -1,6 +1,6 @@
 //! A live stream of bytes, cut into pieces that are each a whole input.
 //!
-//! A tap (`pipe`, `follow`, or a plain file) adds bytes to the `backlog`, and a cutter (`text`,
+//! A tap (`pipe`, `follow`) adds bytes to the `backlog`, and a cutter (`text`,
 //! `messages`) takes whole records from it. Only a tap waits or touches a file.
 
 mod backlog;
@@ -12,30 +12,28 @@ mod position;
 mod rotation;
 mod text;
 
-use std::fs::File;
 use std::io::Read;
 use std::path::Path;
 use std::{fmt, mem};
 
-use self::backlog::{BLOCK_BYTES, Backlog, Flow};
+use self::backlog::{Backlog, Flow};
 use self::follow::Follower;
 use self::messages::Messages;
 use self::pipe::Pipe;
 use self::position::Position;
 use self::text::Text;
 use crate::arrow::message::Framing;
+use crate::dialect;
 use crate::error::Error;
-use crate::input;
+use crate::input::{Input, Known};
 
 pub(crate) use self::messages::MAX_HELD_BYTES;
 
 /// Whole records, under whatever header they need to be read alone.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug)]
 pub struct Piece {
-    /// For [`Input::from_bytes`](crate::Input::from_bytes).
-    pub bytes: Vec<u8>,
-    /// For [`Input::skipping_lines`](crate::Input::skipping_lines). Of Arrow data, it counts rows.
-    pub lines_skipped: u64,
+    /// Its errors name rows by their numbers in the whole.
+    pub input: Input,
     /// Where the piece ends, in under 200 bytes of URL-safe ASCII. No other piece of the feed
     /// has the same. [`Feed::follow`] can go on from one of its own.
     pub position: String,
@@ -51,7 +49,6 @@ pub struct Feed {
 
 enum Tap {
     Pipe(Pipe),
-    File(File),
     Follower(Box<Follower>),
 }
 
@@ -64,7 +61,9 @@ enum Cutter {
 /// A piece that has yet to get its position.
 struct Cut {
     bytes: Vec<u8>,
+    /// Of Arrow data, it counts rows.
     lines_skipped: u64,
+    known: Known,
 }
 
 impl Feed {
@@ -76,17 +75,14 @@ impl Feed {
         Self::new(Tap::Pipe(Pipe::new(reader)), Backlog::new(name), Text::default())
     }
 
-    /// A file, read to its end. Its pieces are the same on every run, and if it is no longer
-    /// than `most_bytes` there is only one. A named pipe is read as by [`pipe`](Self::pipe).
-    pub fn file(path: &Path) -> Result<Self, Error> {
-        let name = path.display().to_string();
-        Ok(match input::open(path)? {
-            (file, Some(_)) => Self::new(Tap::File(file), Backlog::new(&name), Text::default()),
-            (pipe, None) => Self::pipe(&name, pipe),
-        })
+    /// Whether an input that starts with `head` can be cut into pieces. One that cannot is of
+    /// use only once it has ended.
+    pub fn can_cut(head: &[u8]) -> bool {
+        let is_lined = !dialect::opens_array(head) && !head.trim_ascii_start().starts_with(b"{\n");
+        Framing::detect(head).is_some() || is_lined && dialect::check_supported("", head).is_ok()
     }
 
-    /// A growing, rotating file of CSV or JSON Lines, from its start or from the `position` of
+    /// A growing, rotating file of text, from its start or from the `position` of
     /// an earlier piece. The file need not exist yet, but its directory must.
     pub fn follow(path: &Path, position: Option<&str>) -> Result<Self, Error> {
         let mut backlog = Backlog::new(&path.display().to_string());
@@ -110,7 +106,7 @@ impl Feed {
     }
 
     /// Blocks until there is a whole record, then gives all those that are ready, up to about
-    /// `most_bytes`. `None` at the end of a pipe or a file, and never for a followed one.
+    /// `most_bytes`. `None` at the end of a pipe, and never for a followed file.
     ///
     /// An input that ends with a header and no rows gives that header as its one piece.
     pub fn next_piece(&mut self, most_bytes: usize) -> Result<Option<Piece>, Error> {
@@ -152,8 +148,6 @@ impl Feed {
         let backlog = &mut self.backlog;
         let flow = match &mut self.tap {
             Tap::Pipe(pipe) => pipe.read(&mut backlog.bytes),
-            Tap::File(file) => (file.take(BLOCK_BYTES as u64).read_to_end(&mut backlog.bytes))
-                .map(|read| if read == 0 { Flow::End } else { Flow::More }),
             Tap::Follower(follower) => follower.read(backlog),
         };
         let flow = flow.map_err(|cause| Error::Io { file: backlog.name.clone(), cause })?;
@@ -178,7 +172,7 @@ impl Feed {
         }
     }
 
-    fn piece(&mut self, Cut { bytes, lines_skipped }: Cut) -> Piece {
+    fn piece(&mut self, Cut { bytes, lines_skipped, known }: Cut) -> Piece {
         self.has_given_piece = true;
         let position = match (&self.tap, &self.cutter) {
             (Tap::Follower(follower), Cutter::Text(text)) => {
@@ -186,18 +180,20 @@ impl Feed {
             }
             _ => format!("byte-{}", self.backlog.taken.offset),
         };
-        Piece { bytes, lines_skipped, position }
+        let mut input = Input::from_bytes(&self.backlog.name, bytes);
+        (input.known, input.lines_skipped) = (known, lines_skipped);
+        Piece { input, position }
     }
 }
 
 impl Cutter {
     /// A piece without rows, if there has been a header.
     fn header(&self) -> Option<Cut> {
-        let bytes = match self {
-            Self::Text(text) => text.form()?.header()?.for_piece(),
-            Self::Arrow(messages) => messages.preamble(),
+        let (bytes, known) = match self {
+            Self::Text(text) => (text.form()?.header()?.for_piece(), text.form()?.known()),
+            Self::Arrow(messages) => (messages.preamble(), Known::Nothing),
         };
-        (!bytes.is_empty()).then_some(Cut { bytes, lines_skipped: 0 })
+        (!bytes.is_empty()).then_some(Cut { bytes, lines_skipped: 0, known })
     }
 }
 

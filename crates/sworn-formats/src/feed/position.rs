@@ -10,8 +10,8 @@ use base64::engine::general_purpose::URL_SAFE_NO_PAD;
 use sha2::{Digest, Sha256};
 
 use super::header::Header;
-use crate::dialect::DELIMITERS;
 use crate::record::MAX_RECORD_BYTES;
+use crate::table::separator::DELIMITERS;
 
 const MAX_POSITION_BYTES: usize = 199;
 /// How much of each end of a file's content stands for all of it.
@@ -83,7 +83,10 @@ impl HeaderMark {
     fn parse<'a>(fields: &mut impl Iterator<Item = &'a str>) -> Option<Self> {
         let mut number = || u64::from_str_radix(fields.next()?, 16).ok();
         Some(Self {
-            delimiter: number()?.try_into().ok().filter(|byte| DELIMITERS.contains(byte))?,
+            delimiter: number()?
+                .try_into()
+                .ok()
+                .filter(|byte| *byte == b' ' || DELIMITERS.contains(byte))?,
             length: number()?.try_into().ok().filter(|&length| length <= MAX_RECORD_BYTES)?,
             fingerprint: number()?,
             text: URL_SAFE_NO_PAD.decode(fields.next().unwrap_or_default()).ok()?,

@@ -1,4 +1,4 @@
-//! Cuts CSV and JSON Lines into pieces.
+//! Cuts tables, JSON Lines and access logs into pieces.
 //!
 //! A cut falls before a line end, never after one, so a CRLF is counted once even if its two
 //! bytes arrive apart or a restart comes between them.
@@ -9,10 +9,13 @@ use std::ops::Range;
 use super::Cut;
 use super::backlog::Backlog;
 use super::header::Header;
-use crate::delimited;
+use crate::access_log::is_log_line;
 use crate::dialect::{self, BYTE_ORDER_MARK, HEAD_BYTES};
 use crate::error::{Error, Problem};
+use crate::input::Known;
 use crate::record::{Decoded, MAX_RECORD_BYTES, line_end, line_ends};
+use crate::table::delimited;
+use crate::table::separator::Separator;
 
 /// What is known of the text that has been taken from a backlog.
 #[derive(Default)]
@@ -29,14 +32,19 @@ pub(super) struct Text {
 #[derive(Clone, Debug)]
 pub(super) enum Form {
     Delimited(Header),
-    JsonLines,
+    /// With no header: JSON Lines or an access log.
+    Lines,
 }
 
 impl Form {
+    pub(super) fn known(&self) -> Known {
+        self.header().map_or(Known::Lines, |header| Known::Header(header.delimiter))
+    }
+
     pub(super) fn header(&self) -> Option<&Header> {
         match self {
             Self::Delimited(header) => Some(header),
-            Self::JsonLines => None,
+            Self::Lines => None,
         }
     }
 }
@@ -80,33 +88,17 @@ impl Text {
 
         let mut records = splitter.records(backlog);
         let Some(first) = records.next() else { return self.check_length(backlog).map(|()| None) };
-        let (mut bytes, lines_above) = match header {
-            Some(header) => (header.for_piece(), header.lines()),
-            None if backlog.bytes.trim_ascii_start().starts_with(b"{") => (Vec::new(), 0),
-            // The line is a bad one, and at the start of a piece it would pass for a header.
-            None => (b"{}\n".to_vec(), 1),
-        };
+        let (mut bytes, lines_above) =
+            header.map_or((Vec::new(), 0), |header| (header.for_piece(), header.lines()));
         // In a file without a header of its own, the first row is a line too low in its piece.
         // It goes alone, so that the others are not.
         let most_bytes = if self.lines < lines_above { 0 } else { most_bytes };
-        let records =
-            iter::once(first).chain(records.take_while(|record| record.end <= most_bytes));
-        let mut end = 0;
-        match header.filter(|header| header.is_lone()) {
-            Some(header) => records.for_each(|record| {
-                bytes.extend(&backlog.bytes[end..record.start]);
-                end = record.end;
-                header.push_lone(&mut bytes, &backlog.bytes[record]);
-            }),
-            None => {
-                end = records.last().map_or(0, |record| record.end);
-                bytes.extend(&backlog.bytes[..end]);
-            }
-        }
+        let end = records.take_while(|record| record.end <= most_bytes).last().unwrap_or(first).end;
+        bytes.extend(&backlog.bytes[..end]);
         bytes.push(b'\n');
         let lines_skipped = self.lines.saturating_sub(lines_above);
         take(backlog, end, &mut self.lines);
-        Ok(Some(Cut { bytes, lines_skipped }))
+        Ok(Some(Cut { bytes, lines_skipped, known: form.known() }))
     }
 
     /// Finds the form of a file and takes what is above its rows, if enough of it has come.
@@ -127,12 +119,18 @@ impl Text {
             return self.check_length(backlog).map(|()| None);
         };
         let earlier = match &self.earlier {
-            Some(Form::JsonLines) => return Ok(Some(Form::JsonLines)),
+            Some(Form::Lines) => return Ok(Some(Form::Lines)),
             Some(Form::Delimited(earlier)) => Some(earlier),
             None => dialect::check_supported(&backlog.name, lines).map(|()| None)?,
         };
-        if earlier.is_none() && first_byte == b'{' {
-            return Ok(Some(Form::JsonLines));
+        if earlier.is_none() && dialect::opens_array(lines) {
+            let (content, remedy) =
+                ("a JSON array", "write one object a line, as `jq -c '.[]'` does");
+            return Err(Error::Unsupported { file: backlog.name.clone(), content, remedy });
+        }
+        let first_lines = || lines.split(|byte| b"\r\n".contains(byte)).take(4);
+        if earlier.is_none() && (first_byte == b'{' || first_lines().any(is_log_line)) {
+            return Ok(Some(Form::Lines));
         }
 
         let first_record = |delimiter| {
@@ -140,7 +138,7 @@ impl Text {
             let text = backlog.bytes[..end].to_vec();
             (end <= MAX_RECORD_BYTES).then_some(Header { delimiter, text })
         };
-        let delimiter = dialect::choose_delimiter(Decoded::new(lines).text());
+        let delimiter = Separator::detect(Decoded::new(lines).text(), None).0.byte();
         let Some(first) = first_record(earlier.map_or(delimiter, |it| it.delimiter)) else {
             return self.check_length(backlog).map(|()| None);
         };
@@ -182,7 +180,7 @@ fn take(backlog: &mut Backlog, length: usize, lines: &mut u64) {
     backlog.take(length);
 }
 
-/// Finds the ends of records, as the syntax with this delimiter does, or that of JSON Lines.
+/// Finds the ends of records, as the syntax with this delimiter does, or as lines.
 #[derive(Clone, Copy)]
 struct Splitter {
     delimiter: Option<u8>,
@@ -195,8 +193,8 @@ impl Splitter {
         let all = iter::from_fn(move || {
             let rest = backlog.bytes.get(start..).filter(|rest| !rest.is_empty())?;
             let length = match self.delimiter {
+                Some(b' ') | None => line_end(rest, 0),
                 Some(delimiter) => delimited::record_end(rest, delimiter, 0),
-                None => line_end(rest, 0),
             };
             let length = length.or(backlog.is_complete.then_some(rest.len()))?;
             let record = start..start + length;
@@ -222,6 +220,6 @@ impl Splitter {
     }
 
     fn is_blank(self, line: &[u8]) -> bool {
-        line.iter().all(|&byte| byte.is_ascii_whitespace() && Some(byte) != self.delimiter)
+        line.iter().all(|&byte| byte.is_ascii_whitespace() || Some(byte) == self.delimiter)
     }
 }

@@ -42,7 +42,7 @@ fn an_existing_column_widens_no_more_than_it_must() {
         ),
         ("timestamp(9)", "2026-01-05", "timestamp(9) / 2026-01-05T00:00:00Z"),
         ("double", "1 / Infinity", "double / 1 / Infinity"),
-        ("text", "1 / NULL", "text / '1' / 'NULL'"),
+        ("text", "1 / NA", "text / '1' / 'NA'"),
     ] {
         let options = options(&format!("v={ty}"), "", None);
         assert_eq!(column(values, &options), format!("v={expected}"));
@@ -54,7 +54,7 @@ fn an_existing_column_widens_no_more_than_it_must() {
 #[test]
 fn a_value_that_no_widening_holds_is_a_bad_row() {
     let existing = options("v=integer", "", None);
-    let advice = "fix the row, as the column is integer in the stream";
+    let advice = "fix the row or pass --skip-bad, as the column is integer in the stream";
     assert_eq!(
         column("1 / 12x / y", &existing),
         format!("a:3: column \"v\": \"12x\" is not a number; {advice}")
@@ -70,16 +70,4 @@ fn a_value_that_no_widening_holds_is_a_bad_row() {
          fix the row or pass --type v=integer"
     );
     assert_eq!(column("08123", &options("v=integer", "v=integer", None)), "v=integer / 8123");
-}
-
-#[test]
-fn a_field_can_be_widened_before_it_is_read() {
-    let mut survey = survey(&[b"v\n1.5\n1e9"], &Options::default(), 0).unwrap();
-    survey.widen("V", "decimal(38,3)".parse().unwrap());
-    assert_eq!(survey.fields(), fields("v=decimal(38,3)"));
-    assert_eq!(rows(&survey).unwrap()[0][0].to_string(), "1.500");
-
-    survey.widen("v", "decimal(38,30)".parse().unwrap());
-    let error = rows(&survey).unwrap_err().to_string();
-    assert_starts(error, "a:3: column \"v\": \"1e9\" does not fit decimal(38,30)");
 }

@@ -5,12 +5,13 @@ use std::sync::Arc;
 use arrow_array::builder::StringDictionaryBuilder;
 use arrow_array::types::{ArrowPrimitiveType, Float16Type, Int8Type};
 use arrow_array::*;
+use arrow_ipc::CompressionType;
 use arrow_ipc::writer::{DictionaryHandling, FileWriter, IpcWriteOptions, StreamWriter};
 use arrow_schema::{Field as ArrowField, Schema};
 
 use super::*;
 
-fn batch(columns: Vec<(&str, ArrayRef)>) -> RecordBatch {
+pub(super) fn batch(columns: Vec<(&str, ArrayRef)>) -> RecordBatch {
     let fields =
         columns.iter().map(|(name, it)| ArrowField::new(*name, it.data_type().clone(), true));
     let schema = Arc::new(Schema::new(fields.collect::<Vec<_>>()));
@@ -186,9 +187,9 @@ fn errors_name_the_row_and_the_column() {
         (&numbers, &fixed("v=boolean"), "a: row 1: column \"v\": \"0\" is not true or false"),
         (&numbers, &fixed("w=integer"), "a: column \"v\" is not in the stream"),
         (
-            &numbers,
+            &numbers[..1],
             &options("", "", Some("v")),
-            "a: row 1: column \"v\": \"0\" is not an ISO 8601 time",
+            "a: row 1: column \"v\": \"0\" does not show its unit",
         ),
         (
             &[column(Date32Array::from(vec![0, i32::MAX]))],
@@ -203,6 +204,24 @@ fn errors_name_the_row_and_the_column() {
         ),
     ] {
         assert_starts(read_both(batches, options), error);
+    }
+}
+
+#[test]
+fn compressed_batches_are_read_within_a_limit() {
+    let compressed = |batches: &[RecordBatch], codec| {
+        let options = with_deltas().try_with_compression(Some(codec)).unwrap();
+        let schema = batches[0].schema();
+        let mut writer = FileWriter::try_new_with_options(Vec::new(), &schema, options).unwrap();
+        batches.iter().for_each(|batch| writer.write(batch).unwrap());
+        writer.into_inner().unwrap()
+    };
+    for codec in [CompressionType::LZ4_FRAME, CompressionType::ZSTD] {
+        for batches in [growing(3), vec![column(Int64Array::from(vec![7; 500]))]] {
+            assert_eq!(read(compressed(&batches, codec)), read(file(&batches)));
+        }
+        let bomb = compressed(&[column(BinaryArray::from(vec![&vec![0; 64 << 20][..]]))], codec);
+        assert_starts(read(bomb), "a: the Arrow data stands for more than");
     }
 }
 

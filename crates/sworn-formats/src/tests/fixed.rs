@@ -34,8 +34,8 @@ fn what_would_change_a_fixed_stream_is_a_bad_row() {
         ("{\"n\":1}\n{\"user\":5}", format!("a:2: column \"user\" {unknown}")),
         (
             "n\n1\n1.5",
-            "a:3: column \"n\": \"1.5\" does not fit integer; fix the row, as the column is \
-             integer in the stream, or change that with ALTER STREAM"
+            "a:3: column \"n\": \"1.5\" does not fit integer; fix the row or pass --skip-bad, as the \
+             column is integer in the stream, or change that with ALTER STREAM"
                 .to_owned(),
         ),
     ] {
@@ -60,7 +60,8 @@ fn a_computed_column_is_refused_whether_or_not_the_others_are_fixed() {
 #[test]
 fn skipped_lines_count_for_a_row_but_not_for_a_header() {
     let error = |text: &str| {
-        let input = Input::from_bytes("a", text.into()).skipping_lines(100);
+        let mut input = Input::from_bytes("a", text.into());
+        input.lines_skipped = 100;
         Survey::new(vec![input], &fixed("n=integer"), &|_| {}).unwrap_err().to_string()
     };
     assert_starts(error("n\r\n1\r\nx"), "a:103: ");

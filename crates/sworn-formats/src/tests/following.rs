@@ -81,7 +81,7 @@ fn a_growing_file_is_read_once_and_its_lines_keep_their_numbers() {
         log.append("", "0;d\r\nx;e\r\n");
         log.expect("30 x");
         let error = read_pieces(&log.pieces, &options("n=integer", "", None)).unwrap_err();
-        assert_starts(error, "a:6: column \"n\"");
+        assert_has(error, "app.csv:6: column \"n\"");
     }
 }
 
@@ -147,7 +147,7 @@ fn a_truncated_file_is_finished_from_its_copy_though_it_has_grown_again() {
         log.restart_if(restarts);
         log.expect("2 3 4 5 6");
         assert!(log.feed.take_warnings().is_empty());
-        assert_eq!(log.pieces.last().unwrap().lines_skipped, 0);
+        assert_eq!(log.pieces.last().unwrap().input.lines_skipped, 0);
     }
 }
 

@@ -2,29 +2,38 @@
 
 mod appending;
 mod arrow;
+mod bad_rows;
 mod fixed;
 mod following;
+mod logs;
+mod packed;
 mod pieces;
 mod properties;
+mod spellings;
 mod syntax;
+mod tables;
 mod types;
 
 use std::sync::atomic::{AtomicU64, Ordering};
 
 use sworn_query::{Field, Value};
 
-use crate::{Error, Input, Options, Survey};
+use crate::{Error, Input, Options, Reading, Survey};
 
 /// From a record a chunk to all in one.
 const CHUNK_SIZES: [usize; 4] = [0, 7, 40, 1 << 21];
 
-/// Surveys inputs called `a`, `b` and so on.
+/// Inputs called `a`, `b` and so on.
+fn unpack(inputs: &[&[u8]]) -> Result<Vec<Input>, Error> {
+    let spool = |(name, bytes): (char, &&[u8])| Input::spool(&name.to_string(), *bytes)?.unpack();
+    ('a'..).zip(inputs).map(spool).collect()
+}
+
 fn survey(inputs: &[&[u8]], options: &Options, chunk_bytes: usize) -> Result<Survey, Error> {
-    let spool = |(name, bytes): (char, &&[u8])| Input::spool(&name.to_string(), *bytes).unwrap();
-    let (done, size) = (AtomicU64::new(0), inputs.concat().len() as u64);
+    let inputs = unpack(inputs)?;
+    let (done, size) = (AtomicU64::new(0), inputs.iter().map(Input::bytes).sum::<u64>());
     let progress = |bytes| _ = done.fetch_add(bytes, Ordering::Relaxed);
-    let inputs = ('a'..).zip(inputs).map(spool).collect();
-    let survey = Survey::with_chunk_bytes(inputs, options, &progress, chunk_bytes)?;
+    let survey = Survey::with_chunk_bytes(inputs, options, &progress, None, chunk_bytes)?;
     assert_eq!(done.load(Ordering::Relaxed), size);
     survey.read(&progress, |_| Ok::<_, Error>(())).unwrap();
     assert_eq!(done.load(Ordering::Relaxed), 2 * size);
@@ -43,20 +52,58 @@ fn rows(survey: &Survey) -> Result<Vec<Vec<Value>>, Error> {
     Ok(rows)
 }
 
-/// The fields and then each row, or else the error, which no chunk size may change.
-#[track_caller]
-fn read_all(inputs: &[&[u8]], options: &Options) -> String {
+fn show(survey: &Survey) -> String {
     let show_value = |value: &Value| match value {
         Value::Text(text) => format!("'{text}'"),
         _ => value.to_string(),
     };
-    let outcomes = CHUNK_SIZES.map(|size| match survey(inputs, options, size) {
-        Ok(survey) => {
-            let fields = survey.fields().iter().map(|Field { name, ty }| format!("{name}={ty}"));
-            let mut lines = vec![fields.collect::<Vec<_>>()];
-            lines.extend(rows(&survey).unwrap().iter().map(|r| r.iter().map(show_value).collect()));
-            lines.iter().map(|line| line.join(" ")).collect::<Vec<_>>().join(" / ")
+    let fields = survey.fields().iter().map(|Field { name, ty }| format!("{name}={ty}"));
+    let mut lines = vec![fields.collect::<Vec<_>>()];
+    lines.extend(rows(survey).unwrap().iter().map(|row| row.iter().map(show_value).collect()));
+    lines.iter().map(|line| line.join(" ")).collect::<Vec<_>>().join(" / ")
+}
+
+/// The remarks and then the warnings about an input.
+#[track_caller]
+fn said(input: impl AsRef<[u8]>, options: &Options) -> String {
+    let account = survey(&[input.as_ref()], options, 40).unwrap().accounts()[0].clone();
+    [account.remarks, account.warnings].concat().join(" / ")
+}
+
+/// Options from flags as `ingest` takes them, written as `name=value & name=value`.
+fn flags(list: &str) -> Options {
+    let (mut options, mut reading) = (Options::default(), Reading::default());
+    for (name, value) in list.split(" & ").filter_map(|flag| flag.split_once('=')) {
+        match name {
+            "time" => options.time = Some(value.into()),
+            "type" => options.declared = fields(value),
+            "stream" => options.existing = fields(value),
+            "clock" => reading.clock = Some(value.into()),
+            "time-format" => reading.time_format = Some(value.parse().unwrap()),
+            "timezone" => reading.zone = Some(value.parse().unwrap()),
+            "decimal" => reading.decimal = Some(value.parse().unwrap()),
+            "delimiter" => reading.delimiter = Some(value.parse().unwrap()),
+            "encoding" => reading.encoding = Some(value.parse().unwrap()),
+            "header" => reading.header = Some(value.parse().unwrap()),
+            "footer" => reading.footer = Some(value.parse().unwrap()),
+            "null" => reading.nulls.push(value.into()),
+            "keep" => reading.keep.push(value.into()),
+            _ => panic!("{name}"),
         }
+    }
+    Options { reading, ..options }
+}
+
+#[track_caller]
+fn read_with(input: impl AsRef<[u8]>, list: &str) -> String {
+    read_all(&[input.as_ref()], &flags(list))
+}
+
+/// The fields and then each row, or else the error, which no chunk size may change.
+#[track_caller]
+fn read_all(inputs: &[&[u8]], options: &Options) -> String {
+    let outcomes = CHUNK_SIZES.map(|size| match survey(inputs, options, size) {
+        Ok(survey) => show(&survey),
         Err(error) => {
             assert!(error.is_bad_input(), "{error}");
             error.to_string()
@@ -69,6 +116,11 @@ fn read_all(inputs: &[&[u8]], options: &Options) -> String {
 #[track_caller]
 fn read(input: impl AsRef<[u8]>) -> String {
     read_all(&[input.as_ref()], &Options::default())
+}
+
+#[track_caller]
+fn assert_has(outcome: String, part: &str) {
+    assert!(outcome.contains(part), "{outcome:?} does not contain {part:?}");
 }
 
 #[track_caller]

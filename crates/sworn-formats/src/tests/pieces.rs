@@ -1,4 +1,4 @@
-//! Pipes and files, cut into pieces.
+//! Pipes, cut into pieces.
 
 use std::io::{self, Read, Write};
 use std::{fs, iter};
@@ -26,18 +26,17 @@ fn drain(mut feed: Feed, most_bytes: usize) -> Result<Vec<Piece>, Error> {
     iter::from_fn(|| feed.next_piece(most_bytes).transpose()).collect()
 }
 
-fn from_file(bytes: &[u8], most_bytes: usize) -> Result<Vec<Piece>, Error> {
-    let file = tempfile::NamedTempFile::new().unwrap();
-    fs::write(&file, bytes).unwrap();
-    drain(Feed::file(file.path())?, most_bytes)
+fn from_pipe(bytes: &[u8], most_bytes: usize) -> Result<Vec<Piece>, Error> {
+    drain(Feed::pipe("a", io::Cursor::new(bytes.to_vec())), most_bytes)
+}
+
+fn bytes_of(piece: Result<Option<Piece>, Error>) -> Vec<u8> {
+    piece.unwrap().unwrap().input.read(0..u64::MAX).unwrap().into_owned()
 }
 
 /// The rows of each piece read alone, or the first error.
 pub(super) fn read_pieces(pieces: &[Piece], options: &Options) -> Result<Vec<Vec<Value>>, String> {
-    let read = |piece: &Piece| {
-        let input = Input::from_bytes("a", piece.bytes.clone()).skipping_lines(piece.lines_skipped);
-        rows(&Survey::new(vec![input], options, &|_| {})?)
-    };
+    let read = |piece: &Piece| rows(&Survey::new(vec![piece.input.clone()], options, &|_| {})?);
     let rows = pieces.iter().map(read).collect::<Result<Vec<_>, _>>();
     rows.map(|rows| rows.concat()).map_err(|error| error.to_string())
 }
@@ -45,13 +44,12 @@ pub(super) fn read_pieces(pieces: &[Piece], options: &Options) -> Result<Vec<Vec
 #[track_caller]
 fn assert_pieces_agree(bytes: &[u8], existing: &str) {
     let options = Options { fixed: true, ..options(existing, "", None) };
-    let whole = Piece { bytes: bytes.to_vec(), lines_skipped: 0, position: String::new() };
+    let whole = Piece { input: Input::from_bytes("a", bytes.to_vec()), position: String::new() };
     let expected = read_pieces(&[whole], &options);
     for most_bytes in [0, 20, 600, bytes.len()] {
-        let pieces = from_file(bytes, most_bytes).unwrap();
+        let pieces = from_pipe(bytes, most_bytes).unwrap();
         assert_eq!(read_pieces(&pieces, &options), expected, "{}", bytes.escape_ascii());
         assert!(pieces.windows(2).all(|pair| pair[0].position != pair[1].position));
-        assert!(most_bytes < bytes.len() || pieces.len() == 1);
     }
     let pieces = drain(trickle(bytes), 0).unwrap();
     assert_eq!(read_pieces(&pieces, &options), expected, "{}", bytes.escape_ascii());
@@ -87,6 +85,23 @@ fn every_piece_has_the_delimiter_of_the_first() {
 }
 
 #[test]
+fn pieces_of_a_log_or_of_spaced_columns_give_the_rows_of_the_whole() {
+    assert_pieces_agree(b"n s\n1 a\n 22  b\n", "n=integer s=text");
+    let log = [logs::COMBINED; 3].join("\n");
+    let pieces = from_pipe(log.as_bytes(), 0).unwrap();
+    let whole = rows(&survey(&[log.as_bytes()], &Options::default(), 0).unwrap()).unwrap();
+    assert_eq!((pieces.len(), read_pieces(&pieces, &Options::default()).unwrap()), (3, whole));
+}
+
+#[test]
+fn live_input_starts_with_its_header() {
+    for text in ["1,2\n3,4\n", "Sales,,\na,b,c\n1,2,3\n"] {
+        let error = read_pieces(&from_pipe(text.as_bytes(), 99).unwrap(), &Options::default());
+        assert_starts(error.unwrap_err(), "a:1: live input must start with its header");
+    }
+}
+
+#[test]
 fn pieces_of_arrow_data_give_the_rows_and_the_errors_of_the_whole() {
     let batches = arrow::growing(8);
     for bytes in [arrow::stream(&batches), arrow::file(&batches)] {
@@ -94,8 +109,8 @@ fn pieces_of_arrow_data_give_the_rows_and_the_errors_of_the_whole() {
         assert_pieces_agree(&bytes, "n=decimal(1,0) word=text");
     }
     let stream = arrow::stream(&batches);
-    let pieces = from_file(&stream.repeat(2), 0).unwrap();
-    assert_eq!((pieces.len(), pieces[15].lines_skipped), (16, 30));
+    let pieces = from_pipe(&stream.repeat(2), 0).unwrap();
+    assert_eq!((pieces.len(), pieces[15].input.lines_skipped), (16, 30));
     assert_eq!(read_pieces(&pieces, &Options::default()).unwrap().len(), 32);
 
     let mut feed = trickle(&stream[..stream.len() - 9]);
@@ -108,14 +123,13 @@ fn a_piece_comes_without_waiting_for_more_but_half_a_line_waits() {
     let (reader, mut writer) = io::pipe().unwrap();
     let mut feed = Feed::pipe("a", reader);
     writer.write_all(b"n\r\n1\r\n2").unwrap();
-    assert_eq!(feed.next_piece(1000).unwrap().unwrap().bytes, b"n\n1\n");
+    assert_eq!(bytes_of(feed.next_piece(1000)), b"n\n1\n");
     writer.write_all(b"3\r").unwrap();
-    assert_eq!(feed.next_piece(1000).unwrap().unwrap().bytes, b"n\n23\n");
+    assert_eq!(bytes_of(feed.next_piece(1000)), b"n\n23\n");
     writer.write_all(b"\n4").unwrap();
     drop(writer);
-    let last = feed.next_piece(1000).unwrap().unwrap();
-    assert_eq!((&last.bytes[..], last.lines_skipped), (&b"n\n4\n"[..], 2));
-    assert_eq!(feed.next_piece(1000).unwrap(), None);
+    assert_eq!(bytes_of(feed.next_piece(1000)), b"n\n4\n");
+    assert!(feed.next_piece(1000).unwrap().is_none());
 }
 
 #[test]
@@ -138,7 +152,7 @@ fn a_record_without_end_is_refused() {
 fn a_failed_read_comes_after_the_whole_records_and_does_not_end_a_line() {
     let directory = fs::File::open(".").unwrap();
     let mut feed = Feed::pipe("a", b"n\n1\n2".chain(directory));
-    assert_eq!(feed.next_piece(1000).unwrap().unwrap().bytes, b"n\n1\n");
+    assert_eq!(bytes_of(feed.next_piece(1000)), b"n\n1\n");
     for _ in 0..2 {
         assert!(matches!(feed.next_piece(1000), Err(Error::Io { .. })));
     }

@@ -40,11 +40,13 @@ fn written_rows_read_back_the_same() {
     for _ in 0..40 {
         rng.shuffle(&mut fields);
         let declared = fields[..rng.usize(2..=fields.len())].to_vec();
-        let written: Vec<Vec<_>> = (0..rng.u8(1..30))
+        let mut written: Vec<Vec<_>> = (0..rng.u8(5..30))
             .map(|_| declared.iter().map(|field| random_value(&mut rng, field.ty)).collect())
             .collect();
-        let options = Options { declared, ..Options::default() };
-        for format in [Format::Csv, Format::Jsonl] {
+        // A row of nulls alone is a blank line of CSV.
+        written.retain(|row| !row.iter().all(Value::is_null));
+        let options = Options { declared, ..flags("header=1") };
+        for format in [Format::Csv, Format::Jsonl, Format::Arrow, Format::Parquet] {
             let mut bytes = Vec::new();
             write_rows(&mut bytes, format, &options.declared, &written).unwrap();
             for size in CHUNK_SIZES {
@@ -59,11 +61,16 @@ fn written_rows_read_back_the_same() {
 #[test]
 fn random_bytes_give_the_same_outcome_at_any_chunk_size_and_never_panic() {
     let mut rng = Rng::with_seed(4);
-    let starts = ["", "v\n", "v,w\n", "v\tw\r", "{\"v\":1}\n", "{\"v\":"];
-    let parts = "\"~\"~,~,~\t~\n~\n~\r~ ~1~0~.~-~e99~x~é~NA~2026-01-05~{~}~[~]~:~\\~{\"v\":~}\n";
+    let starts = ["", "v\n", "v,w\n", "v\tw\r", "{\"v\":1}\n", "{\"v\":", "[", "v  w\n", "v;w\n"];
+    let parts = "\"~\"~,~,~\t~\n~\n~\r~ ~1~0~.~-~e99~x~é~NA~2026-01-05~{~}~[~]~:~\\~{\"v\":~}\n~/~;~12~Jan~T~pm~+~W~(~Total~−";
     let parts: Vec<_> = parts.split('~').collect();
-    let options = [Options::default(), options("v=integer", "", None), options("", "", Some("v"))];
-    for _ in 0..3000 {
+    let options = [
+        Options::default(),
+        options("v=integer", "", None),
+        flags("time=v"),
+        flags("time=v & clock=w & timezone=Europe/Oslo"),
+    ];
+    for _ in 0..6000 {
         let mut bytes = rng.choice(starts).unwrap().as_bytes().to_vec();
         for _ in 0..rng.u8(..24) {
             match rng.u8(..40) {

@@ -8,26 +8,6 @@ use super::*;
 use crate::record::{MAX_FIELDS, MAX_RECORD_BYTES};
 
 #[test]
-fn every_dialect_gives_the_same_rows() {
-    for delimiter in [",", ";", "\t", "|"] {
-        for line_end in ["\n", "\r\n", "\r"] {
-            for start in ["", "\u{feff}", "\u{feff}\n"] {
-                let text = format!("{start} n ~\"a,b\"~\n1~x~\n\n  \n2~ \"y;z\" ~\"\"");
-                let text = text.replace('~', delimiter).replace('\n', line_end);
-                assert_eq!(read(text), "n=integer a,b=text column3=text / 1 'x' NULL / 2 'y;z' ''");
-            }
-        }
-    }
-}
-
-#[test]
-fn the_delimiter_is_the_one_that_splits_rows_as_it_does_the_header() {
-    assert_eq!(read("a;b, c\nx;1,5\n"), "a=text b, c=text / 'x' '1,5'");
-    assert_eq!(read("a,b|c|d\n1,x\n"), "a=integer b|c|d=text / 1 'x'");
-    assert_eq!(read("a\nx;y\nz\n"), "a=text / 'x;y' / 'z'");
-}
-
-#[test]
 fn quotes_hold_line_ends_and_a_stray_one_is_data() {
     assert_eq!(
         read("item,n\n12\" PIZZA,1\n\"two\r\n\"\"lines\"\",\n\",2\n9\",3\n"),
@@ -45,19 +25,16 @@ fn a_header_alone_has_columns_and_no_rows() {
 fn the_first_bad_record_is_named_by_its_physical_line() {
     for (input, start) in [
         (&b"a,b\r\n\"1\r\n\n\",2\r\n\r\n3\r\n4,5,6"[..], "a:6: the row has 1 field and the header"),
-        (b"a,b\r1,2\r3,4,\r\xff", "a:3: the row has 3 fields and the header has 2"),
+        (b"a,b\r1,2\r3,4,5\r\xff", "a:3: the row has 3 fields and the header has 2"),
         (b"a,b\n1,2\n3,\"x\n4,y\n", "a:3: a quote is not closed"),
         (b"a,b\n1,\"12\" PIZZA\"\n", "a:2: text follows a closing quote"),
-        (b"a,b\n1,\"x\ncaf\xe9\"\n3\n", "a:3: the text is not UTF-8"),
-        (b"caf\xe9,b\n", "a:1: the text is not UTF-8"),
-        (b"\na,b,A\n", "a:2: \"A\" appears twice"),
-        (b"Sales\na;b\n1;2\n", "a:2: the row has 2 fields and the header has 1"),
-        (b"Sales,,\na,b,c\n1,2,3\n", "a:1: this looks like a title"),
-        (b"x,1.5\ny,2\n", "a:1: this looks like a row"),
-        (b"{\"a\":1}\n\n{\"a\":2,}\n", "a:3: invalid JSON: trailing comma; each line"),
-        (b"{\"a\":1}{\"a\":2}", "a:1: invalid JSON: trailing characters"),
+        (b"\xc3\xa9,b\n1,\"x\ncaf\xe9\"\n3\n", "a:2: the text is not UTF-8"),
+        (b"{\"a\":1}\n\n{\"a\":2,}\n", "a:3: invalid JSON: trailing comma; each row"),
+        (b"{}\n{\"a\":1}{\"a\":2}", "a:2: invalid JSON: trailing characters"),
+        (b"[{\"a\":1},\n 2]", "a:2: this is not an object"),
+        (b"[{\"a\":1},\n{\"a\":2}", "a: the JSON array is not closed"),
         (b"{\"a\":\"\\ud800\"}", "a:1: invalid JSON"),
-        (b"{\n\"a\":1\n}", "a:1: the line ends before its object does"),
+        (b"{\"a\":1\n{}", "a:1: the object is not closed"),
         (b"{\"a\":1}\n[1]", "a:2: this is not an object"),
         (b"{\"a\":1}\n{\"a\":null,\"A\":2}", "a:2: \"A\" appears twice"),
         (b"{\"a\":{\"x\":1},\"a\":{\"y\":2}}", "a:1: \"a\" appears twice"),
@@ -74,15 +51,11 @@ fn content_that_cannot_be_read_is_named() {
     for (input, start) in [
         (&b""[..], "a: the input is empty"),
         (b"\xef\xbb\xbf \r\n", "a: the input is empty"),
-        (b"{}\n{}", "a: no line has a key"),
-        (b"\xff\xfea\0,\0", "a: this is UTF-16 text; save it as UTF-8"),
-        (b"a\0,\0b\0", "a: this is UTF-16 text"),
-        (b"\x1f\x8b\x08", "a: this is gzip data"),
-        (b"PK\x03\x04", "a: this is a zip archive"),
-        (b"PAR1\x15\x04", "a: this is a Parquet file"),
+        (b"{}\n{}", "a: no object has a key"),
+        (b"\xff\xfe\0\0a\0\0\0", "a: this is UTF-32 text"),
+        (b"\xfd7zXZ\0", "a: this is xz data"),
         (b"\x7fELF\x02\x01", "a: this is binary data"),
-        (b"# export\n{\"a\":1}", "a: this is JSON Lines below a comment"),
-        (b" [\n {\"a\": 1}]", "a: this is a JSON array"),
+        (b"# export\n{\"a\":1}", "a: this is JSON below a comment"),
     ] {
         assert_starts(read(input), start);
     }
@@ -106,6 +79,54 @@ fn json_lines_are_flattened() {
 }
 
 #[test]
+fn json_arrays_and_printed_objects_give_the_rows_of_json_lines() {
+    let objects = [r#"{"n": 1, "u": {"s": "}\",["}}"#, "{\n  \"t\": [{}]\n}"];
+    let expected = "n=integer u.s=text t=text / 1 '}\",[' NULL / NULL NULL '[{}]'";
+    for (open, between, close) in
+        [("[", ",", "]"), ("\u{feff} [\r\n", ",\r\n", "\n]\n"), ("", " ", "")]
+    {
+        assert_eq!(read(format!("{open}{}{close}", objects.join(between))), expected);
+    }
+    assert_has(said(r#"{"data": [ {"n": 1}]}"#, &Options::default()), "as `jq .data` does");
+    let long = format!("{{\"data\": [{}{{}}]}}", "{\"n\": 1},".repeat(200_000));
+    assert_starts(read(long), "a: this is one JSON object around an array");
+}
+
+#[test]
+fn text_is_decoded_by_its_mark_its_content_or_its_label() {
+    let text = format!("n,s\n{}2,Café – 5 €\n", "1,x\n".repeat(3));
+    let expected = read(&text);
+    let units =
+        |text: &str, bytes: fn(u16) -> [u8; 2]| Vec::from_iter(text.encode_utf16().flat_map(bytes));
+    for text in [text.clone(), format!("\u{feff}{text}")] {
+        assert_eq!(read(units(&text, u16::to_le_bytes)), expected);
+        assert_eq!(read(units(&text, u16::to_be_bytes)), expected);
+    }
+    let western = encoding_rs::WINDOWS_1252.encode(&text).0;
+    assert_eq!(read(&western), expected);
+    assert_has(said(&western, &Options::default()), "was read as Windows-1252");
+    assert_starts(read_with(&western, "encoding=utf-8"), "a:5: the text is not UTF-8");
+    assert_starts(read(b"\xff\xfea\0\n\0\0\xd8"), "a:2: the text is not UTF-16LE");
+
+    let russian = encoding_rs::WINDOWS_1251.encode("city\nМосква").0;
+    assert_eq!(read(&russian), "a:2: the text is not UTF-8; name its encoding with --encoding");
+    assert_eq!(read_with(&russian, "encoding=windows-1251"), "city=text / 'Москва'");
+}
+
+#[test]
+fn what_shows_only_late_in_a_long_file_still_decides() {
+    let last_row = |last: &[u8]| {
+        let input = [b"n,v\n", "1,7\n".repeat(300_000).as_bytes(), b"2,", last].concat();
+        let survey = survey(&[&input], &Options::default(), 1 << 18).unwrap();
+        let rows = rows(&survey).unwrap();
+        format!("{} {} {}", survey.fields()[1].ty, rows[0][1], rows[300_000][1])
+    };
+    assert_eq!(last_row(b"0.25"), "decimal(18,2) 7.00 0.25");
+    assert_eq!(last_row(b"\"1,234,567\""), "integer 7 1234567");
+    assert_eq!(last_row(b"caf\xe9"), "text 7 café");
+}
+
+#[test]
 fn limits_are_exact() {
     let long = |quote: &str, length: usize| {
         format!("a\nx\n{quote}{}{quote}\ny\n", "z".repeat(length - 2 * quote.len()))
@@ -126,8 +147,8 @@ fn limits_are_exact() {
     for (open, close) in [("{\"a\":", "}"), ("[", "]")] {
         let nested = |n: usize| format!("{{\"a\":{}\"[\"{}}}", open.repeat(n), close.repeat(n));
         assert!(read(nested(31)).contains("=text / "));
-        assert_starts(read(nested(32)), "a:1: the line is nested more than 32 deep");
-        assert_starts(read(nested(100_000)), "a:1: the line is nested more than 32 deep");
+        assert_starts(read(nested(32)), "a:1: the row is nested more than 32 deep");
+        assert_starts(read(nested(100_000)), "a:1: the row is nested more than 32 deep");
     }
 }
 

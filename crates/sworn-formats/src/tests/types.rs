@@ -22,13 +22,17 @@ fn a_column_gets_the_first_type_that_holds_every_value() {
         ("1e17 / 0.1", "decimal(38,1) / 100000000000000000.0 / 0.1"),
         ("1e38 / 0.1", "double / 1e38 / 0.1"),
         ("1.5 / NaN / -inf / null", "double / 1.5 / NaN / -Infinity / NULL"),
-        ("9007199254740993 / NaN", "text / '9007199254740993' / 'NaN'"),
+        ("9007199254740993 / inf", "text / '9007199254740993' / 'inf'"),
         ("1e999", "text / '1e999'"),
         ("12 / 007", "text / '12' / '007'"),
         ("1 / true", "text / '1' / 'true'"),
         ("NA /  x  / \"\"", "text / 'NA' / ' x ' / ''"),
         ("20260105", "integer / 20260105"),
-        ("1/5/2019", "text / '1/5/2019'"),
+        (
+            "1.5 / NaN / None / - / #N/A / ?",
+            "decimal(18,1) / 1.5 / NULL / NULL / NULL / NULL / NULL",
+        ),
+        ("x / NULL / \\N / \"NULL\" / None", "text / 'x' / NULL / NULL / 'NULL' / 'None'"),
         (
             "2026-01-05 /  2026-01-05 10:30+01  / NULL",
             "timestamp / 2026-01-05T00:00:00Z / 2026-01-05T09:30:00Z / NULL",
@@ -41,18 +45,6 @@ fn a_column_gets_the_first_type_that_holds_every_value() {
     ] {
         assert_eq!(column(values, &Options::default()), format!("v={expected}"));
     }
-}
-
-#[test]
-fn between_semicolons_a_point_that_may_separate_thousands_is_not_guessed_at() {
-    let input = b"a;b\n12.345;12.345\n7;0.125";
-    assert_eq!(read(input), "a=text b=decimal(18,3) / '12.345' 12.345 / '7' 0.125");
-    assert_eq!(read("a,b\n12.345,"), "a=decimal(18,3) b=text / 12.345 NULL");
-    assert_starts(read_all(&[input], &options("", "a=decimal(5,3)", None)), "a=decimal(5,3)");
-    assert_starts(
-        read_all(&[b"a;b\n1.000;"], &options("a=integer", "", None)),
-        "a:2: column \"a\": \"1.000\" has a point that may separate thousands",
-    );
 }
 
 #[test]
@@ -84,13 +76,15 @@ fn a_declared_type_is_exact() {
     for (ty, values, expected) in [
         ("integer", "1 / 1.5 / x", r#""1.5" does not fit integer"#),
         ("decimal(4,2)", "1 / 100", r#""100" does not fit decimal(4,2)"#),
-        ("decimal(4,2)", "1 / NaN", r#""NaN" does not fit decimal(4,2)"#),
+        ("decimal(4,2)", "1 / inf", r#""inf" does not fit decimal(4,2)"#),
         ("double", "0.1234567890123456789 / 1e999", r#""1e999" does not fit double"#),
         ("boolean", "true / 1", r#""1" is not true or false"#),
         ("bytes", r"\x / \x0", r#""\x0" is not \x and pairs of hex digits"#),
         ("timestamp(9)", "NA / 1600-01-01", r#""1600-01-01" does not fit timestamp(9)"#),
     ] {
-        let message = format!("a:3: column \"v\": {expected}; fix the row or pass --type v=text");
+        let message = format!(
+            "a:3: column \"v\": {expected}; fix the row or pass --skip-bad or --type v=text"
+        );
         assert_eq!(declared(ty, values), message);
     }
 }
@@ -103,7 +97,7 @@ fn a_bad_value_is_escaped_and_cut_short() {
         read_all(&[input.as_bytes()], &Options { declared, ..Options::default() }),
         format!(
             "a:2: column \"Unit price\": \"\\u{{1b}}[0m\\\"{}…\" is not a number; \
-             fix the row or pass --type 'Unit price=text'",
+             fix the row or pass --skip-bad or --type 'Unit price=text'",
             "é".repeat(43)
         )
     );
@@ -114,9 +108,8 @@ fn the_time_column_is_a_timestamp_in_every_input() {
     let time = options("", "", Some("TS"));
     assert_eq!(read_all(&[b"ts,n\n,1"], &time), "ts=timestamp n=integer / NULL 1");
     assert_eq!(
-        read_all(&[b"ts\n2026-01-05\n1700000000"], &time),
-        "a:3: column \"ts\": \"1700000000\" is not an ISO 8601 time; \
-         fix the row or pass another column to --time"
+        read_all(&[b"ts\n2026-01-05\nsoon"], &time),
+        "a:3: column \"ts\": \"soon\" is not a time; fix the row or pass --skip-bad or --time-format"
     );
     for second in [&b"t,n\n"[..], b"{\"t\":1,\"n\":2}"] {
         assert_eq!(

@@ -1,4 +1,4 @@
-//! The syntax of JSON Lines: one object a line, flattened into dotted columns.
+//! The members of JSON objects, as the values of dotted columns.
 
 use std::borrow::Cow;
 use std::{fmt, mem};
@@ -8,28 +8,11 @@ use serde_json::value::RawValue;
 
 use crate::error::Problem;
 use crate::names::{self, Names};
-use crate::record::{Decoded, Fault, Hint, MAX_DEPTH, Raw, Visitor, line_end};
-
-/// Hands `visitor` the rows of a chunk.
-pub(crate) fn scan(chunk: &Decoded<'_>, visitor: &mut impl Visitor) -> Result<(), Fault> {
-    let (text, mut start) = (chunk.text(), 0);
-    let mut flattener = Flattener::default();
-    while start < text.len() {
-        let end = line_end(text.as_bytes(), start).unwrap_or(text.len());
-        chunk.check(start..end)?;
-        let line = text[start..end].trim_ascii();
-        if !line.is_empty() {
-            flattener.line(line, visitor).map_err(|problem| problem.at(start))?;
-            visitor.end_row(end);
-        }
-        start = end + 1;
-    }
-    Ok(())
-}
+use crate::record::{Hint, MAX_DEPTH, Raw, Visitor};
 
 /// Turns the objects of one chunk into values of columns.
 #[derive(Default)]
-struct Flattener<'a> {
+pub(super) struct Flattener<'a> {
     /// The members of all the open objects, outermost first.
     members: Vec<(Cow<'a, str>, &'a str)>,
     /// The keys that lead to the current member, joined by dots.
@@ -37,7 +20,7 @@ struct Flattener<'a> {
     paths: Names,
     /// By the path's number.
     uses: Vec<Use>,
-    /// The path that comes next if this line has the same keys as the first.
+    /// The path that comes next if this row has the same keys as the first.
     expected: usize,
     /// Counted from 1.
     row: usize,
@@ -52,14 +35,14 @@ struct Use {
 }
 
 impl<'a> Flattener<'a> {
-    fn line(&mut self, line: &'a str, visitor: &mut impl Visitor) -> Result<(), Problem> {
-        if !line.starts_with('{') {
+    pub(super) fn row(&mut self, json: &'a str, visitor: &mut impl Visitor) -> Result<(), Problem> {
+        if !json.starts_with('{') {
             return Err(Problem::Json("this is not an object".to_owned()));
         }
         self.path.clear();
         self.expected = 0;
         self.row += 1;
-        self.object(line, 1, visitor)
+        self.object(json, 1, visitor)
     }
 
     fn object(
@@ -109,7 +92,7 @@ impl<'a> Flattener<'a> {
         value.map_or(Ok(()), |(text, hint)| visitor.value(column, Raw { text: &text, hint }))
     }
 
-    /// The number of the current path, unless this line has had it already.
+    /// The number of the current path, unless this row has had it already.
     fn claim_path(&mut self) -> Result<usize, Problem> {
         let mut path = self.expected;
         if self.paths.list().get(path) != Some(&self.path) {
@@ -154,7 +137,7 @@ impl From<serde_json::Error> for Problem {
     /// Drops the parser's position, which counts from the start of a value and not of the file.
     fn from(error: serde_json::Error) -> Self {
         if error.is_eof() {
-            return Self::Json("the line ends before its object does".to_owned());
+            return Self::Json("the object is not closed".to_owned());
         }
         let message = error.to_string();
         let cause = message.rsplit_once(" at line ").map_or(&*message, |(cause, _)| cause);

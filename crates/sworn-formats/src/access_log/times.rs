@@ -4,15 +4,12 @@ use std::fs::File;
 use std::io::{self, BufRead, BufReader, Read};
 use std::path::Path;
 
-use jiff::fmt::strtime;
-use serde_json::Value as Json;
 use sworn_query::Timestamp;
+
+use super::{json, time};
 
 /// The rest of a longer line is not looked at.
 const MAX_LINE_BYTES: u64 = 1 << 20;
-/// The keys under which a line of JSON can have its time.
-pub const TIME_KEYS: [&str; 8] =
-    ["ts", "time", "time_iso8601", "time_local", "timestamp", "@timestamp", "msec", "StartUTC"];
 
 /// Hands `visit` the time of each line. Returns how many lines have none, and the number of the
 /// first that does not.
@@ -37,28 +34,9 @@ pub fn log_times(path: &Path, mut visit: impl FnMut(Timestamp)) -> io::Result<(u
 }
 
 fn time_of(line: &str) -> Option<Timestamp> {
-    if !line.starts_with('{') {
+    match line.starts_with('{') {
+        true => json::time_of(&serde_json::from_str(line).ok()?),
         // An IPv6 address or a user's name can be in brackets too.
-        return line.split('[').skip(1).take(4).find_map(|rest| written(rest.split_once(']')?.0));
+        false => line.split('[').skip(1).take(4).find_map(|rest| time(rest.split_once(']')?.0)),
     }
-    let object: Json = serde_json::from_str(line).ok()?;
-    TIME_KEYS.iter().find_map(|key| match &object[key] {
-        Json::String(text) => text.parse().map_or_else(|_| written(text), since_1970),
-        number => since_1970(number.as_f64()?),
-    })
-}
-
-/// A count of seconds, or of a finer unit if it is too large for that.
-fn since_1970(count: f64) -> Option<Timestamp> {
-    let seconds = [1.0, 1e3, 1e6, 1e9]
-        .map(|unit| count / unit)
-        .into_iter()
-        .find(|seconds| (1e8..1e11).contains(seconds))?;
-    Timestamp::from_nanos((seconds * 1e3) as i128 * 1_000_000)
-}
-
-fn written(text: &str) -> Option<Timestamp> {
-    let common = strtime::parse("%d/%b/%Y:%H:%M:%S %z", text).and_then(|time| time.to_timestamp());
-    common
-        .map_or_else(|_| Timestamp::parse(text), |time| Timestamp::from_nanos(time.as_nanosecond()))
 }

@@ -8,38 +8,9 @@ use std::ops::Range;
 
 use memchr::memchr;
 
+use super::separator::Separator;
 use crate::error::Problem;
-use crate::record::{Decoded, Fault, Hint, MAX_FIELDS, MAX_RECORD_BYTES, Raw, Visitor, line_end};
-
-/// Hands `visitor` the rows of a chunk whose columns are called `header`.
-pub(crate) fn scan(
-    chunk: &Decoded<'_>,
-    delimiter: u8,
-    header: &[String],
-    visitor: &mut impl Visitor,
-) -> Result<(), Fault> {
-    let columns = header.iter().map(|name| visitor.column(name));
-    let columns = columns.collect::<Result<Vec<_>, _>>().map_err(|problem| problem.at(0))?;
-    // Spreadsheets write semicolons where the comma is the decimal mark.
-    let hint = if delimiter == b';' { Hint::PointMayGroup } else { Hint::None };
-    let mut records = Records::new(chunk.text(), delimiter);
-    let mut scratch = String::new();
-    while let Some(record) = records.next()? {
-        chunk.check(record.clone())?;
-        let (found, expected) = (records.width(), columns.len());
-        if found != expected {
-            return Err(Problem::FieldCount { found, expected }.at(record.start));
-        }
-        for (&column, token) in columns.iter().zip(records.tokens()) {
-            if let Some(text) = token.value(&mut scratch) {
-                let raw = Raw { text, hint };
-                visitor.value(column, raw).map_err(|problem| problem.at(record.start))?;
-            }
-        }
-        visitor.end_row(record.end);
-    }
-    Ok(())
-}
+use crate::record::{Fault, MAX_FIELDS, MAX_RECORD_BYTES, line_end};
 
 /// The first line end at or after `from` that is outside quotes. `bytes` starts a record.
 ///
@@ -67,12 +38,23 @@ pub(crate) enum Token<'a> {
     Escaped(&'a str),
 }
 
-impl Token<'_> {
-    /// The field's text, unless it is null.
+impl<'a> Token<'a> {
+    pub(super) fn quoted(text: &'a str, is_escaped: bool) -> Self {
+        if is_escaped { Self::Escaped(text) } else { Self::Quoted(text) }
+    }
+
+    /// The field's text, with any doubled quotes.
     #[inline]
-    pub(crate) fn value<'a>(&'a self, scratch: &'a mut String) -> Option<&'a str> {
+    pub(super) fn written(&self) -> &'a str {
+        let (Self::Bare(text) | Self::Quoted(text) | Self::Escaped(text)) = self;
+        text
+    }
+
+    /// The field's text, unless it is null as databases write that.
+    #[inline]
+    pub(super) fn value(&'a self, scratch: &'a mut String) -> Option<&'a str> {
         match *self {
-            Self::Bare("") => None,
+            Self::Bare("" | "NULL" | r"\N") => None,
             Self::Bare(text) | Self::Quoted(text) => Some(text),
             Self::Escaped(text) => {
                 scratch.clear();
@@ -82,37 +64,86 @@ impl Token<'_> {
             }
         }
     }
+
+    /// The trimmed text of each.
+    pub(crate) fn cells(tokens: &[Self]) -> Vec<String> {
+        let cell = |token: &Self| match token {
+            Self::Escaped(text) => text.trim().replace("\"\"", "\""),
+            _ => token.written().trim().to_owned(),
+        };
+        tokens.iter().map(cell).collect()
+    }
 }
 
 /// Splits text into records, and each into fields.
 pub(crate) struct Records<'a> {
     text: &'a str,
-    delimiter: u8,
+    separator: &'a Separator,
     at: usize,
     tokens: Vec<Token<'a>>,
     width: usize,
 }
 
 impl<'a> Records<'a> {
-    pub(crate) fn new(text: &'a str, delimiter: u8) -> Self {
-        Self { text, delimiter, at: 0, tokens: Vec::new(), width: 0 }
+    pub(crate) fn new(text: &'a str, separator: &'a Separator) -> Self {
+        Self { text, separator, at: 0, tokens: Vec::new(), width: 0 }
     }
 
     /// Moves to the next record that is not blank, and gives its place without the line end.
+    /// Delimiters alone are as blank as nothing is.
     pub(crate) fn next(&mut self) -> Result<Option<Range<usize>>, Fault> {
         while self.at < self.text.len() {
             let start = self.at;
-            self.split().map_err(|problem| problem.at(start))?;
+            self.tokens.clear();
+            match self.separator {
+                Separator::Byte(delimiter) => self.split(*delimiter),
+                Separator::Spaces(alignment) => {
+                    self.at = line_end(self.text.as_bytes(), start).unwrap_or(self.text.len());
+                    let width = alignment.split(&self.text[start..self.at], &mut self.tokens);
+                    width.map(|width| self.width = width)
+                }
+            }
+            .map_err(|problem| problem.at(start))?;
             let record = start..self.at;
             self.at += 1;
-            // A blank line too long to be a record may be the start of one that was cut short.
             let is_blank =
-                matches!(self.tokens[..], [Token::Bare(text)] if text.trim_ascii().is_empty());
-            if !is_blank || record.len() > MAX_RECORD_BYTES {
+                |it: &Token<'_>| matches!(it, Token::Bare(text) if text.trim_ascii().is_empty());
+            // A blank line too long to be a record may be the start of one that was cut short.
+            if !self.tokens.iter().all(is_blank)
+                || record.len() > MAX_RECORD_BYTES
+                || self.width > MAX_FIELDS
+            {
                 return Ok(Some(record));
             }
         }
         Ok(None)
+    }
+
+    /// Takes the line at `start`, which could not be split, as a record of one field.
+    pub(super) fn take_line(&mut self, start: usize) -> Range<usize> {
+        let end = line_end(self.text.as_bytes(), start).unwrap_or(self.text.len());
+        (self.tokens, self.width, self.at) =
+            (vec![Token::Bare(&self.text[start..end])], 1, end + 1);
+        start..end
+    }
+
+    /// Takes `""` for null if every field is in quotes. Returns whether any field is left.
+    #[inline]
+    pub(super) fn unquote_nulls(&mut self) -> bool {
+        if self.tokens.iter().any(|token| matches!(token, Token::Bare(_))) {
+            return true;
+        }
+        let empty = self.tokens.iter_mut().filter(|token| token.written().is_empty());
+        empty.map(|token| *token = Token::Bare("")).count() < self.width
+    }
+
+    /// Drops the spaces around the record's bare fields.
+    pub(super) fn trim(&mut self) {
+        for token in &mut self.tokens {
+            if let Token::Bare(text) = token {
+                *text = text.trim_ascii();
+            }
+        }
     }
 
     /// The number of fields in the record.
@@ -126,16 +157,15 @@ impl<'a> Records<'a> {
     }
 
     #[inline]
-    fn split(&mut self) -> Result<(), Problem> {
-        self.tokens.clear();
+    fn split(&mut self, delimiter: u8) -> Result<(), Problem> {
         self.width = 0;
         loop {
-            let token = self.token()?;
+            let token = self.token(delimiter)?;
             if self.width < MAX_FIELDS {
                 self.tokens.push(token);
             }
             self.width += 1;
-            if self.text.as_bytes().get(self.at) != Some(&self.delimiter) {
+            if self.text.as_bytes().get(self.at) != Some(&delimiter) {
                 return Ok(());
             }
             self.at += 1;
@@ -144,22 +174,21 @@ impl<'a> Records<'a> {
 
     /// Reads a field, and stops at the delimiter or line end after it.
     #[inline]
-    fn token(&mut self) -> Result<Token<'a>, Problem> {
+    fn token(&mut self, delimiter: u8) -> Result<Token<'a>, Problem> {
         let (bytes, start) = (self.text.as_bytes(), self.at);
         let open = skip_spaces(bytes, start);
         if bytes.get(open) != Some(&b'"') {
-            self.at = open + bare_length(&bytes[open..], self.delimiter);
+            self.at = open + bare_length(&bytes[open..], delimiter);
             return Ok(Token::Bare(&self.text[start..self.at]));
         }
         let Some((close, escaped)) = closing_quote(bytes, open) else {
             return Err(Problem::UnclosedQuote);
         };
         self.at = skip_spaces(bytes, close + 1);
-        if bytes.get(self.at).is_some_and(|&byte| !ends_field(byte, self.delimiter)) {
+        if bytes.get(self.at).is_some_and(|&byte| !ends_field(byte, delimiter)) {
             return Err(Problem::TextAfterQuote);
         }
-        let text = &self.text[open + 1..close];
-        Ok(if escaped { Token::Escaped(text) } else { Token::Quoted(text) })
+        Ok(Token::quoted(&self.text[open + 1..close], escaped))
     }
 }
 
@@ -196,7 +225,7 @@ fn skip_spaces(bytes: &[u8], from: usize) -> usize {
 
 /// The quote that closes the one at `open`, and whether doubled quotes lie between them.
 #[inline]
-fn closing_quote(bytes: &[u8], open: usize) -> Option<(usize, bool)> {
+pub(super) fn closing_quote(bytes: &[u8], open: usize) -> Option<(usize, bool)> {
     let (mut at, mut escaped) = (open + 1, false);
     loop {
         at += memchr(b'"', &bytes[at..])?;

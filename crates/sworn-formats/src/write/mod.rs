@@ -1,4 +1,6 @@
-//! Rows written as a table, CSV or JSON Lines.
+//! Rows written as a table, CSV or JSON Lines, and by `columnar` as Arrow IPC or Parquet.
+
+mod columnar;
 
 use std::fmt;
 use std::io::{self, Write};
@@ -7,6 +9,7 @@ use std::str::FromStr;
 use sworn_query::{Field, Value};
 use unicode_width::UnicodeWidthStr;
 
+pub use self::columnar::ArrowStream;
 use crate::printable::printable;
 
 /// A way to write rows.
@@ -16,21 +19,34 @@ pub enum Format {
     Table,
     /// A header and comma-separated rows, safe to open in a spreadsheet.
     Csv,
+    /// The same, with text that a spreadsheet would run left as it is.
+    RawCsv,
     /// One JSON object a row.
     Jsonl,
+    /// The Arrow IPC file format.
+    Arrow,
+    /// Parquet, compressed with Snappy.
+    Parquet,
 }
 
 /// A name that is not a [`Format`].
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
-#[error("{0:?} is not a format; use table, csv or jsonl")]
+#[error("{0:?} is not a format; use table, csv, jsonl, arrow or parquet")]
 pub struct UnknownFormat(String);
 
 impl Format {
+    /// Whether it is a whole file, which a terminal cannot show and no rows can be added to.
+    pub fn is_binary(self) -> bool {
+        matches!(self, Self::Arrow | Self::Parquet)
+    }
+
     fn name(self) -> &'static str {
         match self {
             Self::Table => "table",
-            Self::Csv => "csv",
+            Self::Csv | Self::RawCsv => "csv",
             Self::Jsonl => "jsonl",
+            Self::Arrow => "arrow",
+            Self::Parquet => "parquet",
         }
     }
 }
@@ -45,7 +61,7 @@ impl FromStr for Format {
     type Err = UnknownFormat;
 
     fn from_str(text: &str) -> Result<Self, UnknownFormat> {
-        [Self::Table, Self::Csv, Self::Jsonl]
+        [Self::Table, Self::Csv, Self::Jsonl, Self::Arrow, Self::Parquet]
             .into_iter()
             .find(|format| format.name().eq_ignore_ascii_case(text))
             .ok_or_else(|| UnknownFormat(text.to_owned()))
@@ -95,7 +111,10 @@ impl RowWriter {
         }
         match self.format {
             Format::Table => write_table(out, fields, needs_header, &mut self.widths, rows),
-            Format::Csv => write_csv(out, needs_header.then_some(fields), rows),
+            Format::Csv => write_csv(out, needs_header.then_some(fields), rows, "'"),
+            Format::RawCsv => write_csv(out, needs_header.then_some(fields), rows, ""),
+            Format::Arrow => columnar::write_arrow(out, fields, rows),
+            Format::Parquet => columnar::write_parquet(out, fields, rows),
             Format::Jsonl => rows.iter().try_for_each(|row| write_object(out, fields, row)),
         }
     }
@@ -116,29 +135,32 @@ fn write_object(out: &mut impl Write, fields: &[Field], row: &[Value]) -> io::Re
     out.write_all(b"}\n")
 }
 
+/// Text that starts as a formula does gets `guard` before it.
 fn write_csv(
     out: &mut impl Write,
     header: Option<&[Field]>,
     rows: &[Vec<Value>],
+    guard: &str,
 ) -> io::Result<()> {
     if let Some(fields) = header {
-        write_separated(out, fields, |out, field| write_csv_text(out, &field.name))?;
+        write_separated(out, fields, |out, field| write_csv_text(out, &field.name, guard))?;
         out.write_all(b"\n")?;
     }
     rows.iter().try_for_each(|row| {
         write_separated(out, row, |out, value| match value {
             Value::Null => Ok(()),
-            Value::Text(text) => write_csv_text(out, text),
+            Value::Text(text) => write_csv_text(out, text, guard),
             _ => write!(out, "{value}"),
         })?;
         out.write_all(b"\n")
     })
 }
 
-fn write_csv_text(out: &mut impl Write, text: &str) -> io::Result<()> {
-    let guard = if text.starts_with(['=', '+', '-', '@', '\t', '\r']) { "'" } else { "" };
+fn write_csv_text(out: &mut impl Write, text: &str, guard: &str) -> io::Result<()> {
+    let guard = if text.starts_with(['=', '+', '-', '@', '\t', '\r']) { guard } else { "" };
+    let could_be_null = matches!(text.trim_ascii(), "" | "NULL" | r"\N");
     // Other delimiters are quoted too, for readers that guess which one a file uses.
-    if text.trim_ascii().is_empty() || text.contains(['"', '\r', '\n', ',', ';', '\t', '|']) {
+    if could_be_null || text.contains(['"', '\r', '\n', ',', ';', '\t', '|']) {
         write!(out, "\"{guard}{}\"", text.replace('"', "\"\""))
     } else {
         write!(out, "{guard}{text}")
@@ -213,7 +235,10 @@ mod tests {
             assert_eq!(format.to_string().parse(), Ok(format));
         }
         let error = "xml".parse::<Format>().unwrap_err();
-        assert_eq!(error.to_string(), r#""xml" is not a format; use table, csv or jsonl"#);
+        assert_eq!(
+            error.to_string(),
+            r#""xml" is not a format; use table, csv, jsonl, arrow or parquet"#
+        );
     }
 
     #[test]

@@ -1,0 +1,211 @@
+//! What the values of a column show of how its numbers or its times are written.
+
+use super::counts::{self, Count, Counted};
+use super::dates::Order;
+use super::numbers::Mark;
+use super::times::TimeFormat;
+use super::written::{self, Written};
+use crate::number::Number;
+use crate::reading::Reading;
+use crate::record::{Example, Hint, Raw};
+use crate::scalar;
+
+/// What a column is to hold.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Wanted {
+    Numbers,
+    Times,
+    /// Whatever its values are, and its name suggests times.
+    LikelyTimes,
+    Anything,
+    /// Values that have one spelling, or that are kept as they are.
+    Nothing,
+}
+
+/// The kinds of value that a column has shown. Clues merge in the order of the rows.
+#[derive(Clone, Debug, Default)]
+pub(super) struct Clues {
+    /// A set of the constants below.
+    seen: u32,
+    /// How many numbers and times there were, and how many other values.
+    pub(super) values: u64,
+    pub(super) texts: u64,
+    pub(super) first_text: Option<Example>,
+    /// The first value that has two readings, or that disagrees with those before it.
+    pub(super) first_doubt: Option<Example>,
+    /// The first time that a change of the clocks skipped or repeated.
+    pub(super) first_clock_change: Option<Example>,
+}
+
+/// A number or a time that would be misread, or not read, as it stands.
+pub(super) const FOREIGN: u32 = 1 << 0;
+pub(super) const NUMBER: u32 = 1 << 1;
+/// A number that only a decimal point explains, and one that only a decimal comma does.
+pub(super) const POINT: u32 = 1 << 2;
+pub(super) const COMMA: u32 = 1 << 3;
+/// `1.234` and `1,234`.
+pub(super) const DOUBTFUL_POINT: u32 = 1 << 4;
+pub(super) const DOUBTFUL_COMMA: u32 = 1 << 5;
+
+/// A time that is not one number.
+pub(super) const TIME: u32 = 1 << 6;
+pub(super) const AMBIGUOUS_DATE: u32 = 1 << 7;
+pub(super) const NOT_DOTTED: u32 = 1 << 8;
+pub(super) const PATTERN: u32 = 1 << 9;
+pub(super) const NOT_PATTERN: u32 = 1 << 10;
+/// A number that is no time of our own days.
+pub(super) const UNLIKELY: u32 = 1 << 11;
+pub(super) const NOT_HOURLY: u32 = 1 << 12;
+pub(super) const NOT_CLOCK: u32 = 1 << 13;
+/// The first of three bits, each of which says that a date rules out an [`Order`].
+const RULED_OUT: u32 = 1 << 14;
+/// The first of five bits, each of which says that a number is evidently of one of [`COUNTS`].
+const COUNTED: u32 = 1 << 17;
+
+const COUNTS: [Count; 5] = [
+    Count::Calendar,
+    Count::Epoch { digits: 0 },
+    Count::Epoch { digits: 3 },
+    Count::Epoch { digits: 6 },
+    Count::Epoch { digits: 9 },
+];
+
+impl Clues {
+    pub(super) fn has(&self, any_of: u32) -> bool {
+        self.seen & any_of != 0
+    }
+
+    /// Whether every date makes sense in this order.
+    pub(super) fn allows(&self, order: Order) -> bool {
+        !self.has(RULED_OUT << order as u32)
+    }
+
+    /// What the numbers evidently count, if they are times.
+    pub(super) fn counts(&self) -> Vec<Count> {
+        let seen = (0..).zip(COUNTS).filter(|(bit, _)| self.has(COUNTED << bit));
+        seen.map(|(_, count)| count).collect()
+    }
+
+    pub(super) fn merge(&mut self, later: Self) {
+        self.seen |= later.seen;
+        self.values += later.values;
+        self.texts += later.texts;
+        self.first_text = self.first_text.take().or(later.first_text);
+        self.first_doubt = self.first_doubt.take().or(later.first_doubt);
+        self.first_clock_change = self.first_clock_change.take().or(later.first_clock_change);
+    }
+
+    /// Takes account of a value in the row after the offset `after`.
+    pub(super) fn observe(
+        &mut self,
+        raw: Raw<'_>,
+        after: u64,
+        wanted: Wanted,
+        reading: &Reading,
+        scratch: &mut String,
+    ) {
+        let text = raw.text.trim();
+        let is_free = matches!(wanted, Wanted::LikelyTimes | Wanted::Anything);
+        // Nothing more can change what is made of a column that is plainly text.
+        let is_text = is_free && self.texts > self.values + 8;
+        if wanted == Wanted::Nothing || is_text || scalar::is_null(text) {
+            return;
+        }
+        let example = || Example { after, text: raw.text.to_owned(), hint: raw.hint };
+        let as_number = match (wanted, raw.hint) {
+            (Wanted::Times, _) | (Wanted::Anything | Wanted::LikelyTimes, Hint::String) => None,
+            _ => number(text, scratch),
+        };
+        let as_time = match wanted {
+            Wanted::Anything if as_number.is_some() => None,
+            Wanted::Numbers => None,
+            _ => self.time(text, wanted != Wanted::Anything, reading, example),
+        };
+        if as_number.is_none() && as_time.is_none() {
+            self.seen |= if written::is_clock(text) { 0 } else { NOT_CLOCK };
+            self.texts += 1;
+            self.first_text.get_or_insert_with(example);
+            return;
+        }
+        let seen = as_number.unwrap_or(0) | as_time.unwrap_or(UNLIKELY | NOT_PATTERN);
+        self.seen |= seen | NOT_CLOCK;
+        self.values += 1;
+        let is_doubtful = seen & (DOUBTFUL_POINT | DOUBTFUL_COMMA | AMBIGUOUS_DATE) != 0
+            || wanted == Wanted::Times && seen & NUMBER != 0
+            || !Order::ALL.into_iter().any(|order| self.allows(order));
+        if is_doubtful {
+            self.first_doubt.get_or_insert_with(example);
+        }
+    }
+
+    /// What `text` shows as a time. One that may be a code counts only if times are `expected`.
+    fn time(
+        &mut self,
+        text: &str,
+        expected: bool,
+        reading: &Reading,
+        example: impl FnOnce() -> Example,
+    ) -> Option<u32> {
+        let pattern = reading.time_format.as_ref().and_then(TimeFormat::pattern);
+        let by_pattern = pattern.and_then(|pattern| Written::parse_by(pattern, text));
+        let (seen, written) = match (by_pattern, Number::parse(text)) {
+            (Some(written), _) => (PATTERN, written),
+            (None, Some(number)) => {
+                let Some(count) = Count::of(&number, text).filter(|_| expected) else {
+                    return expected.then_some(NUMBER | NOT_PATTERN | UNLIKELY);
+                };
+                let bit = COUNTS.iter().position(|known| *known == count)?;
+                let seen = NUMBER
+                    | NOT_PATTERN
+                    | COUNTED << bit
+                    | flag(UNLIKELY, !count.is_likely(&number))
+                    | flag(NOT_HOURLY, !counts::may_be_hourly(text));
+                match count.read(&number, text) {
+                    Some(Counted::Local(written)) => (seen, written),
+                    _ => return Some(seen),
+                }
+            }
+            (None, None) if reading.zone.is_none() && scalar::time(text).is_some() => {
+                return Some(TIME | NOT_PATTERN);
+            }
+            (None, None) => {
+                let written = Written::parse(text).filter(|it| expected || !it.day.may_be_code)?;
+                let (day, is_foreign) = (written.day, scalar::time(text).is_none());
+                let ruled_out = Order::ALL.into_iter().filter(|&order| day.under(order).is_none());
+                let seen = ruled_out.fold(0, |seen, order| seen | RULED_OUT << order as u32)
+                    | flag(AMBIGUOUS_DATE, day.is_ambiguous())
+                    | flag(NOT_DOTTED, day.is_ambiguous() && !day.is_dotted)
+                    | flag(FOREIGN, is_foreign);
+                (seen | TIME | NOT_PATTERN, written)
+            }
+        };
+        let zone = reading.zone.as_ref().map(|zone| &zone.0);
+        let mut readings = Order::ALL.into_iter().filter_map(|order| written.instant(order, zone));
+        if readings.next()?.1 {
+            self.first_clock_change.get_or_insert_with(example);
+        }
+        Some(seen)
+    }
+}
+
+/// What `text` shows as a number.
+fn number(text: &str, scratch: &mut String) -> Option<u32> {
+    let is_plain = Number::parse(text).is_some() || scalar::is_infinite(text);
+    if is_plain && !text.contains('.') {
+        return Some(NUMBER);
+    }
+    let by_point = is_plain || Mark::Point.respell(text, scratch).is_some();
+    let mark = match (by_point, Mark::Comma.respell(text, scratch).is_some()) {
+        (false, false) => return None,
+        (true, false) => POINT,
+        (false, true) => COMMA,
+        (true, true) => {
+            flag(DOUBTFUL_POINT, text.contains('.')) | flag(DOUBTFUL_COMMA, text.contains(','))
+        }
+    };
+    Some(NUMBER | mark | flag(FOREIGN, !is_plain))
+}
+
+fn flag(flag: u32, applies: bool) -> u32 {
+    if applies { flag } else { 0 }
+}

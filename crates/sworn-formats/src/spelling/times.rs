@@ -1,0 +1,125 @@
+//! How the times of one column are written.
+
+use std::str::FromStr;
+
+use jiff::fmt::strtime;
+use jiff::tz::TimeZone;
+use sworn_query::Timestamp;
+
+use super::counts::{Count, Counted};
+use super::dates::Order;
+use super::written::Written;
+use crate::number::Number;
+use crate::reading::Reading;
+
+/// What a user says of how times are written.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[expect(missing_docs, reason = "the types say it")]
+pub enum TimeFormat {
+    Order(Order),
+    Count(Count),
+    /// For `strftime`.
+    Pattern(String),
+}
+
+impl FromStr for TimeFormat {
+    type Err = &'static str;
+
+    fn from_str(text: &str) -> Result<Self, Self::Err> {
+        if let Some(order) = Order::ALL.into_iter().find(|order| order.name() == text) {
+            return Ok(Self::Order(order));
+        } else if let Some((_, count)) = Count::NAMED.into_iter().find(|(name, _)| *name == text) {
+            return Ok(Self::Count(count));
+        }
+        let sample = strtime::format(
+            text,
+            &jiff::ZonedDateTime::new(jiff::Timestamp::UNIX_EPOCH, TimeZone::UTC),
+        );
+        match sample.ok().and_then(|sample| Written::parse_by(text, &sample)) {
+            Some(_) => Ok(Self::Pattern(text.to_owned())),
+            None => Err("write day-first, month-first, year-first, epoch-s, epoch-ms, epoch-us, \
+                 epoch-ns, spreadsheet, or a pattern with a whole date such as '%d/%m/%Y %H:%M'"),
+        }
+    }
+}
+
+impl TimeFormat {
+    pub(super) fn pattern(&self) -> Option<&str> {
+        match self {
+            Self::Pattern(pattern) => Some(pattern),
+            _ => None,
+        }
+    }
+
+    /// A pattern gives the order of dates in other columns too, whatever else they have.
+    pub(super) fn order(&self) -> Option<Order> {
+        let place = |letters: &[char]| {
+            let starts = |item: &str| item.trim_start_matches(['-', '_', '0']).starts_with(letters);
+            self.pattern()?.split('%').skip(1).position(starts)
+        };
+        match (self, place(&['d', 'e']), place(&['m']), place(&['y', 'Y'])) {
+            (Self::Order(order), ..) => Some(*order),
+            (_, Some(day), Some(_), Some(year)) if year < day => Some(Order::YearFirst),
+            (_, Some(day), Some(month), _) if day < month => Some(Order::DayFirst),
+            (_, Some(_), Some(_), _) => Some(Order::MonthFirst),
+            _ => None,
+        }
+    }
+}
+
+/// How to read each time in a column.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct Times {
+    pub(super) uses_pattern: bool,
+    /// Of those that are numbers.
+    pub(super) count: Option<Count>,
+    pub(super) order: Order,
+}
+
+impl Times {
+    pub(super) fn read(self, text: &str, reading: &Reading) -> Option<Timestamp> {
+        let pattern = reading.time_format.as_ref().and_then(TimeFormat::pattern);
+        let by_pattern =
+            pattern.filter(|_| self.uses_pattern).and_then(|it| Written::parse_by(it, text));
+        let written = match (by_pattern, Number::parse(text)) {
+            (Some(written), _) => written,
+            (None, None) => Written::parse(text)?,
+            (None, Some(number)) => match self.count?.read(&number, text)? {
+                Counted::Instant(instant) => return Some(instant),
+                Counted::Local(written) => written,
+            },
+        };
+        let zone = reading.zone.as_ref().map(|zone| &zone.0);
+        written.instant(self.order, zone).map(|(instant, _)| instant)
+    }
+}
+
+/// Reads a time that needs nothing to be decided, as those of logs do.
+pub(crate) fn evident_time(text: &str) -> Option<Timestamp> {
+    let count = Number::parse(text).and_then(|number| Count::of(&number, text));
+    let times = Times { uses_pattern: false, count, order: Order::YearFirst };
+    times.read(text, &Reading::default())
+}
+
+/// Whether a column's name says that it holds instants, as `created_at` does and `wait_time`
+/// does not.
+pub(crate) fn names_a_time(name: &str) -> bool {
+    const INSTANTS: [&str; 8] =
+        ["ts", "timestamp", "date", "datetime", "dt", "epoch", "unixtime", "datum"];
+    const BEFORE_TIME: [&str; 9] =
+        ["event", "unix", "open", "close", "start", "end", "create", "update", "local"];
+    const ALONE: [&str; 6] = ["time", "day", "week", "month", "created", "updated"];
+    let (mut spaced, mut last) = (String::new(), ' ');
+    for c in name.rsplit('.').next().unwrap_or(name).chars() {
+        spaced.extend((last.is_lowercase() && c.is_uppercase()).then_some(' '));
+        spaced.push(if c.is_alphanumeric() { c.to_ascii_lowercase() } else { ' ' });
+        last = c;
+    }
+    match Vec::from_iter(spaced.split_whitespace())[..] {
+        [word] => ALONE.contains(&word) || INSTANTS.contains(&word),
+        [_, .., "at"] | ["time", "stamp" | "utc" | "s" | "ms" | "us" | "ns"] => true,
+        [.., before, "time"] if BEFORE_TIME.contains(&before) => true,
+        [.., "id" | "no" | "number" | "code"] | [] => false,
+        [first, .., last] => INSTANTS.contains(&first) || INSTANTS.contains(&last),
+    }
+}

@@ -1,0 +1,171 @@
+//! Which line of a table is its header, if any is, and what the columns are called.
+
+use std::ops::Range;
+
+use super::Table;
+use super::sample::{Line, column_look, is_comment, is_rule, is_year, sample, usual_width};
+use super::separator::Separator;
+use crate::error::Problem;
+use crate::names;
+use crate::reading::HeaderLines;
+use crate::record::{Decoded, Fault, MAX_FIELDS};
+use crate::rules::Rules;
+use crate::spelling::Look;
+
+/// A table, and where it is in its text.
+pub(crate) struct Heading {
+    pub(crate) table: Table,
+    /// The place of the header, which is empty and at the first row if there is none.
+    pub(crate) header: Range<usize>,
+    /// Where the rows begin.
+    pub(crate) start: usize,
+}
+
+impl Heading {
+    /// Reads the top of `head`. A header that the user `placed` is on its first line.
+    pub(crate) fn find(
+        head: &Decoded<'_>,
+        separator: Separator,
+        placed: Option<HeaderLines>,
+        rules: &Rules,
+    ) -> Result<Self, Fault> {
+        let text = head.text();
+        let mut lines = sample(text, &separator);
+        lines.drain(..placed.map_or_else(|| title_lines(text, &lines), |_| 0));
+        let first = lines.first_mut().ok_or(Problem::NoTable.at(0))?;
+        let (place, width) = (first.range.clone(), first.width);
+        let at_first = |problem: Problem| problem.at(place.start);
+        first.problem.take().map_or(Ok(()), Err).map_err(at_first)?;
+        // Lines above count towards the limit, so a header that passes is whole in `head`.
+        head.check(0..place.end)?;
+        if width > MAX_FIELDS {
+            return Err(at_first(Problem::TooManyColumns));
+        }
+
+        let ruler =
+            lines.get(1).map(|line| line.range.clone()).filter(|it| is_rule(&text[it.clone()]));
+        lines.retain(|line| line.range == place || !is_rule(&text[line.range.clone()]));
+        let (first, below) = (&lines[0], &lines[1..]);
+        if placed.map_or_else(|| is_row(first, below, rules), |it| it == HeaderLines::Absent) {
+            let table = Table::without_header(separator, &lines, rules);
+            return Ok(Self { table, header: place.start..place.start, start: place.start });
+        } else if let (None, [second, rows @ ..]) = (placed, below)
+            && is_second_header(second, rows)
+        {
+            return Err(Problem::SecondHeader.at(second.range.start));
+        }
+        let table = Table::under(separator, first, below).map_err(at_first)?;
+        Ok(Self { table, start: ruler.map_or(place.end, |ruler| ruler.end), header: place })
+    }
+}
+
+impl Table {
+    fn under(separator: Separator, header: &Line, rows: &[Line]) -> Result<Self, Problem> {
+        let mut cells = header.cells.clone();
+        if let Some(name) = cells[0].strip_prefix("# ") {
+            cells[0] = name.to_owned();
+        }
+        let is_named = cells.iter().map(|cell| !cell.is_empty()).collect();
+        Ok(Self {
+            names: names::of_columns(cells)?,
+            is_named,
+            header: header.cells.clone(),
+            widths: widths(header.reach(), header.width, rows),
+            is_padded: header.is_padded,
+            is_quoted: header.is_quoted,
+            separator,
+        })
+    }
+
+    /// The columns are the stream's, in order, if it has as many.
+    fn without_header(separator: Separator, rows: &[Line], rules: &Rules) -> Self {
+        let (reach, width) = (rows.iter().map(Line::reach).max().unwrap_or(0), rows[0].width);
+        let is_named = (reach.min(width)..=width).contains(&rules.existing().len());
+        let names = match is_named {
+            true => rules.existing().to_vec(),
+            false => (0..width).map(names::by_place).collect(),
+        };
+        Self {
+            is_named: vec![is_named; names.len()],
+            header: Vec::new(),
+            widths: widths(reach.min(names.len()), names.len(), rows),
+            is_padded: rows[0].is_padded && rows.iter().all(|row| row.is_padded),
+            is_quoted: rows[0].is_quoted,
+            names,
+            separator,
+        }
+    }
+}
+
+/// How many fields a row may have, if `reach` of `width` columns are needed.
+///
+/// A spare empty field may be a trailing separator, or a null that an unquoted delimiter pushed
+/// along. So it is allowed only if it is usual, or if the last column has shown no nulls.
+fn widths(reach: usize, width: usize, rows: &[Line]) -> [usize; 2] {
+    let is_filled =
+        reach == width && rows.iter().all(|row| row.width != width || row.reach() == width);
+    [reach, if is_filled { MAX_FIELDS } else { usual_width(rows).unwrap_or(0).max(width) }]
+}
+
+/// How many lines stand above the table: comments, and lines that a fuller line of names follows.
+fn title_lines(text: &str, lines: &[Line]) -> usize {
+    let Some(width) = usual_width(lines) else { return 0 };
+    let is_remark = |line: &&Line| {
+        let written = &text[line.range.clone()];
+        (is_comment(written) || is_rule(written)) && (line.width != width || line.filled() == 1)
+    };
+    let mut header = lines.iter().take_while(is_remark).count();
+    let mut above = 0;
+    for (at, line) in lines.iter().enumerate().skip(header) {
+        let (filled, is_first) = (line.filled(), above == 0);
+        let heads_values = || {
+            let is_name = |column: usize| line.look(column) == Look::Name;
+            (0..line.cells.len())
+                .any(|it| is_name(it) && column_look(&lines[at + 1..], it).is_some())
+        };
+        // With no blank line and no values to tell by, the first line may be a lone column's name.
+        let outranks = || match line.follows_blank {
+            true => {
+                filled > above || filled == above && !lines[header].is_names() && heads_values()
+            }
+            false => filled >= 2 * above && (filled > 2 || heads_values()),
+        };
+        let is_wide = line.width >= width || line.reach() + 1 >= width;
+        if !is_first
+            && is_wide
+            && outranks()
+            && line.is_names()
+            && !is_rule(&text[line.range.clone()])
+        {
+            header = at;
+        }
+        above = above.max(filled);
+    }
+    header
+}
+
+/// Whether a table's first line is like the rows below it, and so no header.
+fn is_row(first: &Line, below: &[Line], rules: &Rules) -> bool {
+    let cells = first.cells.iter().enumerate();
+    let is_datum = |(column, cell): (usize, &String)| {
+        let look = Look::of(cell);
+        let is_among_years = || {
+            let mut cells = below.iter().filter_map(|row| row.cells.get(column));
+            !below.is_empty() && cells.all(|cell| cell.is_empty() || is_year(cell))
+        };
+        look.is_value() && (!is_year(cell) || is_among_years())
+    };
+    let stands_out = |(column, cell): (usize, &String)| {
+        let look = Look::of(cell);
+        rules.get(cell).is_some()
+            || look != Look::Null && column_look(below, column).is_some_and(|usual| usual != look)
+    };
+    cells.clone().any(is_datum) && !cells.into_iter().any(stands_out)
+}
+
+/// Whether the line below a header has words, such as units, just where the rows have values.
+fn is_second_header(second: &Line, rows: &[Line]) -> bool {
+    let words = Vec::from_iter((0..second.cells.len()).filter(|&it| second.look(it) == Look::Name));
+    let odd = || words.iter().filter(|&&column| column_look(rows, column).is_some()).count();
+    rows.len() > 1 && second.width > 1 && second.is_names() && odd() >= words.len().clamp(1, 2)
+}

@@ -1,0 +1,100 @@
+//! Tables as text: rows of fields under a header, with whatever people put above and below.
+//!
+//! `separator` finds what splits a line, `heading` finds the header and `footer` the last row.
+//! `delimited` and `aligned` split the records.
+
+mod aligned;
+pub(crate) mod delimited;
+pub(crate) mod footer;
+pub(crate) mod heading;
+mod sample;
+pub(crate) mod separator;
+
+use self::delimited::{Records, Token};
+use self::separator::Separator;
+use crate::error::Problem;
+use crate::record::{Decoded, Fault, Hint, Raw, Visitor};
+
+/// How the rows of a table are written.
+#[derive(Debug)]
+pub(crate) struct Table {
+    pub(crate) separator: Separator,
+    pub(crate) names: Vec<String>,
+    /// Whether each name is the user's. A column with neither a name nor a value is no column.
+    pub(crate) is_named: Vec<bool>,
+    /// The header's cells, by which it is known if it comes again. Empty if there is none.
+    header: Vec<String>,
+    /// The fewest fields that a row may have, and the most. Those past the names must be empty.
+    widths: [usize; 2],
+    /// Whether the spaces around bare fields are layout, and not data.
+    is_padded: bool,
+    /// Whether the header is all in quotes. Then so may a row be, and its nulls with it.
+    is_quoted: bool,
+}
+
+impl Table {
+    /// Hands `visitor` the rows of a chunk.
+    pub(crate) fn scan(
+        &self,
+        chunk: &Decoded<'_>,
+        visitor: &mut impl Visitor,
+    ) -> Result<(), Fault> {
+        let named = |(name, is_named): (&String, &bool)| is_named.then(|| visitor.column(name));
+        let columns = self.names.iter().zip(&self.is_named).map(named).map(Option::transpose);
+        let mut columns =
+            columns.collect::<Result<Vec<_>, _>>().map_err(|problem| problem.at(0))?;
+        let (mut records, mut scratch) =
+            (Records::new(chunk.text(), &self.separator), String::new());
+        while let Some(record) = records.next()? {
+            chunk.check(record.clone())?;
+            if self.is_padded {
+                records.trim();
+            }
+            if self.is_quoted && !records.unquote_nulls() || self.is_header(records.tokens()) {
+                continue;
+            }
+            let mut visit = || {
+                if records.width() != columns.len() {
+                    self.check_width(records.width(), records.tokens())?;
+                }
+                for (place, (column, token)) in columns.iter_mut().zip(records.tokens()).enumerate()
+                {
+                    let Some(text) = token.value(&mut scratch) else { continue };
+                    let column = match *column {
+                        Some(column) => column,
+                        None if text.trim_ascii().is_empty() => continue,
+                        None => *column.insert(visitor.column(&self.names[place])?),
+                    };
+                    visitor.value(column, Raw { text, hint: Hint::None })?;
+                }
+                visitor.end_row(record.end)
+            };
+            visit().map_err(|problem| problem.at(record.start))?;
+        }
+        Ok(())
+    }
+
+    /// Files that were joined end to end have the header again, perhaps with its byte order mark.
+    #[inline]
+    fn is_header(&self, tokens: &[Token<'_>]) -> bool {
+        let is_name = |(token, name): (&Token<'_>, &String)| {
+            token.written().trim_start_matches('\u{feff}').trim_matches(['"', ' ']) == name
+        };
+        // The second cell is tested first and exactly, which is all that most rows cost.
+        matches!((tokens, &self.header[..]), ([_, token, ..], [_, name, ..])
+            if token.written().trim_ascii() == name)
+            && tokens.len() == self.header.len()
+            && tokens.iter().zip(&self.header).all(is_name)
+    }
+
+    #[cold]
+    fn check_width(&self, found: usize, tokens: &[Token<'_>]) -> Result<(), Problem> {
+        let ([fewest, most], expected) = (self.widths, self.names.len());
+        let is_spare =
+            tokens.iter().skip(expected).all(|token| token.written().trim_ascii().is_empty());
+        match (fewest..=most).contains(&found) && is_spare {
+            true => Ok(()),
+            false => Err(Problem::FieldCount { found, expected }),
+        }
+    }
+}

@@ -1,0 +1,163 @@
+//! Rows written as Arrow IPC or Parquet, with their types.
+
+use std::io::{self, Write};
+use std::sync::Arc;
+
+use arrow_array::{
+    ArrayRef, BinaryArray, BooleanArray, Decimal128Array, DurationNanosecondArray, Float64Array,
+    Int64Array, RecordBatch, StringArray, TimestampMicrosecondArray, TimestampNanosecondArray,
+};
+use arrow_ipc::writer::{FileWriter, StreamWriter};
+use parquet::arrow::ArrowWriter;
+use parquet::basic::Compression;
+use parquet::file::properties::WriterProperties;
+use sworn_query::{Batch, Cell, Column, ColumnBuilder, Field, TimeUnit, Type, Value};
+
+use crate::names;
+
+const UTC: &str = "UTC";
+
+pub(super) fn write_arrow(
+    out: &mut impl Write,
+    fields: &[Field],
+    rows: &[Vec<Value>],
+) -> io::Result<()> {
+    let batch = of_rows(fields, rows)?;
+    let written = FileWriter::try_new(Vec::new(), &batch.schema())
+        .and_then(|mut writer| writer.write(&batch).and_then(|()| writer.into_inner()));
+    out.write_all(&written.map_err(io::Error::other)?)
+}
+
+pub(super) fn write_parquet(
+    out: &mut impl Write,
+    fields: &[Field],
+    rows: &[Vec<Value>],
+) -> io::Result<()> {
+    let batch = of_rows(fields, rows)?;
+    let properties = WriterProperties::builder().set_compression(Compression::SNAPPY).build();
+    let written = ArrowWriter::try_new(Vec::new(), batch.schema(), Some(properties))
+        .and_then(|mut writer| writer.write(&batch).and_then(|()| writer.into_inner()));
+    out.write_all(&written.map_err(io::Error::other)?)
+}
+
+/// Batches as one Arrow stream, which a survey reads back with the same types and values.
+pub struct ArrowStream {
+    names: Vec<String>,
+    writer: StreamWriter<Vec<u8>>,
+}
+
+impl ArrowStream {
+    /// A stream of these columns, with no rows yet.
+    pub fn new(fields: &[Field]) -> io::Result<Self> {
+        let schema = of_rows(fields, &[])?.schema();
+        let writer = StreamWriter::try_new(Vec::new(), &schema).map_err(io::Error::other)?;
+        Ok(Self { names: fields.iter().map(|field| field.name.clone()).collect(), writer })
+    }
+
+    /// Adds rows, which have the stream's columns.
+    pub fn push(&mut self, batch: &Batch) -> io::Result<()> {
+        let arrays = batch.columns().iter().map(array).collect::<io::Result<_>>()?;
+        self.writer.write(&record_batch(&self.names, arrays)?).map_err(io::Error::other)
+    }
+
+    /// Whether adding `batch` could take it past `most_bytes`.
+    pub fn could_pass(&self, most_bytes: usize, batch: &Batch) -> bool {
+        // A buffer is padded, and described in the batch's metadata.
+        const COLUMN_BYTES: usize = 256;
+        let size = |column: &Column| match column.ty() {
+            Type::Text | Type::Bytes => {
+                let lengths = (0..batch.rows()).filter_map(|row| column.word(row));
+                lengths.map(|word| column.bytes_of(word).len()).sum::<usize>() + 5 * batch.rows()
+            }
+            Type::Decimal { .. } => 17 * batch.rows(),
+            _ => 9 * batch.rows(),
+        };
+        let added: usize = batch.columns().iter().map(|column| COLUMN_BYTES + size(column)).sum();
+        self.writer.get_ref().len() + added + COLUMN_BYTES > most_bytes
+    }
+
+    /// The whole stream.
+    pub fn finish(self) -> io::Result<Vec<u8>> {
+        self.writer.into_inner().map_err(io::Error::other)
+    }
+}
+
+fn of_rows(fields: &[Field], rows: &[Vec<Value>]) -> io::Result<RecordBatch> {
+    let arrays = fields.iter().enumerate().map(|(place, field)| {
+        let values = || rows.iter().map(move |row| &row[place]);
+        let too_wide = || {
+            let why = format!(
+                "{:?} has a value that this format cannot hold; round or cast it",
+                field.name
+            );
+            io::Error::new(io::ErrorKind::InvalidData, why)
+        };
+        if field.ty == Type::Interval {
+            let nanos = values().map(|value| match value {
+                Value::Interval(length) => {
+                    i64::try_from(length.nanos()).map(Some).map_err(|_| too_wide())
+                }
+                _ => Ok(None),
+            });
+            return Ok(
+                Arc::new(nanos.collect::<io::Result<DurationNanosecondArray>>()?) as ArrayRef
+            );
+        }
+        // An expression's values can have more digits than its type says, as an average's do.
+        let scale = values().filter_map(Value::to_decimal).map(|it| it.trimmed(0).scale()).max();
+        let scale = u8::try_from(scale.unwrap_or(0)).unwrap_or(u8::MAX).max(field.ty.scale());
+        let wider = match field.ty {
+            Type::Decimal { .. } => Type::decimal(Type::MAX_DIGITS, scale),
+            Type::Timestamp(_) => Some(Type::Timestamp(TimeUnit::Nanos)),
+            _ => None,
+        };
+        let column = [field.ty].into_iter().chain(wider).find_map(|ty| {
+            let mut builder = ColumnBuilder::new(ty, rows.len());
+            values().try_for_each(|value| builder.push_value(value)).map(|()| builder.finish())
+        });
+        array(&column.ok_or_else(too_wide)?)
+    });
+    // Readers look columns up by name.
+    let names = names::of_columns(fields.iter().map(|field| field.name.clone()).collect());
+    record_batch(&names.map_err(io::Error::other)?, arrays.collect::<io::Result<_>>()?)
+}
+
+fn record_batch(names: &[String], arrays: Vec<ArrayRef>) -> io::Result<RecordBatch> {
+    let columns = names.iter().zip(arrays).map(|(name, array)| (name, array, true));
+    RecordBatch::try_from_iter_with_nullable(columns).map_err(io::Error::other)
+}
+
+fn array(column: &Column) -> io::Result<ArrayRef> {
+    let rows = 0..column.words().len();
+    let words = || rows.clone().map(|row| column.word(row));
+    let strings = || words().map(|word| word.map(|word| column.bytes_of(word)));
+    Ok(match column.ty() {
+        Type::Boolean => {
+            Arc::new(words().map(|it| it.map(|word| word != 0)).collect::<BooleanArray>())
+        }
+        Type::Integer | Type::Interval => Arc::new(words().collect::<Int64Array>()),
+        Type::Double => Arc::new(
+            words().map(|it| it.map(sworn_query::word_to_double)).collect::<Float64Array>(),
+        ),
+        Type::Decimal { precision, scale } => {
+            let units = rows.clone().map(|row| match column.cell(row) {
+                Cell::Word(word) => Some(word.into()),
+                Cell::Bytes(bytes) => Some(sworn_query::bytes_to_wide(bytes)),
+                Cell::Null => None,
+            });
+            let array =
+                units.collect::<Decimal128Array>().with_precision_and_scale(precision, scale as i8);
+            Arc::new(array.map_err(io::Error::other)?)
+        }
+        Type::Text => {
+            Arc::new(strings().map(|it| it.map(String::from_utf8_lossy)).collect::<StringArray>())
+        }
+        Type::Bytes => Arc::new(strings().collect::<BinaryArray>()),
+        Type::Timestamp(TimeUnit::Micros) => {
+            Arc::new(words().collect::<TimestampMicrosecondArray>().with_timezone(UTC))
+        }
+        Type::Timestamp(TimeUnit::Nanos) => {
+            Arc::new(words().collect::<TimestampNanosecondArray>().with_timezone(UTC))
+        }
+    })
+}
