@@ -43,4 +43,7 @@ pub use settings::{Retention, Settings};
 pub use source::{Blob, Sealed, Source, Stamped, StorageError, StoredBlob};
 pub use spine::{Address, BlockHeader, Body, Cover, CoverKind, SpineNode};
 pub use state::{Expired, Origin, Root, Shortfall, State, View};
-pub use verify::{Answer, Basis, Verified, VerifyError, bases, verify};
+pub use verify::{
+    Answer, Basis, Content, Passage, Route, Tally, Touch, Verified, VerifyError, bases, dissect,
+    verify,
+};

@@ -3,7 +3,7 @@
 //! Nothing here knows the query. It holds one path of commitments at a time, and notes only
 //! where each piece starts, so its memory stays in proportion to the bytes that it has read.
 
-use sworn_query::codec::{Malformed, Reader};
+use sworn_query::codec::{Malformed, Reader, Writer};
 use sworn_query::{Schema, Summary, Type};
 
 use crate::hash::{Commitment, Hash, NO_SUCH_ROWS};
@@ -20,6 +20,8 @@ pub(super) struct Pieces<'a> {
     body: &'a [u8],
     /// Five bytes each, so that the list stays smaller than the body even while it grows.
     starts: Vec<(Piece, [u8; 4])>,
+    /// The spine node of each closed node, block and cover among them, packed for the same reason.
+    addresses: Writer,
 }
 
 /// What a reader placed at a piece will find.
@@ -45,10 +47,17 @@ impl<'a> Pieces<'a> {
             (piece, Reader::new(&self.body[u32::from_ne_bytes(start) as usize..]))
         })
     }
+
+    /// One for each [`Piece::Spine`], [`Piece::Block`] and [`Piece::Cover`].
+    pub(super) fn addresses(&self) -> impl Iterator<Item = Address> {
+        let mut r = Reader::new(&self.addresses.0);
+        std::iter::from_fn(move || Some(Address { level: r.byte().ok()?, index: r.uint().ok()? }))
+    }
 }
 
 pub(super) fn body<'a>(body: &'a [u8], state: &State) -> Result<Pieces<'a>, Rejection> {
-    let mut pass = Pass { schema: &state.schema, pieces: Pieces { body, starts: Vec::new() } };
+    let pieces = Pieces { body, starts: Vec::new(), addresses: Writer(Vec::new()) };
+    let mut pass = Pass { schema: &state.schema, pieces };
     let root = Reader::whole(body, |r| {
         state.root.as_ref().map_or(Ok(None), |root| pass.spine(root.address, r))
     })?;
@@ -71,6 +80,13 @@ impl Pass<'_, '_> {
         self.pieces.starts.push((piece, start.to_ne_bytes()));
     }
 
+    /// Notes a piece that begins the account of the rows under a spine node.
+    fn note_at(&mut self, address: Address, piece: Piece, r: &Reader<'_>) {
+        self.pieces.addresses.byte(address.level);
+        self.pieces.addresses.uint(address.index);
+        self.note(piece, r);
+    }
+
     fn spine(
         &mut self,
         address: Address,
@@ -79,7 +95,7 @@ impl Pass<'_, '_> {
         Ok(Some(match r.byte()? {
             marks::ABSENT => return Ok(None),
             marks::CLOSED => {
-                self.note(Piece::Spine, r);
+                self.note_at(address, Piece::Spine, r);
                 Commitment::decode(self.schema.types(), r)?
             }
             marks::OPEN => {
@@ -94,7 +110,7 @@ impl Pass<'_, '_> {
                 let place = Some(r.uint()?)
                     .filter(|&place| place <= covers.len())
                     .ok_or(Malformed::Invalid("cover"))?;
-                let Commitment { hash, summary } = self.cover(r)?;
+                let Commitment { hash, summary } = self.cover(address, r)?;
                 covers.insert(place, hash);
                 Commitment {
                     hash: address.hash(&body, Some(&spine::covers_hash(&covers))),
@@ -110,14 +126,14 @@ impl Pass<'_, '_> {
             let [left, right] = address.children();
             return Ok(Body::Children([self.spine(left, r)?, self.spine(right, r)?]));
         }
-        self.note(Piece::Block, r);
+        self.note_at(address, Piece::Block, r);
         let header = BlockHeader::decode(r)?;
         Ok(Body::Block(header, self.tree(self.schema.types_at(header.schema)?, 0, r)?))
     }
 
     /// The hash of a cover, and the summary of its rows under the newest schema.
-    fn cover(&mut self, r: &mut Reader<'_>) -> Result<Commitment, Malformed> {
-        self.note(Piece::Cover, r);
+    fn cover(&mut self, address: Address, r: &mut Reader<'_>) -> Result<Commitment, Malformed> {
+        self.note_at(address, Piece::Cover, r);
         let (kind, version) = Cover::decode_header(self.schema, r)?;
         let types = self.schema.types_at(version)?;
         let Commitment { hash: root, summary } = match kind {

@@ -1,100 +1,48 @@
 //! `EXPLAIN`: which trees served a query, counted from its verified proof.
 
+use std::collections::BTreeMap;
+
 use sworn_query::schema::SEQ;
 use sworn_query::{Plan, Program, Table, Type, Value};
 
 use super::Basis;
 use super::describe::{self, count};
-use crate::spine::CoverKind;
+use super::touch::{Route, Tally, Touch};
 use crate::state::State;
 
-/// A way to the rows.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub(super) enum Route {
-    Spine,
-    Cover(CoverKind),
-    Block,
-}
-
-/// How a proof accounted for the rows, by route.
-#[derive(Debug, Default)]
-pub(crate) struct Usage {
-    routes: Vec<(Route, Tally)>,
-    current: usize,
-}
-
-#[derive(Debug, Default)]
-struct Tally {
-    trees: u64,
-    skipped: u64,
-    summarised: u64,
-    opened: u64,
-}
-
-impl Usage {
-    pub(super) fn enter(&mut self, route: Route) {
-        self.current =
-            self.routes.iter().position(|(known, _)| *known == route).unwrap_or(self.routes.len());
-        if self.current == self.routes.len() {
-            self.routes.push((route, Tally::default()));
-        }
-        self.routes[self.current].1.trees += 1;
-    }
-
-    pub(super) fn count_closed(&mut self, rows: u64, is_used: bool) {
-        let tally = &mut self.routes[self.current].1;
-        *if is_used { &mut tally.summarised } else { &mut tally.skipped } += rows;
-    }
-
-    pub(super) fn count_open(&mut self, rows: u64) {
-        self.routes[self.current].1.opened += rows;
-    }
-
-    fn rows(mut self, plan: &Plan, state: &State, label: &str) -> Vec<Vec<Value>> {
-        self.routes.sort_by(|a, b| a.0.cmp(&b.0));
-        let row = |(route, tally): (Route, Tally)| {
-            let tree = match route {
-                Route::Spine => "spine nodes".to_owned(),
-                Route::Block => "blocks".into(),
-                Route::Cover(CoverKind::Rollup(id)) => {
-                    format!("roll-ups by {}", state.schema.list(&[id]))
-                }
-                Route::Cover(CoverKind::Tree(ids)) if ids.len() == 1 => {
-                    format!("covers sorted by {}", state.schema.list(&ids))
-                }
-                Route::Cover(CoverKind::Tree(ids)) => {
-                    format!("kd-tree covers on {}", state.schema.list(&ids))
-                }
-            };
-            let why =
-                if tally.opened == 0 { Value::Null } else { Value::Text(why_opened(plan, state)) };
-            vec![
-                Value::Text(format!("{label}{tree}")),
-                count(tally.trees),
-                count(tally.skipped),
-                count(tally.summarised),
-                count(tally.opened),
-                why,
-            ]
-        };
-        self.routes.into_iter().map(row).collect()
-    }
-}
-
-pub(super) fn table(usages: Vec<Usage>, program: &Program, bases: &[Basis]) -> Table {
+pub(super) fn table(touches: &[Vec<Touch>], program: &Program, bases: &[Basis]) -> Table {
     let counts = ["used", "rows_skipped", "rows_summarised", "rows_opened"]
         .map(|name| (name, Type::Integer));
     let fields = [&[("trees", Type::Text)], &counts[..], &[("why_opened", Type::Text)]].concat();
-    let rows =
-        usages.into_iter().zip(program.scans()).zip(bases).flat_map(|((usage, plan), basis)| {
-            let state = &basis.claim.state;
-            usage.rows(
-                plan,
-                state,
-                &if bases.len() > 1 { format!("{}: ", state.name) } else { String::new() },
-            )
-        });
+    let rows = touches.iter().zip(program.scans()).zip(bases).flat_map(|((own, plan), basis)| {
+        let state = &basis.claim.state;
+        let label = if bases.len() > 1 { format!("{}: ", state.name) } else { String::new() };
+        rows(own, plan, state, &label)
+    });
     describe::table(&fields, rows)
+}
+
+/// One row for each route.
+fn rows(touches: &[Touch], plan: &Plan, state: &State, label: &str) -> Vec<Vec<Value>> {
+    let mut routes = BTreeMap::<&Route, (u64, Tally)>::new();
+    for touch in touches {
+        let (trees, tally) = routes.entry(&touch.route).or_default();
+        *trees += 1;
+        *tally += touch.tally;
+    }
+    let row = |(route, (trees, tally)): (&Route, (u64, Tally))| {
+        let why =
+            if tally.opened == 0 { Value::Null } else { Value::Text(why_opened(plan, state)) };
+        vec![
+            Value::Text(format!("{label}{}", route.describe(&state.schema))),
+            count(trees),
+            count(tally.skipped),
+            count(tally.summarised),
+            count(tally.opened),
+            why,
+        ]
+    };
+    routes.into_iter().map(row).collect()
 }
 
 fn why_opened(plan: &Plan, state: &State) -> String {

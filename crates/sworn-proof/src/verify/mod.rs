@@ -6,8 +6,10 @@
 
 mod authenticate;
 mod describe;
+mod dissect;
 mod evaluate;
 mod explain;
+mod touch;
 
 use std::ops::Deref;
 
@@ -18,7 +20,8 @@ use sworn_query::{
     Unanswered, Window,
 };
 
-use self::explain::Usage;
+pub use self::dissect::{Content, Passage, dissect};
+pub use self::touch::{Route, Tally, Touch};
 use crate::head::{Claim, Head};
 use crate::key::PublicKey;
 use crate::rejection::Rejection;
@@ -55,6 +58,8 @@ pub struct Answer {
     pub bases: Vec<Basis>,
     /// For each of those that a query reads, the rows that `WINDOW SIZE` came to.
     pub windows: Vec<Option<Window>>,
+    /// For each of those too, how the proof accounted for its rows, in their order.
+    pub touches: Vec<Vec<Touch>>,
 }
 
 /// A head that passed its check, and what it says.
@@ -137,9 +142,7 @@ pub fn verify(
                 .ok_or(Rejection::OtherQuestion)?
         }
     };
-    let bases = bases(&proof, &question.streams(), key)?;
-    let (table, windows) = answer(question.statement(), &proof.parts, &bases)?;
-    Ok(Verified(Answer { sql: question.sql().to_owned(), table, bases, windows }))
+    answer(question, &proof.parts, bases(&proof, &question.streams(), key)?).map(Verified)
 }
 
 /// Checks the heads of a proof about `streams` or, with none, of a list of streams.
@@ -183,29 +186,34 @@ fn check_stream(claim: &Claim, wanted: &str, earlier: &[Basis]) -> Result<(), Re
 }
 
 fn answer(
-    statement: &Statement,
+    question: &Question,
     parts: &[Part<'_>],
-    bases: &[Basis],
-) -> Result<(Table, Vec<Option<Window>>), VerifyError> {
-    let query = match statement {
-        Statement::Select(query) | Statement::Explain(query) => query,
+    bases: Vec<Basis>,
+) -> Result<Answer, VerifyError> {
+    let (mut windows, mut touches) = (Vec::new(), Vec::new());
+    let table = match question.statement() {
+        statement @ (Statement::Select(query) | Statement::Explain(query)) => {
+            let horizons = horizons(&bases)?;
+            query.admit(&horizons, Asking::Once)?;
+            let program = query.plan(&horizons)?;
+            let evaluations;
+            (evaluations, touches) = scan(&program, parts, &bases)?;
+            windows.extend(program.scans().iter().map(|plan| plan.window().cloned()));
+            let table = program.finish(evaluations)?;
+            match statement {
+                Statement::Explain(_) => explain::table(&touches, &program, &bases),
+                _ => table,
+            }
+        }
         _ if parts.iter().any(|part| !part.body.is_empty()) => {
             return Err(Malformed::Trailing.into());
         }
-        Statement::ShowStreams => return Ok((describe::streams(bases), Vec::new())),
+        Statement::ShowStreams => describe::streams(&bases),
         Statement::Describe(_) => {
-            return horizons(bases).map(|_| (describe::columns(&bases[0].claim.state), Vec::new()));
+            horizons(&bases).map(|_| describe::columns(&bases[0].claim.state))?
         }
     };
-    let horizons = horizons(bases)?;
-    query.admit(&horizons, Asking::Once)?;
-    let program = query.plan(&horizons)?;
-    let (evaluations, usages) = scan(&program, parts, bases)?;
-    let mut table = program.finish(evaluations)?;
-    if matches!(statement, Statement::Explain(_)) {
-        table = explain::table(usages, &program, bases);
-    }
-    Ok((table, program.scans().iter().map(|plan| plan.window().cloned()).collect()))
+    Ok(Answer { sql: question.sql().to_owned(), table, bases, windows, touches })
 }
 
 pub(crate) fn horizons(bases: &[Basis]) -> Result<Vec<Horizon<'_>>, VerifyError> {
@@ -220,7 +228,7 @@ pub(crate) fn scan<'a>(
     program: &'a Program,
     parts: &[Part<'_>],
     bases: &[Basis],
-) -> Result<(Vec<Evaluation<'a>>, Vec<Usage>), VerifyError> {
+) -> Result<(Vec<Evaluation<'a>>, Vec<Vec<Touch>>), VerifyError> {
     let states = bases.iter().map(|basis| &basis.claim.state);
     let bodies =
         parts.iter().zip(states.clone()).map(|(part, state)| authenticate::body(part.body, state));
