@@ -14,6 +14,7 @@ use crate::answer::{Answer, PublicKey};
 use crate::error::{Error, ErrorKind};
 use crate::history::{check_age, check_history, save_evidence};
 use crate::memory::Memory;
+use crate::producer::Producer;
 use crate::quorum::Quorum;
 use crate::receipt::{WriteId, holds};
 use crate::transport::Server;
@@ -160,10 +161,16 @@ impl Client {
         Watch::new(self.clone(), sql, start)
     }
 
+    /// The same reader at one server, with a memory of its own.
+    fn only(&self, server: Server) -> Self {
+        let memory = Memory::Process(Default::default()).into();
+        Self { servers: vec![server], memory, ..self.clone() }
+    }
+
     fn ask_all(&self, question: &Question, after: Option<&WriteId>) -> Result<Answer, Error> {
         let mut failures = Vec::new();
         for server in &self.servers {
-            match self.ask(server, question, after) {
+            match self.ask(server, question, after, &[]) {
                 Ok(mut answer) => {
                     answer.warnings.extend(failures.iter().map(Error::to_string));
                     return Ok(answer);
@@ -176,11 +183,13 @@ impl Client {
         Err(Error::gravest(&failures))
     }
 
+    /// A list of streams is held to the heads in `earlier`, where that has them.
     fn ask(
         &self,
         server: &Server,
         question: &Question,
         after: Option<&WriteId>,
+        earlier: &[Basis],
     ) -> Result<Answer, Error> {
         // Read before the request: another query may move the memory past what this one is sent.
         let seen = self.recall(&question.streams())?;
@@ -197,7 +206,15 @@ impl Client {
             Err(error) => return Err(error.clone()),
         };
         let names = Vec::from_iter(bases.iter().map(|basis| basis.claim.state.name.as_str()));
-        let seen = if question.streams().is_empty() { self.recall(&names)? } else { seen };
+        let is_list = question.streams().is_empty();
+        let held_to = |(name, newest): (&&str, Option<Basis>)| {
+            let is_named = |basis: &&Basis| same_name(&basis.claim.state.name, name);
+            earlier.iter().find(is_named).cloned().or(newest)
+        };
+        let seen = match is_list {
+            true => names.iter().zip(self.recall(&names)?).map(held_to).collect(),
+            false => seen,
+        };
         let judged = match after {
             _ if bases.is_empty() => Err(Error::new(ErrorKind::Failed, Rejection::NothingSigned)),
             Some(write) if !bases.iter().any(|basis| holds(&basis.claim.state, write)) => {
@@ -208,6 +225,12 @@ impl Client {
             }
             _ => self.judge(server, &bases, &seen, &[]),
         };
+        // A list's names come with the reply, by when another query may have moved the memory past
+        // it. Only a reply to a request that was made after that is sure to be stale.
+        let is_stale = judged.as_ref().is_err_and(|error| error.kind() == ErrorKind::Stale);
+        if is_list && is_stale && earlier.is_empty() && seen.iter().any(Option::is_some) {
+            return self.ask(server, question, after, &Vec::from_iter(seen.into_iter().flatten()));
+        }
         let mut warnings = judged.map_err(|error| error.and(behind.clone()))?;
         warnings.extend(self.remember(&seen, &bases));
         warnings.extend(behind.map(|behind| format!("{}: {behind}", server.url())));
@@ -278,6 +301,31 @@ impl Client {
         };
         error.and(saved)
     }
+}
+
+/// The address of each of a client's servers, with a client that asks it alone. That starts with
+/// no memory, so that one server's lead does not make the others look rolled back.
+pub fn each_server(client: &Client) -> impl Iterator<Item = (&str, Client)> {
+    let alone = |server: &Server| client.only(server.clone());
+    client.servers.iter().map(move |server| (server.url(), alone(server)))
+}
+
+/// A reader and a writer with a client's token, at the address that its publisher signed. So the
+/// token reaches no mirror, whichever servers the client has.
+pub fn at_publisher(client: &Client) -> Result<(Client, Producer), Error> {
+    let mut failures = Vec::new();
+    for found in client.servers.iter().filter_map(Server::publisher) {
+        match found {
+            Ok((server, bearer)) => {
+                return Ok((client.only(server.clone()), Producer::at(server, bearer)));
+            }
+            Err(error) => failures.push(error),
+        }
+    }
+    Err(match failures.is_empty() {
+        true => Error::new(ErrorKind::Refused, "this takes a superuser's token, and there is none"),
+        false => Error::gravest(&failures),
+    })
 }
 
 /// Checks that a question reads the stream that a write went to.

@@ -104,6 +104,23 @@ impl Credentials {
         )
     }
 
+    /// The publisher behind `server`, at an address that it signed, and the header with the token.
+    pub(crate) fn destination(&self, server: &Server) -> Result<(Server, String), Error> {
+        let mut known = self.known.lock().unwrap_or_else(PoisonError::into_inner);
+        let publisher = match self.publisher(server, &mut known)? {
+            None => server.clone(),
+            Some(url) => server.moved(
+                &url,
+                Self {
+                    bearer: self.bearer.clone(),
+                    key: self.key.clone(),
+                    known: Mutex::default(),
+                },
+            ),
+        };
+        Ok((publisher, self.bearer.clone()))
+    }
+
     fn publisher(&self, server: &Server, known: &mut Known) -> Result<Option<String>, Error> {
         if let Some((publisher, _)) =
             known.publisher.as_ref().filter(|(_, since)| since.elapsed() < ADDRESS_LIFETIME)

@@ -80,7 +80,7 @@ pub use watch::{Start, Watch};
 #[doc(hidden)]
 pub mod internal {
     pub use crate::answer::verify_own;
-    pub use crate::client::check_names;
+    pub use crate::client::{at_publisher, check_names, each_server};
     pub use crate::history::{check_age, check_history, save_evidence};
     pub use crate::metrics::metric;
     pub use crate::outcome::OutcomeBody;

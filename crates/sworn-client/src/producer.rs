@@ -70,11 +70,11 @@ pub struct ColumnBody {
 impl Producer {
     /// The producer for the publisher at `url`. It connects only when it has something to send.
     pub fn new(url: &str, token: &str) -> Result<Self, Error> {
-        Ok(Self {
-            server: Server::new(url, None)?,
-            authorization: bearer(token)?,
-            patience: Duration::from_secs(30),
-        })
+        Ok(Self::at(Server::new(url, None)?, bearer(token)?))
+    }
+
+    pub(crate) fn at(server: Server, authorization: String) -> Self {
+        Self { server, authorization, patience: Duration::from_secs(30) }
     }
 
     /// For TLS, trusts the certificate authorities in this PEM text instead of the public ones.

@@ -109,6 +109,18 @@ impl Server {
         Ok(Self { credentials: Some(Credentials::new(token, key.clone())?.into()), ..self })
     }
 
+    /// The publisher behind it and the header with the token, if it has one.
+    pub(crate) fn publisher(&self) -> Option<Result<(Self, String), Error>> {
+        let credentials = self.credentials.as_ref()?;
+        Some(credentials.destination(self).map_err(|error| error.of(self)))
+    }
+
+    /// Another server, which is reached in the same way.
+    pub(crate) fn moved(&self, url: &str, credentials: Credentials) -> Self {
+        let (url, credentials) = (url.to_owned(), Some(credentials.into()));
+        Self { url, credentials, pass: Pass::default(), ..self.clone() }
+    }
+
     /// The same server, with any token or ticket that it takes to read these streams.
     pub(crate) fn reading(&self, streams: &[&str]) -> Self {
         Self {
