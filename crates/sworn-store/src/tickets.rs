@@ -48,7 +48,10 @@ impl Snapshot {
             let (Some(own), Some(mirrors)) =
                 (self.access(stream, user)?, self.access(stream, &mirror)?)
             else {
-                self.record_refusal(&audience, Some(&stream.claim.state.name), None, "grant")?;
+                // A reader that only lists streams has not asked for this one.
+                if !names.is_empty() {
+                    self.record_refusal(&audience, Some(&stream.claim.state.name), None, "grant")?;
+                }
                 continue;
             };
             until = [own.until, mirrors.until].into_iter().flatten().fold(until, Ord::min);
