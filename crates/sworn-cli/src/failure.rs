@@ -43,6 +43,10 @@ impl Failure {
         Self { message: format!("{}\n{remark}", self.message), ..self }
     }
 
+    pub(crate) fn kind(&self) -> ErrorKind {
+        self.kind
+    }
+
     /// A failure to use a file that the user named.
     pub(crate) fn at(path: &Path) -> impl FnOnce(io::Error) -> Self {
         move |error| {

@@ -4,6 +4,7 @@ mod admin;
 mod collect;
 mod compare;
 mod consent;
+mod console;
 mod demo;
 mod failure;
 mod ingest;
@@ -42,7 +43,8 @@ struct Arguments {
 
 #[derive(Subcommand)]
 enum Command {
-    /// Run a shop behind an edge, a publisher, a mirror and verified queries, on generated data
+    /// Open the console on a live shop, whose mirror can be made to lie
+    #[command(after_help = "Example: sworn demo")]
     Demo(demo::Demo),
     /// Add rows to a stream from files, a pipe or a growing file
     #[command(
@@ -82,6 +84,9 @@ enum Command {
     /// Serve a publisher's streams to those who may read them, and take producers' rows
     #[command(after_help = "Example: sworn serve --data pub --listen 127.0.0.1:7401")]
     Serve(serve::Serve),
+    /// Open a console in the browser that verifies what a server answers
+    #[command(after_help = "Example: sworn console --server http://127.0.0.1:7402 --key \"$KEY\"")]
+    Console(console::Console),
     /// Copy and check a publisher's streams, and serve them
     #[command(
         after_help = "Example: sworn mirror --data mir --listen 127.0.0.1:7402 --from http://127.0.0.1:7401 --key \"$KEY\""
@@ -149,6 +154,7 @@ fn main() -> ExitCode {
         Command::Compare(compare) => compare.run(),
         Command::Key(key) => key.run(),
         Command::Serve(serve) => serve.run(),
+        Command::Console(console) => console.run(),
         Command::Mirror(mirror) => mirror.run(),
         Command::Witness(witness) => witness.run(),
         Command::App(app) => app.run(),

@@ -10,6 +10,7 @@ use sworn_client::internal;
 use sworn_node::{Limits, Listener, Node, TlsFiles};
 use sworn_store::{Store, WitnessStore, WriteLock};
 
+use crate::console::{self, Door, Hosts, Publisher};
 use crate::failure::Failure;
 use crate::target::{Authorities, Data};
 
@@ -130,14 +131,22 @@ impl Serve {
             .map(|url| Ok(self.authorities.server(url)?.url().to_owned()))
             .collect::<Result<Vec<_>, Failure>>()?;
         urls.extend(listener.own_urls());
+        let hosts = Hosts::new(listener.address(), &urls);
         let (store, node) = (Arc::clone(lock.store()), Node::publisher(lock, witnesses, urls)?);
         tracing::info!("publisher listening on {} with the key {key}", listener.url());
+        tracing::info!("its console is at {}/console/", listener.url());
         let limits = Limits {
             watchers: self.watchers.max_watchers as usize,
             queue_bytes: usize::from(self.max_queue) << 20,
         };
         let controller = crate::collect::start_within_publisher(&store, listener.address());
-        Ok(node.serve(listener, limits, controller.routes())?)
+        let (key, authorities) =
+            (internal::public_key(store.key().clone()), self.authorities.read()?);
+        Ok(node.serve(listener, limits, |routes, api| {
+            let routes = routes.merge(controller.routes());
+            let door = Door::Token(Publisher::new(api, controller, key, authorities));
+            routes.merge(console::routes(door, hosts, None))
+        })?)
     }
 }
 
@@ -149,11 +158,9 @@ impl Mirror {
         let lock = lock(&Store::mirror(&self.data.dir, internal::key(&self.key))?)?;
         tracing::info!("mirror listening on {} and following {}", listener.url(), upstream.url());
         let limits = Limits { watchers: self.watchers.max_watchers as usize, queue_bytes: 0 };
-        Ok(Node::mirror(lock, upstream, self.streams, self.token)?.serve(
-            listener,
-            limits,
-            Default::default(),
-        )?)
+        let node = Node::mirror(lock, upstream, self.streams, self.token)?;
+        // No console: nobody could trust the verdicts on a page that a mirror served.
+        Ok(node.serve(listener, limits, |routes, _| routes)?)
     }
 }
 
@@ -183,6 +190,6 @@ impl Tls {
     }
 }
 
-fn lock(store: &Arc<Store>) -> Result<WriteLock, Failure> {
+pub(crate) fn lock(store: &Arc<Store>) -> Result<WriteLock, Failure> {
     Ok(WriteLock::take(store, || tracing::info!("waiting for another command to finish writing"))?)
 }

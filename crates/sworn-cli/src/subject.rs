@@ -1,16 +1,18 @@
 //! `sworn subject`: all that is held on one person, and an end to it.
 
 use std::io::Write;
+use std::ops::Range;
 
 use clap::{Args, Subcommand};
-use serde_json::{Map, Value as Json};
-use sworn_client::internal;
+use serde::Deserialize;
+use serde_json::{Value as Json, json};
+use sworn_client::{Answer, internal};
 use sworn_formats::Format;
 use sworn_policy::AUDIT;
 use sworn_query::{Field, RowSet, Value};
 
 use crate::failure::Failure;
-use crate::target::{ReadFlags, Reader, WriteFlags};
+use crate::target::{ReadFlags, WriteFlags};
 use crate::{report, sql};
 
 /// Rows are fetched for this many runs of numbers at a time, which one query has room for.
@@ -34,14 +36,14 @@ pub(crate) enum Subject {
     },
 }
 
-#[derive(Args)]
+#[derive(Args, Deserialize)]
 pub(crate) struct Whom {
     /// Its value in the subject column
     #[arg(allow_negative_numbers = true)]
-    subject: String,
+    pub(crate) subject: String,
     /// Only in this stream [default: every one that has a subject]
     #[arg(long, value_name = "NAME")]
-    stream: Option<String>,
+    pub(crate) stream: Option<String>,
 }
 
 impl Subject {
@@ -55,7 +57,9 @@ impl Subject {
                 outcome.notices.iter().for_each(report::note);
                 let reader = target.resolve()?;
                 outcome.shown.iter().try_for_each(|dossier| {
-                    export(&reader, &serde_json::from_str(dossier).map_err(Failure::failed)?)
+                    Dossier::parse(dossier)?.export(&|sql| reader.query(sql), &mut |line| {
+                        report::output(|out| writeln!(out, "{line}")).map(drop)
+                    })
                 })
             }
         }
@@ -63,7 +67,7 @@ impl Subject {
 }
 
 impl Whom {
-    fn statement(&self, verb: &str) -> Result<String, Failure> {
+    pub(crate) fn statement(&self, verb: &str) -> Result<String, Failure> {
         self.stream.iter().try_for_each(|name| sworn_engine::check_name(name))?;
         let stream =
             self.stream.as_ref().map(|name| format!(" ON STREAM {name}")).unwrap_or_default();
@@ -71,88 +75,116 @@ impl Whom {
     }
 }
 
-fn quoted(text: &str) -> String {
+pub(crate) fn quoted(text: &str) -> String {
     format!("'{}'", text.replace('\'', "''"))
 }
 
-/// Prints one stream's part. The publisher says which rows are the subject's; those rows, and the
-/// reads, come through verified queries.
-fn export(reader: &Reader, dossier: &Json) -> Result<(), Failure> {
-    let stream = dossier["stream"].as_str().unwrap_or_default();
-    sworn_engine::check_name(stream)?;
-    let list = |name: &str| dossier[name].as_array().into_iter().flatten();
-    let mut places = vec![(stream, numbers(dossier))];
-    for view in list("views") {
-        let rows = if view["statistics"] == true {
-            RowSet::from_iter(std::iter::once(0..u64::MAX))
-        } else {
-            numbers(view)
-        };
-        places.push((view["view"].as_str().unwrap_or_default(), rows));
-    }
-    places.extend(
-        list("formerly")
-            .map(|place| (place["stream"].as_str().unwrap_or_default(), numbers(place))),
-    );
-    // Before the rows, so that it does not list this export's own reading of them.
-    let names = Vec::from_iter(places.iter().map(|(name, _)| quoted(name))).join(", ");
-    let reads = reader.query(&format!(
-        "SELECT stream, first_row, last_row, ts, last_ts, who, action, purpose, statement, mirror, requests FROM {AUDIT} \
-         WHERE stream IN ({names}) AND first_row IS NOT NULL"
-    ))?;
-    let reaches = |read: &&Vec<Value>| {
-        let number = |value: &Value| {
-            if let Value::Integer(number) = value { *number as u64 } else { u64::MAX - 1 }
-        };
-        places.iter().any(|(name, rows)| {
-            read[0].to_string() == *name && rows.meets(number(&read[1]), number(&read[2])).0
-        })
-    };
+/// What `SHOW SUBJECT` says of one stream. Which rows are the subject's is the publisher's word;
+/// those rows, and the reads, come through verified queries.
+pub(crate) struct Dossier(pub(crate) Json);
 
-    for runs in numbers(dossier).ranges().chunks(RUNS_PER_QUERY) {
-        let wanted = Vec::from_iter(
-            runs.iter().map(|run| format!("_seq BETWEEN {} AND {}", run.start, run.end - 1)),
+impl Dossier {
+    pub(crate) fn parse(text: &str) -> Result<Self, Failure> {
+        let dossier = Self(serde_json::from_str(text).map_err(Failure::failed)?);
+        sworn_engine::check_name(dossier.stream())?;
+        Ok(dossier)
+    }
+
+    fn stream(&self) -> &str {
+        self.0["stream"].as_str().unwrap_or_default()
+    }
+
+    fn list(&self, name: &str) -> impl Iterator<Item = &Json> {
+        self.0[name].as_array().into_iter().flatten()
+    }
+
+    /// The queries that between them give the subject's rows.
+    pub(crate) fn row_queries(&self) -> Vec<String> {
+        let query = |runs: &[Range<u64>]| {
+            let wanted =
+                runs.iter().map(|run| format!("_seq BETWEEN {} AND {}", run.start, run.end - 1));
+            let wanted = Vec::from_iter(wanted).join(" OR ");
+            format!("SELECT _seq, * FROM {} WHERE {wanted}", self.stream())
+        };
+        numbers(&self.0).ranges().chunks(RUNS_PER_QUERY).map(query).collect()
+    }
+
+    /// Each stream or view that has or had the subject's rows, with their numbers there.
+    fn places(&self) -> Vec<(&str, RowSet)> {
+        let mut places = vec![(self.stream(), numbers(&self.0))];
+        for view in self.list("views") {
+            let rows = if view["statistics"] == true {
+                RowSet::from_iter(std::iter::once(0..u64::MAX))
+            } else {
+                numbers(view)
+            };
+            places.push((view["view"].as_str().unwrap_or_default(), rows));
+        }
+        places.extend(
+            self.list("formerly")
+                .map(|place| (place["stream"].as_str().unwrap_or_default(), numbers(place))),
         );
-        let rows =
-            reader.query(&format!("SELECT _seq, * FROM {stream} WHERE {}", wanted.join(" OR ")))?;
-        let table = &internal::verified(&rows).table;
-        print_rows("row", stream, &table.fields, &table.rows)?;
+        places
     }
-    for (kind, items) in [("consent", list("consents")), ("view", list("views"))] {
-        items.into_iter().try_for_each(|item| print(kind, stream, &item.to_string()))?;
+
+    /// The audit trail's reads of those places, and those of its rows that may have reached the subject's.
+    pub(crate) fn reads(&self, ask: &Ask<'_>) -> Result<(Answer, Vec<Vec<Value>>), Failure> {
+        let places = self.places();
+        let names = Vec::from_iter(places.iter().map(|(name, _)| quoted(name))).join(", ");
+        let reads = ask(&format!(
+            "SELECT stream, first_row, last_row, ts, last_ts, who, action, purpose, statement, mirror, requests FROM {AUDIT} \
+             WHERE stream IN ({names}) AND first_row IS NOT NULL"
+        ))?;
+        let reaches = |read: &&Vec<Value>| {
+            let number = |value: &Value| {
+                if let Value::Integer(number) = value { *number as u64 } else { u64::MAX - 1 }
+            };
+            places.iter().any(|(name, rows)| {
+                read[0].to_string() == *name && rows.meets(number(&read[1]), number(&read[2])).0
+            })
+        };
+        let rows = internal::verified(&reads).table.rows.iter().filter(reaches).cloned().collect();
+        Ok((reads, rows))
     }
-    if !dossier["erased"].is_null() {
-        print(
-            "erasure",
-            stream,
-            &Json::from(Map::from_iter([("at".to_owned(), dossier["erased"].clone())])).to_string(),
-        )?;
+
+    /// Hands `write` each line of the export.
+    pub(crate) fn export(
+        &self,
+        ask: &Ask<'_>,
+        write: &mut dyn FnMut(String) -> Result<(), Failure>,
+    ) -> Result<(), Failure> {
+        let mut write = |kind: &str, object: &str| {
+            write(format!("{{\"stream\":\"{}\",\"{kind}\":{object}}}", self.stream()))
+        };
+        // Before the rows, so that it does not list this export's own reading of them.
+        let (trail, reads) = self.reads(ask)?;
+        for sql in self.row_queries() {
+            let answer = ask(&sql)?;
+            let table = &internal::verified(&answer).table;
+            objects(&table.fields, &table.rows)?.lines().try_for_each(|row| write("row", row))?;
+        }
+        for (kind, list) in [("consent", "consents"), ("view", "views")] {
+            self.list(list).try_for_each(|item| write(kind, &item.to_string()))?;
+        }
+        if !self.0["erased"].is_null() {
+            write("erasure", &json!({ "at": self.0["erased"] }).to_string())?;
+        }
+        let reads = objects(&internal::verified(&trail).table.fields, &reads)?;
+        reads.lines().try_for_each(|read| write("read", read))
     }
-    let table = &internal::verified(&reads).table;
-    print_rows(
-        "read",
-        stream,
-        &table.fields,
-        &Vec::from_iter(table.rows.iter().filter(reaches).cloned()),
-    )
 }
+
+/// A way to a verified answer.
+type Ask<'a> = dyn Fn(&str) -> Result<Answer, Failure> + 'a;
 
 fn numbers(holder: &Json) -> RowSet {
     let runs = holder["rows"].as_array().into_iter().flatten();
     runs.filter_map(|run| Some(run[0].as_u64()?..run[1].as_u64()?.checked_add(1)?)).collect()
 }
 
-fn print_rows(
-    kind: &str,
-    stream: &str,
-    fields: &[Field],
-    rows: &[Vec<Value>],
-) -> Result<(), Failure> {
+/// One JSON object a line.
+fn objects(fields: &[Field], rows: &[Vec<Value>]) -> Result<String, Failure> {
     let mut lines = Vec::new();
     sworn_formats::write_rows(&mut lines, Format::Jsonl, fields, rows).map_err(Failure::failed)?;
-    String::from_utf8_lossy(&lines).lines().try_for_each(|line| print(kind, stream, line))
-}
-
-fn print(kind: &str, stream: &str, object: &str) -> Result<(), Failure> {
-    report::output(|out| writeln!(out, "{{\"stream\":\"{stream}\",\"{kind}\":{object}}}")).map(drop)
+    Ok(String::from_utf8_lossy(&lines).into_owned())
 }

@@ -9,34 +9,40 @@ use crate::report::{bytes, rows};
 const NEW_LINE: &str = "\n          ";
 
 pub(crate) fn of_answer(answer: &Answer, key: &PublicKey) -> String {
-    const UNPROVED: &str = "no proof can show that a list of streams is complete";
-    let (verified, size) = (internal::verified(answer), bytes(answer.proof().len()));
-    if verified.bases.is_empty() {
+    let (bases, size) = (&internal::verified(answer).bases, bytes(answer.proof().len()));
+    if bases.is_empty() {
         return "the directory holds no streams".into();
     }
-    let mut lines = vec![signed(&verified.bases, key), accuracy(answer.quality())];
+    let lines = [vec![signed(bases, key)], particulars(answer)].concat();
+    format!("{}; proof {size}", lines.join(NEW_LINE))
+}
+
+/// An answer's accuracy, and the window and the holdings of each stream that it read.
+pub(crate) fn particulars(answer: &Answer) -> Vec<String> {
+    const UNPROVED: &str = "no proof can show that a list of streams is complete";
+    let (verified, mut lines) = (internal::verified(answer), vec![accuracy(answer.quality())]);
     if Question::parse(&verified.sql).is_ok_and(|question| question.streams().is_empty()) {
         lines.push(UNPROVED.into());
-    } else {
-        for (place, basis) in verified.bases.iter().enumerate() {
-            let label = if verified.bases.len() > 1 {
-                format!("{}: ", basis.claim.state.name)
-            } else {
-                String::new()
-            };
-            let window = verified
-                .windows
-                .get(place)
-                .and_then(Option::as_ref)
-                .map(|window| describe(window, basis));
-            let own = window
-                .into_iter()
-                .chain(holdings(&basis.claim.state))
-                .map(|line| format!("{label}{line}"));
-            lines.extend(Vec::from_iter(own.filter(|line| !lines.contains(line))));
-        }
+        return lines;
     }
-    format!("{}; proof {size}", lines.join(NEW_LINE))
+    for (place, basis) in verified.bases.iter().enumerate() {
+        let label = if verified.bases.len() > 1 {
+            format!("{}: ", basis.claim.state.name)
+        } else {
+            String::new()
+        };
+        let window = verified
+            .windows
+            .get(place)
+            .and_then(Option::as_ref)
+            .map(|window| describe(window, basis));
+        let own = window
+            .into_iter()
+            .chain(holdings(&basis.claim.state))
+            .map(|line| format!("{label}{line}"));
+        lines.extend(Vec::from_iter(own.filter(|line| !lines.contains(line))));
+    }
+    lines
 }
 
 /// The verdict on the first update of a continuous query.

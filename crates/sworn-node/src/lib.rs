@@ -3,6 +3,7 @@
 //! A publisher and a mirror answer the same reads from a data directory. A publisher also takes
 //! rows and seals them in groups, and a mirror follows its upstream.
 
+mod api;
 mod board;
 mod callers;
 mod committer;
@@ -26,6 +27,8 @@ use std::net::SocketAddr;
 use std::path::PathBuf;
 use std::sync::Arc;
 
+pub use api::Api;
+use axum::Router;
 pub use cosigning::WitnessAddress;
 pub use listen::{Listener, TlsFiles};
 pub use reconcile::{Reference, reconcile};
@@ -148,12 +151,12 @@ impl Node {
         Ok(Self { store, board, metrics, load, role: Role::Mirror { standing, token } })
     }
 
-    /// Serves its own routes and `others` until the process gets SIGINT or SIGTERM.
+    /// Serves what `extend` makes of its routes, until the process gets SIGINT or SIGTERM.
     pub fn serve(
         self,
         listener: Listener,
         limits: Limits,
-        others: axum::Router,
+        extend: impl FnOnce(Router, Api) -> Router,
     ) -> Result<(), Error> {
         let board = Arc::clone(&self.board);
         let committer = if let Role::Publisher { committer, .. } = &self.role {
@@ -165,7 +168,7 @@ impl Node {
             board.close();
             committer.iter().for_each(Committer::stop);
         };
-        Ok(listener.serve(routes::router(self, limits, others), stop)?)
+        Ok(listener.serve(routes::router(self, limits, extend), stop)?)
     }
 }
 

@@ -22,7 +22,7 @@ use crate::routes::{Refusal, Shared, bad_request};
 /// How long a request is held for a stream or a write that the server may be about to get.
 const PATIENCE: Duration = Duration::from_secs(5);
 
-#[derive(Deserialize)]
+#[derive(Default, Deserialize)]
 pub(crate) struct After {
     after: Option<String>,
 }

@@ -19,7 +19,7 @@ use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 
 use crate::callers::Caller;
 use crate::watching::Steps;
-use crate::{Limits, Node, Role, callers, copying, reading, watching, writing};
+use crate::{Api, Limits, Node, Role, callers, copying, reading, watching, writing};
 
 /// The most bytes of large proofs that may be waiting for their readers.
 const UNSENT_BYTES: usize = 2 << 30;
@@ -44,7 +44,11 @@ pub(crate) struct Shared {
 /// A status and a message for the client.
 pub(crate) type Refusal = (StatusCode, String);
 
-pub(crate) fn router(node: Node, limits: Limits, others: Router) -> Router {
+pub(crate) fn router(
+    node: Node,
+    limits: Limits,
+    extend: impl FnOnce(Router, Api) -> Router,
+) -> Router {
     let cores = || {
         Arc::new(Semaphore::new(
             std::thread::available_parallelism().map_or(2, |cores| cores.get().max(2)),
@@ -62,7 +66,7 @@ pub(crate) fn router(node: Node, limits: Limits, others: Router) -> Router {
         queue: Semaphore::new(limits.queue_bytes >> 10).into(),
         unsent: Semaphore::new(UNSENT_BYTES >> 10).into(),
     });
-    Router::new()
+    let own = Router::new()
         .route("/healthz", get("ok\n"))
         .route("/metrics", get(metrics))
         .route("/v1/query", post(reading::query).layer(DefaultBodyLimit::max(MAX_SQL_BYTES)))
@@ -76,9 +80,8 @@ pub(crate) fn router(node: Node, limits: Limits, others: Router) -> Router {
         .route("/v1/streams/{name}/bookmarks/{bookmark}", get(writing::bookmark))
         .route("/v1/streams/{name}/consistency", get(reading::consistency))
         .route("/v1/streams/{name}/copy", get(copying::copy))
-        .with_state(Arc::clone(&shared))
-        .merge(others)
-        .layer(middleware::map_response_with_state(shared, finish))
+        .with_state(Arc::clone(&shared));
+    extend(own, Api(Arc::clone(&shared))).layer(middleware::map_response_with_state(shared, finish))
 }
 
 async fn finish(State(shared): State<Arc<Shared>>, mut response: Response) -> Response {

@@ -207,13 +207,22 @@ pub(crate) async fn sql(
     headers: HeaderMap,
     sql: String,
 ) -> Result<Response, Refusal> {
-    let (_, user) = shared.user(&headers)?;
+    outcome(run_script(&shared, &headers, sql).await?)
+}
+
+/// Runs statements in the name of a request's user.
+pub(crate) async fn run_script(
+    shared: &Arc<Shared>,
+    headers: &HeaderMap,
+    sql: String,
+) -> Result<Report, Refusal> {
+    let (_, user) = shared.user(headers)?;
     let execute = move |shared: &Shared| {
         committer(shared)?
             .write(|sealing| sealing.run_script(&sql, &user))
             .map_err(|error| failure(&error))
     };
-    outcome(shared.work(&shared.provers, execute).await?)
+    shared.work(&shared.provers, execute).await
 }
 
 fn outcome(Report { tokens, receipts, shown, notices, .. }: Report) -> Result<Response, Refusal> {

@@ -4,7 +4,7 @@ use std::io::Read;
 use std::path::PathBuf;
 
 use clap::{Args, Subcommand};
-use sworn_client::internal;
+use sworn_client::internal::{self, OutcomeBody};
 use sworn_edge::{Controller, Order, Role};
 use sworn_store::Store;
 
@@ -121,22 +121,24 @@ impl App {
             }
             Self::Reconcile(reconcile) => return reconcile.run(),
         };
-        let mut outcome = match target.resolve()? {
-            WriteTarget::Server(producer) => internal::outcome(internal::give_order(
-                &producer,
-                &serde_json::to_vec(&order).map_err(Failure::failed)?,
-            )?),
-            WriteTarget::Data(dir) => {
-                let store = if matches!(order, Order::Apply { .. }) {
-                    Store::publisher(&dir)?
-                } else {
-                    Store::open(&dir)?
-                };
-                Controller::new(Directory(store)).obey(order)?
-            }
-        };
+        let mut outcome = give(order, &target.resolve()?)?;
         // A tab would be printed as an escape, and a file that is shown must still be TOML.
         outcome.shown.iter_mut().for_each(|text| *text = text.replace('\t', " "));
         sql::print(outcome)
+    }
+}
+
+/// Has the controller at `target` carry out an order.
+pub(crate) fn give(order: Order, target: &WriteTarget) -> Result<OutcomeBody, Failure> {
+    match target {
+        WriteTarget::Server(producer) => {
+            let order = serde_json::to_vec(&order).map_err(Failure::failed)?;
+            Ok(internal::outcome(internal::give_order(producer, &order)?))
+        }
+        WriteTarget::Data(dir) => {
+            let is_first = matches!(order, Order::Apply { .. });
+            let store = if is_first { Store::publisher(dir)? } else { Store::open(dir)? };
+            Ok(Controller::new(Directory(store)).obey(order)?)
+        }
     }
 }

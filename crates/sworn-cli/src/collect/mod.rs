@@ -7,7 +7,7 @@ mod reconcile;
 mod visit;
 mod wiring;
 
-pub(crate) use self::app::App;
+pub(crate) use self::app::{App, give};
 pub(crate) use self::devices::{Aggregator, Edge, Sidecar, Switch};
 pub(crate) use self::estimate::Estimate;
 pub(crate) use self::visit::Visit;

@@ -1,0 +1,22 @@
+// The recommended rules, and a ban on every way of making markup or code from a string.
+
+import js from "@eslint/js";
+import globals from "globals";
+
+const SINKS = ["innerHTML", "outerHTML", "insertAdjacentHTML", "setHTMLUnsafe", "srcdoc", "write"];
+
+export default [
+  js.configs.recommended,
+  {
+    languageOptions: { globals: { ...globals.browser, uPlot: "readonly" } },
+    rules: {
+      eqeqeq: "error",
+      "no-eval": "error",
+      "no-implied-eval": "error",
+      "no-new-func": "error",
+      "no-restricted-properties": ["error", ...SINKS.map((property) => ({ property }))],
+      "no-var": "error",
+      "prefer-const": "error",
+    },
+  },
+];

@@ -1,0 +1,192 @@
+// A site's audience, from the streams that its edges fill.
+
+import { query } from "../api.js";
+import { bars } from "../bars.js";
+import { answerCard, awaited } from "../card.js";
+import { lineChart } from "../chart.js";
+import { el, fill, heading, menu } from "../dom.js";
+import { capitalised, grouped, identifier } from "../format.js";
+import { turns } from "../live.js";
+import { empty } from "../notice.js";
+
+/**
+ * @typedef {import("../api.js").Answer} Answer
+ * @typedef {{ name: string, task: string, numbers: string[], labels: string[] }} Stream
+ * @typedef {{ seconds: number, step: number, stepName: string, every: number }} Period
+ */
+
+/** @type {Record<string, Period>} */
+const PERIODS = {
+  "Last minute": { seconds: 60, step: 1, stepName: "second", every: 1500 },
+  "Last hour": { seconds: 3600, step: 60, stepName: "minute", every: 5000 },
+  "Last 24 hours": { seconds: 86400, step: 3600, stepName: "hour", every: 15_000 },
+  "Last 30 days": { seconds: 30 * 86400, step: 86400, stepName: "day", every: 60_000 },
+};
+const NOW_MS = 2000;
+const TOP = 7;
+/** The preset's tasks, and the stream that every application has. */
+const TELLTALE = /^(.+)_(pages|campaigns|visitors|health)$/;
+const TITLES = new Map([
+  ["page", "Top pages"],
+  ["campaign", "Campaigns"],
+]);
+
+/** @type {import("../shell.js").Page} */
+export function audiencePage({ signal, isDemo }) {
+  const [controls, nextTurn] = [el("div", { class: "controls" }), turns(signal)];
+  let period = isDemo ? "Last minute" : "Last 24 hours";
+  /** @param {Answer} listed */
+  const layOut = ({ rows }) => {
+    const names = rows.map(([name]) => name ?? "");
+    const sites = [...new Set(names.flatMap((name) => TELLTALE.exec(name)?.[1] ?? []))];
+    if (sites.length === 0) return noSite();
+    const figures = el("div", { class: "wide" });
+    let [site] = sites;
+    const show = () => {
+      const turn = nextTurn();
+      const ask = () => describe(site, names, turn);
+      fill(
+        figures,
+        awaited(ask, (streams) => cards(streams, PERIODS[period], turn), turn),
+      );
+    };
+    fill(
+      controls,
+      menu("Site", sites, site, (choice) => ((site = choice), show())),
+      menu("Period", Object.keys(PERIODS), period, (choice) => ((period = choice), show())),
+    );
+    show();
+    return figures;
+  };
+  return [
+    heading("Audience", "Counted at the edge with no identifier, and verified here.", controls),
+    awaited(() => query("SHOW STREAMS", signal), layOut, signal),
+  ];
+}
+
+function noSite() {
+  return empty(
+    "No site's figures that you may read",
+    "Put an edge in front of a site, and its pages, campaigns and visitors appear here.",
+    "sworn app apply --preset blog --data DIR\nsworn edge --app blog --origin URL --data DIR",
+  );
+}
+
+/**
+ * The streams of one site, with that of its pages first.
+ *
+ * @param {string} site
+ * @param {string[]} names
+ * @param {AbortSignal} signal
+ * @returns {Promise<Stream[]>}
+ */
+async function describe(site, names, signal) {
+  const own = names
+    .filter((name) => name.startsWith(`${site}_`))
+    .map(async (name) => {
+      const { rows } = await query(`DESCRIBE ${identifier(name)}`, signal);
+      /** @param {string} wanted */
+      const typed = (wanted) =>
+        rows.flatMap(([column, type]) => (column && type === wanted ? [column] : []));
+      const isTask = rows.some(([column]) => column === "ts");
+      const task = name.slice(site.length + 1);
+      return isTask ? [{ name, task, numbers: typed("integer"), labels: typed("text") }] : [];
+    });
+  const streams = (await Promise.all(own)).flat();
+  return streams.sort((a, b) => Number(b.task === "pages") - Number(a.task === "pages"));
+}
+
+/**
+ * @param {Stream[]} streams
+ * @param {Period} period
+ * @param {AbortSignal} signal
+ */
+function cards(streams, period, signal) {
+  const viewed = streams.filter(({ numbers }) => numbers.includes("views"));
+  const visitors = streams.find(({ task }) => task === "visitors");
+  const [views] = viewed;
+  if (!views) {
+    return empty(
+      "No task counts views",
+      "This page reads the tasks that have a column named views.",
+    );
+  }
+  /** @type {(title: string, note: string, stream: Stream | undefined, column: string, since: string) => Node | null} */
+  const tile = (title, note, stream, column, since) => {
+    if (!stream?.numbers.includes(column)) return null;
+    const sql = `SELECT coalesce(sum(${column}), 0) FROM ${identifier(stream.name)} WHERE ts >= ${since}`;
+    /** @param {Answer} answer */
+    const figure = ({ rows }) => [
+      el("p", { class: "figure" }, grouped(rows[0][0] ?? "")),
+      el("p", { class: "muted" }, note),
+    ];
+    return answerCard({ title, size: "tile", every: NOW_MS }, sql, figure, signal);
+  };
+  // A column that several tasks share is read from the one that is named after it, or else the first.
+  const labels = new Set([...TITLES.keys(), ...viewed.flatMap(({ labels }) => labels)]);
+  const rankings = [...labels].map((label) => {
+    const holders = viewed.filter(({ labels }) => labels.includes(label));
+    const stream = holders.find(({ task }) => task === `${label}s`) ?? holders.at(0);
+    return stream && ranking(stream, label, period, signal);
+  });
+  const today = "date_trunc('day', now())";
+  return [
+    el(
+      "div",
+      { class: "tiles wide" },
+      tile("Views now", "in the last minute", views, "views", ago(60)),
+      tile("Views today", "since midnight, UTC", views, "views", today),
+      tile("Uniques today", "who consent", visitors, "daily", today),
+      tile("Uniques this month", "who consent", visitors, "monthly", "date_trunc('month', now())"),
+    ),
+    trend(views, period, signal),
+    ...rankings,
+  ];
+}
+
+/** @param {number} seconds */
+function ago(seconds) {
+  return `now() - INTERVAL '${seconds} seconds'`;
+}
+
+/**
+ * @param {Stream} stream
+ * @param {Period} period
+ * @param {AbortSignal} signal
+ */
+function trend({ name }, { seconds, step, stepName, every }, signal) {
+  const chart = lineChart(signal);
+  const sql =
+    `SELECT window_start, sum(views) AS views FROM TUMBLE(${identifier(name)}, ts, INTERVAL '${step} seconds') ` +
+    `WHERE ts >= ${ago(seconds + 2 * step)} GROUP BY window_start`;
+  /** @param {Answer} answer */
+  const view = ({ rows, verdict }) => {
+    const counts = new Map(
+      rows.map(([start, views]) => [Date.parse(start ?? "") / 1000, Number(views)]),
+    );
+    // Reports take about a second to come, so the newest second would look like a slump.
+    const last = Math.floor((Date.parse(verdict?.as_of ?? "") / 1000 - 2) / step) * step;
+    const xs = Array.from({ length: seconds / step }, (_, back) => last - back * step).reverse();
+    // The proof shows that a window with no row had no views.
+    const series = [{ name: "Views", ys: xs.map((start) => counts.get(start) ?? 0) }];
+    return chart({ isTime: true, xs, series, fromZero: true });
+  };
+  return answerCard({ title: `Views per ${stepName}`, every }, sql, view, signal);
+}
+
+/**
+ * @param {Stream} stream
+ * @param {string} label
+ * @param {Period} period
+ * @param {AbortSignal} signal
+ */
+function ranking({ name }, label, { seconds, every }, signal) {
+  const sql =
+    `SELECT ${identifier(label)}, sum(views) FROM ${identifier(name)} WHERE ts >= ${ago(seconds)} ` +
+    `GROUP BY 1 ORDER BY 2 DESC LIMIT ${TOP}`;
+  /** @param {Answer} answer */
+  const view = ({ rows }) =>
+    rows.length === 0 ? empty("No views in this period") : bars(rows, "none");
+  const title = TITLES.get(label) ?? capitalised(label.replaceAll("_", " "));
+  return answerCard({ title, size: "third", every }, sql, view, signal);
+}

@@ -1,0 +1,111 @@
+//! The console: a page in the browser, and the routes behind it. `docs/console.md` describes both.
+//!
+//! The page verifies nothing. It shows what the process that served it has verified, so only a
+//! publisher and the reader's own `sworn console` serve it.
+
+mod access;
+mod answer;
+mod assets;
+mod call;
+mod footprint;
+mod guard;
+mod health;
+mod login;
+mod privacy;
+
+use std::io::Write;
+use std::net::SocketAddr;
+use std::sync::Arc;
+
+use axum::extract::DefaultBodyLimit;
+use axum::response::Redirect;
+use axum::routing::{get, post};
+use axum::{Router, middleware};
+use clap::Args;
+use sworn_node::Listener;
+use sworn_query::MAX_SQL_BYTES;
+
+pub(crate) use self::access::Publisher;
+pub(crate) use self::call::{Call, call};
+pub(crate) use self::guard::Hosts;
+pub(crate) use self::login::Door;
+use self::login::Sessions;
+use crate::failure::Failure;
+use crate::report;
+use crate::serve::{Tls, address};
+use crate::target::{ReadFlags, Reader};
+
+/// Room for the longest query, whatever JSON makes of it.
+const MAX_REQUEST_BYTES: usize = 8 * MAX_SQL_BYTES;
+
+#[derive(Args)]
+pub(crate) struct Console {
+    #[command(flatten)]
+    target: ReadFlags,
+    /// HOST:PORT, or a port on loopback
+    #[arg(long, value_name = "ADDR", default_value = "127.0.0.1:7400", value_parser = address)]
+    listen: SocketAddr,
+    #[command(flatten)]
+    tls: Tls,
+}
+
+impl Console {
+    pub(crate) fn run(self) -> Result<(), Failure> {
+        let (reader, listener) = (self.target.resolve()?, self.tls.bind(self.listen)?);
+        let (routes, link) = stand_alone(reader, &listener, None)?;
+        // The link holds the secret, so it is a result, and stays out of the log.
+        report::output(|out| writeln!(out, "{link}"))?;
+        tracing::info!(
+            "console listening on {} and open to whoever has the link on standard output",
+            listener.url()
+        );
+        listener.serve(routes, || {}).map_err(Failure::failed)
+    }
+}
+
+/// The routes of a console that has `listener` to itself, and the link that signs in to it.
+pub(crate) fn stand_alone(
+    reader: Reader,
+    listener: &Listener,
+    demo: Option<Call>,
+) -> Result<(Router, String), Failure> {
+    let (secret, urls) = (login::secret()?, listener.own_urls());
+    let url = urls.first().cloned().unwrap_or_else(|| listener.url());
+    // A browser sends a link's fragment to no server.
+    let link = format!("{url}/console/#secret={secret}");
+    let routes =
+        routes(Door::Secret(secret, Arc::new(reader)), Hosts::new(listener.address(), &urls), demo);
+    Ok((
+        routes.route("/", get(Redirect::temporary("console/"))).route("/healthz", get("ok\n")),
+        link,
+    ))
+}
+
+/// All that is under `/console`. Only `sworn demo` has a `demo` call, which works its switch.
+pub(crate) fn routes(door: Door, hosts: Hosts, demo: Option<Call>) -> Router {
+    let sessions = Sessions::new(door, demo.is_some());
+    let calls = [
+        ("door", post(login::door)),
+        ("login", post(login::login)),
+        ("logout", post(login::logout)),
+        ("whoami", call(login::whoami)),
+        ("query", call(answer::query)),
+        ("policy", call(privacy::policy)),
+        ("subject", call(privacy::subject)),
+        ("export", call(privacy::export)),
+        ("consent", call(privacy::consent)),
+        ("erase", call(privacy::erase)),
+        ("devices", call(health::devices)),
+        ("mirrors", call(health::mirrors)),
+    ];
+    calls
+        .into_iter()
+        .chain(demo.map(|demo| ("demo", demo)))
+        .fold(assets::routes(), |all, (name, call)| {
+            all.route(&format!("/console/api/{name}"), call)
+        })
+        .route("/console", get(Redirect::temporary("console/")))
+        .with_state(Arc::new(sessions))
+        .route_layer(DefaultBodyLimit::max(MAX_REQUEST_BYTES))
+        .route_layer(middleware::from_fn_with_state(Arc::new(hosts), guard::guard))
+}

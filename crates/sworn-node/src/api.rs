@@ -1,0 +1,42 @@
+//! The HTTP API, for routes in the same process.
+
+use std::sync::Arc;
+
+use axum::body::Bytes;
+use axum::extract::{Query, State};
+use axum::http::HeaderMap;
+use axum::http::header::AUTHORIZATION;
+use sworn_store::{Report, User};
+
+use crate::routes::{Refusal, Shared, bad_request};
+use crate::{reading, writing};
+
+/// A way to a server's own handlers. Each call takes a token, and meets the same policy, quotas and
+/// audit as a request that carries it.
+#[derive(Clone)]
+pub struct Api(pub(crate) Arc<Shared>);
+
+impl Api {
+    /// The user that has this token.
+    pub fn user(&self, token: &str) -> Result<User, Refusal> {
+        self.0.user(&bearer(token)?).map(|(_, user)| user)
+    }
+
+    /// `POST /v1/query`.
+    pub async fn query(&self, token: &str, sql: String) -> Result<Bytes, Refusal> {
+        let (shared, after) = (State(Arc::clone(&self.0)), Query(Default::default()));
+        reading::query(shared, after, bearer(token)?, sql).await.map(|(_, proof)| proof)
+    }
+
+    /// `POST /v1/sql`.
+    pub async fn execute(&self, token: &str, sql: String) -> Result<Report, Refusal> {
+        writing::run_script(&self.0, &bearer(token)?, sql).await
+    }
+}
+
+fn bearer(token: &str) -> Result<HeaderMap, Refusal> {
+    let value = Some(format!("Bearer {token}")).filter(|value| value.is_ascii());
+    let value = value.and_then(|value| value.try_into().ok());
+    let value = value.ok_or_else(|| bad_request("this is not a token; CREATE USER prints one"))?;
+    Ok(HeaderMap::from_iter([(AUTHORIZATION, value)]))
+}
