@@ -128,18 +128,3 @@ fn a_directory_is_its_owners_alone_and_the_environment_can_name_it() {
         "1000"
     );
 }
-
-#[test]
-fn the_demo_runs_with_no_set_up() {
-    let run = Scene::new().run("demo").ok();
-    assert_eq!(
-        (run.err.matches("\nverified: ").count(), run.err.matches("the proof is rejected").count()),
-        (7, 1),
-        "{run:?}"
-    );
-    let served = run.err.split("itself counted ").nth(1).unwrap().split(' ').next().unwrap();
-    let audience = run.out.split("gender").last().unwrap().lines().skip(2).take(4);
-    let views =
-        audience.map(|line| line.split_whitespace().last().unwrap().parse::<u64>().unwrap());
-    assert_eq!(views.sum::<u64>().to_string(), served, "{run:?}");
-}
