@@ -3,6 +3,7 @@
 #![allow(clippy::unwrap_used, clippy::panic, reason = "a test fails by panicking")]
 
 mod collecting;
+mod console;
 mod crashes;
 mod durability;
 mod examples;

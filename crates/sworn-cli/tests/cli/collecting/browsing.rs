@@ -10,28 +10,37 @@ use crate::scene::{Scene, Server, eventually, skip};
 pub(super) struct Browser(pub(super) Server);
 
 impl Scene {
-    /// Starts a headless Chromium that can reach only loopback, unless there is none.
-    pub(super) fn chromium(&self, args: &[String]) -> Option<Browser> {
+    /// The flags of a headless Chromium that can reach only loopback, unless there is none.
+    pub(crate) fn chromium_flags(&self) -> Option<Vec<String>> {
         Command::new("chromium")
             .arg("--version")
             .output()
             .inspect_err(|_| skip("there is no chromium on the path"))
             .ok()?;
-        let mut chromium = Command::new("chromium");
-        chromium.args(
-            "--headless --disable-gpu --no-first-run --no-proxy-server --remote-debugging-port=0"
-                .split(' '),
-        );
-        chromium.args(
-            "--disable-background-networking --disable-component-update --disable-sync".split(' '),
-        );
-        chromium.args([
+        let plain = "--headless --disable-gpu --no-first-run --no-proxy-server \
+            --disable-background-networking --disable-component-update --disable-sync";
+        let spaced = [
             "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1",
             "--user-agent=Mozilla/5.0 (X11; Linux x86_64) Chrome/140.0",
-        ]);
-        chromium.args(rustix::process::geteuid().is_root().then_some("--no-sandbox"));
-        chromium.arg(format!("--user-data-dir={}", self.path("chromium").display()));
-        Some(Browser(self.spawn(chromium.args(args))))
+        ];
+        let as_root = rustix::process::geteuid().is_root().then_some("--no-sandbox");
+        let profile = format!("--user-data-dir={}", self.path("chromium").display());
+        Some(
+            plain
+                .split(' ')
+                .chain(spaced)
+                .chain(as_root)
+                .map(str::to_owned)
+                .chain([profile])
+                .collect(),
+        )
+    }
+
+    /// Starts one.
+    pub(super) fn chromium(&self, args: &[String]) -> Option<Browser> {
+        let mut chromium = Command::new("chromium");
+        chromium.args(self.chromium_flags()?).arg("--remote-debugging-port=0").args(args);
+        Some(Browser(self.spawn(&mut chromium)))
     }
 }
 
