@@ -134,7 +134,6 @@ impl Serve {
         let hosts = Hosts::new(listener.address(), &urls);
         let (store, node) = (Arc::clone(lock.store()), Node::publisher(lock, witnesses, urls)?);
         tracing::info!("publisher listening on {} with the key {key}", listener.url());
-        tracing::info!("its console is at {}/console/", listener.url());
         let limits = Limits {
             watchers: self.watchers.max_watchers as usize,
             queue_bytes: usize::from(self.max_queue) << 20,
