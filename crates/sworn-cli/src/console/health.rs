@@ -50,7 +50,7 @@ fn known(access: &Access) -> Result<Vec<Known>, Failure> {
     if let Some(ReadTarget::Servers(client)) = access.target() {
         return Ok(internal::each_server(client).map(|(url, own)| (url.into(), Ok(own))).collect());
     }
-    let options = directives(access)?.into_iter().flat_map(|directive| match directive {
+    let options = directives(access)?.0.into_iter().flat_map(|directive| match directive {
         Directive::CreateUser { options, .. } => options,
         _ => Vec::new(),
     });

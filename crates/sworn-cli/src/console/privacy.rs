@@ -13,16 +13,17 @@ use super::call::legible;
 use crate::failure::Failure;
 use crate::subject::{Dossier, Whom, quoted};
 
-/// What `SHOW POLICY` gives, read back from its statements. It is the publisher's word.
-pub(super) fn directives(access: &Access) -> Result<Vec<Directive>, Failure> {
-    let mut directives = Vec::new();
+/// What `SHOW POLICY` gives, which is the publisher's word: its statements read back, and the text of
+/// any that cannot be, as when a stream is named like a keyword.
+pub(super) fn directives(access: &Access) -> Result<(Vec<Directive>, Vec<String>), Failure> {
+    let (mut directives, mut unread) = (Vec::new(), Vec::new());
     for line in access.execute("SHOW POLICY")?.shown {
-        let parsed = Directive::parse_all(&line).map_err(|why| {
-            Failure::failed(format!("a line of the policy cannot be read: {why}"))
-        })?;
-        directives.extend(parsed.into_iter().map(|(directive, _)| directive));
+        match Directive::parse_all(&line) {
+            Ok(parsed) => directives.extend(parsed.into_iter().map(|(directive, _)| directive)),
+            Err(_) => unread.push(legible(&line)),
+        }
     }
-    Ok(directives)
+    Ok((directives, unread))
 }
 
 pub(super) fn policy(access: &Access, _: IgnoredAny) -> Result<Json, Failure> {
@@ -30,7 +31,8 @@ pub(super) fn policy(access: &Access, _: IgnoredAny) -> Result<Json, Failure> {
     let object = |options: Vec<(String, String)>| {
         Json::from_iter(options.into_iter().map(|(name, value)| (name, legible(&value))))
     };
-    for directive in directives(access)? {
+    let (directives, unread) = directives(access)?;
+    for directive in directives {
         match directive {
             Directive::CreateUser { name, is_superuser, options } => users.push(
                 json!({ "name": name, "superuser": is_superuser, "options": object(options) }),
@@ -54,7 +56,9 @@ pub(super) fn policy(access: &Access, _: IgnoredAny) -> Result<Json, Failure> {
             _ => {}
         }
     }
-    Ok(json!({ "users": users, "streams": streams, "views": views, "grants": grants }))
+    Ok(
+        json!({ "users": users, "streams": streams, "views": views, "grants": grants, "unread": unread }),
+    )
 }
 
 fn dossiers(access: &Access, whom: &Whom) -> Result<Vec<Dossier>, Failure> {

@@ -135,6 +135,7 @@ fn the_audience_is_verified_and_health_says_what_is_not() {
 #[test]
 fn an_officer_signs_in_and_governs_a_subject() {
     let (scene, officer, _) = Scene::governed();
+    scene.sql("CREATE STREAM \"view\" (n INTEGER); GRANT SELECT ON \"view\" TO lab").ok();
     let publisher = scene.start("serve --data pub");
     let Some(mut tab) = Tab::open(&scene, &format!("{}/console", publisher.url)) else { return };
     let in_view = || scene.query("SELECT count(*) FROM research", "--data pub").rows();
@@ -145,7 +146,8 @@ fn an_officer_signs_in_and_governs_a_subject() {
     tab.shows(&card("Purposes"), "sales billing contract customer");
     tab.shows(&card("Views"), HOSTILE);
     tab.shows(&card("Grants"), "research lab select 2100-01-01");
-    assert_eq!((tab.count(".mark"), tab.count(".unproved")), (0, 4));
+    tab.shows(&card("Also in force"), "GRANT SELECT ON view TO lab");
+    assert_eq!((tab.count(".mark"), tab.count(".unproved")), (0, 5));
     tab.assert_sound();
 
     tab.click("nav a", "Subjects");

@@ -16,6 +16,7 @@ import { unproved } from "../verdict.js";
  * @property {(Named & { sql: string })[]} views
  * @property {(Named & { superuser: boolean })[]} users
  * @property {{ privileges: string[], stream: string, users: (string | null)[], until: string | null, may_grant: boolean }[]} grants
+ * @property {string[]} unread Statements that fit none of those lists.
  */
 
 /**
@@ -87,7 +88,9 @@ function cards(policy) {
     superuser ? "Superuser" : options.mirror ? "Mirror" : "User",
     terms(options),
   ]);
+  const unread = el("pre", { class: "code" }, policy.unread.join("\n"));
   return [
+    policy.unread.length > 0 && statedCard("Also in force", "wide", unread),
     statedCard(
       "Purposes",
       "wide",
