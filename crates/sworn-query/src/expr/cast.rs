@@ -6,6 +6,17 @@ use crate::time::{Interval, Timestamp};
 use crate::types::Type;
 use crate::value::Value;
 
+impl Value {
+    /// Reads `text` as `CAST` does, but keeps all the digits of a decimal.
+    pub fn parse(text: &str, ty: Type) -> Result<Self, EvalError> {
+        let text = Self::Text(text.to_owned());
+        match ty {
+            Type::Decimal { .. } => exact(&text).map(Self::Decimal),
+            _ => cast(&text, Type::Text, ty),
+        }
+    }
+}
+
 /// Converts a value, which is not null, of an expression of type `from`.
 pub(super) fn cast(value: &Value, from: Type, to: Type) -> Result<Value, EvalError> {
     let whole = |number: Decimal| number.round(0, Rounding::Nearest).to_units(0)?.try_into().ok();

@@ -57,6 +57,15 @@ impl Program {
         &self.scans
     }
 
+    /// The columns of the answer.
+    pub fn fields(&self) -> &[Field] {
+        match (&self.union, &self.branches[0]) {
+            (Some(union), _) => &union.fields,
+            (_, Branch::Scan) => &self.scans[0].fields,
+            (_, Branch::Panes(plan) | Branch::Join(Join { plan, .. })) => &plan.fields,
+        }
+    }
+
     /// The answer, from a complete evaluation of each scan.
     pub fn finish(&self, evaluations: Vec<Evaluation<'_>>) -> Result<Table, Unanswered> {
         evaluations.iter().try_for_each(Evaluation::check)?;

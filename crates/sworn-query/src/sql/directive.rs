@@ -3,7 +3,7 @@
 use sqlparser::ast::Spanned;
 use sqlparser::tokenizer::Token;
 
-use super::clauses::{Clauses, bytes_of, tokenize};
+use super::clauses::{Clauses, bytes_of, is_keyword, tokenize};
 use super::error::Problem;
 use super::governing::{ConsentChange, Grant};
 use super::{SqlError, with_stack_for};
@@ -65,6 +65,15 @@ pub enum Alteration {
 }
 
 impl Directive {
+    /// Whether `sql` begins as a directive does, and not as a question.
+    pub fn opens(sql: &str) -> bool {
+        let tokens = tokenize(sql).unwrap_or_default().into_iter().map(|token| token.token);
+        let mut words = tokens.filter(|token| !matches!(token, Token::Whitespace(_)));
+        let [first, second] = [(); 2].map(|()| words.next().unwrap_or(Token::EOF));
+        VERBS.iter().any(|verb| is_keyword(&first, verb))
+            || is_keyword(&first, "show") && !is_keyword(&second, "streams")
+    }
+
     /// Reads statements that have semicolons between them. Each comes with its own text.
     pub fn parse_all(sql: &str) -> Result<Vec<(Self, &str)>, SqlError> {
         let next = |clauses: &mut Clauses| {
