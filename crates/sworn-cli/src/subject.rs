@@ -21,6 +21,7 @@ const RUNS_PER_QUERY: usize = 500;
 #[derive(Subcommand)]
 pub(crate) enum Subject {
     /// Print its rows, its consents, the views that hold it and who read those, as JSON Lines
+    #[command(after_help = "Example: sworn subject export c17 --data pub > c17.jsonl")]
     Export {
         #[command(flatten)]
         whom: Whom,
@@ -28,6 +29,7 @@ pub(crate) enum Subject {
         target: ReadFlags,
     },
     /// Erase its rows and its consents, and print a signed receipt
+    #[command(after_help = "Example: sworn subject erase c18 --data pub > c18.receipt")]
     Erase {
         #[command(flatten)]
         whom: Whom,
