@@ -182,7 +182,9 @@ impl Witness {
 impl Tls {
     /// Binds `address`, and starts the server's log.
     pub(crate) fn bind(self, address: SocketAddr) -> Result<Listener, Failure> {
-        tracing_subscriber::fmt().with_writer(std::io::stderr).with_target(false).init();
+        let log = tracing_subscriber::fmt().with_writer(std::io::stderr).with_target(false);
+        // It would report a closed standard error on standard error, and panic.
+        log.log_internal_errors(false).init();
         let files =
             self.tls_cert.zip(self.tls_key).map(|(certificate, key)| TlsFiles { certificate, key });
         Ok(Listener::bind(address, files.as_ref())?)
