@@ -43,6 +43,11 @@ impl Failure {
         Self { message: format!("{}\n{remark}", self.message), ..self }
     }
 
+    /// The same cause in other words.
+    pub(crate) fn saying(self, message: impl Display) -> Self {
+        Self { message: message.to_string(), ..self }
+    }
+
     pub(crate) fn kind(&self) -> ErrorKind {
         self.kind
     }
@@ -60,8 +65,12 @@ impl Failure {
         if is_bad_input { Self::invalid(message) } else { Self::failed(message) }
     }
 
-    pub(crate) fn report(self) -> ExitCode {
+    pub(crate) fn note(&self) {
         report::note(format_args!("error: {}", self.message));
+    }
+
+    pub(crate) fn report(self) -> ExitCode {
+        self.note();
         ExitCode::from(match self.kind {
             ErrorKind::Invalid => 2,
             ErrorKind::Rejected => 3,

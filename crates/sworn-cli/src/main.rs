@@ -3,15 +3,20 @@
 mod admin;
 mod collect;
 mod compare;
+mod completions;
+mod config;
 mod consent;
 mod console;
 mod demo;
 mod failure;
+mod gateway;
 mod ingest;
 mod output;
 mod query;
 mod report;
+mod script;
 mod serve;
+mod shell;
 mod sql;
 mod subject;
 mod target;
@@ -21,7 +26,7 @@ mod watch;
 
 use std::process::ExitCode;
 
-use clap::{Parser, Subcommand};
+use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 
 use crate::failure::Failure;
@@ -61,9 +66,9 @@ enum Command {
         after_help = "Example: sworn watch \"SELECT max(price) FROM trades WINDOW SIZE 1000, SLIDE EVERY 100\" --data pub"
     )]
     Watch(watch::Watch),
-    /// Change streams, views, users, grants and consent, or erase rows, all or nothing
+    /// Change streams, views, users, grants and consent, or erase rows; with no statement, open a shell
     #[command(
-        after_help = "Example: sworn sql \"CREATE USER feed; GRANT INSERT ON trades TO feed\" --data pub"
+        after_help = "Examples: sworn sql \"CREATE USER feed; GRANT INSERT ON trades TO feed\" --data pub\n          sworn sql --data pub"
     )]
     Sql(sql::Sql),
     /// Give or withdraw consents from a file
@@ -84,7 +89,7 @@ enum Command {
     /// Serve a publisher's streams to those who may read them, and take producers' rows
     #[command(after_help = "Example: sworn serve --data pub --listen 127.0.0.1:7401")]
     Serve(serve::Serve),
-    /// Open a console in the browser that verifies what a server answers
+    /// Serve a console for the browser that verifies what a server answers
     #[command(after_help = "Example: sworn console --server http://127.0.0.1:7402 --key \"$KEY\"")]
     Console(console::Console),
     /// Copy and check a publisher's streams, and serve them
@@ -97,6 +102,11 @@ enum Command {
         after_help = "Example: sworn witness --data wit --listen 127.0.0.1:7403 --key \"$KEY\""
     )]
     Witness(serve::Witness),
+    /// Give verified answers to psql, pandas, Grafana and other PostgreSQL clients
+    #[command(
+        after_help = "Example: sworn gateway --server http://127.0.0.1:7402 --key \"$KEY\" --listen 127.0.0.1:7432"
+    )]
+    Gateway(gateway::Gateway),
     /// Manage the applications that edges count for
     #[command(subcommand, after_help = "Example: sworn app apply --preset blog --data pub")]
     App(collect::App),
@@ -135,6 +145,11 @@ enum Command {
     /// Let a publisher that was restored from a backup sign again
     #[command(after_help = "Example: sworn reconcile --data pub --mirror http://127.0.0.1:7402")]
     Reconcile(admin::Reconcile),
+    /// Print a script with which a shell completes commands and flags
+    #[command(
+        after_help = "Example: sworn completions bash > ~/.local/share/bash-completion/completions/sworn"
+    )]
+    Completions(completions::Completions),
 }
 
 fn main() -> ExitCode {
@@ -142,7 +157,14 @@ fn main() -> ExitCode {
     // command still runs, and says so when it has none left.
     let limit = getrlimit(Resource::Nofile);
     let _ = setrlimit(Resource::Nofile, Rlimit { current: limit.maximum, ..limit });
-    let outcome = match Arguments::parse().command {
+    run().map_or_else(Failure::report, |()| ExitCode::SUCCESS)
+}
+
+fn run() -> Result<(), Failure> {
+    let described = config::offer(Arguments::command());
+    let line = config::expand(&described, std::env::args_os().collect())?;
+    let arguments = Arguments::from_arg_matches(&described.clone().get_matches_from(line));
+    match arguments.map_err(Failure::invalid)?.command {
         Command::Demo(demo) => demo.run(),
         Command::Ingest(ingest) => ingest.run(),
         Command::Query(query) => query.run(),
@@ -157,6 +179,7 @@ fn main() -> ExitCode {
         Command::Console(console) => console.run(),
         Command::Mirror(mirror) => mirror.run(),
         Command::Witness(witness) => witness.run(),
+        Command::Gateway(gateway) => gateway.run(),
         Command::App(app) => app.run(),
         Command::Edge(edge) => edge.run(),
         Command::Sidecar(sidecar) => sidecar.run(),
@@ -167,6 +190,6 @@ fn main() -> ExitCode {
         Command::Check(data) => admin::check(data),
         Command::Backup(backup) => backup.run(),
         Command::Reconcile(reconcile) => reconcile.run(),
-    };
-    outcome.map_or_else(Failure::report, |()| ExitCode::SUCCESS)
+        Command::Completions(completions) => completions.run(described),
+    }
 }

@@ -13,6 +13,9 @@ use sworn_store::Store;
 
 use crate::failure::Failure;
 
+const NO_TOKEN: &str = "writing through a server needs --token, which CREATE USER prints";
+const ONE_SERVER: &str = "a token must reach no mirror, so name the publisher alone with --server";
+
 #[derive(Args)]
 pub(crate) struct Data {
     /// The data directory
@@ -21,7 +24,7 @@ pub(crate) struct Data {
 }
 
 /// Where to read: a data directory or some servers.
-#[derive(Args)]
+#[derive(Args, Clone)]
 pub(crate) struct ReadFlags {
     /// Read this data directory, as its owner [env: SWORN_DATA]
     #[arg(long, value_name = "DIR", conflicts_with = "server")]
@@ -59,19 +62,63 @@ pub(crate) enum ReadTarget {
 impl ReadFlags {
     /// The same place, to write to.
     pub(crate) fn for_writing(&self) -> Result<WriteTarget, Failure> {
-        let authorities = Authorities { tls_ca: self.authorities.tls_ca.clone() };
-        WriteFlags {
-            data: self.data.clone(),
-            server: self.server.first().cloned(),
-            token: self.token.clone(),
-            key: None,
-            authorities,
+        self.write_flags()?.resolve()
+    }
+
+    fn write_flags(&self) -> Result<WriteFlags, Failure> {
+        if self.server.len() > 1 {
+            return Err(Failure::invalid(ONE_SERVER));
         }
-        .resolve()
+        let Self { data, mut server, token, authorities, .. } = self.clone();
+        Ok(WriteFlags { data, server: server.pop(), token, key: None, authorities })
+    }
+
+    /// Checks that they name a place, which need not exist yet.
+    pub(crate) fn check(&self) -> Result<(), Failure> {
+        self.place().map(drop)
+    }
+
+    /// Whether they can read what the public cannot.
+    pub(crate) fn is_privileged(&self) -> bool {
+        matches!(self.place(), Ok(Place::Data(_))) || self.token().is_some()
+    }
+
+    /// Checks that a write would take the token to the publisher, for flags that were chosen to
+    /// read with and so may name a mirror.
+    pub(crate) fn check_publisher(&self) -> Result<(), Failure> {
+        let DeviceTarget::Server(server, token) = self.write_flags()?.locate(NO_TOKEN)? else {
+            return Ok(());
+        };
+        match server.with_token(&token, sworn_client::internal::key(&self.key()?))?.copying()? {
+            (_, Some(excuse)) => Err(excuse.into()),
+            (_, None) => Ok(()),
+        }
+    }
+
+    fn place(&self) -> Result<Place, Failure> {
+        place(self.data.clone(), self.server.clone(), "--server URL --key KEY")
+    }
+
+    fn token(&self) -> Option<String> {
+        self.token.clone().or(variable("SWORN_TOKEN"))
+    }
+
+    /// The key that a server's answers must have.
+    fn key(&self) -> Result<PublicKey, Failure> {
+        let stated = || {
+            let missing = || {
+                Failure::invalid("--server needs --key, which the publisher gets from `sworn key`")
+            };
+            variable("SWORN_KEY")
+                .ok_or_else(missing)?
+                .parse()
+                .map_err(|why| Failure::invalid(format!("SWORN_KEY: {why}")))
+        };
+        self.key.clone().map_or_else(stated, Ok)
     }
 
     pub(crate) fn resolve(self) -> Result<Reader, Failure> {
-        let urls = match place(self.data, self.server, "--server URL --key KEY")? {
+        let urls = match self.place()? {
             Place::Servers(urls) => urls,
             Place::Data(_) if !self.witnesses.keys.is_empty() => {
                 return Err(Failure::invalid(
@@ -86,16 +133,7 @@ impl ReadFlags {
                 return Ok(Reader { target: ReadTarget::Data(store, self.max_age), key });
             }
         };
-        let stated = || {
-            let missing = || {
-                Failure::invalid("--server needs --key, which the publisher gets from `sworn key`")
-            };
-            variable("SWORN_KEY")
-                .ok_or_else(missing)?
-                .parse()
-                .map_err(|why| Failure::invalid(format!("SWORN_KEY: {why}")))
-        };
-        let key = self.key.map_or_else(stated, Ok)?;
+        let (key, token) = (self.key()?, self.token());
         let mut builder = Client::builder(key.clone()).quorum(self.witnesses.quorum()?);
         builder = urls.into_iter().fold(builder, |builder, url| builder.server(url));
         builder = self.max_age.into_iter().fold(builder, |builder, age| builder.max_age(age));
@@ -105,11 +143,7 @@ impl ReadFlags {
             .read()?
             .into_iter()
             .fold(builder, |builder, pem| builder.tls_authorities(pem));
-        builder = self
-            .token
-            .or(variable("SWORN_TOKEN"))
-            .into_iter()
-            .fold(builder, |builder, token| builder.token(token));
+        builder = token.into_iter().fold(builder, |builder, token| builder.token(token));
         Ok(Reader { target: ReadTarget::Servers(builder.build()?.into()), key })
     }
 }
@@ -152,9 +186,7 @@ pub(crate) enum DeviceTarget {
 
 impl WriteFlags {
     pub(crate) fn resolve(&self) -> Result<WriteTarget, Failure> {
-        let (server, token) = match self
-            .locate("writing through a server needs --token, which CREATE USER prints")?
-        {
+        let (server, token) = match self.locate(NO_TOKEN)? {
             DeviceTarget::Data(dir) => return Ok(WriteTarget::Data(dir)),
             DeviceTarget::Server(server, token) => (server, token),
         };
@@ -179,9 +211,7 @@ impl WriteFlags {
             Place::Servers(urls) => urls,
         };
         let [url] = urls.as_slice() else {
-            return Err(Failure::invalid(
-                "a token must reach no mirror, so name the publisher alone with --server",
-            ));
+            return Err(Failure::invalid(ONE_SERVER));
         };
         let token =
             self.token.clone().or(variable("SWORN_TOKEN")).ok_or(Failure::refused(if_no_token))?;
@@ -221,7 +251,7 @@ fn place(
     }
 }
 
-#[derive(Args)]
+#[derive(Args, Clone)]
 pub(crate) struct Witnesses {
     /// Demand the cosignature of the witness with this key; repeat for more
     #[arg(long = "witness", value_name = "KEY")]
@@ -238,7 +268,7 @@ impl Witnesses {
     }
 }
 
-#[derive(Args)]
+#[derive(Args, Clone)]
 pub(crate) struct Authorities {
     /// For https, trust the certificate authorities in this PEM file instead of the public ones
     #[arg(long, value_name = "FILE")]

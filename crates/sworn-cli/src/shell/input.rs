@@ -1,0 +1,94 @@
+//! The shell's lines: from a terminal, with editing and history, or else as they come.
+
+use std::fs::DirBuilder;
+use std::io::{self, BufRead, IsTerminal, Read};
+use std::os::unix::fs::DirBuilderExt;
+use std::path::Path;
+
+use rustyline::config::Behavior;
+use rustyline::error::ReadlineError;
+use rustyline::history::{FileHistory, History};
+use rustyline::{Config, DefaultEditor};
+use sworn_query::MAX_SQL_BYTES;
+
+use crate::failure::Failure;
+use crate::report;
+use crate::target::state_dir;
+
+const HISTORY_FILE: &str = "sql_history";
+const HISTORY_LENGTH: usize = 1000;
+
+pub(super) enum Input {
+    /// With what later sessions may recall, which is less than this one can.
+    Terminal(Box<DefaultEditor>, FileHistory),
+    Pipe,
+}
+
+pub(super) enum Line {
+    Text(String),
+    /// Ctrl-C.
+    Abandoned,
+    End,
+}
+
+impl Input {
+    pub(super) fn open() -> Result<Self, Failure> {
+        if !io::stdin().is_terminal() {
+            return Ok(Self::Pipe);
+        }
+        let config = Config::builder().max_history_size(HISTORY_LENGTH).map_err(unreadable)?;
+        // The prompt then stays out of results that go to a file.
+        let config = config.behavior(Behavior::PreferTerm).build();
+        let kept = FileHistory::with_config(&config);
+        let mut editor = DefaultEditor::with_config(config).map_err(unreadable)?;
+        if let Some(path) =
+            state_dir().map(|dir| dir.join(HISTORY_FILE)).filter(|path| path.exists())
+            && let Err(why) = editor.load_history(&path)
+        {
+            report::note(format_args!("warning: {}: {why}", path.display()));
+        }
+        Ok(Self::Terminal(editor.into(), kept))
+    }
+
+    pub(super) fn is_terminal(&self) -> bool {
+        matches!(self, Self::Terminal(..))
+    }
+
+    pub(super) fn line(&mut self, is_first: bool) -> Result<Line, Failure> {
+        let Self::Terminal(editor, _) = self else {
+            let mut line = String::new();
+            let length = io::stdin().lock().take(MAX_SQL_BYTES as u64 + 1).read_line(&mut line);
+            line.truncate(line.strip_suffix('\n').unwrap_or(&line).len());
+            return Ok(if length.map_err(unreadable)? == 0 { Line::End } else { Line::Text(line) });
+        };
+        match editor.readline(if is_first { "sworn> " } else { "  ...> " }) {
+            Ok(line) => Ok(Line::Text(line)),
+            Err(ReadlineError::Interrupted) => Ok(Line::Abandoned),
+            Err(ReadlineError::Eof) => Ok(Line::End),
+            Err(why) => Err(unreadable(why)),
+        }
+    }
+
+    /// Lets this session recall `sql`, and later ones what is `lasting` of it.
+    pub(super) fn remember(&mut self, sql: &str, lasting: Option<&str>) {
+        let Self::Terminal(editor, kept) = self else { return };
+        let mut outcome = editor.add_history_entry(format!("{sql};")).map(drop);
+        if let Some((sql, dir)) = lasting.zip(state_dir()) {
+            outcome = outcome.and_then(|()| append(kept, sql, &dir));
+        }
+        if let Err(why) = outcome {
+            report::note(format_args!("warning: cannot keep the history: {why}"));
+        }
+    }
+}
+
+/// Only its owner can read the file that this makes.
+fn append(kept: &mut FileHistory, sql: &str, dir: &Path) -> rustyline::Result<()> {
+    DirBuilder::new().recursive(true).mode(0o700).create(dir)?;
+    kept.add(&format!("{sql};"))?;
+    kept.append(&dir.join(HISTORY_FILE))
+}
+
+fn unreadable(why: impl std::fmt::Display) -> Failure {
+    Failure::failed(format!("cannot read the input: {why}"))
+}

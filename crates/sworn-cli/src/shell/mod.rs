@@ -1,0 +1,131 @@
+//! `sworn sql` with no statement: queries and changes, one after another.
+
+mod input;
+
+use sqlparser::tokenizer::Token;
+use sworn_client::internal;
+use sworn_formats::Format;
+use sworn_query::{Directive, MAX_SQL_BYTES, Question, redact};
+
+use self::input::{Input, Line};
+use crate::failure::Failure;
+use crate::target::{ReadFlags, Reader};
+use crate::{report, script, sql, verdict};
+
+const HELP: &str = "\
+End each statement with a semicolon. Ctrl-C forgets the one being typed, and Ctrl-D or \\q leaves.
+Ask:    SHOW STREAMS;  DESCRIBE stream;  SELECT …;  EXPLAIN SELECT …;
+Change: CREATE, ALTER, DROP, GRANT, REVOKE, DELETE, ERASE SUBJECT;  see also SHOW POLICY;";
+
+struct Shell {
+    flags: ReadFlags,
+    /// Made for the first query, as a change before it may create the directory.
+    reader: Option<Reader>,
+    format: Format,
+    input: Input,
+    /// Whether anyone still takes the output.
+    is_read: bool,
+    /// The first statement that failed.
+    failure: Option<Failure>,
+}
+
+pub(crate) fn run(flags: ReadFlags, format: Format) -> Result<(), Failure> {
+    flags.check()?;
+    let mut shell =
+        Shell { flags, reader: None, format, input: Input::open()?, is_read: true, failure: None };
+    if shell.input.is_terminal() {
+        report::note("Every answer is verified. Type help for more, and \\q to leave.");
+    }
+    let mut typed = String::new();
+    while shell.is_read {
+        let line = match shell.input.line(typed.is_empty())? {
+            Line::Text(line) => line,
+            Line::Abandoned => {
+                typed.clear();
+                continue;
+            }
+            Line::End => break,
+        };
+        match line.trim().trim_end_matches(';') {
+            "\\q" | "exit" | "quit" if typed.is_empty() => break,
+            "\\?" | "help" if typed.is_empty() => report::note(HELP),
+            _ => {
+                typed.extend([&line, "\n"]);
+                if typed.len() > MAX_SQL_BYTES {
+                    // To go on would run the rest of this statement as if it were another.
+                    return Err(Failure::invalid(format!(
+                        "a statement can have at most {MAX_SQL_BYTES} bytes"
+                    )));
+                } else if is_finished(&typed) {
+                    shell.run_all(&std::mem::take(&mut typed));
+                }
+            }
+        }
+    }
+    if shell.input.is_terminal() {
+        return Ok(());
+    }
+    shell.run_all(&typed);
+    shell.failure.map_or(Ok(()), |first| Err(first.saying("not every statement succeeded")))
+}
+
+/// Whether no statement is left open. Text that cannot be cut into tokens may be inside a quote.
+fn is_finished(typed: &str) -> bool {
+    script::lexemes(typed)
+        .is_ok_and(|all| all.last().is_none_or(|last| last.token == Token::SemiColon))
+}
+
+impl Shell {
+    fn run_all(&mut self, typed: &str) {
+        let statements = match script::lexemes(typed) {
+            Ok(all) => {
+                Vec::from_iter(script::statements(&all).map(|one| &typed[script::extent(one)]))
+            }
+            Err(_) => vec![typed],
+        };
+        for sql in statements {
+            let outcome = if Directive::opens(sql) { self.change(sql) } else { self.ask(sql) };
+            self.input.remember(sql, outcome.as_deref().ok());
+            if let Err(failure) = outcome {
+                failure.note();
+                self.failure.get_or_insert(failure);
+            }
+        }
+    }
+
+    /// Returns the query as the history's file may keep it.
+    fn ask(&mut self, sql: &str) -> Result<String, Failure> {
+        Question::parse(sql).map_err(Failure::invalid)?;
+        let reader = match &mut self.reader {
+            Some(reader) => reader,
+            absent => absent.insert(self.flags.clone().resolve()?),
+        };
+        let answer = reader.query(sql)?;
+        let sworn_proof::Answer { table, bases, .. } = &**internal::verified(&answer);
+        self.is_read = report::output(|out| {
+            sworn_formats::write_rows(out, self.format, &table.fields, &table.rows)
+        })?;
+        answer
+            .warnings()
+            .iter()
+            .for_each(|warning| report::note(format_args!("warning: {warning}")));
+        report::note(verdict::of_answer(&answer, &reader.key));
+        // A stream that has subjects is never public but through a view.
+        let has_no_subjects =
+            bases.iter().all(|basis| basis.claim.state.public && basis.claim.state.view.is_none());
+        Ok(if has_no_subjects { sql.into() } else { without_values(sql) })
+    }
+
+    /// Returns the change as the history's file may keep it.
+    fn change(&mut self, sql: &str) -> Result<String, Failure> {
+        Directive::parse_all(sql).map_err(Failure::invalid)?;
+        self.flags.check_publisher()?;
+        sql::execute(&self.flags.for_writing()?, sql, sql::print)?;
+        Ok(without_values(sql))
+    }
+}
+
+/// An erasure cannot reach a history's file, so no value that could name a subject goes into it.
+fn without_values(sql: &str) -> String {
+    redact(sql, &|_| true)
+}
