@@ -8,7 +8,7 @@ use sworn_proof::wire::Proof;
 use crate::scene::{COUNT, Scene, own_address};
 
 /// The address of a server that gives one request this response.
-fn answering(head: &str, body: &[u8]) -> String {
+pub(crate) fn answering(head: &str, body: &[u8]) -> String {
     let listener = TcpListener::bind("127.0.0.1:0").unwrap();
     let url = format!("http://{}", listener.local_addr().unwrap());
     let response = [
