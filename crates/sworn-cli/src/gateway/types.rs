@@ -3,6 +3,7 @@
 use bytes::{BufMut, BytesMut};
 use pgwire::api::Type as PgType;
 use pgwire::messages::data::{DataRow, FieldDescription};
+use sworn_formats::printable;
 use sworn_query::time::{DAY, SECOND};
 use sworn_query::{Decimal, Field, Interval, Timestamp, Type, Value};
 
@@ -82,7 +83,8 @@ impl Formats {
                 Type::Decimal { .. } | Type::Text | Type::Bytes => -1,
             };
             let (oid, format) = (postgres(*ty).0.oid(), self.is_binary(place).into());
-            FieldDescription::new(name.clone(), 0, 0, oid, size, -1, format)
+            // A zero byte would end the name, and make the rest of it pass for other fields.
+            FieldDescription::new(printable(name).into(), 0, 0, oid, size, -1, format)
         };
         fields.iter().enumerate().map(describe).collect()
     }

@@ -112,7 +112,7 @@ fn each_config_file_starts_its_server() {
 #[test]
 fn a_flag_overrides_the_file_and_the_file_the_environment() {
     let scene = Scene::published();
-    scene.write("serve.toml", "data = 'pub'\nlisten = 0");
+    scene.write("serve.toml", "data = 'pub'\nlisten = 0\nmax-watchers = 1_000");
     let publisher =
         scene.start_with(scene.command("serve --config serve.toml").env("SWORN_DATA", "other"));
     assert_eq!(scene.ask(&publisher.url, COUNT).rows(), "1000");

@@ -14,6 +14,7 @@ use super::{Catalogue, unsupported};
 use crate::gateway::error::{Error, State};
 use crate::gateway::types::{self, NUMERIC};
 
+const MAX_VALUE_BYTES: usize = 1 << 20;
 /// What compiling a pattern costs, beside its length.
 const PATTERN_WORK: usize = 500;
 
@@ -26,6 +27,9 @@ impl Catalogue<'_> {
 
     pub(super) fn value(&self, expr: &Expr, scope: Outer<'_>) -> Result<Datum, Error> {
         let value = self.deeper(|| self.evaluate(expr, scope))?;
+        if value.size() > MAX_VALUE_BYTES {
+            return Err(State::ProgramLimitExceeded.because("a value in the query is too large"));
+        }
         self.spend(value.size() / 4).map(|()| value)
     }
 

@@ -27,6 +27,13 @@ impl Connection {
         self.exchange(requests.into_iter().chain([Request::Sync(Sync::new())]))
     }
 
+    /// All that the gateway says until it hangs up.
+    fn farewell(mut self) -> String {
+        let mut bytes = Vec::new();
+        self.0.read_to_end(&mut bytes).unwrap();
+        bytes.escape_ascii().to_string()
+    }
+
     fn exchange(&mut self, requests: impl IntoIterator<Item = Request>) -> String {
         let (mut bytes, mut gist) = (BytesMut::new(), Vec::new());
         requests.into_iter().for_each(|request| request.encode(&mut bytes).unwrap());
@@ -145,7 +152,20 @@ fn a_malformed_request_fails_its_batch_and_no_more() {
     assert_eq!(connection.batch([execute(0)]), "34000");
 
     connection.0.write_all(b"?\0\0\0\x04").unwrap();
-    let farewell = std::io::read_to_string(connection.0).unwrap();
+    let farewell = connection.farewell();
     assert!(farewell.contains("FATAL") && farewell.contains("08P01"), "{farewell:?}");
     assert!(!setup.gateway.log().contains("panicked"));
+}
+
+#[test]
+fn a_message_too_long_or_a_connection_too_many_is_told_why() {
+    let setup = Setup::new();
+    let mut seated = Vec::from_iter((0..256).map(|_| Connection::new(&setup.gateway)));
+    let late = TcpStream::connect(setup.gateway.address()).unwrap();
+    assert!(Connection(late, BytesMut::new()).farewell().contains("53300"));
+
+    let mut greedy = seated.pop().unwrap();
+    greedy.0.write_all(&[&b"Q\x20\0\0\0"[..], &vec![b' '; (1 << 20) - 4]].concat()).unwrap();
+    assert!(greedy.farewell().contains("54000"));
+    assert_eq!(seated[0].batch([parse("SELECT 1", &[]), describe()]), "[] [20]");
 }
