@@ -33,7 +33,9 @@ impl Output {
     /// The format for answers that follow one another.
     pub(crate) fn running_format(self) -> Result<Format, Failure> {
         match self.format.is_binary() {
-            true => Err(Failure::invalid("updates are written as table, csv or jsonl")),
+            true => {
+                Err(Failure::invalid("several answers can be written only as table, csv or jsonl"))
+            }
             false => self.format(),
         }
     }

@@ -4,11 +4,12 @@ use std::io::Write;
 
 use clap::Args;
 use sworn_client::internal::{self, OutcomeBody};
-use sworn_formats::{Format, printable};
+use sworn_formats::printable;
 use sworn_query::Directive;
 use sworn_store::{Report, Step, Store, Writer};
 
 use crate::failure::Failure;
+use crate::output::Output;
 use crate::report::{self, waiting};
 use crate::shell;
 use crate::target::{ReadFlags, WriteTarget};
@@ -17,19 +18,22 @@ use crate::target::{ReadFlags, WriteTarget};
 #[command(mut_arg("data", |arg| arg.help("Use this data directory, as its owner [env: SWORN_DATA]")))]
 #[command(mut_arg("server", |arg| arg.help("Use this publisher or, for the shell's queries, a mirror [env: SWORN_SERVER]")))]
 #[command(mut_arg("token", |arg| arg.help("The token that CREATE USER printed [env: SWORN_TOKEN]")))]
+#[command(mut_arg("format", |arg| arg.help("How the shell prints answers: table, csv or jsonl").conflicts_with("sql")))]
+#[command(mut_arg("raw", |arg| arg.conflicts_with("sql")))]
 pub(crate) struct Sql {
     /// CREATE, ALTER, DROP, GRANT, REVOKE, DELETE or SHOW POLICY, with semicolons between statements [default: a shell]
     sql: Option<String>,
     #[command(flatten)]
     target: ReadFlags,
-    /// How the shell prints answers: table, csv or jsonl
-    #[arg(long, default_value_t = Format::Table, conflicts_with = "sql")]
-    format: Format,
+    #[command(flatten)]
+    output: Output,
 }
 
 impl Sql {
     pub(crate) fn run(self) -> Result<(), Failure> {
-        let Some(sql) = self.sql else { return shell::run(self.target, self.format) };
+        let Some(sql) = self.sql else {
+            return shell::run(self.target, self.output.running_format()?);
+        };
         Directive::parse_all(&sql).map_err(Failure::invalid)?;
         execute(&self.target.for_writing()?, &sql, print)
     }

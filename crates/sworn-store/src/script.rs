@@ -247,8 +247,12 @@ impl Sealing<'_> {
                         .map(|id| format!(" -- from {}", name_of(id)))
                         .unwrap_or_default();
                     let privilege = privilege.word().to_ascii_uppercase();
+                    // After ON, these two words only say what kind of name follows.
+                    let is_kind =
+                        ["stream", "view"].iter().any(|kind| name.eq_ignore_ascii_case(kind));
+                    let kind = if is_kind { "STREAM " } else { "" };
                     self.report.shown.push(format!(
-                        "GRANT {privilege} ON {name} TO {}{until}{option};{grantor}",
+                        "GRANT {privilege} ON {kind}{name} TO {}{until}{option};{grantor}",
                         name_of(grant.user)
                     ));
                 }

@@ -19,7 +19,7 @@ use crate::scorecard::Scorecard;
 const ROUNDS: usize = 7;
 const SECONDS: &str = "4s";
 const CATEGORIES: u32 = 100;
-const APP: &str = include_str!("../../src/demo/shop.toml");
+const APP: &str = include_str!("shop.toml");
 /// Has `wrk` send the cookie of each kind of visitor by turns.
 const VISITORS: &str = r#"
 local requests, turn = {}, 0

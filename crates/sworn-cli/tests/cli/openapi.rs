@@ -89,6 +89,7 @@ fn each_server_has_the_methods_and_gives_the_answers_that_are_described() {
 
     for (line, body, schema) in [
         ("POST /v1/streams/sales/rows", "ts,item,total\n2026-03-01,tea,1\n", "Receipt"),
+        ("GET /v1/streams/sales/columns", "", "Columns"),
         ("POST /v1/sql", "SHOW POLICY", "Outcome"),
         ("POST /v1/apps", r#"{"order": "list"}"#, "Outcome"),
     ] {

@@ -146,8 +146,8 @@ fn an_officer_signs_in_and_governs_a_subject() {
     tab.shows(&card("Purposes"), "sales billing contract customer");
     tab.shows(&card("Views"), HOSTILE);
     tab.shows(&card("Grants"), "research lab select 2100-01-01");
-    tab.shows(&card("Also in force"), "GRANT SELECT ON view TO lab");
-    assert_eq!((tab.count(".mark"), tab.count(".unproved")), (0, 5));
+    tab.shows(&card("Grants"), "view lab select");
+    assert_eq!((tab.count(".mark"), tab.count(".unproved")), (0, 4));
     tab.assert_sound();
 
     tab.click("nav a", "Subjects");
