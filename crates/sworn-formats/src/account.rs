@@ -148,18 +148,16 @@ impl Account {
                 place(after)?
             ));
         }
-        if rules.existing().is_empty() {
-            self.remarks.extend(advice_on_time(findings, fields, rules));
-        }
+        self.remarks.extend(advice_on_time(findings, fields, rules));
         Ok(())
     }
 }
 
-/// For a new stream whose event time may be in a column that was not taken for it.
+/// For an event time that may be in a new column, which was not taken for it.
 fn advice_on_time(findings: &Findings, fields: &[Field], rules: &Rules) -> Option<String> {
     let Some(date) = fields.iter().find(|field| matches!(field.ty, Type::Timestamp(_))) else {
-        let named =
-            fields.iter().find(|it| names_a_time(&it.name) && rules.get(&it.name).is_none())?;
+        let is_new = |name: &str| rules.existing().is_empty() && rules.get(name).is_none();
+        let named = fields.iter().find(|it| names_a_time(&it.name) && is_new(&it.name))?;
         return Some(format!(
             "{} was not read as times; --time and --time-format can make it the event time",
             Quoted(&named.name)

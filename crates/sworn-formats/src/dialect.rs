@@ -113,8 +113,9 @@ impl Text {
         top = head.len().min(top + if placed.is_none() { title } else { 0 });
         let base = start + top as u64;
         let heading = Heading::find(&Decoded::new(&head[top..]), separator, placed, rules);
-        let Heading { table, header, start: rows } =
+        let Heading { mut table, header, start: rows } =
             heading.map_err(|it| input.bad_header(base, it))?;
+        table.is_sheet = input.known == Known::Sheet;
 
         let (has_header, header) = (!header.is_empty(), base + header.start as u64);
         let has_title =

@@ -110,7 +110,10 @@ pub enum Problem {
     TooLong,
     #[error("the row is not aligned with the columns; fix it, or pass --skip-bad")]
     Misaligned,
-    #[error("the line is not a request, as the others in this log are; pass --skip-bad")]
+    #[error(
+        "the line is not a request, as others in this log are; pass --skip-bad, or --delimiter \
+         if the file is a table"
+    )]
     NotARequest,
     #[error("the text is not UTF-8; name its encoding with --encoding")]
     NotUtf8,
@@ -125,6 +128,11 @@ pub enum Problem {
          --header N-M, where N is the line of the names and M this one"
     )]
     SecondHeader,
+    #[error(
+        "this may be the header, or only follow the table above it; pass --header N with the line \
+         of the names, and --footer N to leave out the last N lines"
+    )]
+    SecondTable,
     #[error(
         "this may be a row, or the totals of the others; pass --footer 0 to keep it, or --footer 1"
     )]
@@ -149,6 +157,8 @@ pub enum Problem {
     TooDeep,
     #[error("{0}; each row must be one whole JSON object")]
     Json(String),
+    #[error("{0} is not JSON; write null in its place, or pass --skip-bad")]
+    NotJson(&'static str),
     #[error(
         "column {} is not in the stream; leave it out, or add it with ALTER STREAM … ADD COLUMN",
         Quoted(.0)
@@ -245,7 +255,7 @@ pub struct Misfit {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Reason {
     OtherKind,
-    LeadingZeros,
+    Code,
     OutOfRange,
 }
 
@@ -261,7 +271,8 @@ impl fmt::Display for Misfit {
         write!(f, "column {}: {} ", Quoted(column), Quoted(value))?;
         match (reason, ty) {
             (Reason::OutOfRange, _) => write!(f, "does not fit {ty}"),
-            (Reason::LeadingZeros, _) => f.write_str("would lose its leading zeros"),
+            (Reason::Code, _) if value.starts_with('+') => f.write_str("would lose its plus sign"),
+            (Reason::Code, _) => f.write_str("would lose its leading zeros"),
             (Reason::OtherKind, Type::Boolean) => f.write_str("is not true or false"),
             (Reason::OtherKind, Type::Bytes) => f.write_str(r"is not \x and pairs of hex digits"),
             (Reason::OtherKind, Type::Timestamp(_)) => f.write_str("is not a time"),
@@ -270,7 +281,7 @@ impl fmt::Display for Misfit {
         f.write_str("; fix the row")?;
         let flag = |ty: Type| shell_word(&format!("{}={ty}", printable(column)));
         match (reason, origin) {
-            (Reason::LeadingZeros, _) => write!(f, " or pass --type {}", flag(*ty)),
+            (Reason::Code, _) => write!(f, " or pass --type {}", flag(*ty)),
             (_, Origin::TypeFlag) => {
                 write!(f, " or pass --skip-bad or --type {}", flag(Type::Text))
             }

@@ -33,7 +33,7 @@ const TEXT: u16 = 1 << 5;
 const KINDS: u16 = BOOLEAN | NUMBER | NON_FINITE | TIME | BYTES | TEXT;
 
 const NULL_WORD: u16 = 1 << 6;
-const LEADING_ZEROS: u16 = 1 << 7;
+const CODE: u16 = 1 << 7;
 const WRITTEN_AS_DECIMAL: u16 = 1 << 8;
 const NOT_INTEGER: u16 = 1 << 9;
 const NOT_MICROS: u16 = 1 << 10;
@@ -122,7 +122,7 @@ impl Evidence {
         }
         Some(
             self.digits(&number)
-                | mark(LEADING_ZEROS, number.has_leading_zeros)
+                | mark(CODE, number.is_code)
                 | mark(WRITTEN_AS_DECIMAL, number.written_as_decimal),
         )
     }
@@ -155,7 +155,7 @@ impl Evidence {
             BOOLEAN => Some(Type::Boolean),
             BYTES => Some(Type::Bytes),
             TIME => self.timestamp(),
-            _ if self.has(LEADING_ZEROS) => None,
+            _ if self.has(CODE) => None,
             NUMBER if !self.has(WRITTEN_AS_DECIMAL | NOT_INTEGER) => Some(Type::Integer),
             NUMBER => (self.decimal(self.written_scale, false))
                 .or_else(|| self.decimal(self.scale, false))
@@ -173,8 +173,8 @@ impl Evidence {
             return Err(Reason::OtherKind);
         } else if self.has(NON_FINITE) && is_exact_number {
             return Err(Reason::OutOfRange);
-        } else if self.has(LEADING_ZEROS) && is_exact_number && may_widen {
-            return Err(Reason::LeadingZeros);
+        } else if self.has(CODE) && is_exact_number && may_widen {
+            return Err(Reason::Code);
         } else if self.fits(ty) {
             return Ok(ty);
         }

@@ -79,6 +79,10 @@ pub(crate) fn by_place(place: usize) -> String {
     format!("column{}", place + 1)
 }
 
+pub(crate) fn is_by_place(name: &str) -> bool {
+    name.strip_prefix("column").is_some_and(|place| place.parse::<u16>().is_ok())
+}
+
 /// Distinct names for the cells of a header. The second `a` is `a_2`, unless that is taken.
 pub(crate) fn of_columns(cells: Vec<String>) -> Result<Vec<String>, Problem> {
     let one_line = |cell: &String| match cell.contains(['\r', '\n']) {

@@ -30,8 +30,8 @@ pub(crate) struct Number {
     pub(crate) written_scale: u32,
     /// Whether it has a point or an exponent.
     pub(crate) written_as_decimal: bool,
-    /// As in `007`.
-    pub(crate) has_leading_zeros: bool,
+    /// Whether it is written as identifiers are: `007`, or the telephone's `+4915112345678`.
+    pub(crate) is_code: bool,
 }
 
 /// What becomes of a number in a double, from best to worst.
@@ -75,7 +75,8 @@ impl Number {
             exponent: if digits == 0 { 0 } else { zeros - scale },
             written_scale: scale.max(0) as u32,
             written_as_decimal,
-            has_leading_zeros: matches!(whole, [b'0', _, ..]),
+            is_code: matches!(whole, [b'0', _, ..])
+                || whole.len() >= 8 && !written_as_decimal && text.starts_with('+'),
         })
     }
 
@@ -93,7 +94,7 @@ impl Number {
             exponent: if digits == 0 { 0 } else { zeros - i32::from(scale) },
             written_scale: scale.into(),
             written_as_decimal: scale > 0,
-            has_leading_zeros: false,
+            is_code: false,
         }
     }
 

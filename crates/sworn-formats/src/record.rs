@@ -11,8 +11,8 @@ use crate::error::Problem;
 
 /// The longest record, without its line end.
 pub(crate) const MAX_RECORD_BYTES: usize = 1 << 20;
-/// The most columns, which leaves room for the two that a stream adds.
-pub(crate) const MAX_FIELDS: usize = MAX_COLUMNS - 2;
+/// The most columns, which leaves room for the three that a stream can add.
+pub(crate) const MAX_FIELDS: usize = MAX_COLUMNS - 3;
 /// The most objects and arrays around a JSON value.
 pub(crate) const MAX_DEPTH: usize = 32;
 
@@ -49,6 +49,8 @@ pub(crate) enum Hint {
     None,
     /// It is a string.
     String,
+    /// It is no string, so a program wrote it, and its point is a decimal point.
+    Typed,
 }
 
 /// A value to show in a message.

@@ -4,6 +4,7 @@ mod json;
 mod text;
 mod times;
 
+use memchr::memmem;
 use serde_json::Value as Json;
 use sworn_cookie::Device;
 use sworn_query::{Timestamp, Type};
@@ -13,11 +14,12 @@ pub use self::times::log_times;
 use crate::datum::Datum;
 use crate::error::Problem;
 use crate::framing::Framing;
+use crate::reading::Zone;
 use crate::record::{Decoded, Fault, Hint, Raw, Visitor};
 use crate::rules::Rules;
 
-/// How many records have a say in whether an input is a log. Caddy's starts with other news.
-const SAMPLE_RECORDS: usize = 32;
+/// Text is a log if one line in this many is a request. A server writes other news among them.
+const LINES_A_REQUEST: usize = 10;
 const UTM_KEYS: [&str; 5] = ["utm_source", "utm_medium", "utm_campaign", "utm_term", "utm_content"];
 /// What `--keep` can name in any log.
 pub(crate) const KEEPABLE: [&str; 4] = ["address", "user", "agent", "query"];
@@ -28,6 +30,8 @@ struct Request<'a> {
     time: Timestamp,
     method: Option<&'a str>,
     target: Option<&'a str>,
+    /// If it is logged apart from the target.
+    query: Option<&'a str>,
     status: Option<i64>,
     bytes: Option<i64>,
     referrer: Option<&'a str>,
@@ -45,20 +49,25 @@ pub(crate) struct Log {
     /// The keys of a JSON log that were asked for, as their columns are called.
     keys: Vec<String>,
     pub(crate) is_json: bool,
+    zone: Option<Zone>,
 }
 
 impl Log {
     /// The log that `head` starts, if it starts one.
     pub(crate) fn detect(head: &Decoded<'_>, framing: Framing, rules: &Rules) -> Option<Self> {
-        let mut records = Vec::new();
+        let has = |sign: &str| memmem::find(head.text().as_bytes(), sign.as_bytes()).is_some();
+        if !has("] ") && !json::SIGNS.into_iter().any(has) {
+            return None;
+        }
+        let (mut records, zone) = (Vec::new(), rules.reading.zone.clone());
         // The head can end anywhere, and a bad record is reported when it is read.
         let _ = framing.each(head, |record, _| {
-            records.push(record);
-            if records.len() < SAMPLE_RECORDS { Ok(()) } else { Err(Problem::NotARequest) }
+            records.push(without_service(record));
+            Ok(())
         });
-        let requests = records.iter().filter(|record| text::is_request(record)).count();
+        let requests = records.iter().filter(|it| text::is_request(it, zone.as_ref())).count();
         let is_json = records.iter().any(|record| json::is_request(record, rules));
-        if !is_json && 2 * requests < records.len().max(1) {
+        if !is_json && LINES_A_REQUEST * requests < records.len().max(1) {
             return None;
         }
         let (kept, keys): (Vec<_>, Vec<_>) =
@@ -70,7 +79,7 @@ impl Log {
         let columns =
             typed.into_iter().chain(numbers).chain(texts.chain(kept).map(|it| (it, Type::Text)));
         let columns = Vec::from_iter(columns.map(|(name, ty)| (name.to_owned(), ty)));
-        let mut log = Self { columns, keys: Vec::new(), is_json };
+        let mut log = Self { columns, keys: Vec::new(), is_json, zone };
         for key in keys {
             if !log
                 .columns
@@ -95,9 +104,16 @@ impl Log {
         let columns = self.columns.iter().map(|(name, _)| visitor.column(name));
         let columns = columns.collect::<Result<Vec<_>, _>>().map_err(|problem| problem.at(0))?;
         framing.each(chunk, |record, end| {
-            let object: Json =
-                if record.starts_with('{') { serde_json::from_str(record)? } else { Json::Null };
-            let request = if object.is_null() { text::parse(record) } else { json::parse(&object) };
+            let (record, zone) = (without_service(record), self.zone.as_ref());
+            let (prefix, object) = match json::split(record) {
+                Some((prefix, object)) => (prefix, serde_json::from_str(object)?),
+                None => ("", Json::Null),
+            };
+            let request = match object.is_null() {
+                true => text::parse(record, zone),
+                false if json::is_error(prefix, &object) => None,
+                false => json::parse(prefix, &object, zone),
+            };
             self.visit(&request.ok_or(Problem::NotARequest)?, &columns, visitor)?;
             for (key, value) in
                 self.keys.iter().filter_map(|key| Some((key, json::find(&object, key)?)))
@@ -120,6 +136,7 @@ impl Log {
         let Request { time, method, status, bytes, referrer, agent, address, user, .. } = *request;
         let target = request.target.map(|target| target.split('#').next().unwrap_or(target));
         let (path, query) = target.and_then(|it| it.split_once('?')).unzip();
+        let query = query.or(request.query);
         let path = path.or(target).map(|path| split_url(path).map_or(path, |(_, path)| path));
         let pairs = form_urlencoded::parse(query.unwrap_or_default().as_bytes());
         let campaign = Vec::from_iter(pairs.filter(|(key, _)| key.starts_with("utm_")));
@@ -154,7 +171,16 @@ impl Log {
 
 /// Whether `line` is one of a log that is not JSON.
 pub(crate) fn is_log_line(line: &[u8]) -> bool {
-    text::is_request(&String::from_utf8_lossy(line))
+    let line = String::from_utf8_lossy(line);
+    let line = without_service(&line);
+    text::is_request(line, None) || json::split(line).is_some()
+}
+
+/// `line` without the `web-1  | ` that Docker Compose puts before it.
+fn without_service(line: &str) -> &str {
+    let rest = line.trim_start_matches(|c: char| c.is_ascii_alphanumeric() || "-_.".contains(c));
+    let rest = rest.strip_prefix(' ').and_then(|rest| rest.trim_start().strip_prefix("| "));
+    rest.unwrap_or(line)
 }
 
 /// The host and the path of an absolute URL, without a user, a password or a port.
@@ -179,7 +205,7 @@ fn count(text: &str, dash: Option<i64>) -> Option<Option<i64>> {
 }
 
 /// Reads a time, to the microsecond: the digits past that are a double's noise.
-fn time(text: &str) -> Option<Timestamp> {
-    let nanos = crate::spelling::evident_time(text)?.nanos();
+fn time(text: &str, zone: Option<&Zone>) -> Option<Timestamp> {
+    let nanos = crate::spelling::evident_time(text, zone)?.nanos();
     Timestamp::from_nanos(nanos - nanos.rem_euclid(1000))
 }

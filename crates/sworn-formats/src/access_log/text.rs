@@ -3,28 +3,33 @@
 use sworn_query::Timestamp;
 
 use super::{Request, count, split_request_line, time};
+use crate::reading::Zone;
+
+/// How Apache writes a user's name that is empty.
+const NO_NAME: &str = "\"\"";
 
 /// Whether `line` starts as a request does, however it goes on.
-pub(super) fn is_request(line: &str) -> bool {
-    split_at_time(line).is_some()
+pub(super) fn is_request(line: &str, zone: Option<&Zone>) -> bool {
+    split_at_time(line, zone).is_some()
 }
 
 /// Reads `address ident user [time] "request" status size`, then `"referrer" "agent"` if they
 /// are there.
-pub(super) fn parse(line: &str) -> Option<Request<'_>> {
-    let (client, time, mut rest) = split_at_time(line)?;
-    let (request_line, true) = take_quoted(&mut rest)? else { return None };
+pub(super) fn parse<'a>(line: &'a str, zone: Option<&Zone>) -> Option<Request<'a>> {
+    let (client, time, mut rest) = split_at_time(line, zone)?;
+    let request_line = take_request_line(&mut rest)?;
     let (method, target) = split_request_line(request_line);
     let (status, bytes) =
         (count(take_word(&mut rest), None)?, count(take_word(&mut rest), Some(0))?);
     let (referrer, agent) = (take_quoted(&mut rest), take_quoted(&mut rest));
     // A virtual host or a system log's prefix may come first.
     let mut words = client.split(' ').rev();
-    let (user, address) = (words.next(), words.nth(1));
+    let (user, address) = (words.next().filter(|user| *user != NO_NAME), words.nth(1));
     Some(Request {
         time,
         method,
         target,
+        query: None,
         status,
         bytes,
         // Half a host would be another host.
@@ -37,12 +42,30 @@ pub(super) fn parse(line: &str) -> Option<Request<'_>> {
 }
 
 /// What is before the time in brackets, that time, and the rest, which starts with a quote.
-fn split_at_time(line: &str) -> Option<(&str, Timestamp, &str)> {
-    let close = line.find("] \"")?;
-    let (client, written) = line[..close].rsplit_once(" [")?;
-    // With a quote or a delimiter there, it is a table that has a log line in a cell.
-    let is_client = !client.contains(['"', '\t', '|', '{']) && client.contains(' ');
-    Some((client, time(written)?, &line[close + 2..])).filter(|_| is_client)
+fn split_at_time<'a>(line: &'a str, zone: Option<&Zone>) -> Option<(&'a str, Timestamp, &'a str)> {
+    memchr::memchr_iter(b'[', line.as_bytes()).take(4).find_map(|open| {
+        let client = line[..open].strip_suffix(' ')?;
+        let (written, after) = line[open + 1..].split_once("] ")?;
+        let (between, rest) = after.split_at(after.find('"')?);
+        // With a quote or a delimiter there, it is a table that has a log line in a cell.
+        let is_bare = |text: &str| !text.contains(['"', '\t', '|', '{']);
+        let is_client = is_bare(client.trim_end_matches(NO_NAME)) && client.contains(' ');
+        let is_request = between.is_empty() || is_bare(between) && rest.contains(" HTTP/");
+        Some((client, time(written, zone)?, rest)).filter(|_| is_client && is_request)
+    })
+}
+
+/// Takes the request in quotes. Some servers leave a quote in its target unescaped.
+fn take_request_line<'a>(text: &mut &'a str) -> Option<&'a str> {
+    let whole = *text;
+    let (line, true) = take_quoted(text)? else { return None };
+    if text.starts_with(' ') {
+        return Some(line);
+    }
+    let version = whole.find(" HTTP/")?;
+    let close = version + whole[version..].find('"')?;
+    *text = &whole[close + 1..];
+    Some(&whole[1..close])
 }
 
 fn take_word<'a>(text: &mut &'a str) -> &'a str {

@@ -35,8 +35,10 @@ pub fn log_times(path: &Path, mut visit: impl FnMut(Timestamp)) -> io::Result<(u
 
 fn time_of(line: &str) -> Option<Timestamp> {
     match line.starts_with('{') {
-        true => json::time_of(&serde_json::from_str(line).ok()?),
+        true => json::time_of(&serde_json::from_str(line).ok()?, None),
         // An IPv6 address or a user's name can be in brackets too.
-        false => line.split('[').skip(1).take(4).find_map(|rest| time(rest.split_once(']')?.0)),
+        false => {
+            line.split('[').skip(1).take(4).find_map(|rest| time(rest.split_once(']')?.0, None))
+        }
     }
 }

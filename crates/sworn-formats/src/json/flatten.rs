@@ -53,7 +53,8 @@ impl<'a> Flattener<'a> {
     ) -> Result<(), Problem> {
         let outer = self.members.len();
         let mut parser = serde_json::Deserializer::from_str(json);
-        parser.deserialize_map(Members(&mut self.members)).and_then(|()| parser.end())?;
+        let parsed = parser.deserialize_map(Members(&mut self.members)).and_then(|()| parser.end());
+        parsed.map_err(|error| explain(json, error))?;
 
         let prefix = self.path.len();
         for index in outer..self.members.len() {
@@ -83,7 +84,7 @@ impl<'a> Flattener<'a> {
             [b'{', ..] | b"null" => None,
             [b'"', ..] => Some((unquote(json)?, Hint::String)),
             [b'[', ..] => Some((Cow::Borrowed(json), Hint::String)),
-            _ => Some((Cow::Borrowed(json), Hint::None)),
+            _ => Some((Cow::Borrowed(json), Hint::Typed)),
         };
         let column = match self.uses[path].column {
             Some(column) => column,
@@ -131,6 +132,16 @@ fn nesting(json: &str) -> usize {
         most = most.max(open);
     }
     most
+}
+
+/// Python writes `NaN` and `Infinity`, of which the parser says only that it expected a value.
+fn explain(json: &str, error: serde_json::Error) -> Problem {
+    let line = json.split('\n').nth(error.line().saturating_sub(1)).unwrap_or_default();
+    let rest = line.get(error.column().saturating_sub(1)..).unwrap_or_default();
+    match ["NaN", "Infinity"].into_iter().find(|word| rest.starts_with(word)) {
+        Some(word) => Problem::NotJson(word),
+        None => error.into(),
+    }
 }
 
 impl From<serde_json::Error> for Problem {

@@ -33,6 +33,9 @@ pub(super) struct Clues {
     pub(super) first_text: Option<Example>,
     /// The first value that has two readings, or that disagrees with those before it.
     pub(super) first_doubt: Option<Example>,
+    /// The first date such as `26/01/05`, and the sets of the numbers at either end of those.
+    pub(super) first_short_date: Option<Example>,
+    ends: [u128; 2],
     /// The first time that a change of the clocks skipped or repeated.
     pub(super) first_clock_change: Option<Example>,
 }
@@ -80,6 +83,14 @@ impl Clues {
         !self.has(RULED_OUT << order as u32)
     }
 
+    /// Whether dates such as `26/01/05` may start with their years, against custom. A year changes
+    /// less often than a day.
+    pub(super) fn may_start_with_years(&self) -> bool {
+        let [first, last] = self.ends.map(u128::count_ones);
+        let is_only_order = !self.allows(Order::DayFirst) && !self.allows(Order::MonthFirst);
+        first > 0 && self.allows(Order::YearFirst) && (last > first || is_only_order)
+    }
+
     /// What the numbers evidently count, if they are times.
     pub(super) fn counts(&self) -> Vec<Count> {
         let seen = (0..).zip(COUNTS).filter(|(bit, _)| self.has(COUNTED << bit));
@@ -92,6 +103,8 @@ impl Clues {
         self.texts += later.texts;
         self.first_text = self.first_text.take().or(later.first_text);
         self.first_doubt = self.first_doubt.take().or(later.first_doubt);
+        self.first_short_date = self.first_short_date.take().or(later.first_short_date);
+        self.ends = [0, 1].map(|end| self.ends[end] | later.ends[end]);
         self.first_clock_change = self.first_clock_change.take().or(later.first_clock_change);
     }
 
@@ -114,6 +127,7 @@ impl Clues {
         let example = || Example { after, text: raw.text.to_owned(), hint: raw.hint };
         let as_number = match (wanted, raw.hint) {
             (Wanted::Times, _) | (Wanted::Anything | Wanted::LikelyTimes, Hint::String) => None,
+            (_, Hint::Typed) => number(text, scratch).map(|_| NUMBER),
             _ => number(text, scratch),
         };
         let as_time = match wanted {
@@ -144,7 +158,7 @@ impl Clues {
         text: &str,
         expected: bool,
         reading: &Reading,
-        example: impl FnOnce() -> Example,
+        example: impl Fn() -> Example,
     ) -> Option<u32> {
         let pattern = reading.time_format.as_ref().and_then(TimeFormat::pattern);
         let by_pattern = pattern.and_then(|pattern| Written::parse_by(pattern, text));
@@ -171,6 +185,10 @@ impl Clues {
             (None, None) => {
                 let written = Written::parse(text).filter(|it| expected || !it.day.may_be_code)?;
                 let (day, is_foreign) = (written.day, scalar::time(text).is_none());
+                if let Some(ends) = day.ends {
+                    self.ends = [0, 1].map(|end| self.ends[end] | 1 << ends[end]);
+                    self.first_short_date.get_or_insert_with(&example);
+                }
                 let ruled_out = Order::ALL.into_iter().filter(|&order| day.under(order).is_none());
                 let seen = ruled_out.fold(0, |seen, order| seen | RULED_OUT << order as u32)
                     | flag(AMBIGUOUS_DATE, day.is_ambiguous())

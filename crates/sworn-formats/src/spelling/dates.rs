@@ -51,6 +51,8 @@ pub(super) struct Day {
     pub(super) is_dotted: bool,
     /// Whether it is as likely a code, as `2026-001` is.
     pub(super) may_be_code: bool,
+    /// The first and last numbers of a date such as `26/01/05`, which seldom starts with its year.
+    pub(super) ends: Option<[i32; 2]>,
 }
 
 #[derive(Clone, Copy)]
@@ -62,16 +64,17 @@ enum Part {
 
 impl Day {
     pub(super) fn known(date: Date) -> Self {
-        Self { readings: [Some(date); 3], is_dotted: false, may_be_code: false }
+        Self { readings: [Some(date); 3], is_dotted: false, may_be_code: false, ends: None }
     }
 
     pub(super) fn under(&self, order: Order) -> Option<Date> {
         self.readings[order as usize]
     }
 
-    /// Whether two orders make different dates of it.
+    /// Whether two usual orders make different dates of it.
     pub(super) fn is_ambiguous(&self) -> bool {
-        self.readings.iter().flatten().min() != self.readings.iter().flatten().max()
+        let usual = self.readings.iter().take(if self.ends.is_some() { 2 } else { 3 }).flatten();
+        usual.clone().min() != usual.max()
     }
 
     pub(super) fn parse(text: &str) -> Option<Self> {
@@ -113,10 +116,12 @@ impl Day {
                     date(year, first, second).filter(|_| !(is_dotted && is_short)),
                     full_year(a)
                         .and_then(|year| date(year, second, third))
-                        .filter(|_| is_short && b == 2 && marks == "--"),
+                        .filter(|_| is_short && b == 2),
                 ];
-                let may_be_code = is_short && is_dotted && text.len() < 8;
-                let day = Self { readings, is_dotted, may_be_code };
+                let ends = (is_short && marks != "--").then_some([first, third]);
+                let may_be_code = is_short && is_dotted && text.len() < 8
+                    || ends.is_some() && readings[..2] == [None; 2];
+                let day = Self { readings, is_dotted, may_be_code, ends };
                 readings.iter().any(Option::is_some).then_some(day)
             }
             _ => None,

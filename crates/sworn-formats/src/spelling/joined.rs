@@ -65,7 +65,7 @@ impl Visitor for Joined<'_> {
             let midnights = ["T00:00:00", " 00:00:00", " 00:00", " 0:00", " 12:00:00 AM"];
             let alone = midnights.into_iter().find_map(|midnight| date.strip_suffix(midnight));
             date.truncate(alone.map_or(date.len(), str::len));
-            date.extend([if clock.contains(':') { " " } else { "T" }, clock]);
+            date.extend([" ", clock]);
         }
         if let Some(column) = column.filter(|_| !date.is_empty()) {
             self.inner.value(column, Raw { text: date, hint: Hint::None })?;

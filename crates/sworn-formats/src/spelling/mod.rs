@@ -30,7 +30,7 @@ pub(crate) use self::written::offset_seconds;
 use crate::datum::Datum;
 use crate::error::Problem;
 use crate::reading::Reading;
-use crate::record::{Raw, Visitor};
+use crate::record::{Hint, Raw, Visitor};
 
 /// What a cell of a table looks like, whichever way it is spelled.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -134,6 +134,7 @@ impl Visitor for Respelled<'_> {
     fn value(&mut self, column: usize, raw: Raw<'_>) -> Result<(), Problem> {
         match self.columns[column] {
             None => self.inner.value(column, raw),
+            Some(Spelling::Numbers(_)) if raw.hint == Hint::Typed => self.inner.value(column, raw),
             Some(Spelling::Numbers(mark)) => {
                 let text = mark.respell(raw.text.trim(), &mut self.scratch).unwrap_or(raw.text);
                 self.inner.value(column, Raw { text, ..raw })

@@ -41,11 +41,13 @@ impl Mark {
         let (whole, fraction) = digits.split_at(digits.find(mark).unwrap_or(digits.len()));
         let gap = whole.chars().find(|c| !c.is_ascii_digit());
         let may_group = |gap| (gap == other || GAPS.contains(&gap)) && is_grouped(whole, gap);
-        if fraction == "," || is_address(digits) || !gap.is_none_or(may_group) {
+        let has_plus = text.starts_with('+');
+        let is_telephone = has_plus && gap == Some(' ') && fraction.is_empty();
+        if fraction == "," || is_telephone || is_address(digits) || !gap.is_none_or(may_group) {
             return None;
         }
         plain.clear();
-        plain.extend(is_negative.then_some('-'));
+        plain.extend(is_negative.then_some('-').or((has_plus && gap.is_none()).then_some('+')));
         plain.extend(whole.chars().filter(char::is_ascii_digit));
         if let Some(fraction) = fraction.strip_prefix(mark) {
             plain.extend([".", fraction]);

@@ -10,7 +10,7 @@ use super::counts::{Count, Counted};
 use super::dates::Order;
 use super::written::Written;
 use crate::number::Number;
-use crate::reading::Reading;
+use crate::reading::{Reading, Zone};
 
 /// What a user says of how times are written.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -79,8 +79,11 @@ pub(crate) struct Times {
 impl Times {
     pub(super) fn read(self, text: &str, reading: &Reading) -> Option<Timestamp> {
         let pattern = reading.time_format.as_ref().and_then(TimeFormat::pattern);
-        let by_pattern =
-            pattern.filter(|_| self.uses_pattern).and_then(|it| Written::parse_by(it, text));
+        self.read_by(pattern.filter(|_| self.uses_pattern), text, reading.zone.as_ref())
+    }
+
+    fn read_by(self, pattern: Option<&str>, text: &str, zone: Option<&Zone>) -> Option<Timestamp> {
+        let by_pattern = pattern.and_then(|it| Written::parse_by(it, text));
         let written = match (by_pattern, Number::parse(text)) {
             (Some(written), _) => written,
             (None, None) => Written::parse(text)?,
@@ -89,16 +92,15 @@ impl Times {
                 Counted::Local(written) => written,
             },
         };
-        let zone = reading.zone.as_ref().map(|zone| &zone.0);
-        written.instant(self.order, zone).map(|(instant, _)| instant)
+        written.instant(self.order, zone.map(|zone| &zone.0)).map(|(instant, _)| instant)
     }
 }
 
 /// Reads a time that needs nothing to be decided, as those of logs do.
-pub(crate) fn evident_time(text: &str) -> Option<Timestamp> {
+pub(crate) fn evident_time(text: &str, zone: Option<&Zone>) -> Option<Timestamp> {
     let count = Number::parse(text).and_then(|number| Count::of(&number, text));
     let times = Times { uses_pattern: false, count, order: Order::YearFirst };
-    times.read(text, &Reading::default())
+    times.read_by(None, text, zone)
 }
 
 /// Whether a column's name says that it holds instants, as `created_at` does and `wait_time`

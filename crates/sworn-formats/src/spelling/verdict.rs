@@ -51,7 +51,8 @@ impl Study<'_> {
                 Ok(None)
             };
             let spelling = spelling.map_err(|doubt| {
-                let example = clues.first_doubt.clone().unwrap_or_default();
+                let example = clues.first_doubt.as_ref().or(clues.first_short_date.as_ref());
+                let example = example.cloned().unwrap_or_default();
                 Question { column: name.clone(), example, doubt }
             })?;
             spellings.0.extend(spelling.map(|spelling| (name.clone(), spelling)));
@@ -71,15 +72,18 @@ impl Study<'_> {
         columns.filter(|(_, (_, clues))| clues.texts > 0 && !clues.has(NOT_CLOCK)).map(|it| it.0)
     }
 
-    fn given_count(&self) -> Option<Count> {
-        match self.rules.reading.time_format {
-            Some(TimeFormat::Count(count)) => Some(count),
-            _ => None,
-        }
+    /// The user's unit, for a column that must hold times or is the only one that may. Any other
+    /// could be a `day` of 5, and has to show its own.
+    fn given_count(&self, wanted: Wanted) -> Option<Count> {
+        let Some(TimeFormat::Count(count)) = self.rules.reading.time_format else { return None };
+        let candidates = self.columns.iter().filter(|(wanted, clues)| {
+            matches!(wanted, Wanted::Times | Wanted::LikelyTimes) && clues.has(NUMBER)
+        });
+        (wanted == Wanted::Times || candidates.count() == 1).then_some(count)
     }
 
     fn holds_times(&self, wanted: Wanted, clues: &Clues) -> bool {
-        let are_counts = || match self.given_count() {
+        let are_counts = || match self.given_count(wanted) {
             Some(_) => !clues.has(FOREIGN),
             None => clues.counts().len() == 1 && !clues.has(UNLIKELY) && clues.has(NOT_HOURLY),
         };
@@ -93,7 +97,7 @@ impl Study<'_> {
     }
 
     fn times(&self, wanted: Wanted, clues: &Clues) -> Result<Option<Times>, Doubt> {
-        let count = match (self.given_count(), &clues.counts()[..]) {
+        let count = match (self.given_count(wanted), &clues.counts()[..]) {
             _ if !clues.has(NUMBER) => None,
             (Some(count), _) => Some(count),
             // Then a number that the pattern does not match is a bad row.
@@ -112,7 +116,9 @@ impl Study<'_> {
     /// The column's own dates decide, then those of the others. Year-first is also the order
     /// of a column that does not need one.
     fn order(&self, wanted: Wanted, clues: &Clues) -> Result<Order, Doubt> {
-        let possible = Vec::from_iter(Order::ALL.into_iter().filter(|&order| clues.allows(order)));
+        let usual = &Order::ALL[..if clues.first_short_date.is_some() { 2 } else { 3 }];
+        let possible = Vec::from_iter(usual.iter().copied().filter(|&order| clues.allows(order)));
+        let is_told = matches!(self.rules.reading.time_format, Some(TimeFormat::Order(_)));
         let given = self.rules.reading.time_format.as_ref().and_then(TimeFormat::order);
         let suits_all = |order: &Order| {
             let mut times = self.columns.iter().filter(|it| self.holds_times(it.0, &it.1));
@@ -121,8 +127,9 @@ impl Study<'_> {
         let shared = Vec::from_iter(possible.iter().copied().filter(suits_all));
         match (given, &possible[..], &shared[..]) {
             (_, [_, _, _], _) if !clues.has(AMBIGUOUS_DATE) => Ok(Order::YearFirst),
-            (Some(order), ..) if wanted == Wanted::Times || clues.allows(order) => Ok(order),
-            (Some(order), [], _) => Ok(order),
+            (Some(order), ..) if is_told || wanted == Wanted::Times => Ok(order),
+            (Some(order), ..) if possible.is_empty() || clues.allows(order) => Ok(order),
+            _ if clues.may_start_with_years() => Err(Doubt::OrderWithYear),
             (None, [], _) => Err(Doubt::MixedOrders),
             (_, &[order], _) | (_, _, &[order]) => Ok(order),
             (_, &[order, ..], _) if !clues.has(NOT_DOTTED) => Ok(order),

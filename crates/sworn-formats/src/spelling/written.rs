@@ -1,5 +1,7 @@
 //! A date, a time of day and an offset, as people write them together.
 
+use std::borrow::Cow;
+
 use jiff::SignedDuration;
 use jiff::civil::{self, DateTime};
 use jiff::fmt::strtime;
@@ -93,7 +95,8 @@ impl<'a> Written<'a> {
         // As in `GMT+0100 (Central European Time)`.
         let text = text.split_once(" (").filter(|_| text.ends_with(')')).map_or(text, |it| it.0);
         let Some((before, mut rest)) = split_at_clock(text) else {
-            return Some(Self { day: Day::parse(text)?, clock: 0, offset: Offset::Absent });
+            let alone = Day::parse(text).map(|day| Self { day, clock: 0, offset: Offset::Absent });
+            return alone.or_else(|| Self::parse_without_colons(text));
         };
         let (clock, offset) = (take_clock(&mut rest)?, take_offset(&mut rest)?);
         let mut day = match rest.is_empty() {
@@ -102,6 +105,24 @@ impl<'a> Written<'a> {
         };
         day.may_be_code = false;
         Some(Self { day, clock, offset })
+    }
+
+    /// Reads `2026-01-05 1030` or `5/1/2026 10.30.00`. Either could be a date and something else.
+    fn parse_without_colons(text: &str) -> Option<Self> {
+        text.match_indices(' ').find_map(|(at, _)| {
+            let (mut day, clock) = (Day::parse(&text[..at])?, with_colons(&text[at + 1..]));
+            // `10.30` may be half past ten, or 10.3 hours.
+            let is_doubtful = clock.find('.').is_some_and(|point| point < 6);
+            let mut rest = Some(&*clock).filter(|_| !is_doubtful)?;
+            let (clock, offset) = (take_clock(&mut rest)?, take_offset(&mut rest)?);
+            let offset = match offset {
+                Offset::Absent if rest.is_empty() => Offset::Absent,
+                Offset::Seconds(seconds) if rest.is_empty() => Offset::Seconds(seconds),
+                _ => return None,
+            };
+            day.may_be_code = true;
+            Some(Self { day, clock, offset })
+        })
     }
 
     /// The instant, and whether a change of the clocks in `zone` skipped or repeated the time.
@@ -141,8 +162,17 @@ impl<'a> Written<'a> {
 }
 
 /// Whether `text` is a time of day and no more.
-pub(super) fn is_clock(mut text: &str) -> bool {
+pub(super) fn is_clock(text: &str) -> bool {
+    let mut text = &*with_colons(text);
     text.contains(':') && take_clock(&mut text).is_some() && text.is_empty()
+}
+
+/// Rewrites `10.30.00`.
+fn with_colons(clock: &str) -> Cow<'_, str> {
+    match clock.as_bytes() {
+        [_, _, b'.', _, _, b'.', _, _] => clock.replace('.', ":").into(),
+        _ => clock.into(),
+    }
 }
 
 /// What comes before the time of day, and the rest from there on.

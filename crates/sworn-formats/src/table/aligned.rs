@@ -4,7 +4,8 @@ use std::iter;
 use std::ops::Range;
 
 use super::delimited::{Token, closing_quote};
-use super::sample::{SAMPLE_LINES, is_comment, is_rule};
+use super::sample::{SAMPLE_LINES, count_up, has_row_names, is_comment, is_rule, sample};
+use super::separator::Separator;
 use crate::error::Problem;
 use crate::record::{MAX_FIELDS, line_end};
 use crate::spelling::Look;
@@ -30,6 +31,14 @@ struct Word {
 impl Alignment {
     /// The alignment of the table in `text`, if there is one, and where that table starts.
     pub(super) fn detect(text: &str) -> Option<(Self, usize)> {
+        if let [header, rows @ ..] = &sample(text, &Separator::of(b' '))[..]
+            && header.is_names()
+            && has_row_names(header, rows)
+            && !text[header.range.clone()].starts_with(' ')
+            && !rows.iter().any(|row| Look::of(text[row.range.clone()].trim()).is_value())
+        {
+            return Some((Self::Words, 0));
+        }
         let mut start = 0;
         let lines = iter::from_fn(|| {
             let end = line_end(text.as_bytes(), start).unwrap_or(text.len());
@@ -72,9 +81,13 @@ impl Alignment {
                 let looks = Vec::from_iter(alike.iter().map(|cells| Look::of(&cells[column])));
                 !looks.contains(&Look::Name) && looks.iter().any(|look| look.is_value())
             };
+            let is_several = |cell: &String| {
+                let are_numbers = || cell.split(' ').all(|word| Look::of(word) == Look::Number);
+                cell.contains("  ") || !is_spaced && Look::of(cell) == Look::Name && are_numbers()
+            };
             width > 1
                 && 4 * alike.len() >= 3 * rows.len()
-                && !alike.iter().flatten().any(|cell| cell.contains("  "))
+                && !alike.iter().flatten().any(is_several)
                 && (is_spaced || (0..width).any(holds_values))
         };
         let spans = Self::Spans(spans(first, rows));
@@ -135,9 +148,12 @@ fn spans(first: &str, rows: &[&str]) -> Vec<Range<usize>> {
     let mut stretches = Vec::from_iter(stretches);
     stretches.sort_by_key(|(span, _)| span.start);
     let spans = join(stretches, &|last, next| next.0.start <= last.0.end);
-    // One space is inside a name or a value, unless both sides are whole columns.
+    // One space is inside a name or a value, unless both sides are whole columns. The numbers of
+    // the rows are one, though they have no name.
+    let is_numbered = count_up(rows.iter().filter_map(|row| row.split(' ').next()));
+    let is_whole = |(span, has): &Span| *has == [true; 2] || is_numbered && span.start == 0;
     let spans = join(spans, &|last, next| {
-        next.0.start == last.0.end + 1 && (last.1 != [true; 2] || next.1 != [true; 2])
+        next.0.start == last.0.end + 1 && !(is_whole(last) && is_whole(next))
     });
     spans.into_iter().map(|(span, _)| span).take(MAX_FIELDS + 1).collect()
 }

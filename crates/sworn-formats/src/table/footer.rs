@@ -12,6 +12,8 @@ use crate::spelling::Look;
 
 /// How much of the end is looked at.
 const TAIL_BYTES: u64 = 256 << 10;
+/// Ctrl-Z, with which DOS programs end a file.
+const END_OF_FILE: &str = "\x1a";
 const TOTALS: [&str; 7] =
     ["total", "totals", "grand total", "overall total", "sum", "summe", "gesamt"];
 
@@ -49,7 +51,8 @@ pub(crate) fn find(
     let mut end = input.bytes();
     for (at, line) in lines.by_ref() {
         let line = Decoded::new(line);
-        if is_decoration(line.text().trim()) && table.names.len() > 1 {
+        let text = line.text().trim();
+        if text == END_OF_FILE || is_decoration(text) && table.names.len() > 1 {
             end = at;
             continue;
         }
@@ -77,7 +80,9 @@ pub(crate) fn find(
 
 /// The end of a code fence, a rule, or the count that a database's shell prints.
 fn is_decoration(line: &str) -> bool {
-    let counted = line.strip_prefix('(').and_then(|rest| rest.strip_suffix(')')?.split_once(' '));
+    let bracketed = line.strip_prefix('(').and_then(|rest| rest.strip_suffix(')'));
+    let counted = bracketed.or(line.split_once(" in set").map(|it| it.0));
+    let counted = counted.and_then(|counted| counted.split_once(' '));
     let is_count =
         |(count, rows): (&str, &str)| count.parse::<u64>().is_ok() && rows.starts_with("row");
     line == "```" || is_rule(line) || counted.is_some_and(is_count)

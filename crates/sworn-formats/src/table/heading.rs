@@ -3,7 +3,9 @@
 use std::ops::Range;
 
 use super::Table;
-use super::sample::{Line, column_look, is_comment, is_rule, is_year, sample, usual_width};
+use super::sample::{
+    Line, column_look, has_row_names, is_comment, is_rule, is_year, sample, usual_width,
+};
 use super::separator::Separator;
 use crate::error::Problem;
 use crate::names;
@@ -31,7 +33,7 @@ impl Heading {
     ) -> Result<Self, Fault> {
         let text = head.text();
         let mut lines = sample(text, &separator);
-        lines.drain(..placed.map_or_else(|| title_lines(text, &lines), |_| 0));
+        lines.drain(..placed.map_or_else(|| title_lines(text, &lines, rules), |_| Ok(0))?);
         let first = lines.first_mut().ok_or(Problem::NoTable.at(0))?;
         let (place, width) = (first.range.clone(), first.width);
         let at_first = |problem: Problem| problem.at(place.start);
@@ -65,22 +67,27 @@ impl Table {
         if let Some(name) = cells[0].strip_prefix("# ") {
             cells[0] = name.to_owned();
         }
+        let shift = usize::from(separator.is_blank() && has_row_names(header, rows));
+        cells.splice(..0, vec![String::new(); shift]);
         let is_named = cells.iter().map(|cell| !cell.is_empty()).collect();
         Ok(Self {
             names: names::of_columns(cells)?,
             is_named,
             header: header.cells.clone(),
-            widths: widths(header.reach(), header.width, rows),
+            widths: widths(header.reach() + shift, header.width + shift, rows),
             is_padded: header.is_padded,
             is_quoted: header.is_quoted,
+            is_sheet: false,
             separator,
         })
     }
 
-    /// The columns are the stream's, in order, if it has as many.
+    /// The columns are the stream's, in order, if it has as many. One that is named by places may
+    /// lack a place that was empty, so there the places decide.
     fn without_header(separator: Separator, rows: &[Line], rules: &Rules) -> Self {
         let (reach, width) = (rows.iter().map(Line::reach).max().unwrap_or(0), rows[0].width);
-        let is_named = (reach.min(width)..=width).contains(&rules.existing().len());
+        let is_named = (reach.min(width)..=width).contains(&rules.existing().len())
+            && !rules.existing().iter().all(|name| names::is_by_place(name));
         let names = match is_named {
             true => rules.existing().to_vec(),
             false => (0..width).map(names::by_place).collect(),
@@ -91,6 +98,7 @@ impl Table {
             widths: widths(reach.min(names.len()), names.len(), rows),
             is_padded: rows[0].is_padded && rows.iter().all(|row| row.is_padded),
             is_quoted: rows[0].is_quoted,
+            is_sheet: false,
             names,
             separator,
         }
@@ -108,40 +116,51 @@ fn widths(reach: usize, width: usize, rows: &[Line]) -> [usize; 2] {
 }
 
 /// How many lines stand above the table: comments, and lines that a fuller line of names follows.
-fn title_lines(text: &str, lines: &[Line]) -> usize {
-    let Some(width) = usual_width(lines) else { return 0 };
+fn title_lines(text: &str, lines: &[Line], rules: &Rules) -> Result<usize, Fault> {
+    let Some(width) = usual_width(lines) else { return Ok(0) };
     let is_remark = |line: &&Line| {
         let written = &text[line.range.clone()];
         (is_comment(written) || is_rule(written)) && (line.width != width || line.filled() == 1)
     };
     let mut header = lines.iter().take_while(is_remark).count();
-    let mut above = 0;
+    // The most cells that a line so far has filled, and the farthest.
+    let (mut above, mut reach) = (0, 0);
     for (at, line) in lines.iter().enumerate().skip(header) {
-        let (filled, is_first) = (line.filled(), above == 0);
+        let (filled, below) = (line.filled(), &lines[at + 1..]);
         let heads_values = || {
             let is_name = |column: usize| line.look(column) == Look::Name;
-            (0..line.cells.len())
-                .any(|it| is_name(it) && column_look(&lines[at + 1..], it).is_some())
+            (0..line.cells.len()).any(|it| is_name(it) && column_look(below, it).is_some())
         };
         // With no blank line and no values to tell by, the first line may be a lone column's name.
-        let outranks = || match line.follows_blank {
-            true => {
-                filled > above || filled == above && !lines[header].is_names() && heads_values()
-            }
-            false => filled >= 2 * above && (filled > 2 || heads_values()),
+        let is_far_fuller = || filled >= 2 * above && (filled > 2 || heads_values());
+        let is_fuller = || {
+            filled > above && (line.reach() > reach || filled >= 2 * above || heads_values())
+                || filled == above && !lines[header].is_names() && heads_values()
         };
         let is_wide = line.width >= width || line.reach() + 1 >= width;
-        if !is_first
+        if above > 0
             && is_wide
-            && outranks()
-            && line.is_names()
+            && if line.follows_blank { is_fuller() } else { is_far_fuller() }
+            && (line.is_names() || above == 1 && !is_row(line, below, rules))
             && !is_rule(&text[line.range.clone()])
         {
+            if lines[header].filled() > 1 && is_rival(&lines[header + 1..at], below) {
+                return Err(Problem::SecondTable.at(line.range.start));
+            }
             header = at;
         }
-        above = above.max(filled);
+        (above, reach) = (above.max(filled), reach.max(line.reach()));
     }
-    header
+    Ok(header)
+}
+
+/// Whether the lines `above` a header are more like a table's rows than those `below` it are.
+fn is_rival(above: &[Line], below: &[Line]) -> bool {
+    let has_values = |rows: &[Line]| {
+        rows.first().is_some_and(|row| (0..row.reach()).any(|it| column_look(rows, it).is_some()))
+    };
+    let signs = [above.len() > below.len(), has_values(above), !has_values(below)];
+    signs.into_iter().filter(|sign| *sign).count() >= 2
 }
 
 /// Whether a table's first line is like the rows below it, and so no header.
@@ -160,7 +179,11 @@ fn is_row(first: &Line, below: &[Line], rules: &Rules) -> bool {
         rules.get(cell).is_some()
             || look != Look::Null && column_look(below, column).is_some_and(|usual| usual != look)
     };
-    cells.clone().any(is_datum) && !cells.into_iter().any(stands_out)
+    // pandas numbers the columns that have no names, after an empty cell for its index.
+    let is_numbered = matches!(&first.cells[..], [index, names @ ..]
+        if index.is_empty() && names.iter().enumerate().all(|(it, name)| *name == it.to_string()))
+        && below.first().is_some_and(|row| row.cells[0] == "0");
+    !is_numbered && cells.clone().any(is_datum) && !cells.into_iter().any(stands_out)
 }
 
 /// Whether the line below a header has words, such as units, just where the rows have values.

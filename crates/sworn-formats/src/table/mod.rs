@@ -30,6 +30,8 @@ pub(crate) struct Table {
     is_padded: bool,
     /// Whether the header is all in quotes. Then so may a row be, and its nulls with it.
     is_quoted: bool,
+    /// Whether it was written from cells that have types, and so has all its text in quotes.
+    pub(crate) is_sheet: bool,
 }
 
 impl Table {
@@ -65,7 +67,9 @@ impl Table {
                         None if text.trim_ascii().is_empty() => continue,
                         None => *column.insert(visitor.column(&self.names[place])?),
                     };
-                    visitor.value(column, Raw { text, hint: Hint::None })?;
+                    let is_typed = self.is_sheet && matches!(token, Token::Bare(_));
+                    let hint = if is_typed { Hint::Typed } else { Hint::None };
+                    visitor.value(column, Raw { text, hint })?;
                 }
                 visitor.end_row(record.end)
             };

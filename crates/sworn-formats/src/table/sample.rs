@@ -98,3 +98,24 @@ pub(super) fn column_look(lines: &[Line], column: usize) -> Option<Look> {
     let mut looks = lines.iter().map(|line| line.look(column)).filter(|look| *look != Look::Null);
     looks.next().filter(|first| first.is_value() && looks.all(|look| look == *first))
 }
+
+/// Whether each row starts with a name or a number that the header has no cell for, as R writes
+/// them. Without quotes, only values show that the spare cell is not half of a text.
+pub(super) fn has_row_names(header: &Line, rows: &[Line]) -> bool {
+    let is_numbered = || {
+        let mut cells = rows.iter().flat_map(|row| &row.cells);
+        count_up(rows.iter().map(|row| row.cells[0].as_str()))
+            && cells.all(|cell| Look::of(cell) != Look::Name)
+    };
+    header.width > 1
+        && rows.iter().all(|row| row.width == header.width + 1)
+        && rows.iter().any(|row| row.reach() == row.width)
+        && (header.is_quoted || is_numbered())
+}
+
+/// Whether there are several `cells`, and each is the number after the one before.
+pub(super) fn count_up<'a>(cells: impl Iterator<Item = &'a str>) -> bool {
+    let numbers = cells.map(|cell| cell.parse::<u32>().ok()).collect::<Option<Vec<_>>>();
+    let follows = |pair: &[u32]| pair[0].checked_add(1) == Some(pair[1]);
+    numbers.is_some_and(|numbers| numbers.len() > 1 && numbers.windows(2).all(follows))
+}

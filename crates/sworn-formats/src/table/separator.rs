@@ -39,6 +39,11 @@ impl Separator {
         }
     }
 
+    /// Whether it is white space, and so never the comma of a number that lacks its quotes.
+    pub(super) fn is_blank(&self) -> bool {
+        self.byte().is_ascii_whitespace()
+    }
+
     pub(crate) fn description(&self) -> String {
         match self {
             Self::Byte(b',') => "separated by commas".into(),
@@ -55,7 +60,9 @@ impl Separator {
 fn choose_delimiter(text: &str) -> Option<(u8, bool)> {
     let is_present = |byte: &u8| memchr::memchr(*byte, text.as_bytes()).is_some();
     let samples = DELIMITERS.into_iter().filter(is_present).filter_map(|byte| {
-        let lines = sample(text, &Separator::Byte(byte));
+        let mut lines = sample(text, &Separator::Byte(byte));
+        // The rules of a drawn table would outnumber a few rows.
+        lines.retain(|line| line.width > 1 || !text[line.range.clone()].starts_with("+-"));
         let (width, split) = (usual_width(&lines)?, lines.iter().filter(|it| it.width > 1).count());
         // Rows that split below a line that does not are a table below a title.
         let ends_alike = lines.len() > 2 && lines.iter().rev().take(2).all(|it| it.width == width);

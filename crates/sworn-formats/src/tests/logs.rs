@@ -22,9 +22,20 @@ const COLUMNS: &str = "time=timestamp method=text path=text status=integer bytes
 const ROW: &str = "2026-01-05T10:30:00Z 'GET' '/shop/tea' 200 512 'example.org' 'mobile' \
     'news letter' NULL '2026-01-05' NULL NULL";
 
-fn formats() -> [String; 5] {
+fn formats() -> [String; 11] {
     let [caddy, nginx] = [CADDY, NGINX].map(|object| object.replace('\n', ""));
+    let console = caddy.replace(r#""ts":1767609000.0000002,"logger":"http.log.access","#, "");
+    let renamed = (nginx.replace("remote_addr", "remote_ip").replace("\"status", "\"response"))
+        .replace("body_bytes_sent", "bytes")
+        .replace("http_user_agent", "agent");
+    let apart = nginx.replace(r#""request":"GET "#, r#""method":"GET","uri":""#);
     [
+        format!("web-1  | {COMBINED}"),
+        format!("web-1  | {caddy}"),
+        format!("2026/01/05 10:30:00.000\tINFO\thttp.log.access\thandled request\t{console}"),
+        COMBINED.replace("] ", "] shop.example "),
+        renamed,
+        apart.replace('?', r#"","args":""#).replace(" HTTP/2.0", ""),
         COMBINED.into(),
         format!("shop.example:443 {COMBINED}"),
         format!("{COMBINED} \"198.51.100.1\" 0.25"),
@@ -47,7 +58,7 @@ fn what_is_named_is_kept() {
         assert_has(kept.clone(), "address=text user=text agent=text query=text");
         assert_has(kept.clone(), "NULL '192.0.2.7' 'ada' 'Mozilla/5.0 (iPhone");
         assert_has(kept, "Mobile' 'id=c17&utm_source=");
-        match line.starts_with('{') {
+        match line.ends_with('}') {
             true => assert!(read_with(line, "keep=duration").ends_with("NULL 0.25")),
             false => assert_starts(read_with(line, "keep=duration"), "--keep names \"duration\""),
         }
@@ -84,4 +95,24 @@ fn a_line_is_kept_only_if_it_is_cut_off_in_its_last_field() {
 fn a_stream_that_was_made_for_whole_objects_takes_them() {
     assert_has(read_with(NGINX, "stream=request=text"), "remote_addr=text");
     assert_eq!(read(r#"{"time":"2026-01-05","status":1,"uri":"/"}"#).matches('=').count(), 3);
+}
+
+#[test]
+fn odd_fields_do_not_hide_a_log() {
+    assert_eq!(read(COMBINED.replace("ada", "\"\"")), format!("{COLUMNS} / {ROW}"));
+    assert_has(read(COMBINED.replace("/tea", "/\"tea")), "'/shop/\"tea' 200 512");
+    let local = COMBINED.replace(" +0100", "");
+    assert_eq!(read_with(local, "timezone=Europe/Oslo"), format!("{COLUMNS} / {ROW}"));
+}
+
+#[test]
+fn a_servers_other_news_is_no_row_and_does_not_hide_its_log() {
+    let caddy = CADDY.replace('\n', "");
+    for log in [
+        format!("{}{COMBINED}", "starting, please wait\n".repeat(8)),
+        format!("{}{caddy}", "{\"level\":\"info\",\"msg\":\"starting\"}\n".repeat(100)),
+        caddy.replace("log.access", "log.error"),
+    ] {
+        assert_starts(read(log), "a:1: the line is not a request");
+    }
 }

@@ -149,6 +149,7 @@ fn the_first_visible_sheet_is_a_table() {
         "day=timestamp n=decimal(18,3) s=text \
          / 2026-01-05T10:30:00Z 1.234 'a,\"b\"' / 2026-01-06T00:00:00Z NULL '007'"
     );
+    assert_has(read_with(sales_sheet(), "decimal=comma"), " 1.234 ");
     assert_starts(read_with(sales_sheet(), "type=s=integer"), "a:4: column \"s\"");
     for part in [
         "the table starts on line 3",

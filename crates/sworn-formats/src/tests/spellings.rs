@@ -228,3 +228,62 @@ fn a_time_of_day_is_merged_into_its_date() {
     assert_has(read_with("d,n\n,1", "time=d & clock=t"), "the time column \"t\" is missing");
     assert_has(said("d,t\n2026-01-05,10:30", &Options::default()), "--time d,t merges them");
 }
+
+#[test]
+fn a_time_of_day_needs_no_colons_where_one_is_expected() {
+    for clock in ["1830", "183000", "18.30.00", "1930+01"] {
+        let merged = read_with(format!("d;t\n13/03/2004;{clock}"), "time=d & clock=t");
+        assert_eq!(merged, "d=timestamp / 2004-03-13T18:30:00Z", "{clock}");
+    }
+    let (dotted, flags_of) = ("d;t\n13/03/2004;18.30", "time=d & clock=t");
+    assert_has(read_with(dotted, flags_of), "\"13/03/2004 18.30\" is not a time");
+    assert_has(read_with(dotted, &format!("{flags_of} & time-format=%d/%m/%Y %H.%M")), "T18:30");
+    assert_eq!(times("2026-01-05 1030", ""), "2026-01-05T10:30:00Z");
+    for list in ["", "stream=d=timestamp"] {
+        assert_has(said("d;t\n13/03/2004;18.00.00", &flags(list)), "--time d,t merges them");
+    }
+}
+
+#[test]
+fn a_short_date_starts_with_its_year_only_if_the_user_says_so() {
+    for mark in ["/", "."] {
+        let dates = "26/01/05 / 26/01/06".replace("/0", &format!("{mark}0"));
+        assert_has(times(&dates, ""), "may start with the day, the month or the year");
+        assert_starts(times(&dates, "time-format=year-first"), "2026-01-05T");
+        assert_starts(times(&dates, "time-format=day-first"), "2005-01-26T");
+    }
+    assert_starts(times("26/01/05 / 27/01/05", ""), "2005-01-26T");
+    assert_has(times("13/02/26 / 31/02/26", "time=v"), "may start with the day, the month or");
+    assert_eq!(times("02/13/2026", "time-format=day-first"), "text / '02/13/2026'");
+}
+
+#[test]
+fn a_given_unit_leaves_other_numbers_alone() {
+    let text = "ts,day,created_at\n1500,5,1700000000";
+    assert_eq!(
+        read_with(text, "time=ts & time-format=epoch-ms"),
+        "ts=timestamp day=integer created_at=timestamp \
+         / 1970-01-01T00:00:01.500Z 5 2023-11-14T22:13:20Z"
+    );
+    assert_eq!(cells("ts", ',', "1", "time-format=epoch-s"), "timestamp / 1970-01-01T00:00:01Z");
+}
+
+#[test]
+fn a_given_mark_leaves_a_programs_numbers_alone() {
+    assert_eq!(
+        read_with("{\"n\": 1.234}\n{\"n\": \"1.234\"}", "decimal=comma & type=n=decimal(18,3)"),
+        "n=decimal(18,3) / 1.234 / 1234.000"
+    );
+    assert_eq!(read_with("{\"n\": 1.234}", "decimal=comma"), "n=decimal(18,3) / 1.234");
+    assert_starts(read("{\"n\": 1}\n{\"n\": NaN}"), "a:2: NaN is not JSON");
+    assert_starts(read("{\"n\": [-Infinity]}"), "a:1: Infinity is not JSON");
+}
+
+#[test]
+fn a_telephone_number_is_text() {
+    for number in ["+4915112345678", "+49 151 123 456"] {
+        assert_eq!(cells("v", ',', number, ""), format!("text / '{number}'"));
+    }
+    assert_eq!(cells("v", ',', "+5 / +12,345,678", ""), "integer / 5 / 12345678");
+    assert_has(cells("v", ',', "+4915112345678", "stream=v=integer"), "would lose its plus sign");
+}

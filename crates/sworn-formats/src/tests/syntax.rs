@@ -139,10 +139,10 @@ fn limits_are_exact() {
     assert_starts(read(padded), "a:2: the row is longer than 1 MiB");
 
     let header = |columns| (0..columns).map(|n| format!("c{n}")).collect::<Vec<_>>().join(",");
-    assert!(read(header(MAX_FIELDS)).ends_with("c1021=text"));
-    assert_starts(read(header(MAX_FIELDS + 1)), "a:1: there are more than 1022 columns");
+    assert!(read(header(MAX_FIELDS)).ends_with("c1020=text"));
+    assert_starts(read(header(MAX_FIELDS + 1)), "a:1: there are more than 1021 columns");
     let keys: String = (0..2000).map(|n| format!("{{\"c{n}\":1}}\n")).collect();
-    assert_starts(read(keys), "a:1023: there are more than 1022 columns");
+    assert_starts(read(keys), "a:1022: there are more than 1021 columns");
 
     for (open, close) in [("{\"a\":", "}"), ("[", "]")] {
         let nested = |n: usize| format!("{{\"a\":{}\"[\"{}}}", open.repeat(n), close.repeat(n));

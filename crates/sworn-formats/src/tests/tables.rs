@@ -46,6 +46,8 @@ fn what_stands_around_a_table_is_left_out() {
         "\"item\",\"n\",\"\"\n\"green tea\",\"1\",\"\"\n\"\",\"\",\"\"\n\"bun\",\"22\",\"\"",
         "item, n\ngreen tea, 1\nbun, 22\n",
         "item,n\ngreen tea,1\n\u{feff}item,n\nbun,22\n",
+        "item,n\r\ngreen tea,1\r\nbun,22\r\n\x1a",
+        "+---+---+\n| item | n |\n+---+---+\n| green tea | 1 |\n| bun | 22 |\n+---+---+\n2 rows in set (0.01 sec)",
         "| item | n |\n|---|--:|\n| green tea | 1 |\n| bun | 22 |",
         "   item    | n  \n-----------+----\n green tea |  1\n bun       | 22\n(2 rows)\n",
     ] {
@@ -144,4 +146,43 @@ fn an_unattended_reading_leaves_out_no_line_and_guesses_no_encoding() {
     assert_has(read_all(&[b"a,b,n\nx,y,1\ntotal,,1"], &options), "'total' NULL 1");
     assert_starts(read_all(&[b"Sales\na,b,c\n1,2,3"], &options), "a:2: the row has 3 fields");
     assert_starts(read_all(&[b"a\ncaf\xe9"], &options), "a:2: the text is not UTF-8");
+}
+
+#[test]
+fn a_table_is_not_taken_for_the_title_of_what_follows_it() {
+    for below in ["Made by,Checked by,Paid by", "Made by,Checked by,Paid by\nAl,Bo,Cy"] {
+        let text = format!("item,n\ngreen tea,1\nbun,22\n\n{below}");
+        assert_starts(read(&text), "a:5: this may be the header, or only follow the table");
+        assert_eq!(read_with(text, &format!("header=1 & footer={}", below.lines().count())), CLEAN);
+    }
+    assert_starts(read(",name,city\n\nu1,Al,Paris\nu2,Bo,Rome"), "column1=text name=text");
+    let statement = "Account,Giro\nFrom,2026-01-01\nTo,2026-01-31\n\na,b,c\nx,y,1\nz,w,2";
+    assert_starts(read(statement), "a=text b=text c=integer");
+    assert_starts(read("Cases\n\nland,1/22/20\nx,5\ny,6"), "land=text 1/22/20=integer");
+}
+
+#[test]
+fn the_names_and_numbers_of_rows_are_a_column() {
+    let numbered = "column1=integer a=integer b=decimal(18,1) / 1 -7 1.5 / 2 8 2.5";
+    for text in [
+        "\"a\" \"b\"\n\"1\" -7 1.5\n\"2\" 8 2.5",
+        "a b\n1 -7 1.5\n2 8 2.5",
+        "a\tb\n1\t-7\t1.5\n2\t8\t2.5",
+        "   a    b\n1 -7  1.5\n2  8  2.5",
+    ] {
+        assert_eq!(read(text), numbered, "{text}");
+    }
+    assert_starts(read("\"a\" \"b\"\n\"Fiat 128\" 4 \"x\""), "column1=text a=integer b=text");
+    assert_eq!(read(",0\n0,5\n1,6"), "column1=integer 0=integer / 0 5 / 1 6");
+    // The spare field is half of a value.
+    assert!(!read("id name\n1 Ada King\n2 Al Bo").contains("column1"));
+    assert_starts(read("id,price\n1,2,50\n2,3,75"), "a:2: the row has 3 fields");
+}
+
+#[test]
+fn a_stream_that_is_named_by_places_keeps_them() {
+    assert_eq!(
+        read_with("1,2,\n3,4,", "stream=column1=integer column3=integer"),
+        "column1=integer column3=integer column2=integer / 1 NULL 2 / 3 NULL 4"
+    );
 }

@@ -14,6 +14,7 @@ use arrow_ipc::writer::StreamWriter;
 use arrow_schema::{ArrowError, DataType, TimeUnit};
 use bytes::Bytes;
 use parquet::arrow::arrow_reader::{ArrowReaderOptions, ParquetRecordBatchReaderBuilder};
+use parquet::basic::Compression;
 use parquet::errors::ParquetError;
 use parquet::file::reader::{ChunkReader, Length};
 use serde_json::Value as Json;
@@ -38,6 +39,13 @@ pub(super) fn unpack(input: &Input, limit: Limit<'_>) -> Result<Input, Error> {
         return Err(input.bad_file(Problem::TooDeep));
     }
     let chunks = file.metadata().row_groups().iter().flat_map(|group| group.columns());
+    if chunks
+        .clone()
+        .any(|it| matches!(it.compression(), Compression::BROTLI(_) | Compression::LZO))
+    {
+        let (content, remedy) = ("Parquet with Brotli or LZO", "write it with Snappy or zstd");
+        return Err(Error::Unsupported { file: input.name(), content, remedy });
+    }
     limit.check(
         chunks.map(|it| it.uncompressed_size().unsigned_abs()).fold(0, u64::saturating_add),
     )?;
