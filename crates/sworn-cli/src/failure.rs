@@ -125,6 +125,12 @@ impl From<sworn_node::Error> for Failure {
     }
 }
 
+impl From<sworn_node::nats::Error> for Failure {
+    fn from(error: sworn_node::nats::Error) -> Self {
+        Self::either(matches!(error, sworn_node::nats::Error::Invalid(_)), error)
+    }
+}
+
 impl From<sworn_edge::Error> for Failure {
     fn from(error: sworn_edge::Error) -> Self {
         match error {

@@ -11,6 +11,7 @@ mod demo;
 mod failure;
 mod gateway;
 mod ingest;
+mod nats;
 mod output;
 mod query;
 mod report;
@@ -51,7 +52,7 @@ enum Command {
     /// Open the console on a live shop, whose mirror can be made to lie
     #[command(after_help = "Example: sworn demo")]
     Demo(demo::Demo),
-    /// Add rows to a stream from files, a pipe or a growing file
+    /// Add rows to a stream from files, a pipe, a growing file or a NATS subject
     #[command(
         after_help = "Example: sworn ingest trades.csv --stream trades --index price --public --data pub"
     )]

@@ -231,12 +231,7 @@ fn place(
     usage: &str,
 ) -> Result<Place, Failure> {
     if data.is_none() && servers.is_empty() {
-        let urls = variable("SWORN_SERVER").unwrap_or_default();
-        servers = urls
-            .split(',')
-            .map(|url| url.trim().to_owned())
-            .filter(|url| !url.is_empty())
-            .collect();
+        servers = list("SWORN_SERVER");
         data = variable("SWORN_DATA").map(PathBuf::from);
     }
     match (data, servers.is_empty()) {
@@ -306,6 +301,12 @@ impl Authorities {
 pub(crate) fn state_dir() -> Option<PathBuf> {
     let stated = variable("XDG_STATE_HOME").map(PathBuf::from).filter(|dir| dir.is_absolute());
     Some(stated.or_else(|| Some(std::env::home_dir()?.join(".local/state")))?.join("sworn"))
+}
+
+/// The items of an environment variable, which commas set apart.
+pub(crate) fn list(name: &str) -> Vec<String> {
+    let text = variable(name).unwrap_or_default();
+    text.split(',').map(|item| item.trim().to_owned()).filter(|item| !item.is_empty()).collect()
 }
 
 fn variable(name: &str) -> Option<String> {

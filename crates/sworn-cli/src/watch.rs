@@ -6,7 +6,8 @@ use std::time::{Duration, Instant};
 
 use clap::Args;
 use sworn_client::{PublicKey, Start, internal};
-use sworn_formats::RowWriter;
+use sworn_formats::{Format, RowWriter};
+use sworn_node::nats::{Sink, Subject};
 use sworn_proof::watch::{self, Reply, Update, UpdateKind};
 use sworn_proof::{Shortfall, Verified};
 use sworn_query::schema::same_name;
@@ -14,6 +15,7 @@ use sworn_query::{Field, Type, Value};
 use sworn_store::{Asker, Store};
 
 use crate::failure::Failure;
+use crate::nats::NatsFlags;
 use crate::output::Output;
 use crate::target::{ReadFlags, ReadTarget, Reader};
 use crate::{query, report, verdict};
@@ -36,6 +38,11 @@ pub(crate) struct Watch {
     updates: Option<u64>,
     #[command(flatten)]
     output: Output,
+    /// Write each update to this NATS subject as JSON Lines, and not to standard output
+    #[arg(long, value_name = "SUBJECT", conflicts_with_all = ["format", "raw"])]
+    nats_subject: Option<Subject>,
+    #[command(flatten)]
+    nats: NatsFlags,
 }
 
 type Updates = Box<dyn Iterator<Item = Result<Verified<Update>, Failure>>>;
@@ -44,6 +51,8 @@ impl Watch {
     pub(crate) fn run(self) -> Result<(), Failure> {
         let (query, format) = (internal::continuous(&self.sql)?, self.output.running_format()?);
         let Reader { target, key } = self.target.resolve()?;
+        let sink = self.nats_subject.as_ref().map(|it| self.nats.sink(it)).transpose()?;
+        let format = if sink.is_some() { Format::Jsonl } else { format };
         let mut updates: Updates = match target {
             ReadTarget::Servers(client) => {
                 let watch = client.watch(
@@ -64,6 +73,7 @@ impl Watch {
             Printer {
                 key,
                 writer: RowWriter::new(format),
+                sink,
                 shortfall: None,
                 last: None,
                 rate: None,
@@ -136,6 +146,8 @@ impl Local {
 struct Printer {
     key: PublicKey,
     writer: RowWriter,
+    /// With none, rows go to standard output.
+    sink: Option<Sink>,
     /// That of the last new window, once there has been an update.
     shortfall: Option<Option<Shortfall>>,
     /// The kind and the window of the last update that had a line.
@@ -150,7 +162,7 @@ impl Printer {
         let own = (update.kind, update.window.clone());
         let (fields, rows) = lines(update, update.is_whole && self.last.as_ref() == Some(&own));
         self.last = (!rows.is_empty()).then_some(own).or(self.last.take());
-        let is_read = report::output(|out| self.writer.write(out, &fields, &rows))?;
+        let is_read = self.write(&fields, &rows)?;
         if self.shortfall.is_none() {
             report::note(verdict::of_watch(&update.bases, &self.key));
         }
@@ -184,6 +196,18 @@ impl Printer {
             _ => {}
         }
         Ok(is_read)
+    }
+
+    fn write(&mut self, fields: &[Field], rows: &[Vec<Value>]) -> Result<bool, Failure> {
+        let Some(sink) = &mut self.sink else {
+            return report::output(|out| self.writer.write(out, fields, rows));
+        };
+        let mut lines = Vec::new();
+        self.writer.write(&mut lines, fields, rows).map_err(Failure::failed)?;
+        if !lines.is_empty() {
+            sink.send(lines)?;
+        }
+        Ok(true)
     }
 }
 

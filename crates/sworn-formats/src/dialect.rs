@@ -51,7 +51,7 @@ impl Text {
         let (first, is_whole) = (bytes.trim_ascii_start(), head.len() as u64 == input.bytes());
         let is_array = opens_array(first);
         let framing = match input.known {
-            Known::Lines => Some(Framing::Lines),
+            Known::Lines | Known::Messages { .. } => Some(Framing::Lines),
             Known::Header(_) => None,
             _ if first.is_empty() && is_whole => return Err(Error::Empty { file: input.name() }),
             Known::Nothing if is_array || first.starts_with(b"{") => Some(Framing::of_json(first)),

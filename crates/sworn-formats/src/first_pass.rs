@@ -114,7 +114,9 @@ impl<'r> FirstPass<'_, 'r> {
     }
 
     fn may_recode(&self, source: &Source) -> bool {
-        self.rules.reading.encoding.is_none() && matches!(source.syntax, Syntax::Text(_))
+        self.rules.reading.encoding.is_none()
+            && !source.input.is_messages()
+            && matches!(source.syntax, Syntax::Text(_))
     }
 
     /// The clues in the first rows, or in all. It passes over bad rows, which a sweep will find.

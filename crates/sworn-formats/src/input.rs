@@ -24,6 +24,8 @@ pub struct Input {
     pub(crate) known: Known,
     /// For a piece of a longer input, what to add to the number by which an error names a row.
     pub(crate) lines_skipped: u64,
+    /// For messages, the number by which an error names each line.
+    pub(crate) numbers: Arc<[u64]>,
     /// The forms that it was taken out of, outermost first.
     pub(crate) wrappings: Vec<String>,
     pub(crate) warnings: Vec<String>,
@@ -45,6 +47,10 @@ pub(crate) enum Known {
     Header(u8),
     /// It is a piece of live input that has a row on each line.
     Lines,
+    /// It is a broker's messages in UTF-8, with a row on each line.
+    Messages {
+        is_later: bool,
+    },
 }
 
 /// A place in an input, and the number of its line.
@@ -88,8 +94,16 @@ impl Input {
 
     fn new(name: &str, content: Content) -> Self {
         let (name, content) = (name.to_owned(), Arc::new(content));
-        let (wrappings, warnings) = Default::default();
-        Self { name, content, known: Known::Nothing, lines_skipped: 0, wrappings, warnings }
+        let (numbers, wrappings, warnings) = Default::default();
+        Self {
+            name,
+            content,
+            known: Known::Nothing,
+            lines_skipped: 0,
+            numbers,
+            wrappings,
+            warnings,
+        }
     }
 
     /// Starts a copy that is to be without the form called `wrapping`.
@@ -133,7 +147,23 @@ impl Input {
 
     /// Whether this is a piece of a longer input, and not its first.
     pub(crate) fn is_later_piece(&self) -> bool {
-        self.lines_skipped > 0
+        self.lines_skipped > 0 || self.known == Known::Messages { is_later: true }
+    }
+
+    /// Whether it is a piece of live input with no header, and so has whichever rows were ready.
+    pub(crate) fn is_loose(&self) -> bool {
+        matches!(self.known, Known::Lines | Known::Messages { .. })
+    }
+
+    /// Whether each row stands alone, so that one says nothing of another's encoding or kind.
+    pub(crate) fn is_messages(&self) -> bool {
+        matches!(self.known, Known::Messages { .. })
+    }
+
+    /// The number by which an error names the row on its line, or its Arrow row, number `own`.
+    pub(crate) fn row_number(&self, own: u64) -> u64 {
+        let numbered = self.numbers.get(own.saturating_sub(1) as usize).or(self.numbers.last());
+        numbered.copied().unwrap_or(own.saturating_add(self.lines_skipped))
     }
 
     /// The bytes in `range`, or those up to the end of the input.
@@ -163,17 +193,17 @@ impl Input {
 
     /// The error for a fault in the rows that begin at `start`.
     pub(crate) fn bad_row(&self, start: u64, fault: Fault) -> Error {
-        self.bad_line(start, fault, self.lines_skipped)
+        self.bad_line(start, fault, |line| self.row_number(line))
     }
 
     /// The error for a fault in the header that begins at `start`.
     pub(crate) fn bad_header(&self, start: u64, fault: Fault) -> Error {
-        self.bad_line(start, fault, 0)
+        self.bad_line(start, fault, |line| line)
     }
 
     /// The error for a fault in Arrow rows, with `before` rows before them.
     pub(crate) fn bad_arrow_row(&self, before: u64, Fault { offset, problem }: Fault) -> Error {
-        let row = (before + offset as u64 + 1).saturating_add(self.lines_skipped);
+        let row = self.row_number(before + offset as u64 + 1);
         Error::BadArrowRow { file: self.name(), row, problem }
     }
 
@@ -182,11 +212,14 @@ impl Input {
         Error::BadFile { file: self.name(), problem }
     }
 
-    fn bad_line(&self, start: u64, Fault { offset, problem }: Fault, skipped: u64) -> Error {
+    fn bad_line(
+        &self,
+        start: u64,
+        Fault { offset, problem }: Fault,
+        number: impl Fn(u64) -> u64,
+    ) -> Error {
         match self.advance(&mut Place::default(), start + offset as u64) {
-            Ok(line) => {
-                Error::BadRow { file: self.name(), line: line.saturating_add(skipped), problem }
-            }
+            Ok(line) => Error::BadRow { file: self.name(), line: number(line), problem },
             Err(error) => error,
         }
     }

@@ -25,6 +25,7 @@ mod framing;
 mod infer;
 mod input;
 mod json;
+mod messages;
 mod names;
 mod number;
 mod parallel;

@@ -40,7 +40,9 @@ pub(crate) type Jobs<'a, T> = Box<dyn Iterator<Item = Result<T, Error>> + 'a>;
 impl Source {
     /// Reads the header of `input`, if it has one, and checks it.
     pub(crate) fn new(input: Input, options: &Options, rules: &Rules) -> Result<Self, Error> {
-        if let Some(table) = arrow::Table::detect(&input)? {
+        if input.is_messages() {
+            return Self::of_text(input, options, rules);
+        } else if let Some(table) = arrow::Table::detect(&input)? {
             return Self::with_syntax(input, Syntax::Arrow(table), options, rules);
         }
         let given = rules.reading.encoding.map(|encoding| encoding.0);
@@ -122,6 +124,14 @@ impl Source {
         self.runs.iter().map(|run| run.rows as u64).sum()
     }
 
+    /// Whether the columns that it lacks are missing from its whole input. A piece of JSON Lines
+    /// may be one row, or only bad ones, and how an input is cut must not decide whether it is read.
+    pub(crate) fn is_typical(&self) -> bool {
+        self.has_header()
+            || !self.input.is_loose()
+            || !self.input.is_later_piece() && self.rows() > 0
+    }
+
     pub(crate) fn check_names(&self, options: &Options) -> Result<(), Error> {
         let Options { existing, time, fixed, reading, .. } = options;
         let (file, columns) = (self.input.name(), self.names.list());
@@ -156,7 +166,7 @@ impl Source {
                 self.input.advance(place, offset + gap as u64)?
             }
         };
-        Ok(number.saturating_add(self.input.lines_skipped))
+        Ok(self.input.row_number(number))
     }
 
     /// The chunks of the first pass, of about `size` bytes each.

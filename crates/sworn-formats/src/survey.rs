@@ -76,9 +76,13 @@ impl Survey {
         let mut findings = Vec::new();
         for (source, &size) in sources.iter_mut().zip(&sizes) {
             findings.push(pass.run(source, size, &mut columns)?);
-            source.check_names(options)?;
+            if source.is_typical() {
+                source.check_names(options)?;
+            }
         }
-        check_flags(&sources, options)?;
+        if sources.iter().all(Source::is_typical) {
+            check_flags(&sources, options)?;
+        }
 
         let existing = options.existing.iter().map(|field| &field.name);
         let missing = existing.filter(|name| is_missing(name, &sources)).cloned().collect();

@@ -1,4 +1,4 @@
-//! Internal to Sworn: the publisher, the mirror and the witness over HTTP.
+//! Internal to Sworn: the publisher, the mirror and the witness, over HTTP and NATS.
 //!
 //! A publisher and a mirror answer the same reads from a data directory. A publisher also takes
 //! rows and seals them in groups, and a mirror follows its upstream.
@@ -13,6 +13,7 @@ mod follow;
 mod listen;
 mod load;
 mod metrics;
+pub mod nats;
 mod reading;
 mod reconcile;
 mod routes;

@@ -12,8 +12,9 @@ use sworn_query::Batch;
 use sworn_store::{Bookmark, Error, Report, Step, Store, Stream, Tally, User, Writer};
 
 use super::intake::{self, Intake};
+use super::live::Live;
 use super::shape::{self, Shape};
-use super::source::{Live, Source};
+use super::source::Source;
 use super::summary;
 use crate::failure::Failure;
 use crate::report;
@@ -100,16 +101,24 @@ impl<'a> Local<'a> {
     fn add_live(&mut self, live: Live, intake: &mut Intake<'_>) -> Result<(), Failure> {
         let (mut pieces, mut covered) =
             (live.open(PIECE_BYTES, |name| self.recall(name))?, Instant::now());
-        let outcome = pieces.try_for_each(|piece| {
-            let ((input, bookmark), is_new) = (piece?, self.find()?.is_none());
-            let (survey, _) = intake.survey(vec![input], self.options()?)?;
-            let writer = self.add(&survey, is_new, Vec::from_iter(bookmark), intake)?;
-            if covered.elapsed() > COVER_PERIOD {
-                self.cover(&writer, &intake.bar);
-                covered = Instant::now();
+        let mut add_all = || {
+            while let Some((input, bookmark)) = pieces.next().transpose()? {
+                let is_new = self.find()?.is_none();
+                let (survey, _) = intake.survey(vec![input], self.options()?)?;
+                // Bad rows alone make no stream to keep the bookmark.
+                if survey.fields().is_empty() {
+                    pieces.unmark();
+                    continue;
+                }
+                let writer = self.add(&survey, is_new, Vec::from_iter(bookmark), intake)?;
+                if covered.elapsed() > COVER_PERIOD {
+                    self.cover(&writer, &intake.bar);
+                    covered = Instant::now();
+                }
             }
             Ok::<_, Failure>(())
-        });
+        };
+        let outcome = add_all();
         match (outcome, self.store.as_ref().filter(|_| self.rows > 0)) {
             (Ok(()), Some(store)) => self.cover(&Writer::open(store, || {})?, &intake.bar),
             (Err(failure), Some(_)) => {

@@ -1,6 +1,7 @@
-//! `sworn ingest`: files, pipes and growing files into a stream.
+//! `sworn ingest`: files, pipes, growing files and NATS subjects into a stream.
 
 mod intake;
+mod live;
 mod local;
 mod preview;
 mod reading;
@@ -15,8 +16,10 @@ use std::path::PathBuf;
 
 use clap::Args;
 use sworn_formats::Options;
+use sworn_node::nats::Subject;
 
 use self::intake::Intake;
+use self::live::Live;
 use self::local::Local;
 pub(crate) use self::reading::ReadingFlags;
 use self::rejects::Rejects;
@@ -24,14 +27,18 @@ use self::remote::Remote;
 use self::shape::Shape;
 use self::source::Source;
 use crate::failure::Failure;
+use crate::nats::NatsFlags;
 use crate::report;
 use crate::target::{WriteFlags, WriteTarget};
 
 #[derive(Args)]
 pub(crate) struct Ingest {
     /// CSV and its kin, JSON, Parquet, Arrow, xlsx or access logs, also gzip or zstd; - is standard input
-    #[arg(value_name = "FILE", required = true)]
+    #[arg(value_name = "FILE", required_unless_present = "nats_subject")]
     files: Vec<PathBuf>,
+    /// Read the JSON messages that JetStream keeps of this subject, from where the last run stopped
+    #[arg(long, value_name = "SUBJECT", conflicts_with_all = ["files", "dry_run", "idempotency_key", "delimiter", "header", "footer", "encoding"])]
+    nats_subject: Option<Subject>,
     /// The stream to create or append to
     #[arg(long, value_name = "NAME", required_unless_present = "dry_run")]
     stream: Option<String>,
@@ -43,7 +50,7 @@ pub(crate) struct Ingest {
     /// Put bad rows in this file, with the reasons, and go on [default: STREAM.rejected.csv]
     #[arg(long, value_name = "FILE")]
     skip_bad: Option<Option<PathBuf>>,
-    /// Keep reading one file as it grows and rotates, from where the last run stopped
+    /// Keep reading a subject, or one file as it grows and rotates, from where the last run stopped
     #[arg(long)]
     follow: bool,
     /// With --server: running the same command again with this key adds nothing
@@ -56,6 +63,8 @@ pub(crate) struct Ingest {
     shape: Shape,
     #[command(flatten)]
     reading: ReadingFlags,
+    #[command(flatten)]
+    nats: NatsFlags,
 }
 
 impl Ingest {
@@ -105,7 +114,12 @@ impl Ingest {
     }
 
     fn source(&self) -> Result<Source, Failure> {
-        let source = Source::new(&self.files, self.follow)?;
+        let source = match &self.nats_subject {
+            Some(subject) => {
+                Source::Live(Live::Subject(self.nats.source(subject, self.follow)?.into()))
+            }
+            None => Source::new(&self.files, self.follow)?,
+        };
         if let Source::Live(_) = source {
             self.reading.check_live()?;
         }

@@ -13,7 +13,8 @@ use sworn_query::{Batch, Field};
 use sworn_store::{Bookmark, Tally};
 
 use super::intake::{self, Intake};
-use super::source::{Live, Source};
+use super::live::Live;
+use super::source::Source;
 use crate::failure::Failure;
 use crate::report;
 

@@ -3,15 +3,13 @@
 use std::fs::File;
 use std::io::{self, Read};
 use std::os::fd::AsFd;
-use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
-use sha2::{Digest, Sha256};
-use sworn_formats::{Feed, Input, Piece};
-use sworn_store::Bookmark;
+use sworn_formats::{Feed, Input};
 
+use super::live::Live;
 use crate::failure::Failure;
 use crate::report;
 
@@ -24,12 +22,6 @@ pub(super) enum Source {
     /// Inputs that have ended, unpacked.
     Whole(Vec<Input>),
     Live(Live),
-}
-
-/// An input whose rows are stored as they come.
-pub(super) enum Live {
-    Pipe(Box<Feed>),
-    Followed(PathBuf),
 }
 
 impl Source {
@@ -91,57 +83,4 @@ fn read_start() -> io::Result<(Vec<u8>, bool)> {
         began.get_or_insert_with(Instant::now);
     }
     Ok((start, true))
-}
-
-impl Live {
-    /// Its pieces of up to about `piece_bytes`, each with the move of a followed file's bookmark.
-    /// `recall` says where a bookmark stands.
-    pub(super) fn open(
-        self,
-        piece_bytes: usize,
-        recall: impl FnOnce(&str) -> Result<String, Failure>,
-    ) -> Result<Pieces, Failure> {
-        let (feed, bookmark) = match self {
-            Self::Pipe(feed) => (*feed, None),
-            Self::Followed(path) => {
-                let name = bookmark_name(&path).map_err(Failure::at(&path))?;
-                let to = recall(&name)?;
-                let feed = Feed::follow(&path, Some(to.as_str()).filter(|to| !to.is_empty()))?;
-                let from = if to.is_empty() { "its start" } else { "where the last run stopped" };
-                report::note(format_args!("following {} from {from}", path.display()));
-                (feed, Some(Bookmark { name, from: String::new(), to }))
-            }
-        };
-        Ok(Pieces { feed, piece_bytes, bookmark })
-    }
-}
-
-pub(super) struct Pieces {
-    feed: Feed,
-    piece_bytes: usize,
-    /// The last move.
-    bookmark: Option<Bookmark>,
-}
-
-impl Iterator for Pieces {
-    type Item = Result<(Input, Option<Bookmark>), Failure>;
-
-    fn next(&mut self) -> Option<Self::Item> {
-        let piece = self.feed.next_piece(self.piece_bytes).transpose()?;
-        let warnings = self.feed.take_warnings();
-        warnings.iter().for_each(|warning| report::note(format_args!("warning: {warning}")));
-        Some(piece.map_err(Failure::from).map(|Piece { input, position }| {
-            let advance = |Bookmark { name, to, .. }| Bookmark { name, from: to, to: position };
-            self.bookmark = self.bookmark.take().map(advance);
-            (input, self.bookmark.clone())
-        }))
-    }
-}
-
-/// The same however the path is spelled, and whichever file it names today.
-fn bookmark_name(path: &Path) -> io::Result<String> {
-    let path = std::path::absolute(path)?;
-    let path =
-        path.parent().unwrap_or(&path).canonicalize()?.join(path.file_name().unwrap_or_default());
-    Ok(format!("file-{}", hex::encode(&Sha256::digest(path.as_os_str().as_bytes())[..16])))
 }

@@ -14,6 +14,7 @@ mod hostile;
 mod ingesting;
 mod manners;
 mod manual;
+mod nats;
 mod openapi;
 mod producers;
 mod restoring;

@@ -1,0 +1,149 @@
+//! A subject as the source of a stream's rows.
+
+use rustix::process::Signal;
+use serde_json::json;
+
+use super::{Brokers, TOTALS, ingest, sale, totals};
+use crate::scene::{COUNT, Scene, eventually};
+
+const SHOP: &str = "--nats-subject shop.sales";
+
+fn local(scene: &Scene, sql: &str) -> String {
+    scene.query(sql, "--data pub").rows()
+}
+
+#[test]
+fn each_run_takes_the_rows_that_came_since_the_last() {
+    let scene = Scene::new();
+    let Some(brokers) = Brokers::start(&scene, 1, "") else { return };
+    let mut nats = brokers.keep("SHOP", "shop.>", "limits");
+    ingest(&scene, &brokers, SHOP).fails(2, "the input ended before its first row");
+
+    nats.store("shop.sales", sale(0));
+    nats.store("shop.returns", sale(99));
+    nats.store("shop.sales", sale(1).replace(',', ",\r\n  "));
+    nats.store("shop.sales", "");
+    nats.store("shop.sales", format!("[{},\n{}]", sale(2), sale(3)));
+    nats.store("shop.sales", format!("{}\n{}\n", sale(4), sale(5)));
+    assert!(ingest(&scene, &brokers, SHOP).ok().err.contains("reading shop.sales from its start"));
+    assert_eq!(local(&scene, "SELECT total FROM sales ORDER BY _seq"), "0 1 2 3 4 5");
+    assert!(ingest(&scene, &brokers, SHOP).ok().err.contains("added 0 rows"));
+
+    // More than one request brings, and with no time in the last message.
+    let padding = " ".repeat(500_000);
+    (6..30).for_each(|n| nats.store("shop.sales", sale(n) + &padding));
+    assert!(!ingest(&scene, &brokers, SHOP).ok().err.contains("warning"));
+    nats.store("shop.sales", r#"{"total":30}"#);
+    ingest(&scene, &brokers, SHOP).ok();
+    assert_eq!(local(&scene, TOTALS), totals(31));
+}
+
+#[test]
+fn a_bad_message_is_named_by_its_number_and_can_be_put_aside() {
+    let scene = Scene::new();
+    let Some(brokers) = Brokers::start(&scene, 1, "") else { return };
+    let mut nats = brokers.keep("SHOP", "shop.>", "limits");
+    let skipping = format!("{SHOP} --skip-bad bad.csv");
+    nats.store("shop.returns", sale(99));
+    nats.store("shop.sales", b"\xff\xfe\0binary");
+    ingest(&scene, &brokers, SHOP).fails(2, "shop.sales:2: ");
+    ingest(&scene, &brokers, &skipping).fails(2, "no stream was made");
+
+    nats.store("shop.sales", format!("[{},{}]", sale(0), sale(1)));
+    nats.store("shop.sales", "{\"item\":\"two\nlines\",\"total\":98}");
+    nats.store("shop.sales", b"{\"item\":\"caf\xe9\",\"total\":97}");
+    nats.store("shop.sales", sale(2));
+    std::fs::remove_file(scene.path("bad.csv")).unwrap();
+    ingest(&scene, &brokers, &skipping).ok();
+    nats.store("shop.sales", "not JSON");
+    ingest(&scene, &brokers, SHOP).fails(2, "shop.sales:7: ");
+    ingest(&scene, &brokers, &skipping).ok();
+    assert!(ingest(&scene, &brokers, SHOP).ok().err.contains("added 0 rows"));
+
+    assert_eq!(local(&scene, TOTALS), totals(3));
+    let bad = std::fs::read_to_string(scene.path("bad.csv")).unwrap();
+    let numbers = bad.lines().skip(1).map(|line| line.split(',').nth(1).unwrap());
+    assert_eq!(Vec::from_iter(numbers), ["2", "4", "5", "7"], "{bad}");
+}
+
+#[test]
+fn what_jetstream_removed_or_numbered_anew_is_told_and_nothing_later_is_missed() {
+    let scene = Scene::new();
+    let Some(brokers) = Brokers::start(&scene, 1, "") else { return };
+    let mut nats = brokers.keep("SHOP", "shop.>", "limits");
+    let said = || ingest(&scene, &brokers, SHOP).ok().err;
+    (0..3).for_each(|n| nats.store("shop.sales", sale(n)));
+    said();
+    nats.manage("STREAM.PURGE.SHOP", &json!({}));
+    nats.store("shop.sales", sale(3));
+    assert!(!said().contains("warning"));
+
+    (0..2).for_each(|_| nats.store("shop.sales", sale(99)));
+    nats.manage("STREAM.PURGE.SHOP", &json!({}));
+    nats.store("shop.sales", sale(4));
+    assert!(said().contains("JetStream removed messages 5 to 6 before they were read"));
+
+    // First with fewer messages than were read, and then with more.
+    for sales in [5..7, 7..20] {
+        nats.manage("STREAM.DELETE.SHOP", &json!(null));
+        nats = brokers.keep("SHOP", "shop.>", "limits");
+        sales.clone().for_each(|n| nats.store("shop.sales", sale(n)));
+        assert!(said().contains("going on with those that it stored later"));
+        assert_eq!(local(&scene, TOTALS), totals(sales.end));
+    }
+}
+
+#[test]
+fn a_subject_that_could_not_be_read_exactly_once_is_refused() {
+    let scene = Scene::new();
+    let Some(brokers) = Brokers::start(&scene, 1, "") else { return };
+    brokers.keep("EU", "shop.eu", "limits");
+    brokers.keep("JOBS", "shop.jobs", "workqueue");
+    for (flags, message) in [
+        (SHOP, "no JetStream stream keeps shop.sales"),
+        ("--nats-subject shop.*", "spread over the JetStream streams EU, JOBS"),
+        ("--nats-subject shop.jobs", "JOBS deletes a message once it is read"),
+        ("--nats-subject shop..eu", "write a NATS subject as"),
+        ("--nats-subject shop.eu sales.csv", "cannot be used with"),
+    ] {
+        ingest(&scene, &brokers, flags).fails(2, message);
+    }
+    scene.run(&format!("ingest --stream sales --data pub {SHOP}")).fails(2, "--nats URL");
+}
+
+#[test]
+fn each_row_goes_in_once_while_readers_and_servers_are_killed_and_paused() {
+    const ROUND: u64 = 300;
+    let (scene, token) = Scene::live("");
+    let Some(mut brokers) = Brokers::start(&scene, 3, "") else { return };
+    brokers.keep("SHOP", "shop.>", "limits");
+    let (publisher, urls) = (scene.start("serve --data pub"), brokers.urls());
+    let words =
+        format!("ingest --stream sales --server {} --token {token} {SHOP} --follow", publisher.url);
+    let follow = || scene.spawn(scene.command(&words).env("SWORN_NATS", &urls));
+    let (mut reader, mut sent) = (follow(), 0);
+
+    for (victim, signal) in [(0, Signal::KILL), (1, Signal::STOP), (2, Signal::KILL)] {
+        let mut nats = brokers.connect((victim + 1) % 3);
+        for n in sent..sent + ROUND {
+            nats.store("shop.sales", sale(n));
+            match n - sent {
+                50 | 100 => reader = follow(),
+                150 => brokers.servers[victim].as_ref().unwrap().signal(signal),
+                _ => {}
+            }
+        }
+        sent += ROUND;
+        // Of two readers that overlap, the one that finds its bookmark moved gives up.
+        let has_all = eventually(|| {
+            if reader.child.try_wait().unwrap().is_some() {
+                assert!(reader.log().contains("bookmark"), "{}", reader.log());
+                reader = follow();
+            }
+            scene.ask(&publisher.url, COUNT).rows().parse::<u64>().unwrap() >= sent
+        });
+        assert!(has_all, "{}", reader.log());
+        brokers.restart(&scene, victim);
+    }
+    assert_eq!(scene.ask(&publisher.url, TOTALS).rows(), totals(sent) + ".00");
+}
