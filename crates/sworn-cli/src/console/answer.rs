@@ -71,6 +71,8 @@ fn judge(answer: &Answer, access: &Access) -> Option<Json> {
     let as_of = internal::verified(answer).bases.iter().map(|basis| basis.claim.as_of).min()?;
     let lines = |lines: &[String]| Json::from_iter(lines.iter().map(|line| printable(line)));
     let proof = answer.proof();
+    let floors =
+        internal::verified(answer).bases.iter().filter_map(|it| it.claim.state.expired.floor);
     Some(json!({
         "question": legible(answer.question()),
         "checked_by": if access.target().is_some() { "reader" } else { "publisher" },
@@ -78,6 +80,7 @@ fn judge(answer: &Answer, access: &Access) -> Option<Json> {
         "as_of": as_of.to_string(),
         "size": report::bytes(proof.len()),
         "is_partial": answer.is_partial(),
+        "expired_before": floors.max().map(|floor| floor.to_string()),
         "is_estimate": answer.quality().is_estimate(),
         "particulars": lines(&verdict::particulars(answer)),
         "warnings": lines(answer.warnings()),

@@ -75,13 +75,10 @@ pub(crate) fn stand_alone(
     let link = format!("{url}/console/#secret={secret}");
     let routes =
         routes(Door::Secret(secret, Arc::new(reader)), Hosts::new(listener.address(), &urls), demo);
-    Ok((
-        routes.route("/", get(Redirect::temporary("console/"))).route("/healthz", get("ok\n")),
-        link,
-    ))
+    Ok((routes.route("/healthz", get("ok\n")), link))
 }
 
-/// All that is under `/console`. Only `sworn demo` has a `demo` call, which works its switch.
+/// All that is under `/console`, and the way there from `/`. Only `sworn demo` has a `demo` call, which works its switch.
 pub(crate) fn routes(door: Door, hosts: Hosts, demo: Option<Call>) -> Router {
     let sessions = Sessions::new(door, demo.is_some());
     let calls = [
@@ -108,4 +105,5 @@ pub(crate) fn routes(door: Door, hosts: Hosts, demo: Option<Call>) -> Router {
         .with_state(Arc::new(sessions))
         .route_layer(DefaultBodyLimit::max(MAX_REQUEST_BYTES))
         .route_layer(middleware::from_fn_with_state(Arc::new(hosts), guard::guard))
+        .route("/", get(Redirect::temporary("console/")))
 }

@@ -21,6 +21,8 @@ const CANDIDATES: [Type; 7] = [
     Type::Boolean,
     Type::Bytes,
 ];
+/// Text for a place that takes a format, where the usual sample, a unit of time, is refused.
+const FORMAT: &str = "YYYY";
 
 /// Fills in the `types` that are missing, and returns the columns of the answer.
 pub(super) fn question(
@@ -28,18 +30,18 @@ pub(super) fn question(
     template: &Template,
     types: &mut [Option<Type>],
 ) -> Result<Vec<Field>, Error> {
-    let parse = |types: &[Option<Type>]| {
-        let sql = template.fill(&samples(template, types))?;
-        Question::parse(&sql).map_err(|why| State::SyntaxError.because(why))
+    let parse = |arguments: &[Argument]| {
+        Question::parse(&template.fill(arguments)?).map_err(|why| State::SyntaxError.because(why))
     };
-    let question = parse(types)?;
+    let mut arguments = samples(template, types);
+    let question = parse(&arguments)?;
     let mut bases = Vec::new();
     for stream in question.streams() {
         let answer = source.query(&format!("DESCRIBE \"{}\"", stream.replace('"', "\"\"")))?;
         bases.extend_from_slice(&internal::verified(&answer).bases);
     }
     let horizons = Vec::from_iter(bases.iter().map(|basis| basis.claim.horizon()));
-    let plan = |types: &[Option<Type>]| match parse(types)?.statement() {
+    let plan = |arguments: &[Argument]| match parse(arguments)?.statement() {
         Statement::Select(query) | Statement::Explain(query) => match query.plan(&horizons) {
             Ok(program) => Ok(program.fields().to_vec()),
             Err(why) => Err(State::SyntaxErrorOrAccessRuleViolation.because(why)),
@@ -49,31 +51,49 @@ pub(super) fn question(
     // A place that must have a constant refuses the null that it holds until its own turn, which
     // fails those before it. They get a second turn.
     for place in (0..types.len()).cycle().take(2 * types.len()) {
-        if types[place].is_none() {
-            types[place] = CANDIDATES.into_iter().find(|ty| {
-                types[place] = Some(*ty);
-                plan(types).is_ok()
-            });
+        let fits = |own: &Argument| {
+            let mut tried = arguments.clone();
+            tried[place] = own.clone();
+            plan(&tried).is_ok()
+        };
+        let format = Argument { text: Some(FORMAT.into()), ty: Some(Type::Text) };
+        let found = match types[place] {
+            None => CANDIDATES.map(sample).into_iter().chain([format]).find(fits),
+            Some(Type::Text) if !fits(&arguments[place]) => Some(format).filter(fits),
+            Some(_) => None,
+        };
+        // Where a quoted number would be an integer, as in `n / $1`, a decimal would change the answer.
+        let quoted = |text: &str| fits(&Argument { text: Some(text.into()), ty: None });
+        let is_whole =
+            |found: &Argument| found.ty == Some(NUMERIC) && quoted("1") && !quoted("1.5");
+        if let Some(found) = found {
+            arguments[place] = if is_whole(&found) { sample(Type::Integer) } else { found };
+            types[place] = arguments[place].ty;
         }
     }
     if let Statement::Select(_) = question.statement() {
-        return plan(types);
+        return plan(&arguments);
     }
-    let answer = source.query(parse(types)?.sql())?;
+    let answer = source.query(parse(&arguments)?.sql())?;
     Ok(internal::verified(&answer).table.fields.clone())
 }
 
-/// A value of each type, which suits as many places as one can. It is null if there is no type.
+/// A sample for each parameter. It is null if there is no type.
 pub(super) fn samples(template: &Template, types: &[Option<Type>]) -> Vec<Argument> {
-    let sample = |ty| match ty {
+    let argument = |(place, &ty): (usize, &Option<Type>)| {
+        let meant = if ty == Some(Type::Text) { template.stated(place).or(ty) } else { ty };
+        Argument { text: meant.and_then(|meant| sample(meant).text), ty }
+    };
+    types.iter().enumerate().map(argument).collect()
+}
+
+/// A value that suits as many places as one of its type can.
+fn sample(ty: Type) -> Argument {
+    let text = match ty {
         Type::Text | Type::Bytes => "second",
         Type::Timestamp(_) => "2000-01-01",
         Type::Interval => "1 day",
         Type::Boolean | Type::Integer | Type::Decimal { .. } | Type::Double => "1",
     };
-    let argument = |(place, &ty): (usize, &Option<Type>)| {
-        let meant = if ty == Some(Type::Text) { template.stated(place).or(ty) } else { ty };
-        Argument { text: meant.map(|ty| sample(ty).into()), ty }
-    };
-    types.iter().enumerate().map(argument).collect()
+    Argument { text: Some(text.into()), ty: Some(ty) }
 }

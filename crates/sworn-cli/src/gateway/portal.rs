@@ -5,7 +5,7 @@ use std::rc::Rc;
 use pgwire::error::ErrorInfo;
 use pgwire::messages::data::DataRow;
 use sworn_client::{Answer, internal};
-use sworn_query::{Field, Question, Table};
+use sworn_query::{Field, Question, Table, Value};
 
 use super::error::{Error, State};
 use super::prepared::Prepared;
@@ -71,6 +71,12 @@ impl Portal {
             let why =
                 "the columns have changed since the statement was described; prepare it again";
             return Err(State::FeatureNotSupported.because(why));
+        }
+        // Most clients would end the text there, and show what is left as the value.
+        if values.iter().flatten().any(|it| matches!(it, Value::Text(text) if text.contains('\0')))
+        {
+            let why = "the answer has text with a zero byte, which PostgreSQL's cannot hold; read it with `sworn query`";
+            return Err(State::DataException.because(why));
         }
         let warning = |text: &str| State::Warning.because(text).with_severity("WARNING");
         let mut notices = Vec::new();

@@ -49,6 +49,11 @@ pub(crate) fn run(flags: ReadFlags, format: Format) -> Result<(), Failure> {
         match line.trim().trim_end_matches(';') {
             "\\q" | "exit" | "quit" if typed.is_empty() => break,
             "\\?" | "help" if typed.is_empty() => report::note(HELP),
+            command if typed.is_empty() && command.starts_with('\\') => {
+                shell.fail(Failure::invalid(format!(
+                    "there is no command {command}; try SHOW STREAMS; DESCRIBE stream; or help"
+                )))
+            }
             _ => {
                 typed.extend([&line, "\n"]);
                 if typed.len() > MAX_SQL_BYTES {
@@ -86,11 +91,13 @@ impl Shell {
         for sql in statements {
             let outcome = if Directive::opens(sql) { self.change(sql) } else { self.ask(sql) };
             self.input.remember(sql, outcome.as_deref().ok());
-            if let Err(failure) = outcome {
-                failure.note();
-                self.failure.get_or_insert(failure);
-            }
+            outcome.err().into_iter().for_each(|failure| self.fail(failure));
         }
+    }
+
+    fn fail(&mut self, failure: Failure) {
+        failure.note();
+        self.failure.get_or_insert(failure);
     }
 
     /// Returns the query as the history's file may keep it.

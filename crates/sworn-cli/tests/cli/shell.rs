@@ -31,6 +31,8 @@ fn statements_span_lines_and_an_error_does_not_end_the_shell() {
         scene.shell("--data new", "CREATE STREAM a (b TEXT);\nDESCRIBE a;\n\\q\nDROP STREAM a;");
     assert!(run.ok().out.contains("b,text"));
     scene.query("SELECT * FROM a", "--data new").ok();
+    let run = scene.shell("--data pub", "\\dt\nSELECT count(*) AS n FROM sales;");
+    assert!(run.out == "n\n1000\n" && run.err.contains("no command \\dt"), "{run:?}");
     scene.shell("--data pub", "SELECT 'open").fails(2, "Unterminated");
     scene.shell("--data pub", &"x".repeat(70_000)).fails(2, "at most 65536 bytes");
     scene.shell("", "").fails(2, "say where the stream is");

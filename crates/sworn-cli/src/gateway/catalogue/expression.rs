@@ -136,6 +136,10 @@ impl Catalogue<'_> {
             }
             ("regtype", _) => self.function("format_type", &[value, (-1).into()]),
             ("regclass" | "regnamespace", _) => Ok(value),
+            // These would round or cut the value.
+            (ty, _) if ty == "date" || ty.contains('(') && !value.is_null() => {
+                Err(unsupported(format_args!("a cast to {ty} with no FROM")))
+            }
             (ty, _) => {
                 let ty =
                     types::named(ty).ok_or_else(|| unsupported(format_args!("the type {ty}")))?;
@@ -156,7 +160,9 @@ impl Catalogue<'_> {
         let compare = |test: fn(Ordering) -> bool| Ok(a.compare(b)?.map(test).into());
         let compute = |apply: fn(i64, i64) -> Option<i64>| {
             let undefined = || State::DataException.because("the result is no integer");
-            apply(a.integer()?, b.integer()?).map(Datum::from).ok_or_else(undefined)
+            let whole =
+                |it: &Datum| it.integer().map_err(|_| unsupported("arithmetic but on integers"));
+            apply(whole(a)?, whole(b)?).map(Datum::from).ok_or_else(undefined)
         };
         match op {
             Op::Eq => compare(Ordering::is_eq),

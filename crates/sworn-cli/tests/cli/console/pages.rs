@@ -48,6 +48,12 @@ fn streams_and_answers_are_shown_exactly_and_their_proofs_verify() {
     tab.shows(".notice", &format!("no column named \"{HOSTILE}!\""));
     assert_eq!(tab.count(".mark"), 0);
 
+    run(
+        &mut tab,
+        "SELECT CASE WHEN _seq > 0 THEN ts END AS at, total * 0.0001 AS small FROM sales LIMIT 2",
+    );
+    tab.shows("main", "Not drawn: 1 row with no at.");
+
     let sql = "SELECT sum(total) FROM sales WINDOW SIZE 100";
     run(&mut tab, sql);
     tab.shows(".figure", "4,975.00");
@@ -68,6 +74,32 @@ fn streams_and_answers_are_shown_exactly_and_their_proofs_verify() {
     drop(mirror);
     tab.shows(".notice", "cannot be reached");
     assert_eq!(tab.count(".figure, .mark"), 0);
+    tab.assert_sound();
+}
+
+#[test]
+fn the_audience_takes_no_figure_from_another_task_or_site_and_says_what_has_expired() {
+    let scene = Scene::new();
+    let earlier = std::time::SystemTime::now() - std::time::Duration::from_secs(600);
+    let earlier = sworn_query::Timestamp::from(earlier).to_string();
+    for (stream, label) in [("blog_campaigns", "campaign"), ("blog_eu_pages", "page")] {
+        scene.write("rows.csv", format!("ts,{label},views\n{}Z,old,7\n", &earlier[..19]));
+        scene.run(&format!("ingest rows.csv --stream {stream} --data pub")).ok();
+    }
+    let console = scene.start("console --data pub");
+    let Some(mut tab) = Tab::open(&scene, &console.link()) else { return };
+    tab.click("nav a", "Audience");
+    tab.shows(&card("Campaigns"), "From blog_campaigns old 7 Verified");
+    tab.shows("main", "There are no totals of views");
+    assert_eq!(tab.count(".card"), 1);
+
+    scene.sql("ALTER STREAM blog_campaigns SET (retention = '1 second')").ok();
+    tab.click("nav a", "Streams");
+    assert!(crate::scene::eventually(|| {
+        scene.query("SELECT count(*) FROM blog_campaigns", "--data pub").rows() == "0"
+    }));
+    tab.click("nav a", "Audience");
+    tab.shows(&card("Campaigns"), "have expired");
     tab.assert_sound();
 }
 

@@ -64,6 +64,20 @@ def driver(address: str) -> None:
         fine = "SELECT ts + INTERVAL '1999 ns' FROM sales LIMIT 1"
         assert connection.execute(fine).fetchall() == [(MORNING + timedelta(microseconds=1),)]
         assert "rounded down" in str(notices[-1])
+        described(connection)
+
+
+def described(connection: psycopg.Connection) -> None:
+    """Asking for a statement's types first must not change its answer."""
+    raw = connection.pgconn
+    for name, expression, value, wanted in [
+        (b"halved", b"_seq / $1", b"2", b"3"),
+        (b"compared", b"_seq > $1", b"6.5", b"t"),
+        (b"formatted", b"to_char(ts, $1)", b"DD", b"01"),
+    ]:
+        raw.prepare(name, b"SELECT " + expression + b" FROM sales WHERE _seq = 7")
+        assert not raw.describe_prepared(name).error_message, name
+        assert raw.exec_prepared(name, [value]).get_value(0, 0) == wanted, name
 
 
 def round_trip(cursor: psycopg.Cursor, hole: str) -> None:

@@ -128,7 +128,9 @@ fn what_the_gateway_cannot_do_is_an_error_with_a_state() {
     if !has_psql() {
         return;
     }
-    let Setup { gateway, scene: _scene, publisher } = Setup::new();
+    let Setup { gateway, scene, publisher } = Setup::new();
+    scene.write("zeros.jsonl", r#"{"note":"admin\u0000not"}"#);
+    scene.run("ingest zeros.jsonl --stream zeros --data pub --public").ok();
     let doubled = format!(
         "{}SELECT 'ab' AS a FROM pg_namespace{}",
         "SELECT a || a || a || a AS a FROM (".repeat(10),
@@ -150,6 +152,10 @@ fn what_the_gateway_cannot_do_is_an_error_with_a_state() {
         ("SELECT item FROM pg_class JOIN sales ON true", "0A000"),
         ("SELECT max(oid) FROM pg_proc", "0A000"),
         ("SELECT * FROM pg_catalog.generate_series(1, 9000000000000)", "54000"),
+        ("SELECT 1.999::numeric(3, 1)", "0A000"),
+        ("SELECT '2020-01-01 10:00'::date", "0A000"),
+        ("SELECT 1.1 + 2.2", "0A000"),
+        ("SELECT note FROM zeros", "22000: the answer has text with a zero byte"),
         (&sum, "54000"),
         (&doubled, "54000"),
     ] {

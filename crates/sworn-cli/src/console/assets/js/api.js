@@ -12,6 +12,7 @@
  * @property {string} size
  * @property {"publisher" | "reader"} checked_by
  * @property {boolean} is_partial
+ * @property {string | null} expired_before Rows before this time may have expired.
  * @property {boolean} is_estimate
  * @property {string[]} particulars
  * @property {string[]} warnings

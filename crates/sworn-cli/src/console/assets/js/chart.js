@@ -1,6 +1,7 @@
 // Line charts, drawn by uPlot.
 
 import { el } from "./dom.js";
+import { grouped } from "./format.js";
 
 /**
  * @typedef {object} Lines
@@ -21,6 +22,7 @@ export const COLOURS = [
   "#7c8698",
   "#c9a400",
 ];
+const EXACT_DIGITS = 15;
 const HEIGHT = 220;
 const FONT = "12px Inter, system-ui, sans-serif";
 /** uPlot's table of tick formats: from a step of so many seconds, a format and then a day's first. */
@@ -65,6 +67,25 @@ export function lineChart(signal) {
   };
 }
 
+/** @param {number} tick */
+function tickLabel(tick) {
+  const isExtreme = tick !== 0 && (Math.abs(tick) < 1e-6 || Math.abs(tick) >= 1e15);
+  const notation = isExtreme ? "scientific" : "standard";
+  return tick.toLocaleString("en", { notation, maximumSignificantDigits: EXACT_DIGITS });
+}
+
+/**
+ * A point's value for the legend. One with more digits than a double keeps is marked.
+ *
+ * @param {uPlot} _
+ * @param {number | null | undefined} value
+ */
+function readOut(_, value) {
+  if (value === null || value === undefined) return "--";
+  const isExact = Math.abs(value) < 1e15 && Number(value.toPrecision(EXACT_DIGITS)) === value;
+  return `${isExact ? "" : "≈ "}${grouped(value)}`;
+}
+
 /**
  * @param {Lines} lines
  * @param {HTMLElement} node Its colour and its border's are those of the axes and the grid.
@@ -85,7 +106,7 @@ function options({ isTime, series, fromZero }, node) {
     scales: { x: { time: isTime }, y },
     axes: [
       { ...axis, grid: { show: false }, space: 90, size: 40, ...(isTime && { values: TICKS }) },
-      { ...axis, grid, size: widest },
+      { ...axis, grid, size: widest, values: (_, ticks) => ticks.map(tickLabel) },
     ],
     series: [
       isTime ? { label: "UTC", value: "{YYYY}-{MM}-{DD} {HH}:{mm}:{ss}" } : { label: "Row" },
@@ -94,6 +115,7 @@ function options({ isTime, series, fromZero }, node) {
         stroke: COLOURS[place],
         fill: series.length === 1 ? `${COLOURS[place]}22` : undefined,
         width: 2,
+        value: readOut,
         points: { size: 4, space: 40 },
       })),
     ],

@@ -5,6 +5,7 @@ import { Problem } from "./api.js";
 const RETRY_MS = 2000;
 /** These seldom mend, and each refusal is audited. Only a live task asks again, as a quota passes. */
 const LASTING = ["refused", "invalid", "signed-out"];
+const CONTAGIOUS = ["stale", "rejected"];
 const LASTING_MS = 60_000;
 const wakes = new EventTarget();
 
@@ -26,17 +27,22 @@ const wakes = new EventTarget();
  * @param {AbortSignal} signal
  */
 export async function keep({ ask, show, fail, every, once }, signal) {
+  let wasSound = false;
   while (!signal.aborted) {
     let delay = every ?? RETRY_MS;
     try {
       const result = await ask(signal);
       if (signal.aborted) return;
       show(result);
+      wasSound = true;
       if (every === undefined) return;
     } catch (error) {
       if (signal.aborted) return;
       const problem = Problem.from(error);
       fail(problem);
+      // What other tasks show came from the same server.
+      if (wasSound && CONTAGIOUS.includes(problem.kind)) wake();
+      wasSound = false;
       const isLasting = LASTING.includes(problem.kind);
       if (once || (isLasting && every === undefined)) return;
       delay = isLasting ? LASTING_MS : RETRY_MS;

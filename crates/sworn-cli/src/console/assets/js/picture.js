@@ -3,7 +3,7 @@
 import { bars } from "./bars.js";
 import { COLOURS, lineChart } from "./chart.js";
 import { el, fill, menu } from "./dom.js";
-import { grouped } from "./format.js";
+import { counted, grouped } from "./format.js";
 
 /**
  * @typedef {import("./api.js").Answer} Answer
@@ -61,8 +61,10 @@ export function picture(signal) {
       ? chart(lines)
       : !x && label && bars(shown.map((row) => [row[label.place], row[plotted[0].place]]));
     const part = shown.length < total && `Only the first ${grouped(shown.length)} rows are drawn.`;
-    const caveat = part && el("p", { class: "muted" }, part);
-    return drawing && [choices.length > 1 && chooser, fill(canvas, drawing, caveat)];
+    const unplaced = lines ? rows.filter((row) => row[x.place] === null).length : 0;
+    const rest = unplaced > 0 && `Not drawn: ${counted(unplaced, "row")} with no ${x?.name}.`;
+    const caveats = [part, rest].map((text) => text && el("p", { class: "muted" }, text));
+    return drawing && [choices.length > 1 && chooser, fill(canvas, drawing, caveats)];
   };
   return view;
 }

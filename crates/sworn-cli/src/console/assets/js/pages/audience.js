@@ -5,7 +5,7 @@ import { bars } from "../bars.js";
 import { answerCard, awaited } from "../card.js";
 import { lineChart } from "../chart.js";
 import { el, fill, heading, menu } from "../dom.js";
-import { capitalised, grouped, identifier } from "../format.js";
+import { capitalised, grouped, identifier, moment } from "../format.js";
 import { turns } from "../live.js";
 import { empty } from "../notice.js";
 
@@ -13,6 +13,7 @@ import { empty } from "../notice.js";
  * @typedef {import("../api.js").Answer} Answer
  * @typedef {{ name: string, task: string, numbers: string[], labels: string[] }} Stream
  * @typedef {{ seconds: number, step: number, stepName: string, every: number }} Period
+ * @typedef {{ sql: string, at: (now: number) => number }} Start In SQL, and in milliseconds.
  */
 
 /** @type {Record<string, Period>} */
@@ -44,7 +45,7 @@ export function audiencePage({ signal, isDemo }) {
     let [site] = sites;
     const show = () => {
       const turn = nextTurn();
-      const ask = () => describe(site, names, turn);
+      const ask = () => describe(site, ownNames(site, sites, names), turn);
       fill(
         figures,
         awaited(ask, (streams) => cards(streams, PERIODS[period], turn), turn),
@@ -73,6 +74,20 @@ function noSite() {
 }
 
 /**
+ * The names that start with a site's, but for those of another whose name does too.
+ *
+ * @param {string} site
+ * @param {string[]} sites
+ * @param {string[]} names
+ */
+function ownNames(site, sites, names) {
+  /** @type {(name: string, site: string) => boolean} */
+  const isOf = (name, site) => name.startsWith(`${site}_`);
+  const longer = sites.filter((other) => isOf(other, site));
+  return names.filter((name) => isOf(name, site) && !longer.some((other) => isOf(name, other)));
+}
+
+/**
  * The streams of one site, with that of its pages first.
  *
  * @param {string} site
@@ -81,17 +96,15 @@ function noSite() {
  * @returns {Promise<Stream[]>}
  */
 async function describe(site, names, signal) {
-  const own = names
-    .filter((name) => name.startsWith(`${site}_`))
-    .map(async (name) => {
-      const { rows } = await query(`DESCRIBE ${identifier(name)}`, signal);
-      /** @param {string} wanted */
-      const typed = (wanted) =>
-        rows.flatMap(([column, type]) => (column && type === wanted ? [column] : []));
-      const isTask = rows.some(([column]) => column === "ts");
-      const task = name.slice(site.length + 1);
-      return isTask ? [{ name, task, numbers: typed("integer"), labels: typed("text") }] : [];
-    });
+  const own = names.map(async (name) => {
+    const { rows } = await query(`DESCRIBE ${identifier(name)}`, signal);
+    /** @param {string} wanted */
+    const typed = (wanted) =>
+      rows.flatMap(([column, type]) => (column && type === wanted ? [column] : []));
+    const isTask = rows.some(([column]) => column === "ts");
+    const task = name.slice(site.length + 1);
+    return isTask ? [{ name, task, numbers: typed("integer"), labels: typed("text") }] : [];
+  });
   const streams = (await Promise.all(own)).flat();
   return streams.sort((a, b) => Number(b.task === "pages") - Number(a.task === "pages"));
 }
@@ -104,21 +117,23 @@ async function describe(site, names, signal) {
 function cards(streams, period, signal) {
   const viewed = streams.filter(({ numbers }) => numbers.includes("views"));
   const visitors = streams.find(({ task }) => task === "visitors");
-  const [views] = viewed;
-  if (!views) {
+  // Another task may count only some views, and a server chooses which streams it lists.
+  const views = viewed.find(({ task }) => task === "pages");
+  if (viewed.length === 0) {
     return empty(
       "No task counts views",
       "This page reads the tasks that have a column named views.",
     );
   }
-  /** @type {(title: string, note: string, stream: Stream | undefined, column: string, since: string) => Node | null} */
+  /** @type {(title: string, note: string, stream: Stream | undefined, column: string, since: Start) => Node | null} */
   const tile = (title, note, stream, column, since) => {
     if (!stream?.numbers.includes(column)) return null;
-    const sql = `SELECT coalesce(sum(${column}), 0) FROM ${identifier(stream.name)} WHERE ts >= ${since}`;
+    const sql = `SELECT coalesce(sum(${column}), 0) FROM ${identifier(stream.name)} WHERE ts >= ${since.sql}`;
     /** @param {Answer} answer */
-    const figure = ({ rows }) => [
-      el("p", { class: "figure" }, grouped(rows[0][0] ?? "")),
+    const figure = (answer) => [
+      el("p", { class: "figure" }, grouped(answer.rows[0][0] ?? "")),
       el("p", { class: "muted" }, note),
+      expiry(answer, since),
     ];
     return answerCard({ title, size: "tile", every: NOW_MS }, sql, figure, signal);
   };
@@ -129,7 +144,7 @@ function cards(streams, period, signal) {
     const stream = holders.find(({ task }) => task === `${label}s`) ?? holders.at(0);
     return stream && ranking(stream, label, period, signal);
   });
-  const today = "date_trunc('day', now())";
+  const today = startOf("day");
   return [
     el(
       "div",
@@ -137,16 +152,49 @@ function cards(streams, period, signal) {
       tile("Views now", "in the last minute", views, "views", ago(60)),
       tile("Views today", "since midnight, UTC", views, "views", today),
       tile("Uniques today", "who consent", visitors, "daily", today),
-      tile("Uniques this month", "who consent", visitors, "monthly", "date_trunc('month', now())"),
+      tile("Uniques this month", "who consent", visitors, "monthly", startOf("month")),
     ),
-    trend(views, period, signal),
+    views
+      ? trend(views, period, signal)
+      : el(
+          "p",
+          { class: "muted wide" },
+          "There are no totals of views, as those come only from the task named pages.",
+        ),
     ...rankings,
   ];
 }
 
-/** @param {number} seconds */
+/**
+ * @param {number} seconds
+ * @returns {Start}
+ */
 function ago(seconds) {
-  return `now() - INTERVAL '${seconds} seconds'`;
+  return { sql: `now() - INTERVAL '${seconds} seconds'`, at: (now) => now - 1000 * seconds };
+}
+
+/**
+ * @param {"day" | "month"} unit
+ * @returns {Start}
+ */
+function startOf(unit) {
+  const kept = (unit === "day" ? "2000-01-01" : "2000-01").length;
+  return {
+    sql: `date_trunc('${unit}', now())`,
+    at: (now) => Date.parse(new Date(now).toISOString().slice(0, kept)),
+  };
+}
+
+/**
+ * Says so if rows that a figure would count may have expired.
+ *
+ * @param {Answer} answer
+ * @param {Start} since
+ */
+function expiry({ verdict }, since) {
+  const floor = verdict?.expired_before;
+  if (!floor || Date.parse(floor) < since.at(Date.parse(verdict.as_of))) return null;
+  return el("p", { class: "caution" }, `Rows before ${moment(floor)} have expired.`);
 }
 
 /**
@@ -158,18 +206,21 @@ function trend({ name }, { seconds, step, stepName, every }, signal) {
   const chart = lineChart(signal);
   const sql =
     `SELECT window_start, sum(views) AS views FROM TUMBLE(${identifier(name)}, ts, INTERVAL '${step} seconds') ` +
-    `WHERE ts >= ${ago(seconds + 2 * step)} GROUP BY window_start`;
+    `WHERE ts >= ${ago(seconds + 2 * step).sql} GROUP BY window_start`;
   /** @param {Answer} answer */
-  const view = ({ rows, verdict }) => {
+  const view = (answer) => {
+    const { rows, verdict } = answer;
     const counts = new Map(
       rows.map(([start, views]) => [Date.parse(start ?? "") / 1000, Number(views)]),
     );
     // Reports take about a second to come, so the newest second would look like a slump.
     const last = Math.floor((Date.parse(verdict?.as_of ?? "") / 1000 - 2) / step) * step;
     const xs = Array.from({ length: seconds / step }, (_, back) => last - back * step).reverse();
-    // The proof shows that a window with no row had no views.
-    const series = [{ name: "Views", ys: xs.map((start) => counts.get(start) ?? 0) }];
-    return chart({ isTime: true, xs, series, fromZero: true });
+    // The proof shows that a window with no row had no views, unless they have expired.
+    const floor = Date.parse(verdict?.expired_before ?? "") / 1000;
+    const ys = xs.map((start) => counts.get(start) ?? (start <= floor ? null : 0));
+    const series = [{ name: "Views", ys }];
+    return [chart({ isTime: true, xs, series, fromZero: true }), expiry(answer, ago(seconds))];
   };
   return answerCard({ title: `Views per ${stepName}`, every }, sql, view, signal);
 }
@@ -182,11 +233,14 @@ function trend({ name }, { seconds, step, stepName, every }, signal) {
  */
 function ranking({ name }, label, { seconds, every }, signal) {
   const sql =
-    `SELECT ${identifier(label)}, sum(views) FROM ${identifier(name)} WHERE ts >= ${ago(seconds)} ` +
+    `SELECT ${identifier(label)}, sum(views) FROM ${identifier(name)} WHERE ts >= ${ago(seconds).sql} ` +
     `GROUP BY 1 ORDER BY 2 DESC LIMIT ${TOP}`;
   /** @param {Answer} answer */
-  const view = ({ rows }) =>
-    rows.length === 0 ? empty("No views in this period") : bars(rows, "none");
+  const view = (answer) => [
+    el("p", { class: "muted" }, `From ${name}`),
+    expiry(answer, ago(seconds)),
+    answer.rows.length === 0 ? empty("No views in this period") : bars(answer.rows, "none"),
+  ];
   const title = TITLES.get(label) ?? capitalised(label.replaceAll("_", " "));
   return answerCard({ title, size: "third", every }, sql, view, signal);
 }
