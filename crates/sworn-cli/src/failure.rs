@@ -120,6 +120,7 @@ impl From<sworn_node::Error> for Failure {
         match error {
             sworn_node::Error::Store(error) => error.into(),
             sworn_node::Error::Token(error) => error.into(),
+            sworn_node::Error::Nats(error) => error.into(),
             error => Self::either(matches!(error, sworn_node::Error::Tls { .. }), error),
         }
     }

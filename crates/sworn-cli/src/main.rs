@@ -1,6 +1,7 @@
 //! Internal to Sworn: the `sworn` binary, which wires the other crates to a command line.
 
 mod admin;
+mod cluster;
 mod collect;
 mod compare;
 mod completions;
@@ -56,7 +57,7 @@ enum Command {
     #[command(
         after_help = "Example: sworn ingest trades.csv --stream trades --index price --public --data pub"
     )]
-    Ingest(ingest::Ingest),
+    Ingest(Box<ingest::Ingest>),
     /// Answer a SQL query, and verify the answer
     #[command(
         after_help = "Example: sworn query \"SELECT symbol, avg(price) FROM trades GROUP BY symbol\" --data pub"
@@ -90,6 +91,9 @@ enum Command {
     /// Serve a publisher's streams to those who may read them, and take producers' rows
     #[command(after_help = "Example: sworn serve --data pub --listen 127.0.0.1:7401")]
     Serve(serve::Serve),
+    /// Make the directories of publishers that stand in for one another over NATS
+    #[command(subcommand, after_help = "Example: sworn cluster add second --data pub")]
+    Cluster(cluster::Cluster),
     /// Serve a console for the browser that verifies what a server answers
     #[command(after_help = "Example: sworn console --server http://127.0.0.1:7402 --key \"$KEY\"")]
     Console(console::Console),
@@ -177,6 +181,7 @@ fn run() -> Result<(), Failure> {
         Command::Compare(compare) => compare.run(),
         Command::Key(key) => key.run(),
         Command::Serve(serve) => serve.run(),
+        Command::Cluster(cluster) => cluster.run(),
         Command::Console(console) => console.run(),
         Command::Mirror(mirror) => mirror.run(),
         Command::Witness(witness) => witness.run(),

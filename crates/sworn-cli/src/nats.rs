@@ -1,4 +1,4 @@
-//! The flags that name a NATS subject, and its servers.
+//! The flags that say how to reach NATS.
 
 use std::path::PathBuf;
 
@@ -11,17 +11,17 @@ use crate::report;
 #[derive(Args)]
 #[command(next_help_heading = "Reaching NATS")]
 pub(crate) struct NatsFlags {
-    /// A server, as nats://HOST:4222 or tls://USER:PASSWORD@HOST; repeat for a cluster [env: SWORN_NATS]
-    #[arg(long = "nats", value_name = "URL", value_delimiter = ',', requires = "nats_subject")]
+    /// A server, as nats://HOST:4222 or tls://USER:PASSWORD@HOST; repeat for more [env: SWORN_NATS]
+    #[arg(id = "nats", long, value_name = "URL", value_delimiter = ',')]
     urls: Vec<String>,
     /// Sign in with this .creds file
-    #[arg(long, value_name = "FILE", requires = "nats_subject")]
+    #[arg(long, value_name = "FILE")]
     nats_creds: Option<PathBuf>,
     /// Insist on TLS, and trust the certificate authorities in this PEM file
-    #[arg(long, value_name = "FILE", requires = "nats_subject")]
+    #[arg(long, value_name = "FILE")]
     nats_ca: Option<PathBuf>,
     /// Show the client certificate in this PEM file
-    #[arg(long, value_name = "FILE", requires_all = ["nats_subject", "nats_key"])]
+    #[arg(long, value_name = "FILE", requires = "nats_key")]
     nats_cert: Option<PathBuf>,
     /// That certificate's private key, as PEM
     #[arg(long, value_name = "FILE", requires = "nats_cert")]
@@ -29,6 +29,20 @@ pub(crate) struct NatsFlags {
 }
 
 impl NatsFlags {
+    /// Whether one of them is on the command line.
+    pub(crate) fn are_given(&self) -> bool {
+        let files = [&self.nats_creds, &self.nats_ca, &self.nats_cert];
+        !self.urls.is_empty() || files.into_iter().any(Option::is_some)
+    }
+
+    /// Refuses them if there is no `subject` for them to reach.
+    pub(crate) fn check(&self, subject: Option<&Subject>) -> Result<(), Failure> {
+        match subject.is_none() && self.are_given() {
+            true => Err(Failure::invalid("--nats and its kin go with --nats-subject")),
+            false => Ok(()),
+        }
+    }
+
     pub(crate) fn source(&self, subject: &Subject, follow: bool) -> Result<Source, Failure> {
         Ok(Source::new(self.connect()?, subject.clone(), follow, warn())?)
     }
@@ -45,6 +59,10 @@ impl NatsFlags {
     }
 
     fn connect(&self) -> Result<Broker, Failure> {
+        Ok(Broker::connect(&self.access()?)?)
+    }
+
+    pub(crate) fn access(&self) -> Result<Access, Failure> {
         let urls = match self.urls.as_slice() {
             [] => crate::target::list("SWORN_NATS"),
             urls => urls.to_vec(),
@@ -52,12 +70,12 @@ impl NatsFlags {
         if urls.is_empty() {
             return Err(Failure::invalid("say where NATS is: --nats URL"));
         }
-        Ok(Broker::connect(&Access {
+        Ok(Access {
             urls,
             credentials: self.nats_creds.clone(),
             authorities: self.nats_ca.clone(),
             identity: self.nats_cert.clone().zip(self.nats_key.clone()),
-        })?)
+        })
     }
 }
 

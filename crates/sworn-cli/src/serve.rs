@@ -9,7 +9,11 @@ use sworn_client::PublicKey;
 use sworn_client::internal;
 use sworn_node::{Limits, Listener, Node, TlsFiles};
 use sworn_store::{Store, WitnessStore, WriteLock};
+use tracing::Level;
+use tracing_subscriber::filter::{LevelFilter, Targets};
+use tracing_subscriber::prelude::*;
 
+use crate::cluster::NodeFlags;
 use crate::console::{self, Door, Hosts, Publisher};
 use crate::failure::Failure;
 use crate::target::{Authorities, Data};
@@ -39,6 +43,8 @@ pub(crate) struct Serve {
     tls: Tls,
     #[command(flatten)]
     authorities: Authorities,
+    #[command(flatten)]
+    cluster: NodeFlags,
 }
 
 #[derive(Args)]
@@ -132,13 +138,20 @@ impl Serve {
             .collect::<Result<Vec<_>, Failure>>()?;
         urls.extend(listener.own_urls());
         let hosts = Hosts::new(listener.address(), &urls);
+        let part = self.cluster.part(lock.store(), &listener)?;
+        // Each node would keep a ledger of its own, and a report could be counted in two.
+        let reports = part.is_none().then(|| listener.address());
+        if let Some(part) = part {
+            tracing::info!("node listening on {} with the key {key}", listener.url());
+            part.await_lease(&lock, &listener)?;
+        }
         let (store, node) = (Arc::clone(lock.store()), Node::publisher(lock, witnesses, urls)?);
         tracing::info!("publisher listening on {} with the key {key}", listener.url());
         let limits = Limits {
             watchers: self.watchers.max_watchers as usize,
             queue_bytes: usize::from(self.max_queue) << 20,
         };
-        let controller = crate::collect::start_within_publisher(&store, listener.address());
+        let controller = crate::collect::start_within_publisher(&store, reports);
         let (key, authorities) =
             (internal::public_key(store.key().clone()), self.authorities.read()?);
         Ok(node.serve(listener, limits, |routes, api| {
@@ -183,8 +196,11 @@ impl Tls {
     /// Binds `address`, and starts the server's log.
     pub(crate) fn bind(self, address: SocketAddr) -> Result<Listener, Failure> {
         let log = tracing_subscriber::fmt().with_writer(std::io::stderr).with_target(false);
+        // Sworn says itself what a failure of NATS means.
+        let own =
+            Targets::new().with_default(Level::INFO).with_target("async_nats", LevelFilter::OFF);
         // It would report a closed standard error on standard error, and panic.
-        log.log_internal_errors(false).init();
+        log.log_internal_errors(false).finish().with(own).init();
         let files =
             self.tls_cert.zip(self.tls_key).map(|(certificate, key)| TlsFiles { certificate, key });
         Ok(Listener::bind(address, files.as_ref())?)

@@ -50,6 +50,7 @@ type Updates = Box<dyn Iterator<Item = Result<Verified<Update>, Failure>>>;
 impl Watch {
     pub(crate) fn run(self) -> Result<(), Failure> {
         let (query, format) = (internal::continuous(&self.sql)?, self.output.running_format()?);
+        self.nats.check(self.nats_subject.as_ref())?;
         let Reader { target, key } = self.target.resolve()?;
         let sink = self.nats_subject.as_ref().map(|it| self.nats.sink(it)).transpose()?;
         let format = if sink.is_some() { Format::Jsonl } else { format };

@@ -6,6 +6,7 @@
 mod api;
 mod board;
 mod callers;
+pub mod cluster;
 mod committer;
 mod copying;
 mod cosigning;
@@ -81,6 +82,13 @@ pub enum Error {
     Tls { path: PathBuf, why: String },
     #[error("cannot start the server: {0}")]
     Runtime(#[from] io::Error),
+    #[error(
+        "this node cannot go on from entry {0} of its cluster's log, which has dropped writes that the node lacks, \
+         or lost some that it has; make its directory again with `sworn cluster add` on another node"
+    )]
+    Astray(u64),
+    #[error(transparent)]
+    Nats(#[from] nats::Error),
     #[error(transparent)]
     Token(#[from] sworn_client::Error),
     #[error(transparent)]

@@ -68,6 +68,11 @@ impl Listener {
         (self.socket, self.tls.map(|tls| (**tls.config()).clone()))
     }
 
+    /// Its socket, for another to accept from until this is served.
+    pub(crate) fn share(&self) -> io::Result<std::net::TcpListener> {
+        self.socket.try_clone()
+    }
+
     /// Where readers reach it.
     pub fn url(&self) -> String {
         format!("{}://{}", if self.tls.is_some() { "https" } else { "http" }, self.address)
@@ -93,14 +98,12 @@ impl Listener {
 
     async fn accept(self, router: Router, on_stop: impl FnOnce()) -> io::Result<()> {
         let socket = TcpListener::from_std(self.socket)?;
-        let (mut interrupt, mut terminate) =
-            (signal(SignalKind::interrupt())?, signal(SignalKind::terminate())?);
+        let mut stop = std::pin::pin!(stop_signal()?);
         let connections = GracefulShutdown::new();
         loop {
             let accepted = tokio::select! {
                 accepted = socket.accept() => accepted,
-                _ = interrupt.recv() => break,
-                _ = terminate.recv() => break,
+                () = &mut stop => break,
             };
             match accepted {
                 Ok((stream, _)) => drop(tokio::spawn(greet(
@@ -124,6 +127,24 @@ impl Listener {
     }
 }
 
+/// Resolves when the process gets SIGINT or SIGTERM.
+pub(crate) fn stop_signal() -> io::Result<impl Future<Output = ()>> {
+    let (mut interrupt, mut terminate) =
+        (signal(SignalKind::interrupt())?, signal(SignalKind::terminate())?);
+    Ok(async move {
+        tokio::select! {
+            _ = interrupt.recv() => {}
+            _ = terminate.recv() => {}
+        }
+    })
+}
+
+/// Sends without delay, and gives up on a peer that takes no bytes.
+pub(crate) fn tune(stream: &TcpStream) -> io::Result<()> {
+    stream.set_nodelay(true)?;
+    Ok(rustix::net::sockopt::set_tcp_user_timeout(stream, STALL_TIMEOUT.as_millis() as u32)?)
+}
+
 /// A connection that fails concerns only its client, which sees the failure itself.
 async fn greet(
     stream: TcpStream,
@@ -131,8 +152,7 @@ async fn greet(
     router: Router,
     watcher: Watcher,
 ) -> io::Result<()> {
-    stream.set_nodelay(true)?;
-    rustix::net::sockopt::set_tcp_user_timeout(&stream, STALL_TIMEOUT.as_millis() as u32)?;
+    tune(&stream)?;
     match tls {
         Some(tls) => {
             converse(timeout(GREETING_TIMEOUT, tls.accept(stream)).await??, router, watcher).await

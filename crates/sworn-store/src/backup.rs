@@ -10,7 +10,7 @@ use sworn_policy::{AUDIT, Erasure, Forgotten};
 use sworn_proof::Head;
 use sworn_query::Timestamp;
 
-use crate::catalogue::{self, Pool, micros};
+use crate::catalogue::{self, Catalogue, Pool, micros};
 use crate::error::{Error, at};
 use crate::lock::WriteLock;
 use crate::report::{Report, counted};
@@ -25,14 +25,24 @@ impl Store {
     /// Copies the directory as one commit left it, while writes go on. A publisher's copy is
     /// marked as restored, and so signs nothing until it is reconciled.
     pub fn back_up(self: &Arc<Self>, to: &Path) -> Result<(), Error> {
-        files::create_private_dir(to)?;
-        if !files::is_empty(to)? {
-            return Err(Error::NotEmpty(to.to_owned()));
-        }
+        files::create_empty_dir(to)?;
         // Before the snapshot, so that no erasure falls between the two.
         if self.is_publisher() {
             journal::link(self.dir(), to)?;
         }
+        self.copy(to, |catalogue| {
+            // With the log's key, a backup would open all that is written after it.
+            catalogue.run("DELETE FROM cluster", [])?;
+            catalogue.run("UPDATE streams SET restored = ?", [self.is_publisher()]).map(drop)
+        })
+    }
+
+    /// Fills an empty directory from one commit, with the changes that `amend` makes.
+    pub(crate) fn copy(
+        self: &Arc<Self>,
+        to: &Path,
+        amend: impl FnOnce(&Catalogue) -> Result<(), Error>,
+    ) -> Result<(), Error> {
         // Until the catalogue has its name, the copy is not a data directory.
         let draft = to.join("catalogue.draft");
         let (sources, copies) = (Segments::new(self.dir()), Segments::new(to));
@@ -63,7 +73,7 @@ impl Store {
         files::sync_dir(&copied_keys)?;
 
         let catalogue = Pool::new(&draft).first_write()?;
-        catalogue.run("UPDATE streams SET restored = ?", [self.is_publisher()])?;
+        amend(&catalogue)?;
         catalogue.commit()?;
         drop(catalogue);
         std::fs::rename(&draft, to.join(catalogue::FILE)).map_err(at(&draft))?;

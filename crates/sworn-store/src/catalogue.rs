@@ -5,12 +5,14 @@ use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, PoisonError};
 use std::time::Duration;
 
+use rusqlite::config::DbConfig;
 use rusqlite::functions::{Context, FunctionFlags};
 use rusqlite::{Connection, OpenFlags, OptionalExtension, Params, Row};
 use sworn_query::Timestamp;
 use sworn_query::codec::{Malformed, Reader, Writer};
 
 use crate::cipher::Key;
+use crate::cluster::rows::Notes;
 use crate::error::Error;
 use crate::master;
 
@@ -32,6 +34,8 @@ pub(crate) struct Pool {
     idle: Mutex<Vec<Connection>>,
     /// The master key that was last needed, and a ciphertext that it opens.
     master: Mutex<Option<(Vec<u8>, Arc<Key>)>>,
+    has_triggers: bool,
+    pub(crate) notes: Notes,
 }
 
 /// One transaction on the catalogue. It sees a single snapshot, and is rolled back unless it
@@ -46,11 +50,22 @@ pub(crate) struct Catalogue {
 impl Pool {
     /// The pool of the database in the file at `path`.
     pub(crate) fn new(path: &Path) -> Arc<Self> {
+        Self::with_triggers(path, true)
+    }
+
+    /// Like [`new`](Self::new), for repeating changes that include what the triggers did.
+    pub(crate) fn without_triggers(path: &Path) -> Arc<Self> {
+        Self::with_triggers(path, false)
+    }
+
+    fn with_triggers(path: &Path, has_triggers: bool) -> Arc<Self> {
         // SQLite may take a name that starts with `file:` for a URI.
         Arc::new(Self {
             path: Path::new(".").join(path),
             idle: Mutex::default(),
             master: Mutex::default(),
+            has_triggers,
+            notes: Notes::default(),
         })
     }
 
@@ -101,6 +116,8 @@ impl Pool {
         let connection = Connection::open_with_flags(&self.path, flags)?;
         connection.busy_timeout(BUSY_TIMEOUT)?;
         connection.set_prepared_statement_cache_capacity(128);
+        connection.set_db_config(DbConfig::SQLITE_DBCONFIG_ENABLE_TRIGGER, self.has_triggers)?;
+        self.notes.offer(&connection)?;
         connection.execute_batch(PRAGMAS).map(|()| connection)
     }
 }

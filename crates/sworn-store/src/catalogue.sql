@@ -198,6 +198,16 @@ CREATE TABLE applications (
     record BLOB NOT NULL
 ) STRICT;
 
+-- One row if the directory is a node of a cluster: the log's number for the last write that it has,
+-- the key of what comes next there, and whether this node has yet to make the log.
+CREATE TABLE cluster (
+    id       INTEGER PRIMARY KEY CHECK (id = 0),
+    name     TEXT NOT NULL,
+    position INTEGER NOT NULL,
+    key      BLOB NOT NULL,
+    founds   INTEGER NOT NULL
+) STRICT;
+
 CREATE TRIGGER stream_removed AFTER DELETE ON streams BEGIN
     DELETE FROM log WHERE stream = old.id;
     DELETE FROM nodes WHERE stream = old.id;

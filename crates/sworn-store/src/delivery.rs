@@ -105,6 +105,7 @@ impl Sealing<'_> {
         }
         bookmark.iter().try_for_each(|bookmark| self.move_bookmark(stream, user, bookmark))?;
         self.require_source(stream)?;
+        self.transaction.effect.takes_rows = true;
         let mut tally = Tally::default();
         for rows in batches {
             tally.add(self.steward(stream, |steward| steward.append(fields, rows.clone(), *rate))?);

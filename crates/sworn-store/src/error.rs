@@ -32,6 +32,25 @@ pub enum Error {
     OtherKey { path: PathBuf, key: String },
     #[error("another server is already running on {}", .0.display())]
     Locked(PathBuf),
+    #[error(
+        "{} is a node of a cluster, so only its leader writes; run `sworn serve --nats URL` on it, and write with --server", .0.display()
+    )]
+    InCluster(PathBuf),
+    #[error("{} is in no cluster; `sworn cluster add` makes the other nodes' directories from it", .0.display())]
+    NotInCluster(PathBuf),
+    #[error("a server is running on {}; stop it while the cluster is founded", .0.display())]
+    ServedAlone(PathBuf),
+    #[error(
+        "a cluster's keys cannot be rotated; restore a backup, rotate there, and found a new cluster from that"
+    )]
+    KeysOfCluster,
+    #[error("no rows were stored, as {0} and one disk could lose them")]
+    Unshared(&'static str),
+    #[error(
+        "the write takes {} MiB of the cluster's log, which allows {} MiB; make it in parts, or raise the log's max_bytes",
+        bytes.div_ceil(1 << 20), most >> 20
+    )]
+    TooLargeForLog { bytes: u64, most: u64 },
     #[error("there is no stream named {0:?}; SHOW STREAMS lists those that there are")]
     NoSuchStream(String),
     #[error("there is no user named {0:?}")]
@@ -132,6 +151,7 @@ impl Error {
             | Self::NoMasterKey(_)
             | Self::Locked(_)
             | Self::Restored(_)
+            | Self::Unshared(_)
             | Self::Damaged(_)
             | Self::Random(_)
             | Self::Storage(_) => false,

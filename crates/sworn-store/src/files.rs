@@ -44,6 +44,11 @@ pub(crate) fn create_private_dir(path: &Path) -> Result<(), Error> {
 }
 
 /// Makes the names in a directory durable.
+pub(crate) fn create_empty_dir(path: &Path) -> Result<(), Error> {
+    create_private_dir(path)?;
+    is_empty(path)?.then_some(()).ok_or_else(|| Error::NotEmpty(path.to_owned()))
+}
+
 pub(crate) fn sync_dir(path: &Path) -> Result<(), Error> {
     File::open(path).and_then(|dir| dir.sync_all()).map_err(at(path))
 }

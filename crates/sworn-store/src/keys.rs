@@ -66,7 +66,7 @@ impl Store {
     /// Makes a new signing key, and returns its certificate for [`Step::Rotate`](crate::Step).
     /// The root key is in the file at `root`, or else in the directory.
     pub fn certify_new_key(&self, root: Option<&Path>) -> Result<Vec<u8>, Error> {
-        self.require_publisher()?;
+        self.require_publisher().and_then(|()| self.require_no_cluster())?;
         let path = root.map_or_else(|| self.dir().join(DIRECTORY).join(ROOT), Path::to_owned);
         let root = match read_secret(&path) {
             Err(error) if error.is_missing_file() => return Err(Error::NoRootKey(path)),

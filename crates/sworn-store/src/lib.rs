@@ -11,6 +11,7 @@ mod backup;
 mod catalogue;
 mod check;
 mod cipher;
+mod cluster;
 mod delivery;
 mod error;
 mod files;
@@ -43,6 +44,7 @@ mod writer;
 
 pub use applications::Swap;
 pub use ask::Asker;
+pub use cluster::{Log, LogKey, Mark, Membership, Nonce, Replica};
 pub use delivery::{Bookmark, Delivery, IdempotencyKey, Receipt};
 pub use error::{Error, Fault};
 pub use forward::accept_writes;

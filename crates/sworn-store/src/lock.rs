@@ -8,6 +8,7 @@ use std::time::{Duration, SystemTime};
 use sworn_engine::Moment;
 use sworn_proof::Seed;
 
+use crate::cluster::Log;
 use crate::error::{Error, at};
 use crate::snapshot::Stream;
 use crate::store::Store;
@@ -23,6 +24,7 @@ pub struct WriteLock {
     /// Held by the one transaction that is under way.
     turn: Mutex<()>,
     pub(crate) observer: OnceLock<Box<dyn Observer>>,
+    pub(crate) log: OnceLock<Arc<dyn Log>>,
     moments: Option<Box<dyn Fn() -> Moment + Send + Sync>>,
 }
 
@@ -55,6 +57,7 @@ impl WriteLock {
             _file: file,
             turn: Mutex::default(),
             observer: OnceLock::new(),
+            log: OnceLock::new(),
             moments: None,
         }))
     }
@@ -74,8 +77,10 @@ impl WriteLock {
         let mut on_wait = Some(on_wait);
         loop {
             match Self::try_take(store)? {
-                // Only a mirror's own server ever writes to its directory.
-                None if store.is_publisher() && !forward::is_served(store.dir()) => {}
+                // Only its own server ever writes to the directory of a mirror or of a cluster's node.
+                None if store.is_publisher()
+                    && !forward::is_served(store.dir())
+                    && store.membership()?.is_none() => {}
                 outcome => return Ok(outcome),
             }
             on_wait.take().into_iter().for_each(|notify| notify());
@@ -86,6 +91,11 @@ impl WriteLock {
     /// Tells `observer` of every write from now on. A lock has only its first.
     pub fn observe(&self, observer: impl Observer + 'static) {
         self.observer.get_or_init(|| Box::new(observer));
+    }
+
+    /// Has every write go through a cluster's `log` from now on. A lock has only its first.
+    pub fn replicate(&self, log: Arc<dyn Log>) {
+        self.log.get_or_init(|| log);
     }
 
     /// The directory.

@@ -14,8 +14,9 @@ use crate::store::Store;
 /// Names the key's file, when that is no longer where the catalogue says.
 const VARIABLE: &str = "SWORN_MASTER_KEY";
 /// Every column that is encrypted under it.
-const ENCRYPTED: [(&str, &str); 11] = [
+const ENCRYPTED: [(&str, &str); 12] = [
     ("applications", "record"),
+    ("cluster", "key"),
     ("directory", "secret"),
     ("streams", "head"),
     ("streams", "policy"),
@@ -80,6 +81,7 @@ impl Store {
     /// Makes a new master key, in a new file at `path` or else in the directory, and returns the
     /// path for [`Step::RotateMaster`](crate::Step).
     pub fn new_master_key(&self, path: Option<&Path>) -> Result<PathBuf, Error> {
+        self.require_no_cluster()?;
         let Some(path) = path else { return generate(self.dir()).map(|(path, _)| path) };
         let path = std::path::absolute(path).map_err(at(path))?;
         match path.try_exists().map_err(at(&path))? {

@@ -43,6 +43,11 @@ impl WriteLock {
             transaction.catalogue.run("UPDATE directory SET purge_by = 0", [])?;
             transaction.commit()?;
         }
+        self.empty_log()
+    }
+
+    /// Empties the catalogue's write-ahead log, unless a reader needs it. Each node has its own.
+    pub(crate) fn empty_log(&self) -> Result<(), Error> {
         let (_turn, pool) = (self.take_turn(), &self.store().pool);
         if pool.empty_log()? {
             let catalogue = pool.write()?;

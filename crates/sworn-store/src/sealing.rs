@@ -190,6 +190,7 @@ impl<'a> Sealing<'a> {
         if !entries.is_empty() {
             journal::append(lock.store().dir(), &entries)?;
         }
+        self.transaction.effect.erasures.clone_from(&entries);
         self.transaction.commit()?;
         if !entries.is_empty() {
             journal::pass_on(lock.store().dir(), &entries);

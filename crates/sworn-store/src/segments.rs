@@ -62,6 +62,13 @@ impl Segments {
         }))
     }
 
+    /// Some bytes of segment number `id`, as they are stored.
+    pub(crate) fn stored(&self, id: i64, range: Range<u64>) -> Result<Vec<u8>, Error> {
+        let mut bytes = vec![0; (range.end - range.start) as usize];
+        let read = self.file(id)?.read_exact_at(&mut bytes, HEADER_BYTES + range.start);
+        read.map(|()| bytes).map_err(|source| Error::Io { path: self.path(id), source })
+    }
+
     /// The key of segment number `id`.
     pub(crate) fn key(&self, catalogue: &Catalogue, id: i64) -> Result<Arc<Key>, Error> {
         let mut keys = self.keys.lock().unwrap_or_else(PoisonError::into_inner);
@@ -84,7 +91,7 @@ impl Segments {
         if size == 0 {
             file.set_len(0).and_then(|()| file.write_all_at(&header(id), 0)).map_err(at(&path))?;
         }
-        Ok(OpenSegment { id, is_new: size == 0, path, file, size })
+        Ok(OpenSegment { id, start: size, path, file, size })
     }
 
     /// Cuts each segment back to the size that `committed` gives it, and deletes those with none.
@@ -157,13 +164,8 @@ struct Extent {
 
 impl Extent {
     fn read_stored(&self, range: Range<usize>) -> Result<Vec<u8>, Error> {
-        let mut bytes = vec![0; range.len()];
-        let read = self
-            .segments
-            .file(self.segment)?
-            .read_exact_at(&mut bytes, HEADER_BYTES + self.offset + range.start as u64);
-        read.map(|()| bytes)
-            .map_err(|source| Error::Io { path: self.segments.path(self.segment), source })
+        self.segments
+            .stored(self.segment, self.offset + range.start as u64..self.offset + range.end as u64)
     }
 }
 
@@ -190,7 +192,8 @@ impl Blob for Extent {
 /// A segment that a write is still filling.
 pub(crate) struct OpenSegment {
     pub(crate) id: i64,
-    pub(crate) is_new: bool,
+    /// Its size before the write.
+    pub(crate) start: u64,
     path: PathBuf,
     file: File,
     size: u64,

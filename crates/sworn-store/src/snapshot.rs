@@ -1,6 +1,6 @@
 //! A data directory as one commit left it.
 
-use std::sync::Arc;
+use std::sync::{Arc, PoisonError};
 use std::time::SystemTime;
 
 use sworn_policy::AUDIT;
@@ -24,6 +24,8 @@ pub struct Snapshot {
     pub(crate) store: Arc<Store>,
     /// Read before the catalogue: a state that is the newest later on was not outdated then.
     pub(crate) now: Timestamp,
+    /// Read before it too. A node of a cluster can vouch for no later time.
+    vouched: Option<Timestamp>,
     pub(crate) catalogue: Catalogue,
     segments: Arc<Segments>,
     optics: Optics,
@@ -59,9 +61,11 @@ pub enum Audience {
 impl Snapshot {
     pub(crate) fn new(store: &Arc<Store>) -> Result<Self, Error> {
         let (now, segments) = (SystemTime::now().into(), Segments::new(store.dir()));
+        let vouched = *store.vouched.lock().unwrap_or_else(PoisonError::into_inner);
         Ok(Self {
             store: Arc::clone(store),
             now,
+            vouched,
             catalogue: store.pool.read()?,
             segments,
             optics: Optics::new(store),
@@ -125,15 +129,19 @@ impl Snapshot {
             .all(sql, [stream.id], |row| Ok(Address { level: row.get(0)?, index: row.get(1)? }))
     }
 
-    /// On a publisher, gives the head a heartbeat of this second.
+    /// On a publisher, gives the head a heartbeat of this second or, in a cluster, of the last one
+    /// in which the log showed that this node led.
     fn vouch_for(&self, stream: Stream) -> Result<Stream, Error> {
-        let is_current = stream.claim.as_of.nanos() / SECOND >= self.now.nanos() / SECOND;
-        if is_current || stream.is_restored || !self.store.is_publisher() {
+        let is_later =
+            |time: &Timestamp| time.nanos() / SECOND > stream.claim.as_of.nanos() / SECOND;
+        if !is_later(&self.now) || stream.is_restored || !self.store.is_publisher() {
             return Ok(stream);
         }
+        let time = if self.catalogue.is_in_cluster()? { self.vouched } else { Some(self.now) };
+        let Some(time) = time.filter(is_later) else { return Ok(stream) };
         // Damage to the stored head must not be signed as if it were a new checkpoint.
         stream.head.verify(self.store.key()).map_err(|_| Malformed::Invalid("head"))?;
-        let head = stream.head.with_heartbeat(&*self.store.signer(&self.catalogue)?, self.now)?;
+        let head = stream.head.with_heartbeat(&*self.store.signer(&self.catalogue)?, time)?;
         Ok(Stream { claim: head.trusted_claim()?, head, ..stream })
     }
 }

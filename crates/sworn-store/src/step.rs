@@ -51,6 +51,7 @@ impl Sealing<'_> {
             Step::Create(stream, definition) => self.create(&stream, *definition),
             Step::Append(stream, fields, rows) => {
                 self.require_source(&stream)?;
+                self.transaction.effect.takes_rows |= rows.rows() > 0;
                 self.steward(&stream, |steward| steward.append(&fields, rows, 1.0))
                     .map(|tally| self.report.tally.add(tally))
             }

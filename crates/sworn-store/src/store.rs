@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, PoisonError};
 
 use sworn_proof::{PublicKey, Signer, StorageError};
+use sworn_query::Timestamp;
 use sworn_query::codec::Malformed;
 
 use crate::catalogue::{self, Catalogue, Pool};
@@ -24,6 +25,8 @@ pub struct Store {
     is_publisher: bool,
     /// The signing key that was last needed.
     signer: Mutex<Option<Arc<Signer>>>,
+    /// In a cluster, the last time at which this process is known to have led.
+    pub(crate) vouched: Mutex<Option<Timestamp>>,
     pub(crate) pool: Arc<Pool>,
     pub(crate) cache: Arc<Mutex<Cache>>,
 }
@@ -52,6 +55,7 @@ impl Store {
             key: key.parse().map_err(|_| Malformed::Invalid("public key"))?,
             is_publisher: certificate.is_some(),
             signer: Mutex::default(),
+            vouched: Mutex::default(),
             cache: Arc::default(),
             pool,
         }))

@@ -7,6 +7,7 @@ use sworn_proof::Head;
 use sworn_query::Timestamp;
 
 use crate::catalogue::{Catalogue, micros};
+use crate::cluster::Effect;
 use crate::error::Error;
 use crate::keys;
 use crate::lock::WriteLock;
@@ -23,8 +24,7 @@ pub struct Transaction<'a> {
     pub(crate) segments: Arc<Segments>,
     /// By stream, one for blocks and one for covers, which can be dropped while their blocks stay.
     filling: HashMap<(i64, bool), OpenSegment>,
-    has_new_files: bool,
-    has_spent: bool,
+    pub(crate) effect: Effect,
     pub(crate) optics: Optics,
     /// By stream, for those whose blocks are not simply stored.
     pub(crate) roles: HashMap<i64, Role>,
@@ -46,12 +46,19 @@ pub struct Slot(pub(crate) i64);
 
 impl<'a> Transaction<'a> {
     pub(crate) fn begin(lock: &'a WriteLock, turn: MutexGuard<'a, ()>) -> Result<Self, Error> {
+        let (store, catalogue) = (lock.store(), lock.store().pool.write()?);
+        match lock.log.get() {
+            Some(_) => store.pool.notes.begin(&catalogue)?,
+            None if catalogue.is_in_cluster()? => {
+                return Err(Error::InCluster(store.dir().to_owned()));
+            }
+            None => {}
+        }
         Ok(Self {
-            catalogue: lock.store().pool.write()?,
+            catalogue,
             segments: Segments::new(lock.store().dir()),
             filling: HashMap::new(),
-            has_new_files: false,
-            has_spent: false,
+            effect: Effect::default(),
             optics: Optics::new(lock.store()),
             roles: HashMap::new(),
             changed: Vec::new(),
@@ -141,11 +148,17 @@ impl<'a> Transaction<'a> {
         std::mem::take(&mut self.filling)
             .into_values()
             .try_for_each(|segment| self.finish(segment))?;
-        if self.has_new_files {
+        if self.effect.extents.iter().any(|(_, range)| range.start == 0) {
             self.segments.sync()?;
         }
-        self.catalogue.commit()?;
-        self.sweeper.is_needed = self.has_spent;
+        match self.lock().log.get() {
+            Some(log) => {
+                let rows = self.lock().store().pool.notes.take();
+                self.effect.commit(&self.catalogue, &rows, &self.segments, &**log)?
+            }
+            None => self.catalogue.commit()?,
+        }
+        self.sweeper.is_needed = self.effect.has_spent;
         if let Some(observer) = self.lock().observer.get().filter(|_| !self.changed.is_empty()) {
             observer.committed(&self.changed);
         }
@@ -195,11 +208,9 @@ impl<'a> Transaction<'a> {
     }
 
     fn finish(&mut self, segment: OpenSegment) -> Result<(), Error> {
-        self.has_new_files |= segment.is_new;
-        let id = segment.id;
-        self.catalogue
-            .run("UPDATE segments SET size = ? WHERE id = ?", (segment.finish()?, id))
-            .map(drop)
+        let (id, start, size) = (segment.id, segment.start, segment.finish()?);
+        self.effect.extents.push((id, start..size));
+        self.catalogue.run("UPDATE segments SET size = ? WHERE id = ?", (size, id)).map(drop)
     }
 
     /// Gives up each segment that `sql` selects, after moving what lives in it. Returns whether
@@ -214,7 +225,7 @@ impl<'a> Transaction<'a> {
         for &(id, ..) in &spent {
             self.filling.retain(|_, segment| segment.id != id);
             self.catalogue.run("UPDATE segments SET is_open = 0 WHERE id = ?", [id])?;
-            (self.sweeper.is_needed, self.has_spent) = (true, true);
+            (self.sweeper.is_needed, self.effect.has_spent) = (true, true);
         }
         for &(id, stream, is_cover) in &spent {
             let sql = "SELECT cover, level, place, start, size FROM blobs WHERE segment = ?";

@@ -7,6 +7,7 @@ use sworn_policy::AUDIT;
 
 use crate::catalogue::{Catalogue, micros};
 use crate::error::Error;
+use crate::forward;
 use crate::lock::WriteLock;
 use crate::sealing::Sealing;
 use crate::store::Store;
@@ -72,7 +73,11 @@ pub fn keep_up_unless_locked(store: &Arc<Store>, reads: &[&str]) -> Result<bool,
     {
         return Ok(false);
     }
+    let is_in_cluster = snapshot.catalogue.is_in_cluster()?;
     drop(snapshot);
+    if is_in_cluster && !forward::is_served(store.dir()) {
+        return Ok(false);
+    }
     let Some(lock) = WriteLock::try_take(store)? else {
         return Ok(drains && store.spooled_bytes() > 0);
     };

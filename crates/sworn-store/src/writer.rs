@@ -6,7 +6,7 @@ use sworn_engine::Command;
 use sworn_query::Timestamp;
 
 use crate::error::Error;
-use crate::forward::Forwarded;
+use crate::forward::{self, Forwarded};
 use crate::lock::WriteLock;
 use crate::report::Report;
 use crate::sealing::Sealing;
@@ -35,6 +35,9 @@ impl Writer {
     /// the lock, this calls `on_wait` once and waits.
     pub fn open(store: &Arc<Store>, on_wait: impl FnOnce()) -> Result<Self, Error> {
         store.require_publisher()?;
+        if store.membership()?.is_some() && !forward::is_served(store.dir()) {
+            return Err(Error::InCluster(store.dir().to_owned()));
+        }
         let lock = WriteLock::take_unless_served(store, on_wait)?;
         Ok(Self(lock.map_or_else(|| Route::Server(Arc::clone(store)), Route::Here)))
     }

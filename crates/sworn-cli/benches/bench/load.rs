@@ -18,6 +18,7 @@ pub(crate) struct Deployment {
     /// It stops first, and so does not report that the publisher has gone.
     pub(crate) mirror: Running,
     pub(crate) publisher: Running,
+    pub(crate) publisher_url: String,
     pub(crate) mirror_url: String,
     pub(crate) key: PublicKey,
     pub(crate) producer: Producer,
@@ -35,16 +36,8 @@ pub(crate) struct Sent {
 impl Deployment {
     /// With an empty public stream `trades`, which has an index and these further options.
     pub(crate) fn new(options: &str) -> Outcome<Self> {
-        let dir = tempfile::tempdir_in(env!("CARGO_TARGET_TMPDIR"))?;
-        let script = format!(
-            "CREATE STREAM trades (time TIMESTAMP, symbol TEXT, price DECIMAL(9, 2), size INTEGER) WITH (index = 'price'{options}); \
-             GRANT SELECT ON trades TO PUBLIC; CREATE USER feed; GRANT INSERT ON trades TO feed"
-        );
+        let (dir, token, key) = found(options)?;
         let run = |args: &[&str]| sworn(dir.path(), args);
-        let (token, key) = (
-            output(run(&["sql", &script, "--data", "pub"]))?,
-            output(run(&["key", "--data", "pub"]))?,
-        );
         let (publisher, url) = Running::serve(run(&["serve", "--data", "pub"]))?;
         let (mirror, mirror_url) =
             Running::serve(run(&["mirror", "--data", "mir", "--from", &url, "--key", &key]))?;
@@ -54,6 +47,7 @@ impl Deployment {
             mirror_url,
             key: key.parse()?,
             producer: Producer::new(&url, &token)?,
+            publisher_url: url,
             dir,
         };
         this.reader()?.query("SELECT count(*) FROM trades")?;
@@ -76,37 +70,48 @@ impl Deployment {
 
     /// Sends trades at `rate` a second for this long, as CSV.
     pub(crate) fn offer(&self, seconds: u32, rate: u32) -> Outcome<Vec<Sent>> {
-        let (start, writes) = (Instant::now(), seconds * rate / ROWS_PER_WRITE);
-        let send = |connection: u32| {
-            let mut rng = fastrand::Rng::with_seed(connection.into());
-            let write = |number: u32| {
-                let due = start + Duration::from_secs(1) * number * ROWS_PER_WRITE / rate;
-                std::thread::sleep(due.saturating_duration_since(Instant::now()));
-                Ok(Sent {
-                    due,
-                    end: self
-                        .producer
-                        .send("trades", &trades(ROWS_PER_WRITE, &mut rng))?
-                        .rows()
-                        .end,
-                })
-            };
-            (connection..writes)
-                .step_by(CONNECTIONS as usize)
-                .map(write)
-                .collect::<Outcome<Vec<_>>>()
-        };
-        let sent = std::thread::scope(|scope| {
-            let threads = Vec::from_iter(
-                (0..CONNECTIONS).map(|connection| scope.spawn(move || send(connection))),
-            );
-            threads
-                .into_iter()
-                .map(|thread| thread.join().or(Err("a producer panicked"))?)
-                .collect::<Outcome<Vec<_>>>()
-        })?;
-        Ok(sent.into_iter().flatten().collect())
+        offer(&self.producer, seconds, rate)
     }
+}
+
+/// A directory whose `pub` has the stream, with a producer's token and the public key.
+pub(crate) fn found(options: &str) -> Outcome<(tempfile::TempDir, String, String)> {
+    let dir = tempfile::tempdir_in(env!("CARGO_TARGET_TMPDIR"))?;
+    let script = format!(
+        "CREATE STREAM trades (time TIMESTAMP, symbol TEXT, price DECIMAL(9, 2), size INTEGER) WITH (index = 'price'{options}); \
+             GRANT SELECT ON trades TO PUBLIC; CREATE USER feed; GRANT INSERT ON trades TO feed"
+    );
+    let run = |args: &[&str]| sworn(dir.path(), args);
+    let (token, key) =
+        (output(run(&["sql", &script, "--data", "pub"]))?, output(run(&["key", "--data", "pub"]))?);
+    Ok((dir, token, key))
+}
+
+/// Sends trades at `rate` a second for this long, as CSV.
+pub(crate) fn offer(producer: &Producer, seconds: u32, rate: u32) -> Outcome<Vec<Sent>> {
+    let (start, writes) = (Instant::now(), seconds * rate / ROWS_PER_WRITE);
+    let send = |connection: u32| {
+        let mut rng = fastrand::Rng::with_seed(connection.into());
+        let write = |number: u32| {
+            let due = start + Duration::from_secs(1) * number * ROWS_PER_WRITE / rate;
+            std::thread::sleep(due.saturating_duration_since(Instant::now()));
+            Ok(Sent {
+                due,
+                end: producer.send("trades", &trades(ROWS_PER_WRITE, &mut rng))?.rows().end,
+            })
+        };
+        (connection..writes).step_by(CONNECTIONS as usize).map(write).collect::<Outcome<Vec<_>>>()
+    };
+    let sent = std::thread::scope(|scope| {
+        let threads = Vec::from_iter(
+            (0..CONNECTIONS).map(|connection| scope.spawn(move || send(connection))),
+        );
+        threads
+            .into_iter()
+            .map(|thread| thread.join().or(Err("a producer panicked"))?)
+            .collect::<Outcome<Vec<_>>>()
+    })?;
+    Ok(sent.into_iter().flatten().collect())
 }
 
 /// Trades of this instant. They are drawn from lines that are written once, so that making the

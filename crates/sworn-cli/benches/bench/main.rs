@@ -1,5 +1,6 @@
 //! The benchmarks that `scripts/bench NAME` runs.
 
+mod cluster;
 mod edge;
 mod live;
 mod load;
@@ -24,6 +25,7 @@ const BENCHMARKS: &[(&str, Benchmark)] = &[
     ("live", live::run),
     ("policy", policy::run),
     ("edge", edge::run),
+    ("cluster", cluster::run),
     #[cfg(feature = "xdp")]
     ("switch", switch::run),
 ];

@@ -20,14 +20,18 @@ pub(super) struct Directory(pub(super) Arc<Store>);
 /// A publisher over HTTP.
 pub(super) struct Remote(pub(super) Producer);
 
-/// Starts the controller and the aggregator of a publisher that listens at `address`.
-pub(crate) fn start_within_publisher(store: &Arc<Store>, address: SocketAddr) -> Controller {
+/// Starts the controller of a publisher, and an aggregator if that has an `address`.
+pub(crate) fn start_within_publisher(
+    store: &Arc<Store>,
+    address: Option<SocketAddr>,
+) -> Controller {
     let directory = Directory(Arc::clone(store));
     let controller = Controller::new(directory.clone());
     controller.keep_up();
-    match Aggregator::start(address, directory) {
-        Ok(aggregator) => aggregator.adopt_all(controller.clone(), store.dir().join(LEDGERS)),
-        Err(error) => tracing::warn!("edges cannot report here: {error}"),
+    match address.map(|address| Aggregator::start(address, directory)) {
+        Some(Ok(aggregator)) => aggregator.adopt_all(controller.clone(), store.dir().join(LEDGERS)),
+        Some(Err(error)) => tracing::warn!("edges cannot report here: {error}"),
+        None => {}
     }
     controller
 }

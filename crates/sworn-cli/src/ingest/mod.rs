@@ -71,6 +71,7 @@ impl Ingest {
     pub(crate) fn run(self) -> Result<(), Failure> {
         let Self { stream, shape, idempotency_key: key, .. } = &self;
         stream.iter().try_for_each(|stream| sworn_engine::check_name(stream))?;
+        self.nats.check(self.nats_subject.as_ref())?;
         let usual = || format!("{}.rejected.csv", stream.as_deref().unwrap_or("STREAM")).into();
         let rejects = self
             .skip_bad

@@ -8,6 +8,7 @@ mod crashes;
 mod durability;
 mod examples;
 mod files;
+mod forensics;
 mod gateway;
 mod governing;
 mod hostile;

@@ -125,6 +125,10 @@ impl Scene {
 
     pub(crate) fn start_with(&self, command: &mut Command) -> Server {
         let mut server = self.spawn(command);
+        eventually(|| {
+            server.log().contains("listening on ") || server.child.try_wait().unwrap().is_some()
+        });
+        assert!(server.log().contains("listening on "), "{}", server.log());
         server.wait_for_log("listening on ");
         server.url = server
             .log()

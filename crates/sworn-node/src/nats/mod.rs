@@ -1,5 +1,6 @@
 //! NATS: a connection to its servers, and subjects to read from and to write to.
 
+mod cursor;
 mod place;
 mod sink;
 mod source;
@@ -11,18 +12,23 @@ use std::time::{Duration, Instant};
 
 use async_nats::jetstream::ErrorCode;
 use async_nats::jetstream::context::RequestErrorKind;
+use async_nats::jetstream::message::StreamMessage;
 use async_nats::jetstream::response::Response;
+use async_nats::jetstream::stream::{RawMessageErrorKind, Stream};
 use async_nats::{ConnectErrorKind, ConnectOptions, ServerAddr, jetstream};
 use percent_encoding::percent_decode_str;
 use tokio::runtime::Runtime;
 
+pub(crate) use self::cursor::Cursor;
 pub use self::sink::Sink;
 pub use self::source::{Parcel, Source};
 
 /// How long a server has to answer a request.
-const REQUEST_TIMEOUT: Duration = Duration::from_secs(3);
+const REQUEST_TIMEOUT: Duration = Duration::from_secs(2);
 /// A server that misses three pings is left for another.
 const PING_PERIOD: Duration = Duration::from_secs(1);
+/// How long some requests that belong together may take.
+const WORK_TIMEOUT: Duration = Duration::from_secs(30);
 const RETRY_PAUSE: Duration = Duration::from_millis(250);
 
 /// Why NATS could not be used.
@@ -51,9 +57,9 @@ pub struct Access {
 
 /// A connection, which is made again whenever it breaks.
 pub struct Broker {
-    runtime: Runtime,
-    client: async_nats::Client,
-    jetstream: jetstream::Context,
+    pub(crate) runtime: Runtime,
+    pub(crate) client: async_nats::Client,
+    pub(crate) jetstream: jetstream::Context,
 }
 
 /// A subject, which can have wildcards.
@@ -92,6 +98,12 @@ impl Broker {
         }
     }
 
+    /// Waits for `work`. While there is no connection, the client itself would wait with no limit.
+    pub(crate) fn run<T>(&self, work: impl Future<Output = Result<T, Error>>) -> Result<T, Error> {
+        let bounded = async { tokio::time::timeout(WORK_TIMEOUT, work).await };
+        self.runtime.block_on(bounded).unwrap_or_else(|_| Err(failed("no answer")))
+    }
+
     /// Makes `attempt` until it succeeds or cannot, or has failed for as long as `patience`.
     fn persist<T>(
         &self,
@@ -101,9 +113,7 @@ impl Broker {
     ) -> Result<T, Error> {
         let mut since = None::<Instant>;
         loop {
-            // While there is no connection, the client holds what it is given with no limit.
-            let bounded = async { tokio::time::timeout(4 * REQUEST_TIMEOUT, attempt()).await };
-            match self.runtime.block_on(bounded).unwrap_or_else(|_| Err(failed("no answer"))) {
+            match self.run(attempt()) {
                 Err(error @ Error::Failed(_)) if since.is_none_or(|it| it.elapsed() < patience) => {
                     since.get_or_insert_with(|| {
                         warn(&format!("{error}; trying again"));
@@ -114,6 +124,17 @@ impl Broker {
             }
             std::thread::sleep(RETRY_PAUSE);
         }
+    }
+}
+
+/// The message that has this number, if `stream` has one.
+pub(crate) async fn stored_message(
+    stream: &Stream,
+    number: u64,
+) -> Result<Option<StreamMessage>, Error> {
+    match stream.get_raw_message(number).await {
+        Err(error) if error.kind() == RawMessageErrorKind::NoMessageFound => Ok(None),
+        outcome => outcome.map(Some).map_err(failed),
     }
 }
 
@@ -134,7 +155,10 @@ impl Access {
             std::fs::File::open(path).map_err(|why| at(path, why))?;
         }
 
-        let mut options = ConnectOptions::new().name("sworn").ping_interval(PING_PERIOD);
+        let mut options = ConnectOptions::new()
+            .name("sworn")
+            .ping_interval(PING_PERIOD)
+            .connection_timeout(REQUEST_TIMEOUT);
         let decode = |text: &str| percent_decode_str(text).decode_utf8_lossy().into_owned();
         options = match servers.iter().find_map(|it| Some((decode(it.username()?), it.password())))
         {
@@ -195,7 +219,7 @@ impl Display for Subject {
     }
 }
 
-fn failed(why: impl Display) -> Error {
+pub(crate) fn failed(why: impl Display) -> Error {
     Error::Failed(why.to_string())
 }
 

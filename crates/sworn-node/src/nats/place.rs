@@ -4,8 +4,8 @@ use std::fmt;
 
 /// The last message that was read. Its time tells it from another that took its number.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) struct Place {
-    pub(super) number: u64,
+pub(crate) struct Place {
+    pub(crate) number: u64,
     /// When JetStream stored it, in nanoseconds since 1970.
     pub(super) time: i128,
 }

@@ -1,26 +1,19 @@
 //! Reading a subject's messages in order, from a place that the reader keeps.
 //!
-//! JetStream is told of no progress. The place is stored with the rows, so it cannot disagree with
-//! them, and a consumer that fails is simply replaced by one that starts there.
+//! The place is stored with the rows, so it cannot disagree with them.
 
 use std::collections::VecDeque;
 use std::time::{Duration, UNIX_EPOCH};
 
-use async_nats::jetstream::consumer::{AckPolicy, DeliverPolicy, PullConsumer, pull};
-use async_nats::jetstream::stream::{RawMessageErrorKind, RetentionPolicy, Stream};
+use async_nats::jetstream::consumer::DeliverPolicy;
+use async_nats::jetstream::stream::{RetentionPolicy, Stream};
 use axum::body::Bytes;
-use futures_util::StreamExt;
 
 use super::place::{Holding, Place, Resumption};
-use super::{Broker, Error, Subject, Warn, failed};
+use super::{Broker, Cursor, Error, Subject, Warn, failed, stored_message};
 
-const BATCH_MESSAGES: usize = 8192;
-/// Twice the largest message, if that is more.
-const BATCH_BYTES: usize = 4 << 20;
 /// How long one request waits for a message.
 const WAIT: Duration = Duration::from_secs(1);
-/// JetStream removes a consumer that has been left for this long.
-const CONSUMER_LIFE: Duration = Duration::from_secs(30);
 /// How long the servers may fail, if the reader is not following.
 const PATIENCE: Duration = Duration::from_secs(30);
 
@@ -46,8 +39,8 @@ struct Reading {
     stream: Stream,
     /// The last message that was received.
     place: Option<Place>,
-    /// With how many messages it has delivered. There is none after a failure.
-    consumer: Option<(PullConsumer, u64)>,
+    /// There is none after a failure.
+    cursor: Option<Cursor>,
     /// Unless the reader follows, the number of the last message that it wants.
     end: Option<u64>,
     /// Whether the user has been told that messages were removed unread.
@@ -60,7 +53,7 @@ impl Source {
         let stream = broker.persist(PATIENCE, &warn, async || keeper(&broker, &subject).await)?;
         let end = (!follow).then_some(stream.cached_info().state.last_sequence);
         let reading =
-            Reading { subject, stream, place: None, consumer: None, end, has_told_of_gap: false };
+            Reading { subject, stream, place: None, cursor: None, end, has_told_of_gap: false };
         Ok(Self { broker, warn, reading, backlog: VecDeque::new() })
     }
 
@@ -142,40 +135,28 @@ impl Reading {
         broker: &Broker,
         warn: &Warn,
     ) -> Result<Option<Vec<(Place, Bytes)>>, Error> {
-        let (consumer, mut delivered) = match self.consumer.take() {
-            Some(consumer) => consumer,
-            None => (self.start(warn).await?, 0),
+        let mut cursor = match self.cursor.take() {
+            Some(cursor) => cursor,
+            None => self.start(warn).await?,
         };
-        let most_bytes = BATCH_BYTES.max(2 * broker.client.server_info().max_payload);
-        let ready = consumer.fetch().max_messages(BATCH_MESSAGES).max_bytes(most_bytes);
-        let mut messages =
-            collect(ready.expires(WAIT / 200).messages().await, &mut delivered).await?;
-        if messages.is_empty() && self.end.is_none() {
-            let next = consumer.batch().max_messages(1).expires(WAIT).messages().await;
-            messages = collect(next, &mut delivered).await?;
-        }
-
+        let mut messages = cursor.next(broker, self.end.is_none().then_some(WAIT)).await?;
         let Some(&(first, _)) = messages.first() else {
-            // Silence is also how it looks when the last messages were lost on their way.
-            let info = consumer.get_info().await.map_err(failed)?;
-            if info.delivered.consumer_sequence != delivered {
-                return Err(lost());
-            }
-            self.consumer = Some((consumer, delivered));
-            return Ok((self.end.is_none() || info.num_pending > 0).then(Vec::new));
+            let has_ended = cursor.is_drained().await? && self.end.is_some();
+            self.cursor = Some(cursor);
+            return Ok((!has_ended).then(Vec::new));
         };
         if let Some(place) = self.place.filter(|it| first.number > it.number + 1) {
             self.check_gap(place, warn).await?;
         }
         messages.retain(|(place, _)| self.end.is_none_or(|end| place.number <= end));
         let Some(&(last, _)) = messages.last() else { return Ok(None) };
-        (self.place, self.consumer) = (Some(last), Some((consumer, delivered)));
+        (self.place, self.cursor) = (Some(last), Some(cursor));
         Ok(Some(messages))
     }
 
-    /// A consumer that starts after the place.
-    async fn start(&mut self, warn: &Warn) -> Result<PullConsumer, Error> {
-        let deliver_policy = match self.place {
+    /// A cursor that starts after the place.
+    async fn start(&mut self, warn: &Warn) -> Result<Cursor, Error> {
+        let start = match self.place {
             None => DeliverPolicy::All,
             Some(place) => match place.resume(self.holding(place).await?) {
                 Resumption::AtNumber(start_sequence) => {
@@ -193,25 +174,13 @@ impl Reading {
                 }
             },
         };
-        let config = pull::Config {
-            deliver_policy,
-            filter_subject: self.subject.to_string(),
-            ack_policy: AckPolicy::None,
-            inactive_threshold: CONSUMER_LIFE,
-            memory_storage: true,
-            num_replicas: 1,
-            ..pull::Config::default()
-        };
-        self.stream.create_consumer(config).await.map_err(failed)
+        Cursor::open(&self.stream, &self.subject.to_string(), start).await
     }
 
     async fn holding(&self, place: Place) -> Result<Holding, Error> {
         let state = self.stream.get_info().await.map_err(failed)?.state;
-        let time_there = match self.stream.get_raw_message(place.number).await {
-            Ok(message) => Some(message.time.unix_timestamp_nanos()),
-            Err(error) if error.kind() == RawMessageErrorKind::NoMessageFound => None,
-            Err(error) => return Err(failed(error)),
-        };
+        let there = stored_message(&self.stream, place.number).await?;
+        let time_there = there.map(|message| message.time.unix_timestamp_nanos());
         Ok(Holding { first: state.first_sequence, last: state.last_sequence, time_there })
     }
 
@@ -232,32 +201,4 @@ impl Reading {
         }
         Ok(())
     }
-}
-
-/// The messages of one request, which must go on from the `delivered` ones with none missing.
-async fn collect(
-    batch: Result<pull::Batch, pull::BatchError>,
-    delivered: &mut u64,
-) -> Result<Vec<(Place, Bytes)>, Error> {
-    let (mut batch, mut messages) = (batch.map_err(failed)?, Vec::new());
-    while let Some(message) = batch.next().await {
-        let message = match message {
-            Ok(message) => message,
-            // That is also how a request ends when it reaches its bytes.
-            Err(_) if !messages.is_empty() => break,
-            Err(error) => return Err(failed(error)),
-        };
-        let info = message.info().map_err(failed)?;
-        *delivered += 1;
-        if info.consumer_sequence != *delivered {
-            return Err(lost());
-        }
-        let time = info.published.unix_timestamp_nanos();
-        messages.push((Place { number: info.stream_sequence, time }, message.payload.clone()));
-    }
-    Ok(messages)
-}
-
-fn lost() -> Error {
-    failed("some messages did not arrive")
 }

@@ -2,7 +2,8 @@
 
 use sworn_client::Producer;
 
-use super::{RESEARCH, csv, forensics, shop};
+use super::{RESEARCH, csv, shop};
+use crate::forensics;
 use crate::scene::{Scene, eventually};
 
 #[test]

@@ -4,8 +4,8 @@ use sha2::{Digest, Sha256};
 use sworn_client::Producer;
 
 use super::disclosing::Deployment;
-use super::forensics::{holders, in_the_clear};
 use super::{RESEARCH, csv, shop};
+use crate::forensics::{holders, in_the_clear};
 use crate::scene::{Run, Scene, eventually};
 
 /// The greatest value of its columns, so that summaries, trees and states have it too.

@@ -3,7 +3,6 @@
 mod collecting;
 mod disclosing;
 mod erasing;
-mod forensics;
 mod model;
 mod quality;
 mod trail;

@@ -2,6 +2,9 @@
 
 mod access;
 mod brokers;
+mod cluster;
+mod failover;
+mod nodes;
 mod sink;
 mod source;
 

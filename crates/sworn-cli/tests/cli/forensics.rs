@@ -48,12 +48,12 @@ fn undo(secret: &[u8], message: &[u8]) -> Vec<u8> {
 }
 
 /// The files in which any of `markers` stands in the clear.
-pub(super) fn in_the_clear(dir: &Path, markers: &[&str]) -> Vec<String> {
+pub(crate) fn in_the_clear(dir: &Path, markers: &[&str]) -> Vec<String> {
     search(dir, markers, &|_| Vec::new())
 }
 
 /// The files that hold any of `markers`, in the clear or under a key of the directory.
-pub(super) fn holders(dir: &Path, markers: &[&str]) -> Vec<String> {
+pub(crate) fn holders(dir: &Path, markers: &[&str]) -> Vec<String> {
     let master = files(&dir.join("keys"))
         .into_iter()
         .find(|path| path.to_string_lossy().contains("master"))

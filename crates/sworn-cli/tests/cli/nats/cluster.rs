@@ -1,0 +1,198 @@
+//! What a cluster's nodes share, what they forget, and what they refuse.
+
+use std::time::Duration;
+
+use base64::Engine;
+use base64::prelude::BASE64_STANDARD;
+use rustix::process::Signal;
+use serde_json::json;
+use sworn_store::{Membership, Store};
+
+use super::Brokers;
+use super::nodes::{DIRECTORIES, Nodes, assert_alike};
+use crate::forensics::holders;
+use crate::scene::{COUNT, Run, Scene, at, eventually, sales};
+
+const ORDERS: &str = "CREATE STREAM orders (ts TIMESTAMP, customer TEXT, note TEXT) \
+    WITH (subject = 'customer', purposes = 'analytics', block = 64, grace = '1 second')";
+
+fn membership(scene: &Scene, dir: &str) -> Membership {
+    Store::open(&scene.path(dir)).unwrap().membership().unwrap().unwrap()
+}
+
+/// 200 orders, of which customer `c7` has every tenth, with a note of their own.
+fn orders() -> Vec<u8> {
+    let note = |n: u32| if n % 10 == 7 { "FORGET-ME" } else { "plain" };
+    let lines = (0..200).map(|n| format!("2026-03-01 09:00:00,c{},{}\n", n % 10, note(n)));
+    format!("ts,customer,note\n{}", String::from_iter(lines)).into()
+}
+
+#[test]
+fn all_that_a_leader_wrote_outlasts_its_disk() {
+    let scene = Scene::published();
+    let admin = scene.sql("CREATE USER admin SUPERUSER").ok().out.trim().to_owned();
+    let Some(brokers) = Brokers::start(&scene, 1, "max_payload: 65536") else { return };
+    let mut nodes = Nodes::start(&scene, &brokers);
+    let (second, third) = (nodes.producer(1, &admin), nodes.producer(2, &admin));
+    let script = format!(
+        "{ORDERS}; CREATE VIEW research WITH (purpose = 'analytics') AS SELECT ts, note FROM orders; \
+         CREATE USER lab; GRANT SELECT ON research TO lab; CREATE STREAM gone (a TEXT); \
+         GRANT CONSENT ON orders FOR 'analytics' FROM 'c1', 'c2', 'c7'"
+    );
+    let lab = Run::of(scene.command(&format!("sql {}", nodes.at(1, &admin))).arg(script)).ok().out;
+    third.send_once("orders", "first", &orders()).unwrap();
+    second.send("sales", sales(30_000).as_bytes()).unwrap();
+    scene.ingest("");
+    scene.run(&format!("app apply --preset blog {}", nodes.at(2, &admin))).ok();
+    third.execute("DROP STREAM gone; REVOKE CONSENT ON orders FOR 'analytics' FROM 'c2'").unwrap();
+    scene.run(&format!("subject erase c7 {}", nodes.at(1, &admin))).ok();
+    assert_eq!(scene.query(COUNT, &nodes.at(2, &admin)).rows(), "32000");
+
+    nodes.servers[0] = None;
+    std::fs::remove_dir_all(scene.path("pub")).unwrap();
+    nodes.leader();
+    assert!(second.send_once("orders", "first", &orders()).unwrap().is_repeat());
+    // The erased rows are known again, and the consents still hold.
+    third.send("orders", &orders()).unwrap();
+    for place in [1, 2] {
+        let count = |stream: &str, token: &str| {
+            scene
+                .query(&format!("SELECT count(*) FROM {stream}"), &nodes.at(place, token.trim()))
+                .rows()
+        };
+        assert_eq!(
+            [count("sales", &admin), count("orders", &admin), count("research", &lab)],
+            ["32000", "360", "40"]
+        );
+    }
+    assert!(scene.run(&format!("app list {}", nodes.at(1, &admin))).ok().out.contains("blog"));
+
+    // A node is made from one that is running, and takes the lost one's place.
+    scene.run("cluster add pub --data third").ok();
+    second.send("sales", &at(0..5)).unwrap();
+    nodes.restart(&scene, 0);
+    assert_alike(&scene, &DIRECTORIES);
+    assert_eq!(scene.query(COUNT, &nodes.at(0, &admin)).rows(), "32005");
+}
+
+#[test]
+fn an_erasure_reaches_every_disk_and_leaves_no_key_to_the_log_before_it() {
+    let scene = Scene::new();
+    let admin =
+        scene.sql(&format!("{ORDERS}; CREATE USER admin SUPERUSER")).ok().out.trim().to_owned();
+    let Some(brokers) = Brokers::start(&scene, 1, "") else { return };
+    let (nodes, mut nats) = (Nodes::start(&scene, &brokers), brokers.connect(0));
+    scene.run("backup copy --data third").ok();
+    let before = membership(&scene, "pub");
+    nodes.producer(1, &admin).send("orders", &orders()).unwrap();
+    assert_alike(&scene, &DIRECTORIES);
+    assert!(!holders(&scene.path("third"), &["FORGET-ME"]).is_empty());
+
+    scene.run(&format!("subject erase c7 {}", nodes.at(2, &admin))).ok();
+    assert_alike(&scene, &DIRECTORIES);
+    for dir in DIRECTORIES {
+        assert!(eventually(|| holders(&scene.path(dir), &["FORGET-ME"]).is_empty()), "{dir}");
+    }
+    assert!(std::fs::metadata(scene.path("copy/erasures.log")).unwrap().len() > 0);
+    assert!(Store::open(&scene.path("copy")).unwrap().membership().unwrap().is_none());
+
+    // An entry is its version, a mark of 16 bytes, and then what is encrypted.
+    let after = membership(&scene, "third");
+    let entries = Vec::from_iter((1..=after.position).map(|seq| {
+        let reply =
+            nats.manage(&format!("STREAM.MSG.GET.SWORN_{}", after.cluster), &json!({ "seq": seq }));
+        BASE64_STANDARD.decode(reply["message"]["data"].as_str().unwrap()).unwrap()
+    }));
+    let opened = |it: &Membership| {
+        entries.iter().filter(|entry| it.key.decrypt(&entry[17..]).is_ok()).count()
+    };
+    assert!(opened(&before) > 0 && opened(&after) == 0);
+    assert!(!entries.iter().any(|entry| memchr::memmem::find(entry, b"orders").is_some()));
+}
+
+#[test]
+fn only_a_leader_writes_and_it_vouches_only_while_the_log_takes_its_word() {
+    let (scene, token) = Scene::live("");
+    let Some(brokers) = Brokers::start(&scene, 1, "") else { return };
+    scene
+        .run(&format!("serve --data pub --listen 0 --nats {}", brokers.urls()))
+        .fails(2, "in no cluster");
+    let alone = scene.start("serve --data pub");
+    scene.run("cluster add second --data pub").fails(2, "stop it while the cluster is founded");
+    drop(alone);
+    let mut nodes = Nodes::start(&scene, &brokers);
+    scene.run("ingest sales.csv --stream sales --data second").fails(2, "only its leader writes");
+    scene.run("key --rotate --data pub").fails(2, "cannot be rotated");
+    scene.run("key --rotate-master --data pub").fails(2, "cannot be rotated");
+    scene.run("serve --data second --listen 0").fails(1, "already running");
+    nodes.producer(1, &token).send("sales", &at(0..3)).unwrap();
+
+    // No other node could lead meanwhile, but the leader cannot know that.
+    let fresh = format!("--server {} --key {} --max-age 3s", nodes.url(0), nodes.key);
+    let broker = brokers.servers[0].as_ref().unwrap();
+    (nodes.servers[1], nodes.servers[2]) = (None, None);
+    broker.signal(Signal::STOP);
+    assert!(eventually(|| scene.query(COUNT, &fresh).code == 4));
+    broker.signal(Signal::CONT);
+    assert!(eventually(|| scene.query(COUNT, &fresh).code == 0));
+    scene.query(COUNT, "--data second --max-age 2s").fails(4, "old");
+
+    let hasty = nodes.producer(0, &token).patience(Duration::ZERO);
+    let is_refused =
+        |error: sworn_client::Error| error.to_string().contains("no other node is following");
+    assert!(eventually(|| hasty.send("sales", &at(3..4)).is_err_and(is_refused)));
+    scene.sql("DELETE FROM sales WHERE total > 0").ok();
+    scene.run("serve --data second --listen 0").fails(2, "this directory is a node of a cluster");
+    Run::of(scene.command("sql --data second").arg("CREATE USER x"))
+        .fails(2, "only its leader writes");
+    nodes.restart(&scene, 1);
+    nodes.producer(0, &token).send("sales", &at(4..6)).unwrap();
+    assert_eq!(scene.query(COUNT, &nodes.at(1, &token)).rows(), "3");
+}
+
+#[test]
+fn a_node_that_missed_writes_which_the_log_dropped_stops_and_never_leads() {
+    let (scene, token) = Scene::live("");
+    let Some(brokers) = Brokers::start(&scene, 1, "") else { return };
+    let (mut nodes, mut nats) = (Nodes::start(&scene, &brokers), brokers.connect(0));
+    let name = format!("SWORN_{}", membership(&scene, "pub").cluster);
+    let mut config = nats.manage(&format!("STREAM.INFO.{name}"), &json!({}))["config"].take();
+    config["max_bytes"] = 200_000.into();
+    nats.manage(&format!("STREAM.UPDATE.{name}"), &config);
+    nodes.servers[2] = None;
+    (0..2).for_each(|place| _ = nodes.restart(&scene, place));
+    let (leader, producer) = (nodes.leader(), nodes.producer(0, &token));
+
+    let error = producer.send("sales", sales(100_000).as_bytes()).unwrap_err().to_string();
+    assert!(error.contains("raise the log's max_bytes"), "{error}");
+    let mut sent = 0;
+    while nats.manage(&format!("STREAM.INFO.{name}"), &json!({}))["state"]["first_seq"].as_u64()
+        <= Some(membership(&scene, "third").position + 100)
+    {
+        sent = producer.send("sales", sales(500).as_bytes()).unwrap().rows().end;
+    }
+    assert_eq!(scene.query(COUNT, &nodes.at(leader, &token)).rows(), sent.to_string());
+    (nodes.servers[0], nodes.servers[1]) = (None, None);
+    nodes.restart(&scene, 2);
+    let behind = nodes.servers[2].as_mut().unwrap();
+    assert!(
+        behind.end() == 1 && behind.log().contains("make its directory again"),
+        "{}",
+        behind.log()
+    );
+}
+
+#[test]
+fn no_node_leads_a_log_of_its_own_on_other_servers() {
+    let (scene, elsewhere) = (Scene::published(), Scene::new());
+    let Some(brokers) = Brokers::start(&scene, 1, "") else { return };
+    let others = Brokers::start(&elsewhere, 1, "").unwrap();
+    drop(Nodes::start(&scene, &brokers));
+    for dir in ["pub", "second"] {
+        let mut node = scene.start(&format!("serve --data {dir} --nats {}", others.urls()));
+        node.wait_for_log("cannot open the JetStream stream SWORN_");
+        node.signal(Signal::TERM);
+        assert_eq!(node.end(), 0);
+    }
+    assert!(others.connect(0).manage("STREAM.NAMES", &json!({}))["total"] == 0);
+}

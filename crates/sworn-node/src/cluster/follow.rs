@@ -1,0 +1,178 @@
+//! A node that repeats the leader's writes, until the log is quiet and it takes the lease.
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering};
+use std::time::Instant;
+
+use async_nats::jetstream::consumer::DeliverPolicy;
+use axum::body::Bytes;
+use sworn_store::{Membership, Replica};
+use tokio::task::JoinHandle;
+
+use super::log::{End, SharedLog};
+use super::record::{Record, WritePart};
+use super::relay::Relay;
+use super::{BEAT_PERIOD, LEASE, Trouble};
+use crate::Error;
+use crate::nats::{self, Broker, Cursor, failed, stored_message};
+
+pub(super) struct Following<'a> {
+    replica: Replica<'a>,
+    broker: &'a Broker,
+    log: &'a SharedLog,
+    address: &'a str,
+    end: End,
+    /// There is none after a failure.
+    cursor: Option<Cursor>,
+    /// The parts so far of a write that has more, and how many they are.
+    unfinished: (Vec<u8>, u64),
+    /// When the last entry came, and who added it.
+    heard: (Instant, Option<String>),
+    /// Where the log ended when this node began. An earlier entry may name an earlier leader.
+    present: Option<u64>,
+    progress: Option<Progress>,
+}
+
+/// Keeps telling the leader which write this node has, whatever else it is busy with.
+struct Progress {
+    position: Arc<AtomicU64>,
+    task: JoinHandle<()>,
+}
+
+impl<'a> Following<'a> {
+    pub(super) fn new(
+        replica: Replica<'a>,
+        broker: &'a Broker,
+        log: &'a SharedLog,
+        membership: Membership,
+        address: &'a str,
+    ) -> Self {
+        Self {
+            replica,
+            broker,
+            log,
+            address,
+            end: End { number: membership.position, membership },
+            cursor: None,
+            unfinished: Default::default(),
+            heard: (Instant::now(), None),
+            present: None,
+            progress: None,
+        }
+    }
+
+    /// Returns once the log ends in a beat of this node's.
+    pub(super) fn until_lease(mut self, relay: &Relay) -> Result<End, Error> {
+        let mut trouble = Trouble::default();
+        loop {
+            match self.step() {
+                Ok(true) => return Ok(self.end),
+                Ok(false) => trouble = Trouble::default(),
+                Err(Error::Nats(nats::Error::Failed(why))) => trouble.bear(why),
+                Err(error) => return Err(error),
+            }
+            self.replica.purge()?;
+            // Each node then knows of a later leader than those that pass connections to it do.
+            if self.present.is_some_and(|present| self.end.number >= present) {
+                relay.aim(self.heard.1.as_deref().filter(|leader| *leader != self.address));
+            }
+        }
+    }
+
+    /// Takes the entries that are ready or, after a quiet lease, tries to lead.
+    fn step(&mut self) -> Result<bool, Error> {
+        let mut cursor = self.cursor.take().map_or_else(|| self.resume(), Ok)?;
+        let entries = self.broker.run(cursor.next(self.broker, Some(BEAT_PERIOD)))?;
+        if !entries.is_empty() {
+            self.take(entries.into_iter().map(|(place, entry)| (place.number, entry)))?;
+        } else if self.heard.0.elapsed() > LEASE {
+            // Only a node that has every write may lead, and the log would refuse any other.
+            let is_last = self.broker.run(self.log.last_number())? == self.end.number;
+            let beat = Record { leader: self.address.to_owned(), part: None };
+            let beat = beat.seal(&self.end.membership.key)?;
+            let leads = is_last && self.log.append(self.broker, self.end.number, &beat)?;
+            self.end.number += u64::from(leads);
+            // Otherwise there are entries that this cursor has not brought, and a new one will.
+            return Ok(leads);
+        }
+        self.cursor = Some(cursor);
+        Ok(false)
+    }
+
+    /// A cursor after the last entry that was taken, if the log still continues from that.
+    fn resume(&mut self) -> Result<Cursor, Error> {
+        let (End { number, membership }, stream) = (&self.end, &self.log.stream);
+        let last = self.broker.run(self.log.last_number())?;
+        if last < *number {
+            let why =
+                format!("the log ends at entry {last}, and this node has seen entry {number}");
+            return Err(failed(why).into());
+        }
+        if *number > 0
+            && let Some(entry) = self.broker.run(stored_message(stream, *number))?
+            && !Record::leads_to(&entry.payload, &membership.key)
+        {
+            return Err(Error::Astray(*number));
+        }
+        self.present.get_or_insert(last);
+        let start = DeliverPolicy::ByStartSequence { start_sequence: number + 1 };
+        Ok(self.broker.run(Cursor::open(stream, &self.log.subject, start))?)
+    }
+
+    /// An entry opens only under the key that all the writes before it lead to, so none can be
+    /// missed unnoticed.
+    fn take(&mut self, entries: impl Iterator<Item = (u64, Bytes)>) -> Result<(), Error> {
+        let mut writes = Vec::new();
+        for (number, entry) in entries {
+            let membership = &mut self.end.membership;
+            let record = Record::open(&entry, &membership.key).or(Err(Error::Astray(number)))?;
+            (self.end.number, membership.key) = (number, record.key_after(&membership.key));
+            let is_last = record.part.as_ref().is_some_and(|part| part.nonce.is_some());
+            match record.part {
+                Some(WritePart { number: 0, bytes, .. }) => self.unfinished = (bytes, 1),
+                Some(WritePart { number: place, ref bytes, .. }) if place == self.unfinished.1 => {
+                    self.unfinished.0.extend(bytes);
+                    self.unfinished.1 += 1;
+                }
+                Some(_) => return Err(Error::Astray(number)),
+                // A leader was cut off in the middle of any write that is unfinished.
+                None => self.unfinished = Default::default(),
+            }
+            if is_last {
+                writes.push(std::mem::take(&mut self.unfinished).0);
+                membership.position = number;
+            }
+            self.heard.1 = Some(record.leader);
+        }
+        if !writes.is_empty() {
+            self.replica.repeat(&writes, &self.end.membership)?;
+        }
+        self.heard.0 = Instant::now();
+        let progress = self.progress.get_or_insert_with(|| Progress::start(self.broker, self.log));
+        progress.position.store(self.end.membership.position, Ordering::Relaxed);
+        Ok(())
+    }
+}
+
+impl Progress {
+    fn start(broker: &Broker, log: &SharedLog) -> Self {
+        let position = Arc::<AtomicU64>::default();
+        let (client, subject, own) =
+            (broker.client.clone(), log.progress_subject.clone(), Arc::clone(&position));
+        let task = broker.runtime.spawn(async move {
+            loop {
+                let position = own.load(Ordering::Relaxed).to_string();
+                // The next one makes up for any that is lost.
+                let _ = client.publish(subject.clone(), position.into()).await;
+                tokio::time::sleep(BEAT_PERIOD).await;
+            }
+        });
+        Self { position, task }
+    }
+}
+
+impl Drop for Progress {
+    fn drop(&mut self) {
+        self.task.abort();
+    }
+}

@@ -1,0 +1,106 @@
+//! A consumer that gives a subject's messages in order, or fails.
+//!
+//! JetStream is told of no progress. Whoever reads keeps a place of its own, and replaces a cursor
+//! that has failed with one that starts there.
+
+use std::time::Duration;
+
+use async_nats::jetstream::consumer::{AckPolicy, DeliverPolicy, PullConsumer, pull};
+use async_nats::jetstream::stream::Stream;
+use axum::body::Bytes;
+use futures_util::StreamExt;
+use tokio::time::timeout;
+
+use super::place::Place;
+use super::{Broker, Error, failed};
+
+const BATCH_MESSAGES: usize = 8192;
+/// Twice the largest message, if that is more.
+const BATCH_BYTES: usize = 4 << 20;
+/// How long a request for what is ready stays open.
+const MOMENT: Duration = Duration::from_millis(1);
+/// How late a server may be with a message, or with its word that there is none.
+const SILENCE: Duration = Duration::from_secs(2);
+/// JetStream removes a consumer that has been left for this long.
+const CONSUMER_LIFE: Duration = Duration::from_secs(30);
+
+/// After an error, or a call that was cancelled, it can only be dropped.
+pub(crate) struct Cursor {
+    consumer: PullConsumer,
+    delivered: u64,
+}
+
+impl Cursor {
+    pub(crate) async fn open(
+        stream: &Stream,
+        subject: &str,
+        start: DeliverPolicy,
+    ) -> Result<Self, Error> {
+        let config = pull::Config {
+            deliver_policy: start,
+            filter_subject: subject.to_owned(),
+            ack_policy: AckPolicy::None,
+            inactive_threshold: CONSUMER_LIFE,
+            memory_storage: true,
+            num_replicas: 1,
+            ..pull::Config::default()
+        };
+        Ok(Self { consumer: stream.create_consumer(config).await.map_err(failed)?, delivered: 0 })
+    }
+
+    /// The messages that are ready or, if there are none, one that comes within `wait`.
+    pub(crate) async fn next(
+        &mut self,
+        broker: &Broker,
+        wait: Option<Duration>,
+    ) -> Result<Vec<(Place, Bytes)>, Error> {
+        let most_bytes = BATCH_BYTES.max(2 * broker.client.server_info().max_payload);
+        let ready = self.consumer.fetch().max_messages(BATCH_MESSAGES).max_bytes(most_bytes);
+        let ready = ready.expires(MOMENT).messages().await.map_err(failed)?;
+        match (self.collect(ready, MOMENT).await?, wait) {
+            (messages, Some(wait)) if messages.is_empty() => {
+                let next = self.consumer.batch().max_messages(1).expires(wait).messages();
+                self.collect(next.await.map_err(failed)?, wait).await
+            }
+            (messages, _) => Ok(messages),
+        }
+    }
+
+    /// Whether every message has been given. Silence alone is also how it looks when the last ones
+    /// were lost on their way.
+    pub(crate) async fn is_drained(&self) -> Result<bool, Error> {
+        let info = self.consumer.get_info().await.map_err(failed)?;
+        match info.delivered.consumer_sequence == self.delivered {
+            true => Ok(info.num_pending == 0),
+            false => Err(lost()),
+        }
+    }
+
+    async fn collect(
+        &mut self,
+        mut batch: pull::Batch,
+        wait: Duration,
+    ) -> Result<Vec<(Place, Bytes)>, Error> {
+        let mut messages = Vec::new();
+        loop {
+            let next = timeout(wait + SILENCE, batch.next()).await.map_err(|_| failed("no answer"));
+            let message = match next.and_then(|next| next.transpose().map_err(failed)) {
+                Ok(Some(message)) => message,
+                // An error is also how a request ends when it reaches its bytes.
+                Err(error) if messages.is_empty() => return Err(error),
+                Ok(None) | Err(_) => return Ok(messages),
+            };
+            let info = message.info().map_err(failed)?;
+            self.delivered += 1;
+            if info.consumer_sequence != self.delivered {
+                return Err(lost());
+            }
+            let time = info.published.unix_timestamp_nanos();
+            messages.push((Place { number: info.stream_sequence, time }, message.payload.clone()));
+        }
+    }
+}
+
+fn lost() -> Error {
+    failed("some messages did not arrive")
+}

@@ -1,0 +1,80 @@
+//! What a write does to a directory, as the log carries it.
+
+use std::ops::Range;
+
+use sworn_policy::Erasure;
+use sworn_query::codec::{Malformed, Reader, Writer};
+
+use super::{Log, Membership};
+use crate::catalogue::Catalogue;
+use crate::error::Error;
+use crate::segments::Segments;
+
+const VERSION: u8 = 1;
+
+/// What a write has done so far, apart from the catalogue.
+#[derive(Default)]
+pub(crate) struct Effect {
+    /// The bytes that it has added to each segment.
+    pub(crate) extents: Vec<(i64, Range<u64>)>,
+    /// What it has added to the journal.
+    pub(crate) erasures: Vec<Erasure>,
+    /// Whether it has deleted a segment.
+    pub(crate) has_spent: bool,
+    /// Whether a producer waits to hear that rows are safe.
+    pub(crate) takes_rows: bool,
+}
+
+/// A write that came from the log.
+pub(super) struct Received<'a> {
+    /// For each segment, its number, where the new bytes begin, and those bytes.
+    pub(super) extents: Vec<(i64, u64, &'a [u8])>,
+    pub(super) erasures: Vec<Erasure>,
+    pub(super) has_spent: bool,
+    pub(super) rows: &'a [u8],
+}
+
+impl Effect {
+    /// Commits `catalogue`, whose changed `rows` these are, once the write is in `log`.
+    pub(crate) fn commit(
+        &self,
+        catalogue: &Catalogue,
+        rows: &[u8],
+        segments: &Segments,
+        log: &dyn Log,
+    ) -> Result<(), Error> {
+        let sizes = self.extents.iter().map(|(_, range)| range.end - range.start);
+        let (bytes, most) = (sizes.sum::<u64>() + rows.len() as u64, log.most_bytes());
+        if rows.is_empty() {
+            return catalogue.commit();
+        } else if bytes > most {
+            return Err(Error::TooLargeForLog { bytes, most });
+        }
+        let mut w = Writer(Vec::with_capacity(bytes as usize + 1024));
+        w.byte(VERSION);
+        w.size(self.extents.len());
+        for (id, range) in &self.extents {
+            w.int(*id);
+            w.uint(range.start);
+            w.bytes(&segments.stored(*id, range.clone())?);
+        }
+        w.list(&self.erasures, Erasure::encode);
+        w.flag(self.has_spent);
+        w.bytes(rows);
+        let commit = |after: &Membership| after.store(catalogue).and_then(|()| catalogue.commit());
+        log.append(&w.0, self.takes_rows, &commit)
+    }
+}
+
+impl<'a> Received<'a> {
+    pub(super) fn decode(r: &mut Reader<'a>) -> Result<Self, Malformed> {
+        r.version("write in the log", VERSION)?;
+        let most = r.rest().len();
+        Ok(Self {
+            extents: r.list(most, |r| Ok((r.int()?, r.uint()?, r.bytes()?)))?,
+            erasures: r.list(most, Erasure::decode)?,
+            has_spent: r.flag()?,
+            rows: r.bytes()?,
+        })
+    }
+}

@@ -1,0 +1,84 @@
+//! Repeating the writes that another node made.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use sworn_query::codec::Reader;
+
+use super::Membership;
+use super::effect::Received;
+use super::rows::Statements;
+use crate::catalogue::{self, Catalogue, Pool, micros};
+use crate::error::Error;
+use crate::journal;
+use crate::lock::WriteLock;
+use crate::segments::Segments;
+use crate::transaction::sweep;
+
+/// The directory of a node that does not lead.
+pub struct Replica<'a> {
+    lock: &'a WriteLock,
+    pool: Arc<Pool>,
+    statements: Statements,
+}
+
+impl<'a> Replica<'a> {
+    /// The directory that `lock` is on.
+    pub fn new(lock: &'a WriteLock) -> Result<Self, Error> {
+        let pool = Pool::without_triggers(&lock.store().dir().join(catalogue::FILE));
+        Ok(Self { lock, statements: Statements::of(&pool.read()?)?, pool })
+    }
+
+    /// Makes `writes` in one commit. They leave the directory at `after`.
+    pub fn repeat(&self, writes: &[Vec<u8>], after: &Membership) -> Result<(), Error> {
+        let writes = writes.iter().map(|write| Reader::whole(write, Received::decode));
+        let (writes, dir) = (writes.collect::<Result<Vec<_>, _>>()?, self.lock.store().dir());
+        let erasures = Vec::from_iter(writes.iter().flat_map(|write| write.erasures.clone()));
+        self.extend_segments(&writes)?;
+        if !erasures.is_empty() {
+            journal::append(dir, &erasures)?;
+        }
+
+        // The leader's word that it has emptied its write-ahead log says nothing of this one.
+        let catalogue = self.pool.write()?;
+        let mut deadlines = vec![purge_deadline(&catalogue)?];
+        for write in &writes {
+            self.statements.repeat(write.rows, &catalogue)?;
+            deadlines.push(purge_deadline(&catalogue)?);
+        }
+        catalogue
+            .run("UPDATE directory SET purge_by = ?", [deadlines.into_iter().flatten().min()])?;
+        after.store(&catalogue)?;
+        catalogue.commit()?;
+
+        if !erasures.is_empty() {
+            journal::pass_on(dir, &erasures);
+        }
+        if writes.iter().any(|write| write.has_spent) { sweep(self.lock.store()) } else { Ok(()) }
+    }
+
+    /// Empties the catalogue's write-ahead log, if that is due. The leader purges the segments.
+    pub fn purge(&self) -> Result<(), Error> {
+        let (deadline, now) = (purge_deadline(&self.pool.read()?)?, self.lock.moment()?.now);
+        if deadline.is_some_and(|it| it <= micros(now)) { self.lock.empty_log() } else { Ok(()) }
+    }
+
+    fn extend_segments(&self, writes: &[Received<'_>]) -> Result<(), Error> {
+        let (segments, mut open) = (Segments::new(self.lock.store().dir()), BTreeMap::new());
+        for &(id, start, bytes) in writes.iter().flat_map(|write| &write.extents) {
+            // An extent ends on a page, so the next one begins where it ended.
+            let mut segment = open.remove(&id).map_or_else(|| segments.extend(id, start), Ok)?;
+            if segment.append(bytes)? != start {
+                return Err(Error::Damaged(format!("the log skips bytes of segment {id}")));
+            }
+            open.insert(id, segment);
+        }
+        let has_new_files = open.values().any(|segment| segment.start == 0);
+        open.into_values().try_for_each(|segment| segment.finish().map(drop))?;
+        if has_new_files { segments.sync() } else { Ok(()) }
+    }
+}
+
+fn purge_deadline(catalogue: &Catalogue) -> Result<Option<i64>, Error> {
+    Ok(catalogue.value("SELECT purge_by FROM directory", [])?.flatten())
+}
