@@ -68,6 +68,8 @@ impl NodeFlags {
         })?;
         let access =
             self.nats.access().map_err(|it| it.and("this directory is a node of a cluster"))?;
+        // After `start_again`, the process would be listed as "exe".
+        let _ = rustix::thread::set_name(c"sworn");
         Ok(Some(Part { access, address, on_loss: start_again }))
     }
 }

@@ -138,10 +138,7 @@ impl Serve {
             .collect::<Result<Vec<_>, Failure>>()?;
         urls.extend(listener.own_urls());
         let hosts = Hosts::new(listener.address(), &urls);
-        let part = self.cluster.part(lock.store(), &listener)?;
-        // Each node would keep a ledger of its own, and a report could be counted in two.
-        let reports = part.is_none().then(|| listener.address());
-        if let Some(part) = part {
+        if let Some(part) = self.cluster.part(lock.store(), &listener)? {
             tracing::info!("node listening on {} with the key {key}", listener.url());
             part.await_lease(&lock, &listener)?;
         }
@@ -151,7 +148,7 @@ impl Serve {
             watchers: self.watchers.max_watchers as usize,
             queue_bytes: usize::from(self.max_queue) << 20,
         };
-        let controller = crate::collect::start_within_publisher(&store, reports);
+        let controller = crate::collect::start_within_publisher(&store, listener.address());
         let (key, authorities) =
             (internal::public_key(store.key().clone()), self.authorities.read()?);
         Ok(node.serve(listener, limits, |routes, api| {

@@ -138,7 +138,7 @@ impl<'r> FirstPass<'_, 'r> {
                 study.resume(rest.start);
                 let part = chunk.slice(rest.clone());
                 match part.scan_joined(rules, &mut study) {
-                    Err(fault) if fault.problem.can_be_skipped() => {
+                    Err(fault) if source.can_skip(&fault) => {
                         rest.start = part.bad_record(&fault).0.end
                     }
                     outcome => return Ok((study, outcome.is_ok())),
@@ -226,8 +226,7 @@ impl<'r> FirstPass<'_, 'r> {
         fault: Fault,
         sweep: &mut Sweep<'_>,
     ) -> Result<(), Error> {
-        let Some(set_aside) = self.set_aside.as_mut().filter(|_| fault.problem.can_be_skipped())
-        else {
+        let Some(set_aside) = self.set_aside.as_mut().filter(|_| source.can_skip(&fault)) else {
             return Err(part.bad_row(fault));
         };
         let ((range, text), file) = (part.bad_record(&fault), source.input.name());
@@ -274,6 +273,11 @@ impl<'r> Sweep<'r> {
 }
 
 impl Source {
+    /// A file past a limit can be mended, but a message would stop its subject for good.
+    fn can_skip(&self, fault: &Fault) -> bool {
+        fault.problem.can_be_skipped() || self.input.is_messages()
+    }
+
     fn ask(&self, Question { column, example, doubt }: Question) -> Error {
         let (file, problem) =
             (self.input.name(), Problem::Ambiguous { column, value: example.text, doubt });

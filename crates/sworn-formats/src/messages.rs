@@ -3,6 +3,7 @@
 use serde_json::value::RawValue;
 
 use crate::input::{Input, Known};
+use crate::record::MAX_RECORD_BYTES;
 
 /// Stands for a line end in a message that is not JSON. It keeps such a message on one line, and
 /// cannot make JSON of it.
@@ -26,7 +27,9 @@ impl Input {
             };
             for row in rows {
                 let unbroken = |&byte| if matches!(byte, b'\r' | b'\n') { line_end } else { byte };
-                lines.extend(row.iter().map(unbroken).chain([b'\n']));
+                // That is enough for it to be refused, and lets the next row be found.
+                let row = row.iter().take(MAX_RECORD_BYTES + 1);
+                lines.extend(row.map(unbroken).chain([b'\n']));
                 numbers.push(number);
             }
         }

@@ -35,7 +35,7 @@ pub use cosigning::WitnessAddress;
 pub use listen::{Listener, TlsFiles};
 pub use reconcile::{Reference, reconcile};
 use sworn_client::internal::Server;
-use sworn_store::{Observer, Sealing, Store, Stream, WriteLock};
+use sworn_store::{Observer, Sealing, Step, Store, Stream, WriteLock};
 pub use witness::Witness;
 pub use writing::{read_consents, survey_options};
 
@@ -83,10 +83,19 @@ pub enum Error {
     #[error("cannot start the server: {0}")]
     Runtime(#[from] io::Error),
     #[error(
-        "this node cannot go on from entry {0} of its cluster's log, which has dropped writes that the node lacks, \
-         or lost some that it has; make its directory again with `sworn cluster add` on another node"
+        "this node cannot read entry {0} of its cluster's log, which has dropped writes that the node lacks; \
+         make its directory again with `sworn cluster add` on another node"
     )]
-    Astray(u64),
+    Behind(u64),
+    #[error(
+        "this node has a write, entry {0}, that its cluster's log has lost; keep this directory, \
+         restore a backup of the node that got furthest, and found a new cluster from that"
+    )]
+    Ahead(u64),
+    #[error(
+        "another node has writes that the cluster's log has lost, and stopped it at entry {0}; that node's own log says what to do"
+    )]
+    Halted(u64),
     #[error(transparent)]
     Nats(#[from] nats::Error),
     #[error(transparent)]
@@ -173,11 +182,19 @@ impl Node {
         } else {
             None
         };
-        let stop = move || {
+        let stop = || {
             board.close();
             committer.iter().for_each(Committer::stop);
         };
-        Ok(listener.serve(routes::router(self, limits, extend), stop)?)
+        listener.serve(routes::router(self, limits, extend), stop)?;
+        // A cluster's node may never lead again, and its audit events would wait for that.
+        if let Some(committer) = &committer
+            && committer.lock.store().spooled_bytes() > 0
+            && let Err(error) = committer.write(|sealing| sealing.take(Step::Audit))
+        {
+            tracing::warn!("cannot seal the last audit events: {error}");
+        }
+        Ok(())
     }
 }
 

@@ -28,7 +28,7 @@ impl Store {
         files::create_empty_dir(to)?;
         // Before the snapshot, so that no erasure falls between the two.
         if self.is_publisher() {
-            journal::link(self.dir(), to)?;
+            journal::link(self.dir(), to, self.membership()?.is_none())?;
         }
         self.copy(to, |catalogue| {
             // With the log's key, a backup would open all that is written after it.

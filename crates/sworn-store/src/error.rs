@@ -47,8 +47,8 @@ pub enum Error {
     #[error("no rows were stored, as {0} and one disk could lose them")]
     Unshared(&'static str),
     #[error(
-        "the write takes {} MiB of the cluster's log, which allows {} MiB; make it in parts, or raise the log's max_bytes",
-        bytes.div_ceil(1 << 20), most >> 20
+        "the write takes {} KiB of the cluster's log, which allows {} KiB; raise the log's max_bytes, or send rows in parts",
+        bytes.div_ceil(1 << 10), most >> 10
     )]
     TooLargeForLog { bytes: u64, most: u64 },
     #[error("there is no stream named {0:?}; SHOW STREAMS lists those that there are")]

@@ -36,18 +36,26 @@ fn append_to(path: &Path, entries: &[Erasure]) -> Result<(), Error> {
     entries.iter().try_for_each(append).and_then(|()| file.sync_data()).map_err(at(path))
 }
 
-/// Gives a new backup the entries so far, and has later ones passed on to it.
-pub(crate) fn link(data: &Path, backup: &Path) -> Result<(), Error> {
+/// Gives a new backup the entries so far, and has later ones passed on to it. Unless the directory
+/// `sees_all`, which a cluster's node may not, neither journal is listed as one to rely on.
+pub(crate) fn link(data: &Path, backup: &Path, sees_all: bool) -> Result<(), Error> {
     let absolute = |dir: &Path| dir.canonicalize().map(|dir| dir.join(JOURNAL)).map_err(at(dir));
     let (own, copy) = (absolute(data)?, absolute(backup)?);
     [&own, &copy].into_iter().try_for_each(|path| append_to(path, &[]))?;
-    for (dir, path) in [(data, &copy), (backup, &own), (backup, &copy)] {
+    let relied_on = [(backup, &own), (backup, &copy)].into_iter().filter(|_| sees_all);
+    for (dir, path) in relied_on.chain([(data, &copy)]) {
         let file = files::open_lines(&dir.join(OTHERS))?;
         files::append_line(&file, path.as_os_str().as_bytes())
             .and_then(|()| file.sync_data())
             .map_err(at(dir))?;
     }
     append_to(&copy, &read(&own)?)
+}
+
+/// Gives a cluster's new node the entries so far.
+pub(crate) fn copy(data: &Path, node: &Path) -> Result<(), Error> {
+    let own = data.join(JOURNAL);
+    if own.exists() { append(node, &read(&own)?) } else { Ok(()) }
 }
 
 /// The entries that a restored directory can find, with those in the files that are `named`, in

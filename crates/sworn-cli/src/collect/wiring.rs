@@ -20,15 +20,13 @@ pub(super) struct Directory(pub(super) Arc<Store>);
 /// A publisher over HTTP.
 pub(super) struct Remote(pub(super) Producer);
 
-/// Starts the controller of a publisher, and an aggregator if that has an `address`.
-pub(crate) fn start_within_publisher(
-    store: &Arc<Store>,
-    address: Option<SocketAddr>,
-) -> Controller {
+/// Starts the controller of a publisher that listens at `address`, and any aggregator.
+pub(crate) fn start_within_publisher(store: &Arc<Store>, address: SocketAddr) -> Controller {
     let directory = Directory(Arc::clone(store));
     let controller = Controller::new(directory.clone());
     controller.keep_up();
-    match address.map(|address| Aggregator::start(address, directory)) {
+    let takes_reports = directory.takes_reports().is_ok_and(|takes| takes);
+    match takes_reports.then(|| Aggregator::start(address, directory)) {
         Some(Ok(aggregator)) => aggregator.adopt_all(controller.clone(), store.dir().join(LEDGERS)),
         Some(Err(error)) => tracing::warn!("edges cannot report here: {error}"),
         None => {}
@@ -101,6 +99,11 @@ impl Vault for Directory {
     fn is_superuser(&self, token: &str) -> Result<bool, Error> {
         let user = self.0.snapshot().and_then(|snapshot| snapshot.user(token)).map_err(failure)?;
         Ok(user.is_some_and(|user| user.is_superuser))
+    }
+
+    /// Each of a cluster's nodes would keep a ledger of its own, and a report could be in two.
+    fn takes_reports(&self) -> Result<bool, Error> {
+        Ok(self.0.membership().map_err(failure)?.is_none())
     }
 }
 

@@ -89,7 +89,7 @@ fn start_publisher(
     let lock = serve::lock(&Store::publisher(data)?)?;
     let store = Arc::clone(lock.store());
     let node = Node::publisher(lock, Vec::new(), listener.own_urls())?;
-    let controller = collect::start_within_publisher(&store, Some(listener.address()));
+    let controller = collect::start_within_publisher(&store, listener.address());
     let (orders, liar) = (controller.routes(), liar.clone());
     spawn("publisher", move || {
         node.serve(listener, LIMITS, |routes, _| liar.starve(routes).merge(orders))

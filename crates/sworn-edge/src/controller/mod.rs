@@ -41,6 +41,9 @@ pub trait Vault: Send + Sync {
 
     /// Whether the holder of a user's token may give orders.
     fn is_superuser(&self, token: &str) -> Result<bool, Error>;
+
+    /// Whether its server has an aggregator, for the applications that name no other.
+    fn takes_reports(&self) -> Result<bool, Error>;
 }
 
 /// It holds nothing but its vault, so any number of processes can be the controller of one.

@@ -64,6 +64,11 @@ impl Controller {
         let app = App::parse(file)?;
         let (name, budget) = (&app.name, Budget::of(&app));
         budget.check()?;
+        if app.aggregator.is_none() && !self.vault.takes_reports()? {
+            return Err(Error::Invalid(
+                "a cluster's nodes take no reports; give the file a line aggregator = \"HOST:PORT\", and run `sworn aggregator` there".into(),
+            ));
+        }
         let version = fresh(&app, file);
         loop {
             let (old, now) = (self.find(name)?, SystemTime::now());

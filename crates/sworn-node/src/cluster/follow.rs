@@ -1,20 +1,21 @@
 //! A node that repeats the leader's writes, until the log is quiet and it takes the lease.
 
-use std::sync::Arc;
-use std::sync::atomic::{AtomicU64, Ordering};
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use async_nats::jetstream::consumer::DeliverPolicy;
 use axum::body::Bytes;
 use sworn_store::{Membership, Replica};
-use tokio::task::JoinHandle;
 
 use super::log::{End, SharedLog};
-use super::record::{Record, WritePart};
+use super::progress::Progress;
+use super::record::{HALT, Record, WritePart};
 use super::relay::Relay;
-use super::{BEAT_PERIOD, LEASE, Trouble};
+use super::{LEASE, Trouble};
 use crate::Error;
 use crate::nats::{self, Broker, Cursor, failed, stored_message};
+
+/// Longer than the time between two beats, so that a request seldom ends just as one comes.
+const WAIT: Duration = Duration::from_millis(400);
 
 pub(super) struct Following<'a> {
     replica: Replica<'a>,
@@ -30,13 +31,7 @@ pub(super) struct Following<'a> {
     heard: (Instant, Option<String>),
     /// Where the log ended when this node began. An earlier entry may name an earlier leader.
     present: Option<u64>,
-    progress: Option<Progress>,
-}
-
-/// Keeps telling the leader which write this node has, whatever else it is busy with.
-struct Progress {
-    position: Arc<AtomicU64>,
-    task: JoinHandle<()>,
+    progress: Progress,
 }
 
 impl<'a> Following<'a> {
@@ -57,7 +52,7 @@ impl<'a> Following<'a> {
             unfinished: Default::default(),
             heard: (Instant::now(), None),
             present: None,
-            progress: None,
+            progress: Progress::start(broker, log),
         }
     }
 
@@ -82,7 +77,7 @@ impl<'a> Following<'a> {
     /// Takes the entries that are ready or, after a quiet lease, tries to lead.
     fn step(&mut self) -> Result<bool, Error> {
         let mut cursor = self.cursor.take().map_or_else(|| self.resume(), Ok)?;
-        let entries = self.broker.run(cursor.next(self.broker, Some(BEAT_PERIOD)))?;
+        let entries = self.broker.run(cursor.next(self.broker, Some(WAIT)))?;
         if !entries.is_empty() {
             self.take(entries.into_iter().map(|(place, entry)| (place.number, entry)))?;
         } else if self.heard.0.elapsed() > LEASE {
@@ -99,23 +94,30 @@ impl<'a> Following<'a> {
         Ok(false)
     }
 
-    /// A cursor after the last entry that was taken, if the log still continues from that.
+    /// A cursor after the last entry that was taken, if the log still has the directory's last write.
     fn resume(&mut self) -> Result<Cursor, Error> {
-        let (End { number, membership }, stream) = (&self.end, &self.log.stream);
+        let (Membership { position, key, .. }, stream) = (&self.end.membership, &self.log.stream);
         let last = self.broker.run(self.log.last_number())?;
-        if last < *number {
-            let why =
-                format!("the log ends at entry {last}, and this node has seen entry {number}");
-            return Err(failed(why).into());
-        }
-        if *number > 0
-            && let Some(entry) = self.broker.run(stored_message(stream, *number))?
-            && !Record::leads_to(&entry.payload, &membership.key)
+        if last < *position {
+            // A node that lacks the write would otherwise lead, and vouch for an older state. If the
+            // server's figure was only out of date, the entry is refused.
+            return Err(match self.log.append(self.broker, last, &Bytes::from_static(HALT))? {
+                true => Error::Ahead(*position),
+                false => failed(format!("the log seems to end before entry {position}")).into(),
+            });
+        } else if *position > 0
+            && let Some(entry) = self.broker.run(stored_message(stream, *position))?
+            && !Record::leads_to(&entry.payload, key)
         {
-            return Err(Error::Astray(*number));
+            return Err(Error::Ahead(*position));
+        }
+        // Beats that the log has lost changed nothing.
+        if last < self.end.number {
+            (self.end.number, self.unfinished, self.present) =
+                (*position, Default::default(), None);
         }
         self.present.get_or_insert(last);
-        let start = DeliverPolicy::ByStartSequence { start_sequence: number + 1 };
+        let start = DeliverPolicy::ByStartSequence { start_sequence: self.end.number + 1 };
         Ok(self.broker.run(Cursor::open(stream, &self.log.subject, start))?)
     }
 
@@ -125,7 +127,10 @@ impl<'a> Following<'a> {
         let mut writes = Vec::new();
         for (number, entry) in entries {
             let membership = &mut self.end.membership;
-            let record = Record::open(&entry, &membership.key).or(Err(Error::Astray(number)))?;
+            if entry == HALT {
+                return Err(Error::Halted(number));
+            }
+            let record = Record::open(&entry, &membership.key).or(Err(Error::Behind(number)))?;
             (self.end.number, membership.key) = (number, record.key_after(&membership.key));
             let is_last = record.part.as_ref().is_some_and(|part| part.nonce.is_some());
             match record.part {
@@ -134,7 +139,7 @@ impl<'a> Following<'a> {
                     self.unfinished.0.extend(bytes);
                     self.unfinished.1 += 1;
                 }
-                Some(_) => return Err(Error::Astray(number)),
+                Some(_) => return Err(Error::Behind(number)),
                 // A leader was cut off in the middle of any write that is unfinished.
                 None => self.unfinished = Default::default(),
             }
@@ -145,34 +150,11 @@ impl<'a> Following<'a> {
             self.heard.1 = Some(record.leader);
         }
         if !writes.is_empty() {
+            self.progress.note_busy();
             self.replica.repeat(&writes, &self.end.membership)?;
         }
         self.heard.0 = Instant::now();
-        let progress = self.progress.get_or_insert_with(|| Progress::start(self.broker, self.log));
-        progress.position.store(self.end.membership.position, Ordering::Relaxed);
+        self.progress.note(self.end.membership.position);
         Ok(())
-    }
-}
-
-impl Progress {
-    fn start(broker: &Broker, log: &SharedLog) -> Self {
-        let position = Arc::<AtomicU64>::default();
-        let (client, subject, own) =
-            (broker.client.clone(), log.progress_subject.clone(), Arc::clone(&position));
-        let task = broker.runtime.spawn(async move {
-            loop {
-                let position = own.load(Ordering::Relaxed).to_string();
-                // The next one makes up for any that is lost.
-                let _ = client.publish(subject.clone(), position.into()).await;
-                tokio::time::sleep(BEAT_PERIOD).await;
-            }
-        });
-        Self { position, task }
-    }
-}
-
-impl Drop for Progress {
-    fn drop(&mut self) {
-        self.task.abort();
     }
 }

@@ -1,20 +1,21 @@
-//! The node that has the lease: its writes and beats, and how far behind it the others may be.
+//! The node that has the lease: its writes and its beats.
 
-use std::collections::VecDeque;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant, SystemTime};
 
-use futures_util::StreamExt;
 use sworn_store::{Log, LogKey, Membership, Store, WriteLock};
+use tokio::task::JoinHandle;
 
 use super::log::{End, SharedLog};
+use super::progress::Followers;
 use super::record::{Record, WritePart};
-use super::{BEAT_PERIOD, Part};
+use super::{BEAT_PERIOD, Part, hold};
 use crate::Error;
-use crate::nats::{Broker, failed};
+use crate::listen::stop_signal;
+use crate::nats::Broker;
 
-/// Rows are taken only while another node has been heard from within this time.
-const COMPANY: Duration = Duration::from_secs(5);
+/// A purge moves up to a whole segment in one write, so a log should allow at least this.
+const SEGMENT_WRITE_BYTES: u64 = 80 << 20;
 /// A write is held in memory, by every node.
 const MAX_WRITE_BYTES: u64 = 2 << 30;
 
@@ -26,15 +27,9 @@ struct Leading {
     /// Held from before an entry is added until the directory has caught up with it. So no beat
     /// comes within a write, or vouches for a directory that lacks one.
     end: Mutex<(End, Instant)>,
-    followers: Arc<Mutex<Followers>>,
-}
-
-/// What the other nodes have said.
-#[derive(Default)]
-struct Followers {
-    heard: Option<Instant>,
-    /// The position and the size of each write that none of them has yet.
-    unshared: VecDeque<(u64, u64)>,
+    followers: Arc<Followers>,
+    /// Finishes when the process is told to stop.
+    stop: JoinHandle<()>,
 }
 
 /// Has every write under `lock` go through `log`, whose `end` is a beat of this node's.
@@ -45,26 +40,16 @@ pub(super) fn start(
     end: End,
     part: Part,
 ) -> Result<(), Error> {
-    let followers = Arc::<Mutex<Followers>>::default();
-    let subscribe =
-        async { broker.client.subscribe(log.progress_subject.clone()).await.map_err(failed) };
-    let (mut reports, heard) = (broker.run(subscribe)?, Arc::clone(&followers));
-    broker.runtime.spawn(async move {
-        while let Some(report) = reports.next().await {
-            let position = str::from_utf8(&report.payload).ok().and_then(|it| it.parse().ok());
-            position.into_iter().for_each(|position| hold(&heard).note(position));
-        }
-    });
+    let followers = Followers::listen(&broker, &log)?;
+    let stop = broker.runtime.spawn(broker.runtime.block_on(async { stop_signal() })?);
     let (store, end) = (Arc::clone(lock.store()), Mutex::new((end, Instant::now())));
-    let leading = Arc::new(Leading { store, broker, log, part, end, followers });
+    let leading = Arc::new(Leading { store, broker, log, part, end, followers, stop });
     leading.beat(Duration::ZERO);
     lock.replicate(Arc::clone(&leading) as Arc<dyn Log>);
-
-    // A follower that is there speaks at once, and the first rows should not be refused meanwhile.
-    let start = Instant::now();
-    while hold(&leading.followers).heard.is_none() && start.elapsed() < 2 * BEAT_PERIOD {
-        std::thread::sleep(BEAT_PERIOD / 25);
+    if leading.most_bytes() < SEGMENT_WRITE_BYTES {
+        tracing::warn!("the log's max_bytes is so small that removed rows may not be purged");
     }
+    leading.followers.await_first();
     std::thread::spawn(move || {
         loop {
             leading.beat(BEAT_PERIOD / 2);
@@ -100,7 +85,7 @@ impl Leading {
 
     fn give_up(&self, why: impl std::fmt::Display) -> ! {
         tracing::warn!("this node no longer leads: {why}");
-        (self.part.on_loss)()
+        if self.stop.is_finished() { std::process::exit(1) } else { (self.part.on_loss)() }
     }
 }
 
@@ -116,9 +101,10 @@ impl Log for Leading {
         takes_rows: bool,
         commit: &dyn Fn(&Membership) -> Result<(), sworn_store::Error>,
     ) -> Result<(), sworn_store::Error> {
-        // Erasure, expiry and the end of a grant must not wait for another node.
-        if takes_rows {
-            hold(&self.followers).admit(self.most_bytes())?;
+        // Erasure, expiry and the end of a grant must not depend on another node.
+        match takes_rows {
+            true => self.followers.admit(self.most_bytes())?,
+            false => self.followers.await_room(self.most_bytes()),
         }
         let (nonce, mut end, now) = (LogKey::nonce()?, hold(&self.end), SystemTime::now());
         let parts = write.chunks(Record::part_bytes(SharedLog::entry_bytes(&self.broker)));
@@ -128,34 +114,10 @@ impl Log for Leading {
             self.add(&mut end, Some(WritePart { number, bytes: bytes.to_vec(), nonce }));
         }
         end.0.membership.position = end.0.number;
-        hold(&self.followers).unshared.push_back((end.0.number, write.len() as u64));
+        self.followers.expect(end.0.number, write.len() as u64);
         // The write has happened, and as a follower this node will get it from the log.
         commit(&end.0.membership).unwrap_or_else(|error| self.give_up(error));
         self.store.vouch_until(now.into());
         Ok(())
     }
-}
-
-impl Followers {
-    fn note(&mut self, position: u64) {
-        self.heard = Some(Instant::now());
-        self.unshared.retain(|(own, _)| *own > position);
-    }
-
-    /// Refuses rows that would be lost with this node's disk: the log is of use only to a node that
-    /// has its key, and only until it drops what that node has yet to read.
-    fn admit(&self, most_bytes: u64) -> Result<(), sworn_store::Error> {
-        let why = if self.heard.is_none_or(|heard| heard.elapsed() > COMPANY) {
-            "no other node is following"
-        } else if self.unshared.iter().map(|(_, bytes)| bytes).sum::<u64>() > most_bytes {
-            "the other nodes are too far behind"
-        } else {
-            return Ok(());
-        };
-        Err(sworn_store::Error::Unshared(why))
-    }
-}
-
-fn hold<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }

@@ -9,9 +9,11 @@
 mod follow;
 mod lead;
 mod log;
+mod progress;
 mod record;
 mod relay;
 
+use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
 use sworn_store::{Replica, WriteLock};
@@ -82,4 +84,8 @@ impl Trouble {
         self.0 = Some(why);
         std::thread::sleep(BEAT_PERIOD);
     }
+}
+
+fn hold<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }

@@ -8,6 +8,9 @@ const VERSION: u8 = 1;
 /// More than an entry takes besides its part's bytes, with the headers that NATS adds.
 const OVERHEAD_BYTES: usize = 1024;
 
+/// An entry that no node goes past.
+pub(super) const HALT: &[u8] = b"\0halt";
+
 /// A beat, or a part of a write.
 pub(super) struct Record {
     /// Where the node that added it listens.

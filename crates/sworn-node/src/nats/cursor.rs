@@ -17,10 +17,10 @@ use super::{Broker, Error, failed};
 const BATCH_MESSAGES: usize = 8192;
 /// Twice the largest message, if that is more.
 const BATCH_BYTES: usize = 4 << 20;
-/// How long a request for what is ready stays open.
-const MOMENT: Duration = Duration::from_millis(1);
 /// How late a server may be with a message, or with its word that there is none.
 const SILENCE: Duration = Duration::from_secs(2);
+/// A server leaves that word out if a message comes just as a request ends.
+const SHORT_SILENCE: Duration = Duration::from_millis(100);
 /// JetStream removes a consumer that has been left for this long.
 const CONSUMER_LIFE: Duration = Duration::from_secs(30);
 
@@ -56,13 +56,13 @@ impl Cursor {
     ) -> Result<Vec<(Place, Bytes)>, Error> {
         let most_bytes = BATCH_BYTES.max(2 * broker.client.server_info().max_payload);
         let ready = self.consumer.fetch().max_messages(BATCH_MESSAGES).max_bytes(most_bytes);
-        let ready = ready.expires(MOMENT).messages().await.map_err(failed)?;
-        match (self.collect(ready, MOMENT).await?, wait) {
-            (messages, Some(wait)) if messages.is_empty() => {
-                let next = self.consumer.batch().max_messages(1).expires(wait).messages();
-                self.collect(next.await.map_err(failed)?, wait).await
-            }
-            (messages, _) => Ok(messages),
+        let ready = ready.messages().await.map_err(failed)?;
+        let messages = self.collect(ready, SILENCE).await?.ok_or_else(|| failed("no answer"))?;
+        let Some(wait) = wait.filter(|_| messages.is_empty()) else { return Ok(messages) };
+        let next = self.consumer.batch().max_messages(1).expires(wait).messages().await;
+        match self.collect(next.map_err(failed)?, wait + SHORT_SILENCE).await? {
+            Some(messages) => Ok(messages),
+            None => self.is_drained().await.map(|_| Vec::new()),
         }
     }
 
@@ -76,19 +76,20 @@ impl Cursor {
         }
     }
 
+    /// The messages of one request, unless the server says nothing at all for as long as `patience`.
     async fn collect(
         &mut self,
         mut batch: pull::Batch,
-        wait: Duration,
-    ) -> Result<Vec<(Place, Bytes)>, Error> {
+        patience: Duration,
+    ) -> Result<Option<Vec<(Place, Bytes)>>, Error> {
         let mut messages = Vec::new();
         loop {
-            let next = timeout(wait + SILENCE, batch.next()).await.map_err(|_| failed("no answer"));
-            let message = match next.and_then(|next| next.transpose().map_err(failed)) {
-                Ok(Some(message)) => message,
+            let message = match timeout(patience, batch.next()).await {
+                Ok(Some(Ok(message))) => message,
+                Err(_) if messages.is_empty() => return Ok(None),
                 // An error is also how a request ends when it reaches its bytes.
-                Err(error) if messages.is_empty() => return Err(error),
-                Ok(None) | Err(_) => return Ok(messages),
+                Ok(Some(Err(error))) if messages.is_empty() => return Err(failed(error)),
+                _ => return Ok(Some(messages)),
             };
             let info = message.info().map_err(failed)?;
             self.delivered += 1;

@@ -22,7 +22,7 @@ use crate::error::Error;
 use crate::lock::WriteLock;
 use crate::sealing::Sealing;
 use crate::store::Store;
-use crate::{files, keys};
+use crate::{files, journal, keys};
 
 /// Which cluster a directory is in, and how much of its log it has.
 #[derive(Clone)]
@@ -100,8 +100,9 @@ impl Store {
                 .store(&sealing.transaction.catalogue)?;
             sealing.commit()?;
         }
-        self.copy(to, |copy| copy.run("UPDATE cluster SET founds = 0", []).map(drop))
-            .map(|()| founds)
+        self.copy(to, |copy| copy.run("UPDATE cluster SET founds = 0", []).map(drop))?;
+        // After the snapshot, so that no erasure falls between the two.
+        journal::copy(self.dir(), to).map(|()| founds)
     }
 
     /// Lets heartbeats up to `time` be signed, as no other node led then and the directory has all

@@ -16,6 +16,9 @@ use crate::scene::{COUNT, Run, Scene, at, eventually, sales};
 const ORDERS: &str = "CREATE STREAM orders (ts TIMESTAMP, customer TEXT, note TEXT) \
     WITH (subject = 'customer', purposes = 'analytics', block = 64, grace = '1 second')";
 
+const BLOG: &str = "name = 'blog'\nmode = 'sealed'\npurpose = 'analytics'\naudience = 1000\n\
+    aggregator = '127.0.0.1:17404'\n[tasks]\nall = 'SELECT count(*) AS views FROM requests'";
+
 fn membership(scene: &Scene, dir: &str) -> Membership {
     Store::open(&scene.path(dir)).unwrap().membership().unwrap().unwrap()
 }
@@ -43,7 +46,10 @@ fn all_that_a_leader_wrote_outlasts_its_disk() {
     third.send_once("orders", "first", &orders()).unwrap();
     second.send("sales", sales(30_000).as_bytes()).unwrap();
     scene.ingest("");
-    scene.run(&format!("app apply --preset blog {}", nodes.at(2, &admin))).ok();
+    let apply = |what: &str| scene.run(&format!("app apply {what} {}", nodes.at(2, &admin)));
+    apply("--preset blog").fails(2, "a cluster's nodes take no reports");
+    scene.write("blog.toml", BLOG);
+    apply("blog.toml").ok();
     third.execute("DROP STREAM gone; REVOKE CONSENT ON orders FOR 'analytics' FROM 'c2'").unwrap();
     scene.run(&format!("subject erase c7 {}", nodes.at(1, &admin))).ok();
     assert_eq!(scene.query(COUNT, &nodes.at(2, &admin)).rows(), "32000");
@@ -73,6 +79,14 @@ fn all_that_a_leader_wrote_outlasts_its_disk() {
     nodes.restart(&scene, 0);
     assert_alike(&scene, &DIRECTORIES);
     assert_eq!(scene.query(COUNT, &nodes.at(0, &admin)).rows(), "32005");
+
+    // A leader that is stopped seals the reads that it has noted.
+    let leader = nodes.leader();
+    let server = nodes.servers[leader].as_mut().unwrap();
+    server.signal(Signal::TERM);
+    assert_eq!(server.end(), 0);
+    let reads = "SELECT count(*) > 0 FROM _audit WHERE who = 'lab'";
+    assert!(eventually(|| scene.query(reads, "--data pub").rows() == "true"));
 }
 
 #[test]
@@ -82,19 +96,25 @@ fn an_erasure_reaches_every_disk_and_leaves_no_key_to_the_log_before_it() {
         scene.sql(&format!("{ORDERS}; CREATE USER admin SUPERUSER")).ok().out.trim().to_owned();
     let Some(brokers) = Brokers::start(&scene, 1, "") else { return };
     let (nodes, mut nats) = (Nodes::start(&scene, &brokers), brokers.connect(0));
-    scene.run("backup copy --data third").ok();
     let before = membership(&scene, "pub");
     nodes.producer(1, &admin).send("orders", &orders()).unwrap();
     assert_alike(&scene, &DIRECTORIES);
     assert!(!holders(&scene.path("third"), &["FORGET-ME"]).is_empty());
+    scene.run("backup copy --data third").ok();
+    // It is moved away, and so hears of no erasure.
+    std::fs::rename(scene.path("copy"), scene.path("restored")).unwrap();
 
     scene.run(&format!("subject erase c7 {}", nodes.at(2, &admin))).ok();
     assert_alike(&scene, &DIRECTORIES);
     for dir in DIRECTORIES {
         assert!(eventually(|| holders(&scene.path(dir), &["FORGET-ME"]).is_empty()), "{dir}");
     }
-    assert!(std::fs::metadata(scene.path("copy/erasures.log")).unwrap().len() > 0);
-    assert!(Store::open(&scene.path("copy")).unwrap().membership().unwrap().is_none());
+    let restore =
+        |flags: &str| scene.run(&format!("reconcile --data restored --new-origin {flags}"));
+    restore("").fails(2, "name the newest erasures.log");
+    scene.run("cluster add fourth --data second").ok();
+    restore("--erasures fourth/erasures.log").ok();
+    assert_eq!(scene.query("SELECT count(*) FROM orders", "--data restored").rows(), "180");
 
     // An entry is its version, a mark of 16 bytes, and then what is encrypted.
     let after = membership(&scene, "third");
@@ -195,4 +215,27 @@ fn no_node_leads_a_log_of_its_own_on_other_servers() {
         assert_eq!(node.end(), 0);
     }
     assert!(others.connect(0).manage("STREAM.NAMES", &json!({}))["total"] == 0);
+}
+
+#[test]
+fn a_node_that_has_a_write_which_the_log_lost_keeps_the_others_from_leading() {
+    let (scene, token) = Scene::live("");
+    let Some(mut brokers) = Brokers::start(&scene, 1, "") else { return };
+    let mut nodes = Nodes::start(&scene, &brokers);
+    nodes.servers[2] = None;
+    let broker = brokers.servers[0].as_ref().unwrap();
+    broker.signal(Signal::STOP);
+    scene.copy("nats-0", "synced");
+    broker.signal(Signal::CONT);
+    nodes.producer(0, &token).send("sales", &at(0..3)).unwrap();
+
+    (nodes.servers[0], nodes.servers[1], brokers.servers[0]) = (None, None, None);
+    std::fs::remove_dir_all(scene.path("nats-0")).unwrap();
+    scene.copy("synced", "nats-0");
+    brokers.restart(&scene, 0);
+    for (place, message) in [(0, "keep this directory"), (2, "another node has writes")] {
+        nodes.restart(&scene, place);
+        let node = nodes.servers[place].as_mut().unwrap();
+        assert!(node.end() == 1 && node.log().contains(message), "{}", node.log());
+    }
 }

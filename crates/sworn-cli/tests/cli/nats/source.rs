@@ -41,7 +41,7 @@ fn each_run_takes_the_rows_that_came_since_the_last() {
 #[test]
 fn a_bad_message_is_named_by_its_number_and_can_be_put_aside() {
     let scene = Scene::new();
-    let Some(brokers) = Brokers::start(&scene, 1, "") else { return };
+    let Some(brokers) = Brokers::start(&scene, 1, "max_payload: 4MB") else { return };
     let mut nats = brokers.keep("SHOP", "shop.>", "limits");
     let skipping = format!("{SHOP} --skip-bad bad.csv");
     nats.store("shop.returns", sale(99));
@@ -60,10 +60,19 @@ fn a_bad_message_is_named_by_its_number_and_can_be_put_aside() {
     ingest(&scene, &brokers, &skipping).ok();
     assert!(ingest(&scene, &brokers, SHOP).ok().err.contains("added 0 rows"));
 
-    assert_eq!(local(&scene, TOTALS), totals(3));
+    // Each of these is past a limit.
+    let keys = Vec::from_iter((0..2000).map(|n| format!("\"k{n}\":1"))).join(",");
+    nats.store("shop.sales", format!("{}1{}", "{\"a\":".repeat(40), "}".repeat(40)));
+    nats.store("shop.sales", format!("{{\"item\":\"{}\"}}", "x".repeat(3 << 20)));
+    nats.store("shop.sales", format!("{{{keys}}}"));
+    nats.store("shop.sales", sale(3));
+    ingest(&scene, &brokers, &skipping).ok();
+
+    assert_eq!(local(&scene, TOTALS), totals(4));
+    assert_eq!(scene.query("SELECT * FROM sales LIMIT 0", "--data pub").out, "ts,item,total\n");
     let bad = std::fs::read_to_string(scene.path("bad.csv")).unwrap();
     let numbers = bad.lines().skip(1).map(|line| line.split(',').nth(1).unwrap());
-    assert_eq!(Vec::from_iter(numbers), ["2", "4", "5", "7"], "{bad}");
+    assert_eq!(Vec::from_iter(numbers), ["2", "4", "5", "7", "8", "9", "10"]);
 }
 
 #[test]
