@@ -168,7 +168,7 @@ impl Reconcile {
         chosen.retain(|stream| !stream.is_derived());
         chosen.retain(|stream| {
             self.streams.is_empty()
-                || self.streams.iter().any(|name| same_name(name, &stream.claim.state.name))
+                || self.streams.iter().any(|name| same_name(name, stream.claim.state.stream()))
         });
         if chosen.len() < self.streams.len().max(1) && !is_unfinished {
             return Err(Failure::invalid(

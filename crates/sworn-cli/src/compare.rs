@@ -8,6 +8,7 @@ use clap::Args;
 use sworn_client::internal;
 use sworn_formats::{Format, Input, Options, Survey};
 use sworn_policy::Subject;
+use sworn_proof::Partitions;
 use sworn_query::{Field, Type, Value};
 
 use crate::failure::Failure;
@@ -44,7 +45,7 @@ impl Compare {
         sworn_engine::check_name(&self.stream)?;
         let reader = self.target.resolve()?;
         let described = reader.query(&format!("DESCRIBE {}", self.stream))?;
-        let state = &internal::verified(&described).bases[0].claim.state;
+        let stream = &Partitions::of(&internal::verified(&described).bases)[0];
         let inputs =
             self.files.iter().map(|path| Input::open(path)?.unpack()).collect::<Result<_, _>>()?;
         let survey = Survey::new(
@@ -52,11 +53,11 @@ impl Compare {
             &Options {
                 fixed: false,
                 reading: self.reading.reading(),
-                ..sworn_node::survey_options(state)
+                ..sworn_node::survey_options(stream.first())
             },
             &|_| {},
         )?;
-        let mut unmatched = read_stream(&reader, state, survey.fields())?;
+        let mut unmatched = read_stream(&reader, stream, survey.fields())?;
 
         let (mut whole, mut partly, mut lost) = (0, 0, vec![0; survey.fields().len()]);
         survey.read(&|_| {}, |rows| {
@@ -101,9 +102,12 @@ impl Compare {
 /// The stream's rows, verified, in the columns of the files.
 fn read_stream(
     reader: &Reader,
-    state: &sworn_proof::State,
+    stream: &Partitions<'_>,
     fields: &[Field],
 ) -> Result<Unmatched, Failure> {
+    let state = stream.first();
+    let held = stream.states().map(|state| state.partition().seqs(state.rows.clone()));
+    let held = held.reduce(|a, b| a.start.min(b.start)..a.end.max(b.end)).unwrap_or_default();
     let column = |field: &Field| {
         state
             .schema
@@ -112,7 +116,7 @@ fn read_stream(
     };
     let (columns, mut unmatched) =
         (Vec::from_iter(fields.iter().map(column)).join(", "), HashMap::<_, HashMap<_, _>>::new());
-    for first in state.rows.clone().step_by(PAGE_ROWS) {
+    for first in held.step_by(PAGE_ROWS) {
         let page = reader.query(&format!(
             "SELECT {columns} FROM {} WHERE _seq >= {first} AND _seq < {}",
             state.name,

@@ -83,10 +83,7 @@ fn ask_directory(
     tick(store, &question.streams());
     let answer = internal::verify_own(store.prove(question, Asker::OWNER)?, key, Some(question))?;
     let is_held = |write: &&WriteId| {
-        internal::verified(&answer)
-            .bases
-            .iter()
-            .any(|basis| internal::holds(&basis.claim.state, write))
+        internal::holds(internal::verified(&answer).bases.iter().map(|it| &it.claim.state), write)
     };
     match after.filter(|write| !is_held(write)) {
         Some(write) => {

@@ -66,6 +66,9 @@ pub(crate) struct Mirror {
     /// Copy only these streams [default: every one that it is offered]
     #[arg(long = "stream", value_name = "NAME", num_args = 1.., value_delimiter = ',')]
     streams: Vec<String>,
+    /// Of streams that have several partitions, copy only these, counted from 0
+    #[arg(long = "partition", value_name = "N", value_delimiter = ',', value_parser = clap::value_parser!(u32).range(..i64::from(sworn_query::Partition::MAX)))]
+    partitions: Vec<u32>,
     #[command(flatten)]
     watchers: Watchers,
     #[command(flatten)]
@@ -167,7 +170,9 @@ impl Mirror {
         let lock = lock(&Store::mirror(&self.data.dir, internal::key(&self.key))?)?;
         tracing::info!("mirror listening on {} and following {}", listener.url(), upstream.url());
         let limits = Limits { watchers: self.watchers.max_watchers as usize, queue_bytes: 0 };
-        let node = Node::mirror(lock, upstream, self.streams, self.token)?;
+        let selection =
+            sworn_node::Selection { streams: self.streams, partitions: self.partitions };
+        let node = Node::mirror(lock, upstream, selection, self.token)?;
         // No console: nobody could trust the verdicts on a page that a mirror served.
         Ok(node.serve(listener, limits, |routes, _| routes)?)
     }

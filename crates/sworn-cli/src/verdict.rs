@@ -1,7 +1,7 @@
 //! The verdict: who signed an answer, as of when, and what it was computed from.
 
 use sworn_client::{Answer, PublicKey, Quality, internal};
-use sworn_proof::{Basis, State};
+use sworn_proof::{Basis, Partitions, State};
 use sworn_query::{Question, Window};
 
 use crate::report::{bytes, rows};
@@ -25,21 +25,16 @@ pub(crate) fn particulars(answer: &Answer) -> Vec<String> {
         lines.push(UNPROVED.into());
         return lines;
     }
-    for (place, basis) in verified.bases.iter().enumerate() {
-        let label = if verified.bases.len() > 1 {
-            format!("{}: ", basis.claim.state.name)
+    let streams = Partitions::of(&verified.bases);
+    for (place, stream) in streams.iter().enumerate() {
+        let label = if streams.len() > 1 {
+            format!("{}: ", stream.first().stream())
         } else {
             String::new()
         };
-        let window = verified
-            .windows
-            .get(place)
-            .and_then(Option::as_ref)
-            .map(|window| describe(window, basis));
-        let own = window
-            .into_iter()
-            .chain(holdings(&basis.claim.state))
-            .map(|line| format!("{label}{line}"));
+        let window = verified.windows.get(place).and_then(Option::as_ref);
+        let window = window.map(|window| describe(window, stream));
+        let own = window.into_iter().chain(holdings(stream)).map(|line| format!("{label}{line}"));
         lines.extend(Vec::from_iter(own.filter(|line| !lines.contains(line))));
     }
     lines
@@ -72,7 +67,7 @@ pub(crate) fn accuracy(quality: Quality) -> String {
     format!("accuracy: delay {delay:.3} s, sampling rate {rate}")
 }
 
-fn describe(window: &Window, basis: &Basis) -> String {
+fn describe(window: &Window, stream: &Partitions<'_>) -> String {
     let bounds = match window {
         Window::Rows(rows) if rows.end == 0 => return "window: no rows yet".into(),
         Window::Rows(rows) => format!("_seq {} to {}", rows.start.max(0), rows.end - 1),
@@ -80,12 +75,14 @@ fn describe(window: &Window, basis: &Basis) -> String {
     };
     format!(
         "window: {bounds}{}",
-        basis.shortfall(window).map(|why| format!("; it {why}")).unwrap_or_default()
+        stream.shortfall_of(window).map(|why| format!("; it {why}")).unwrap_or_default()
     )
 }
 
 /// What a stream is for and what it has lost, if anything, and then what it holds.
-fn holdings(state: &State) -> impl Iterator<Item = String> {
+fn holdings(stream: &Partitions<'_>) -> impl Iterator<Item = String> {
+    let (state, [held, erased]) =
+        (stream.first(), [stream.total(State::row_count), stream.total(|state| state.erased)]);
     let view = state.view.as_ref().map(|view| {
         let reach = view
             .max_window
@@ -93,16 +90,22 @@ fn holdings(state: &State) -> impl Iterator<Item = String> {
             .unwrap_or_default();
         format!("a view for the purpose {}{reach}", view.purpose)
     });
-    let erased =
-        (state.erased > 0).then(|| format!("amended: {} erased or withdrawn", rows(state.erased)));
-    let gone = state.rows.end.saturating_sub(state.row_count()).saturating_sub(state.erased);
-    let floor = state.expired.floor.filter(|_| state.otherwise_removed() == state.erased);
-    let floor = floor.map(|floor| format!(" and before {floor}")).unwrap_or_default();
-    let expired = (gone > 0)
-        .then(|| format!("expired: {}, below _seq {}{floor}", rows(gone), state.expired.below));
-    let held = state
-        .last_arrival
-        .map(|last| format!("{} in the stream, last arrival {last}", rows(state.row_count())));
+    let gone = stream.end().saturating_sub(held).saturating_sub(erased);
+    let erased = (erased > 0).then(|| format!("amended: {} erased or withdrawn", rows(erased)));
+    let floor =
+        |state: &State| state.expired.floor.filter(|_| state.otherwise_removed() == state.erased);
+    let limits = match (state.partitions, stream.states().map(floor).max().flatten()) {
+        (1, None) => format!(", below _seq {}", state.expired.below),
+        (1, Some(floor)) => format!(", below _seq {} and before {floor}", state.expired.below),
+        (_, floor) => floor.map(|floor| format!(", before {floor}")).unwrap_or_default(),
+    };
+    let expired = (gone > 0).then(|| format!("expired: {}{limits}", rows(gone)));
+    let whole = match state.partitions {
+        1 => "the stream".to_owned(),
+        count => format!("all {count} partitions of the stream"),
+    };
+    let held =
+        stream.last_arrival().map(|last| format!("{} in {whole}, last arrival {last}", rows(held)));
     view.into_iter()
         .chain(erased)
         .chain(expired)

@@ -125,13 +125,10 @@ impl Local {
             query::tick(&self.store, &names);
             while start.elapsed() < TICK_PERIOD {
                 let snapshot = self.store.snapshot()?;
-                let now = names
-                    .iter()
-                    .map(|name| Ok(snapshot.find(name)?.map(|stream| stream.claim.checkpoint)));
-                let seen = self.watch.bases().iter().map(|basis| Some(basis.claim.checkpoint));
-                if request.until.is_none()
-                    || !now.collect::<Result<Vec<_>, Failure>>()?.into_iter().eq(seen)
-                {
+                let now = names.iter().map(|name| snapshot.partitions(name));
+                let now = now.collect::<Result<Vec<_>, _>>()?.into_iter().flatten();
+                let seen = self.watch.bases().iter().map(|basis| basis.claim.checkpoint);
+                if request.until.is_none() || !now.map(|log| log.claim.checkpoint).eq(seen) {
                     return Ok(());
                 }
                 drop(snapshot);

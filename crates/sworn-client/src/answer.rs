@@ -5,7 +5,7 @@ use std::str::FromStr;
 use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 
-use sworn_proof::{Basis, Rejection, Verified};
+use sworn_proof::{Basis, Partitions, Rejection, Verified};
 use sworn_query::{Question, Statement};
 
 use crate::error::{Error, ErrorKind};
@@ -103,10 +103,9 @@ impl Answer {
 
     /// Whether a `WINDOW SIZE` reaches past the retention, or before collection began.
     pub fn is_partial(&self) -> bool {
-        let mut windows = self.verified.bases.iter().zip(&self.verified.windows);
-        windows.any(|(basis, window)| {
-            window.as_ref().is_some_and(|window| basis.shortfall(window).is_some())
-        })
+        let mut windows =
+            Partitions::of(&self.verified.bases).into_iter().zip(&self.verified.windows);
+        windows.any(|(stream, window)| window.iter().any(|it| stream.shortfall_of(it).is_some()))
     }
 
     /// Its delay and its sampling rate.

@@ -1,22 +1,23 @@
-//! Asking servers until one gives a sound answer.
+//! A reader: its servers, what it demands of their states, and what it remembers of those.
 
 use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
+use sworn_proof::Basis;
 use sworn_proof::log::Extension;
 use sworn_proof::wire::Proof;
-use sworn_proof::{Basis, Rejection};
-use sworn_query::Question;
 use sworn_query::schema::same_name;
+use sworn_query::{Partition, Question};
 
 use crate::answer::{Answer, PublicKey};
+use crate::ask::ask;
 use crate::error::{Error, ErrorKind};
 use crate::history::{check_age, check_history, save_evidence};
 use crate::memory::Memory;
 use crate::producer::Producer;
 use crate::quorum::Quorum;
-use crate::receipt::{WriteId, holds};
+use crate::receipt::WriteId;
 use crate::transport::Server;
 use crate::watch::{Start, Watch};
 
@@ -52,6 +53,7 @@ pub struct ClientBuilder {
 
 impl ClientBuilder {
     /// Adds a publisher or a mirror. Servers are tried in order until one gives a sound answer.
+    /// If one has only some of a stream's partitions, the rest are asked for the others.
     pub fn server(mut self, url: impl Into<String>) -> Self {
         self.urls.push(url.into());
         self
@@ -136,7 +138,7 @@ impl Client {
 
     /// Answers `SELECT`, `EXPLAIN`, `DESCRIBE` or `SHOW STREAMS`.
     pub fn query(&self, sql: &str) -> Result<Answer, Error> {
-        self.ask_all(&Question::parse(sql).map_err(Error::sql)?, None)
+        ask(self, &Question::parse(sql).map_err(Error::sql)?, None)
     }
 
     /// Like [`query`](Self::query), from a checkpoint that holds `write`. It waits about 15
@@ -145,7 +147,7 @@ impl Client {
         let (question, start) = (Question::parse(sql).map_err(Error::sql)?, Instant::now());
         check_names(&question, write)?;
         loop {
-            match self.ask_all(&question, Some(write)) {
+            match ask(self, &question, Some(write)) {
                 Err(error)
                     if error.kind() == ErrorKind::Stale && start.elapsed() < WRITE_PATIENCE =>
                 {
@@ -167,99 +169,43 @@ impl Client {
         Self { servers: vec![server], memory, ..self.clone() }
     }
 
-    fn ask_all(&self, question: &Question, after: Option<&WriteId>) -> Result<Answer, Error> {
-        let mut failures = Vec::new();
-        for server in &self.servers {
-            match self.ask(server, question, after, &[]) {
-                Ok(mut answer) => {
-                    answer.warnings.extend(failures.iter().map(Error::to_string));
-                    return Ok(answer);
-                }
-                // This was verified and is fresh, so no other server would say otherwise.
-                Err(error) if error.kind() == ErrorKind::Invalid => return Err(error),
-                Err(error) => failures.push(error.of(server)),
-            }
-        }
-        Err(Error::gravest(&failures))
+    /// Whether other servers could make up for what one has failed in.
+    pub(crate) fn can_gather(&self, error: &Error, streams: &[&str]) -> bool {
+        error.lacks_partitions && self.servers.len() > 1 && streams.len() == 1
     }
 
-    /// A list of streams is held to the heads in `earlier`, where that has them.
-    fn ask(
-        &self,
-        server: &Server,
-        question: &Question,
-        after: Option<&WriteId>,
-        earlier: &[Basis],
-    ) -> Result<Answer, Error> {
-        // Read before the request: another query may move the memory past what this one is sent.
-        let seen = self.recall(&question.streams())?;
-        let server = &server.reading(&question.streams());
-        let reply = server.query(question.sql(), after)?;
-        let behind = reply.behind.map(|why| format!("it says that it is behind: {why}"));
-        let proof = Arc::new(reply.body);
-        let outcome = Answer::new(Arc::clone(&proof), &self.key, Some(question));
-        let bases = match &outcome {
-            Ok(answer) => answer.verified.bases.clone(),
-            Err(error) if error.kind() != ErrorKind::Rejected => {
-                self.bases(&proof, &question.streams())?
-            }
-            Err(error) => return Err(error.clone()),
-        };
-        let names = Vec::from_iter(bases.iter().map(|basis| basis.claim.state.name.as_str()));
-        let is_list = question.streams().is_empty();
-        let held_to = |(name, newest): (&&str, Option<Basis>)| {
-            let is_named = |basis: &&Basis| same_name(&basis.claim.state.name, name);
-            earlier.iter().find(is_named).cloned().or(newest)
-        };
-        let seen = match is_list {
-            true => names.iter().zip(self.recall(&names)?).map(held_to).collect(),
-            false => seen,
-        };
-        let judged = match after {
-            _ if bases.is_empty() => Err(Error::new(ErrorKind::Failed, Rejection::NothingSigned)),
-            Some(write) if !bases.iter().any(|basis| holds(&basis.claim.state, write)) => {
-                Err(Error::new(
-                    ErrorKind::Stale,
-                    format!("its checkpoint does not hold the write {write}"),
-                ))
-            }
-            _ => self.judge(server, &bases, &seen, &[]),
-        };
-        // A list's names come with the reply, by when another query may have moved the memory past
-        // it. Only a reply to a request that was made after that is sure to be stale.
-        let is_stale = judged.as_ref().is_err_and(|error| error.kind() == ErrorKind::Stale);
-        if is_list && is_stale && earlier.is_empty() && seen.iter().any(Option::is_some) {
-            return self.ask(server, question, after, &Vec::from_iter(seen.into_iter().flatten()));
-        }
-        let mut warnings = judged.map_err(|error| error.and(behind.clone()))?;
-        warnings.extend(self.remember(&seen, &bases));
-        warnings.extend(behind.map(|behind| format!("{}: {behind}", server.url())));
-        outcome.map(|answer| Answer { warnings: [warnings, answer.warnings].concat(), ..answer })
-    }
-
-    /// The states behind a proof from which the query has no answer.
+    /// The states behind a proof from which the query has no answer, or behind a share of one.
     pub(crate) fn bases(&self, proof: &[u8], streams: &[&str]) -> Result<Vec<Basis>, Error> {
         Proof::parse(proof)
-            .and_then(|proof| sworn_proof::bases(&proof, streams, &self.key.0))
+            .and_then(|proof| sworn_proof::offered(&proof, streams, &self.key.0))
             .map_err(Error::rejected)
     }
 
-    pub(crate) fn recall(&self, names: &[&str]) -> Result<Vec<Option<Basis>>, Error> {
-        names.iter().map(|name| self.memory.recall(name, &self.key.0)).collect()
+    /// What was last seen of the partitions of these streams.
+    pub(crate) fn recall(&self, streams: &[&str]) -> Result<Vec<Basis>, Error> {
+        let mut seen = Vec::new();
+        for stream in streams {
+            let Some(first) = self.memory.recall(stream, &self.key.0)? else { continue };
+            for partition in Partition::all(first.claim.state.partitions).skip(1) {
+                seen.extend(self.memory.recall(&partition.log_of(stream), &self.key.0)?);
+            }
+            seen.push(first);
+        }
+        Ok(seen)
     }
 
-    /// Checks that each state is witnessed, continues the one `seen`, and is fresh. Returns what
-    /// could not be checked. An extension that is not among those `given` is asked for.
+    /// Checks that each state is witnessed, continues any of its log that was `seen`, and is fresh.
+    /// Returns what could not be checked. An extension that is not among those `given` is asked for.
     pub(crate) fn judge(
         &self,
         server: &Server,
         bases: &[Basis],
-        seen: &[Option<Basis>],
+        seen: &[Basis],
         given: &[Option<Extension>],
     ) -> Result<Vec<String>, Error> {
         let mut unchecked = Vec::new();
-        for (place, (now, seen)) in bases.iter().zip(seen).enumerate() {
-            let Some(seen) = seen else { continue };
+        for (place, now) in bases.iter().enumerate() {
+            let Some(seen) = of_same_log(seen, now) else { continue };
             let (name, [from, to]) =
                 (&now.claim.state.name, [seen, now].map(|basis| basis.claim.checkpoint.size));
             let extension = || {
@@ -284,12 +230,9 @@ impl Client {
     }
 
     /// Moves the memory on, and says why if it cannot.
-    pub(crate) fn remember(&self, seen: &[Option<Basis>], bases: &[Basis]) -> Option<String> {
-        let mut pairs = seen.iter().zip(bases);
-        pairs
-            .try_for_each(|(seen, now)| self.memory.advance(seen.as_ref(), now, &self.key.0))
-            .err()
-            .map(|error| error.to_string())
+    pub(crate) fn remember(&self, seen: &[Basis], bases: &[Basis]) -> Option<String> {
+        let advance = |now| self.memory.advance(of_same_log(seen, now), now, &self.key.0);
+        bases.iter().try_for_each(advance).err().map(|error| error.to_string())
     }
 
     fn keep_evidence(&self, error: Error) -> Error {
@@ -301,6 +244,11 @@ impl Client {
         };
         error.and(saved)
     }
+}
+
+/// The one of `bases` that has the same name as `like`.
+pub(crate) fn of_same_log<'a>(bases: &'a [Basis], like: &Basis) -> Option<&'a Basis> {
+    bases.iter().find(|basis| same_name(&basis.claim.state.name, &like.claim.state.name))
 }
 
 /// The address of each of a client's servers, with a client that asks it alone. That starts with

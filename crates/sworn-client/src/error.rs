@@ -15,6 +15,8 @@ pub struct Error {
     evidence: Option<Vec<u8>>,
     /// Whether the same server may do better soon, whatever the kind.
     pub(crate) is_passing: bool,
+    /// Whether the proof lacks partitions, which other servers may have.
+    pub(crate) lacks_partitions: bool,
 }
 
 /// The kinds of [`Error`]. Each has its own exit code in the `sworn` command.
@@ -35,7 +37,13 @@ pub enum ErrorKind {
 
 impl Error {
     pub(crate) fn new(kind: ErrorKind, message: impl fmt::Display) -> Self {
-        Self { kind, message: message.to_string(), evidence: None, is_passing: false }
+        Self {
+            kind,
+            message: message.to_string(),
+            evidence: None,
+            is_passing: false,
+            lacks_partitions: false,
+        }
     }
 
     /// What sort of error it is.
@@ -47,6 +55,11 @@ impl Error {
     /// has its key. `sworn verify --fork` checks them.
     pub fn evidence(&self) -> Option<&[u8]> {
         self.evidence.as_deref()
+    }
+
+    /// Whether a verifier that gave this found fault with the proof, and not with the query.
+    pub(crate) fn is_about_proof(&self) -> bool {
+        matches!(self.kind, ErrorKind::Rejected | ErrorKind::Stale)
     }
 
     pub(crate) fn with_evidence(self, evidence: Vec<u8>) -> Self {
@@ -69,7 +82,11 @@ impl Error {
 
     /// Says which server the error is about.
     pub(crate) fn of(self, server: &Server) -> Self {
-        Self { message: format!("{}: {}", server.url(), self.message), ..self }
+        self.of_all(&[server.url()])
+    }
+
+    pub(crate) fn of_all(self, urls: &[&str]) -> Self {
+        Self { message: format!("{}: {}", urls.join(" with "), self.message), ..self }
     }
 
     pub(crate) fn sql(error: SqlError) -> Self {
@@ -82,11 +99,14 @@ impl Error {
 
     pub(crate) fn unverified(error: VerifyError) -> Self {
         let kind = match error {
+            VerifyError::Rejected(Rejection::OutOfStep(_)) => ErrorKind::Stale,
             VerifyError::Rejected(_) => ErrorKind::Rejected,
             VerifyError::Refused(_) => ErrorKind::Refused,
             _ => ErrorKind::Invalid,
         };
-        Self::new(kind, error)
+        // A mirror may be making its first copy of them.
+        let lacks_partitions = matches!(error, VerifyError::Rejected(Rejection::Withheld { .. }));
+        Self { lacks_partitions, is_passing: lacks_partitions, ..Self::new(kind, error) }
     }
 
     /// One error for the failures of several servers, of the kind that matters most.
@@ -96,12 +116,7 @@ impl Error {
             by_gravity.into_iter().find(|kind| errors.iter().any(|error| error.kind == *kind));
         let messages: Vec<&str> = errors.iter().map(|error| error.message.as_str()).collect();
         let evidence = errors.iter().find_map(|error| error.evidence.clone());
-        Self {
-            kind: kind.unwrap_or(ErrorKind::Failed),
-            message: messages.join("\n"),
-            evidence,
-            is_passing: false,
-        }
+        Self { evidence, ..Self::new(kind.unwrap_or(ErrorKind::Failed), messages.join("\n")) }
     }
 }
 

@@ -44,9 +44,11 @@
 //! Calls block. From async code, use your runtime's way of running blocking work.
 
 mod answer;
+mod ask;
 mod client;
 mod credentials;
 mod error;
+mod gather;
 mod history;
 mod memory;
 mod metrics;

@@ -1,4 +1,4 @@
-//! The newest head that a reader has seen of each stream.
+//! The newest head that a reader has seen of each log.
 
 use std::collections::HashMap;
 use std::fs::File;
@@ -17,12 +17,12 @@ const VERSION: u8 = 1;
 #[derive(Debug)]
 pub(crate) enum Memory {
     Process(Mutex<HashMap<String, Basis>>),
-    /// One file a stream, which holds its signed head.
+    /// One file a log, which holds its signed head.
     Directory(PathBuf),
 }
 
 impl Memory {
-    /// What was last seen of the stream called `name`.
+    /// What was last seen of the log called `name`.
     pub(crate) fn recall(&self, name: &str, key: &PublicKey) -> Result<Option<Basis>, Error> {
         let path = match self {
             Self::Process(seen) => {
@@ -85,12 +85,10 @@ impl Memory {
     }
 }
 
-/// A valid stream name is unchanged but for its case. Any other cannot leave the directory.
-fn file_name(stream: &str) -> String {
-    let safe = stream
-        .chars()
-        .take(128)
-        .map(|c| if c.is_ascii_alphanumeric() { c.to_ascii_lowercase() } else { '_' });
+/// A log's valid name is unchanged but for its case. Any other cannot leave the directory.
+fn file_name(log: &str) -> String {
+    let is_safe = |c: char| c.is_ascii_alphanumeric() || c == '.';
+    let safe = log.chars().take(131).map(|c| if is_safe(c) { c.to_ascii_lowercase() } else { '_' });
     safe.chain(".head".chars()).collect()
 }
 

@@ -6,6 +6,8 @@ use std::str::FromStr;
 
 use serde::{Deserialize, Serialize};
 use sworn_proof::{Origin, State};
+use sworn_query::Partition;
+use sworn_query::schema::same_name;
 
 use crate::error::{Error, ErrorKind};
 
@@ -26,8 +28,8 @@ pub struct WriteId {
     stream: String,
     /// The start of the stream's ID, which tells it from another that had its name.
     origin: [u8; 8],
-    /// The number after the write's last row.
-    end: u64,
+    /// For each partition, a row number that is past all of the write's.
+    ends: Vec<u64>,
 }
 
 /// A receipt as JSON.
@@ -70,7 +72,7 @@ impl Receipt {
         })
     }
 
-    /// The `_seq` of the rows.
+    /// The `_seq` of the rows. In a stream of several partitions, these only count its rows.
     pub fn rows(&self) -> Range<u64> {
         self.rows.clone()
     }
@@ -94,18 +96,23 @@ impl Receipt {
     }
 }
 
-/// The name of the write that took a stream's row numbers up to `end`.
-pub fn write_id(stream: &str, origin: Origin, end: u64) -> WriteId {
+/// The name of the write that took the row numbers of a stream's partitions up to `ends`.
+pub fn write_id(stream: &str, origin: Origin, ends: Vec<u64>) -> WriteId {
     WriteId {
         stream: stream.to_owned(),
         origin: std::array::from_fn(|index| origin.stream[index]),
-        end,
+        ends,
     }
 }
 
-/// Whether a state of the write's stream holds it.
-pub fn holds(state: &State, write: &WriteId) -> bool {
-    state.origin.stream.starts_with(&write.origin) && state.rows.end >= write.end
+/// Whether some of these states are of the write's stream, and each of those holds its part of it.
+pub fn holds<'a>(states: impl IntoIterator<Item = &'a State>, write: &WriteId) -> bool {
+    let has_part = |State { origin, rows, .. }: &State| {
+        (origin.partition > 0 || origin.stream.starts_with(&write.origin))
+            && write.ends.get(origin.partition as usize).is_some_and(|&end| rows.end >= end)
+    };
+    let own = states.into_iter().filter(|state| same_name(state.stream(), &write.stream));
+    own.map(has_part).min() == Some(true)
 }
 
 impl WriteId {
@@ -117,7 +124,8 @@ impl WriteId {
 
 impl fmt::Display for WriteId {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{}:{}:{}", self.stream, hex::encode(self.origin), self.end)
+        let ends = Vec::from_iter(self.ends.iter().map(u64::to_string)).join(",");
+        write!(f, "{}:{}:{ends}", self.stream, hex::encode(self.origin))
     }
 }
 
@@ -126,13 +134,16 @@ impl FromStr for WriteId {
 
     fn from_str(text: &str) -> Result<Self, Error> {
         let parse = || {
-            let [stream, origin, end] = Vec::from_iter(text.trim().split(':'))[..] else {
+            let [stream, origin, ends] = Vec::from_iter(text.trim().split(':'))[..] else {
                 return None;
             };
             let id = Self {
                 stream: stream.to_owned(),
                 origin: hex::decode(origin).ok()?.try_into().ok()?,
-                end: end.parse().ok()?,
+                ends: ends
+                    .splitn(Partition::MAX as usize, ',')
+                    .map(|end| end.parse().ok())
+                    .collect::<Option<_>>()?,
             };
             is_name(stream).then_some(id)
         };

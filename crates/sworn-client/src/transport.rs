@@ -7,9 +7,9 @@ use std::time::{Duration, Instant};
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
 use sworn_proof::log::{Extension, MAX_PROOF_HASHES};
-use sworn_proof::watch;
 use sworn_proof::wire::MAX_PROOF_BYTES;
 use sworn_proof::witness::Submission;
+use sworn_proof::{Anchor, watch};
 use sworn_query::codec::Reader;
 use ureq::http::{Response, StatusCode, Uri};
 use ureq::tls::{PemItem, RootCerts, TlsConfig};
@@ -213,12 +213,18 @@ impl Server {
     }
 
     /// Asks for the proof of a query. The server may first wait a little for a write.
-    pub fn query(&self, sql: &str, after: Option<&WriteId>) -> Result<Reply, Error> {
+    pub fn query(
+        &self,
+        sql: &str,
+        after: Option<&WriteId>,
+        anchor: Option<Anchor>,
+    ) -> Result<Reply, Error> {
         let url = format!("{}/v1/query", self.url);
         let response = self.send(|| {
             let request = self
                 .authorised(self.agent.post(&url))
-                .query_pairs(after.map(|write| ("after", write.to_string())));
+                .query_pairs(after.map(|write| ("after", write.to_string())))
+                .query_pairs(anchor.map(|anchor| ("at", anchor.to_string())));
             request.config().timeout_global(Some(QUERY_TIMEOUT)).build().send(sql)
         });
         Reply::read(self.admitted(response?)?, MAX_PROOF_BYTES)
@@ -338,6 +344,11 @@ impl std::fmt::Debug for Server {
 }
 
 impl Reply {
+    /// What the server says of its own lag, as a remark on it.
+    pub(crate) fn lag(&self) -> Option<String> {
+        self.behind.as_ref().map(|why| format!("it says that it is behind: {why}"))
+    }
+
     fn read(response: Response<Body>, limit: usize) -> Result<Self, Error> {
         Ok(Self { behind: behind(&response), body: read_all(response, limit)? })
     }

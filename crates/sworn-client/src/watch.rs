@@ -3,14 +3,17 @@
 use std::fmt;
 use std::time::{Duration, Instant};
 
-use sworn_proof::watch::{self, Reply};
-use sworn_proof::{Basis, VerifyError};
+use sworn_proof::Basis;
+use sworn_proof::log::Extension;
+use sworn_proof::watch::{self, Reply, Request, Step};
 use sworn_query::Query;
 
 use crate::client::Client;
 use crate::error::{Error, ErrorKind};
+use crate::gather::{Gathered, Gathering, Share};
 use crate::history::{age, check_age};
 use crate::quality::Quality;
+use crate::transport::{self, Server};
 use crate::update::Update;
 
 /// The longest continuous query, which must fit in a URL.
@@ -44,10 +47,12 @@ pub struct Watch {
     inner: watch::Watch,
     /// The server to ask next.
     current: usize,
+    /// The servers that gave the last step between them, if one alone did not.
+    team: Vec<usize>,
     /// Why each server last failed, unless it has answered since.
     failures: Vec<Option<Error>>,
     /// What the client's memory held of each stream, and since when.
-    saved: (Vec<Option<Basis>>, Instant),
+    saved: (Vec<Basis>, Instant),
     warn: Box<dyn FnMut(&str) + Send>,
     /// Whether the query's promise was missed at the last step.
     is_missing: bool,
@@ -61,6 +66,7 @@ impl Watch {
             saved: (client.recall(&query.streams())?, Instant::now()),
             inner: watch::Watch::new(query, client.key.0.clone(), start == Start::Earliest),
             current: 0,
+            team: Vec::new(),
             failures: vec![None; client.servers.len()],
             client,
             warn: Box::new(|_| {}),
@@ -90,6 +96,12 @@ impl Watch {
 
     /// Takes one step, through the first server that can be made to give it.
     fn step_somewhere(&mut self) -> Result<(), Error> {
+        if !self.team.is_empty() {
+            match self.step() {
+                Err(error) if error.kind() != ErrorKind::Invalid => (self.warn)(&error.to_string()),
+                outcome => return outcome,
+            }
+        }
         loop {
             for _ in 0..self.failures.len() {
                 if !self.failures[self.current].as_ref().is_some_and(is_lasting) {
@@ -126,31 +138,24 @@ impl Watch {
     }
 
     fn step(&mut self) -> Result<(), Error> {
-        let server = &self.client.servers[self.current].reading(&self.inner.query().streams());
-        let (request, start) = (self.inner.request(), Instant::now());
-        let reply = server.step(self.inner.query().sql(), &request)?;
-        let Reply { extensions, proof } = Reply::parse(&reply.body).map_err(Error::rejected)?;
-        let outcome = self.inner.verify(proof);
-        let bases = match &outcome {
-            Ok(step) => step.bases().to_vec(),
-            Err(VerifyError::Rejected(rejection)) => {
-                return Err(Error::rejected(rejection.clone()));
-            }
-            Err(_) => self.client.bases(proof, &self.inner.query().streams())?,
+        let (request, start, team) =
+            (self.inner.request(), Instant::now(), std::mem::take(&mut self.team));
+        let seen = match self.inner.bases() {
+            [] => &self.saved.0,
+            last => last,
         };
-        let (seen, given) = match self.inner.bases() {
-            [] => (self.saved.0.clone(), &[][..]),
-            last => (last.iter().cloned().map(Some).collect(), &extensions[..]),
+        let stepping =
+            Stepping { client: &self.client, watch: &self.inner, request: &request, seen };
+        let Gathered { outcome, bases, team, warnings } = match team.is_empty() {
+            true => stepping.beginning_at(self.current)?,
+            false => stepping.together(None, team)?,
         };
-        let behind = reply.behind.map(|why| format!("it says that it is behind: {why}"));
-        let unchecked =
-            self.client.judge(server, &bases, &seen, given).map_err(|error| error.and(behind))?;
         check_same_logs(self.inner.bases(), &bases)?;
         let is_first = self.inner.bases().is_empty();
-        outcome.and_then(|step| self.inner.advance(step)).map_err(Error::unverified)?;
+        self.inner.advance(outcome?).map_err(Error::unverified)?;
 
-        self.failures[self.current] = None;
-        unchecked.iter().for_each(|warning| (self.warn)(warning));
+        (self.failures[self.current], self.team) = (None, team);
+        warnings.iter().for_each(|warning| (self.warn)(warning));
         if is_first || self.saved.1.elapsed() > SAVE_PERIOD {
             self.save();
         }
@@ -164,6 +169,7 @@ impl Watch {
         self.note_promise(missed);
         if age(&bases) > LAG {
             self.current = (self.current + 1) % self.failures.len();
+            self.team.clear();
         }
         // A server that does not wait, or a cache, must not keep the reader spinning.
         if request.until.is_some() && !has_news {
@@ -185,7 +191,70 @@ impl Watch {
             .remember(&self.saved.0, bases)
             .into_iter()
             .for_each(|warning| (self.warn)(&warning));
-        self.saved = (bases.iter().cloned().map(Some).collect(), Instant::now());
+        self.saved = (bases.to_vec(), Instant::now());
+    }
+}
+
+/// The asking for one step.
+struct Stepping<'a> {
+    client: &'a Client,
+    watch: &'a watch::Watch,
+    request: &'a Request,
+    seen: &'a [Basis],
+}
+
+impl Stepping<'_> {
+    /// Asks the server at `place`, and the others for any partitions that it lacks.
+    fn beginning_at(&self, place: usize) -> Result<Gathered<Step>, Error> {
+        let (client, names) = (self.client, self.watch.query().streams());
+        let server = &client.servers[place].reading(&names);
+        let reply = server.step(self.watch.query().sql(), self.request)?;
+        let Reply { extensions, proof } = Reply::parse(&reply.body).map_err(Error::rejected)?;
+        let outcome = self.watch.verify(proof).map_err(Error::unverified);
+        let bases = match &outcome {
+            Ok(step) => step.bases().to_vec(),
+            Err(error) if client.can_gather(error, &names) => {
+                let others = (0..client.servers.len()).filter(|&other| other != place);
+                let given = Some((place, self.share(server, &reply)));
+                return self.together(given, others.collect()).map_err(Error::passing);
+            }
+            Err(error) if error.is_about_proof() => return Err(error.clone()),
+            Err(_) => client.bases(proof, &names)?,
+        };
+        let warnings = self.judge(server, &bases, &extensions).map_err(|it| it.and(reply.lag()))?;
+        Ok(Gathered { outcome, bases, team: Vec::new(), warnings })
+    }
+
+    fn together(
+        &self,
+        given: Option<(usize, Result<Share, Error>)>,
+        places: Vec<usize>,
+    ) -> Result<Gathered<Step>, Error> {
+        let query = self.watch.query();
+        let fetch = |server: &Server, _| {
+            let server = &server.reading(&query.streams());
+            self.share(server, &server.step(query.sql(), self.request)?)
+        };
+        let verify = |proof: Vec<u8>| self.watch.verify(&proof).map_err(Error::unverified);
+        Gathering { servers: &self.client.servers, fetch }.run(given, places, verify)
+    }
+
+    fn share(&self, server: &Server, reply: &transport::Reply) -> Result<Share, Error> {
+        let Reply { extensions, proof } = Reply::parse(&reply.body).map_err(Error::rejected)?;
+        let bases = self.client.bases(proof, &self.watch.query().streams())?;
+        let warnings = self.judge(server, &bases, &extensions).map_err(|it| it.and(reply.lag()))?;
+        Ok(Share { proof: proof.to_vec(), bases, warnings })
+    }
+
+    /// The reply to an opening request has no extensions from what the client remembers.
+    fn judge(
+        &self,
+        server: &Server,
+        bases: &[Basis],
+        extensions: &[Option<Extension>],
+    ) -> Result<Vec<String>, Error> {
+        let given = if self.watch.bases().is_empty() { &[] } else { extensions };
+        self.client.judge(server, bases, self.seen, given)
     }
 }
 

@@ -34,14 +34,9 @@ fn has_more_digits(a: Type, b: Type) -> bool {
 }
 
 /// A type like `ty` for a column, with more digits if its stored values would not fit otherwise.
-fn holding_stored(State { schema, root, .. }: &State, id: usize, ty: Type) -> Type {
-    let (Type::Decimal { scale, .. }, held) = (ty, schema.types()[id]) else { return ty };
-    let mut types = schema.types().to_vec();
-    types[id] = ty;
-    let fits = |root: &sworn_proof::Root| {
-        root.commitment.summary.clone().widen(schema.types(), &types).is_some()
-    };
-    match held.widens_to(ty) && root.iter().all(fits) {
+fn holding_stored(state: &State, id: usize, ty: Type) -> Type {
+    let (Type::Decimal { scale, .. }, held) = (ty, state.schema.types()[id]) else { return ty };
+    match held.widens_to(ty) && state.fits(id, ty) {
         true => ty,
         false => Type::Decimal { precision: Type::MAX_DIGITS, scale: scale.max(held.scale()) },
     }
@@ -56,7 +51,9 @@ pub(crate) fn complete(
 ) -> Result<Batch, SealError> {
     let (schema, count, formulas) = (&state.schema, rows.rows(), formulas(state)?);
     let mut given = Vec::from_iter(fields.iter().zip(rows.into_columns()));
-    let mut columns = vec![next_numbers(state, count)];
+    // A formula sees `_seq` as a query does.
+    let numbers = next_numbers(state, count);
+    let mut columns = vec![state.partition().column(numbers.words())];
     for (id, (name, &ty)) in schema.names().iter().zip(schema.types()).enumerate().skip(1) {
         let place = given.iter().position(|(field, _)| same_name(&field.name, name));
         let column = match (formulas.iter().find(|(own, _)| *own == id), place) {
@@ -76,7 +73,7 @@ pub(crate) fn complete(
         };
         columns.push(column);
     }
-
+    columns[SEQ] = numbers;
     Ok(Batch::new(columns))
 }
 

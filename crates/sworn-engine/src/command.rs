@@ -1,7 +1,7 @@
 //! Commands: the only way in which a stream changes.
 
 use sworn_proof::Settings;
-use sworn_query::{Alteration, Batch, Field, RowSet};
+use sworn_query::{Alteration, Batch, Field, RowSet, Timestamp};
 
 use crate::amend::Cause;
 use crate::covers::Prepared;
@@ -36,6 +36,8 @@ pub enum Command {
     Attach(Prepared),
     /// Does what the time calls for: expires rows, and moves an idle clock.
     Tick,
+    /// Keeps time with the stream's other partitions: its clock, and when a timely row last came.
+    Follow(Option<Timestamp>, Option<Timestamp>),
     /// Removes every row, and ends the stream.
     Drop,
 }

@@ -4,13 +4,13 @@ use sworn_policy::Policy;
 use sworn_proof::{Layout, LayoutKind, Settings, State, View};
 use sworn_query::codec::{Malformed, Reader, Writer};
 use sworn_query::schema::SchemaError;
-use sworn_query::{Alteration, ColumnDefinition, Field, Formula, Schema, Type};
+use sworn_query::{Alteration, ColumnDefinition, Field, Formula, Partition, Schema, Type};
 
 use crate::SealError;
 use crate::spine::Draft;
 
 /// The options that are not [`Settings`].
-const SHAPING: [&str; 4] = ["time", "index", "layout", "block"];
+const SHAPING: [&str; 5] = ["time", "index", "layout", "block", "partitions"];
 
 /// A new stream's columns, layout and options.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -20,6 +20,7 @@ pub struct Definition {
     pub(crate) layout: Layout,
     pub(crate) settings: Settings,
     pub(crate) view: Option<View>,
+    pub(crate) partition: Partition,
 }
 
 impl Definition {
@@ -43,6 +44,7 @@ impl Definition {
             layout,
             settings: Settings { evolves: true, ..Settings::default() },
             view: None,
+            partition: Partition::ONLY,
         }
     }
 
@@ -79,12 +81,20 @@ impl Definition {
 
         let (kind, block_rows) = (LayoutKind::default(), Layout::DEFAULT_BLOCK_ROWS);
         let mut layout = Layout { kind, block_rows, index: Vec::new(), rollups: Vec::new() };
-        let mut settings = Settings::default();
+        let (mut settings, mut partition) = (Settings::default(), Partition::ONLY);
         for (option, value) in options {
-            set(option, Some(value), &schema, &mut layout, &mut settings)?;
+            if option.eq_ignore_ascii_case("partitions") {
+                let count = value.trim().parse().ok().filter(|n| (1..=Partition::MAX).contains(n));
+                partition.count = count.ok_or_else(|| SealError::OptionValue {
+                    option: option.clone(),
+                    takes: "a number from 1 to 64",
+                })?;
+            } else {
+                set(option, Some(value), &schema, &mut layout, &mut settings)?;
+            }
         }
         check_layout(&layout)?;
-        Ok(Self { schema, formulas, layout, settings, view: None })
+        Ok(Self { schema, formulas, layout, settings, view: None, partition })
     }
 
     /// Whether it is of a view.
@@ -95,6 +105,16 @@ impl Definition {
     /// The same stream, as a view.
     pub fn into_view(self, view: View) -> Self {
         Self { view: Some(view), ..self }
+    }
+
+    /// How many partitions the stream has.
+    pub fn partitions(&self) -> u32 {
+        self.partition.count
+    }
+
+    /// The same, for this partition. Those of one stream must be created at one moment.
+    pub fn for_partition(self, partition: Partition) -> Self {
+        Self { partition, ..self }
     }
 
     /// Writes a definition that [`new`](Self::new) made.
@@ -204,6 +224,9 @@ fn set(
     match (option.as_str(), value) {
         ("time", Some(name)) if schema.require(name)? == schema.time() => {}
         ("time", _) => return Err(SealError::Layout("a stream's time column cannot change")),
+        ("partitions", _) => {
+            return Err(SealError::Layout("the number of a stream's partitions cannot change"));
+        }
         ("index", names) => {
             layout.index = column_ids(schema, names.unwrap_or_default().split_terminator(','))?
         }

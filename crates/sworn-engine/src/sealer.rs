@@ -1,6 +1,8 @@
 //! One write to one stream: commands in, and a signed head out.
 
-use sworn_proof::{Claim, Expired, Head, Origin, Seed, Settings, Signer, State, StorageError, log};
+use sworn_proof::{
+    Claim, Expired, Head, Origin, Retention, Seed, Settings, Signer, State, StorageError, log,
+};
 use sworn_query::codec::Writer;
 use sworn_query::{Batch, Field, RowSet, Timestamp};
 
@@ -59,7 +61,8 @@ impl Sealer {
     /// Readers take it for a new stream, so it conflicts with nothing that was signed before.
     pub fn anew(mut state: State, moment: Moment) -> Self {
         let created = moment.now.max(Timestamp::clamped(state.created.nanos() + 1));
-        (state.origin, state.created, state.log_floor) = (new_origin(moment), created, 0);
+        (state.origin, state.created, state.log_floor) =
+            (new_origin(moment, state.origin.partition), created, 0);
         Self { name: state.name.clone(), size: 0, before: None, state: Some(state), tail: None }
     }
 
@@ -83,7 +86,7 @@ impl Sealer {
             return self.apply(storage, Command::Admit(rows), moment);
         }
         let (mut draft, tail) = self.draft(storage)?;
-        if !matches!(command, Command::Admit(_)) {
+        if !matches!(command, Command::Admit(_) | Command::Follow(..)) {
             draft.seal_tail(tail.take(), moment.seed)?;
         }
         match command {
@@ -108,6 +111,10 @@ impl Sealer {
                 draft
                     .due_cut(moment.now)?
                     .map_or(Ok(()), |cut| draft.amend(Taking::Cut(cut), moment))?;
+            }
+            Command::Follow(clock, last_timely) => {
+                draft.state.last_timely = draft.state.last_timely.max(last_timely);
+                move_clock(draft.state, clock);
             }
             Command::Drop => {
                 draft.amend(Taking::Cut(Cut::below(u64::MAX)), moment)?;
@@ -171,6 +178,11 @@ impl Sealer {
             return Ok(None);
         };
         check_layout(&state.layout)?;
+        if state.partitions > 1 && matches!(state.settings.retention, Retention::Rows(_)) {
+            return Err(SealError::Layout(
+                "the rows of several partitions are in no one order, so their retention must be an age",
+            ));
+        }
         storage.stamp(self.size + 1);
         Draft { state: &mut state, storage }.seal_tail(self.tail, moment.seed)?;
         // A shorter lateness takes effect at once.
@@ -200,17 +212,18 @@ pub(crate) fn append_entry(
         .try_for_each(|(index, hash)| storage.put_log_hash(index, hash))
 }
 
-fn new_origin(moment: Moment) -> Origin {
+/// Partitions that begin at one moment share their ID.
+fn new_origin(moment: Moment, partition: u32) -> Origin {
     let random = moment.seed.derive(b"stream ID").0;
-    Origin { stream: std::array::from_fn(|index| random[index]), partition: 0 }
+    Origin { stream: std::array::from_fn(|index| random[index]), partition }
 }
 
 fn first_state(name: &str, definition: Definition, moment: Moment) -> State {
-    let Definition { schema, formulas, layout, settings, view } = definition;
+    let Definition { schema, formulas, layout, settings, view, partition } = definition;
     State {
         name: name.to_owned(),
-        origin: new_origin(moment),
-        partitions: 1,
+        origin: new_origin(moment, partition.index),
+        partitions: partition.count,
         public: false,
         view,
         schema,

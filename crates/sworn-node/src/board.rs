@@ -1,22 +1,33 @@
-//! The newest claim of each stream, in memory, for requests to wait on.
+//! The newest claim of each log, in memory, for requests to wait on.
 
-use std::collections::HashMap;
+use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::Duration;
 
 use sworn_proof::Claim;
-use sworn_store::{Error, Store, Stream};
+use sworn_query::Partition;
+use sworn_store::{Error, Store, Stream, newest_partitions};
 use tokio::sync::watch;
 
-/// What each stream's last commit claimed.
+/// What each log's last commit claimed.
 pub(crate) struct Board(watch::Sender<Posted>);
 
 #[derive(Default)]
 struct Posted {
     /// By name in lower case.
-    claims: HashMap<String, Arc<Claim>>,
+    claims: BTreeMap<String, Arc<Claim>>,
     /// Whether the server is stopping, so that nothing should wait.
     is_closed: bool,
+}
+
+impl Posted {
+    fn partitions(&self, stream: &str) -> Vec<&Arc<Claim>> {
+        let stream = stream.to_ascii_lowercase();
+        // A dot comes before every character of a name.
+        let logs = self.claims.range(stream.clone()..);
+        let own = logs.take_while(|(log, _)| Partition::stream_of(log) == stream);
+        newest_partitions(own.map(|(_, claim)| claim).collect(), |claim| &claim.state)
+    }
 }
 
 impl Board {
@@ -41,8 +52,13 @@ impl Board {
         self.0.borrow().claims.get(&name.to_ascii_lowercase()).cloned()
     }
 
+    /// Those that are here of the stream that has this name, or a log of this name.
+    pub(crate) fn partitions(&self, name: &str) -> Vec<Arc<Claim>> {
+        self.0.borrow().partitions(Partition::stream_of(name)).into_iter().cloned().collect()
+    }
+
     pub(crate) fn is_public(&self, name: &str) -> bool {
-        self.claim(name).is_some_and(|claim| claim.state.public)
+        self.partitions(name).iter().any(|claim| claim.state.public)
     }
 
     pub(crate) fn remove(&self, name: &str) {
@@ -53,7 +69,7 @@ impl Board {
         self.0.borrow().claims.values().cloned().collect()
     }
 
-    /// Waits, for at most `patience`, until the claims of the streams with these names pass `test`,
+    /// Waits, for at most `patience`, until the partitions of the streams with these names pass `test`,
     /// and says whether they have. Unless the caller `is_admitted`, it waits for no stream that is
     /// private or missing, so that the wait tells nobody which it is.
     pub(crate) async fn wait(
@@ -63,22 +79,38 @@ impl Board {
         patience: Duration,
         test: impl Fn(&[&Claim]) -> bool,
     ) -> bool {
-        let names = Vec::from_iter(names.iter().map(|name| name.to_ascii_lowercase()));
         let is_over = |posted: &Posted| {
-            let public = |name| {
-                posted
-                    .claims
-                    .get(name)
-                    .map(|claim| &**claim)
-                    .filter(|claim| is_admitted || claim.state.public)
-            };
-            posted.is_closed
-                || names
-                    .iter()
-                    .map(public)
-                    .collect::<Option<Vec<_>>>()
-                    .is_none_or(|claims| test(&claims))
+            let mut claims = Vec::new();
+            for own in names.iter().map(|name| posted.partitions(name)) {
+                if !own.iter().any(|claim| is_admitted || claim.state.public) {
+                    return true;
+                }
+                claims.extend(own.into_iter().map(Arc::as_ref));
+            }
+            test(&claims)
         };
-        tokio::time::timeout(patience, self.0.subscribe().wait_for(is_over)).await.is_ok()
+        self.until(patience, is_over).await
+    }
+
+    /// Waits in the same way until one log has more entries than `size`.
+    pub(crate) async fn outgrow(
+        &self,
+        log: &str,
+        is_admitted: bool,
+        patience: Duration,
+        size: u64,
+    ) {
+        let log = log.to_ascii_lowercase();
+        let is_over = |posted: &Posted| {
+            let claim = posted.claims.get(&log).filter(|claim| is_admitted || claim.state.public);
+            claim.is_none_or(|claim| claim.checkpoint.size > size)
+        };
+        self.until(patience, is_over).await;
+    }
+
+    async fn until(&self, patience: Duration, is_over: impl Fn(&Posted) -> bool) -> bool {
+        let mut posts = self.0.subscribe();
+        let over = posts.wait_for(|posted| posted.is_closed || is_over(posted));
+        tokio::time::timeout(patience, over).await.is_ok()
     }
 }

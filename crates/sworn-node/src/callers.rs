@@ -52,9 +52,9 @@ impl Shared {
                     ));
                 }
                 let is_listed = |name: &&str| {
-                    let origin =
-                        self.node.board.claim(name).map(|claim| claim.state.origin.to_string());
-                    matches!((&audience, origin), (Audience::Ticket(origins), Some(origin)) if origins.contains(&origin))
+                    let own = self.node.board.partitions(name).into_iter();
+                    let mut own = own.map(|claim| claim.state.origin.to_string());
+                    matches!(&audience, Audience::Ticket(origins) if own.any(|it| origins.contains(&it)))
                 };
                 Ok(Caller {
                     is_admitted: names

@@ -218,8 +218,7 @@ impl Groups {
 
     fn tick(&mut self) {
         let claims = self.board.claims().into_iter();
-        let mut claims =
-            claims.filter(|claim| claim.state.settings.needs_ticks() && claim.state.view.is_none());
+        let mut claims = claims.filter(|claim| sworn_store::needs_ticks(&claim.state));
         self.upkeep(|sealing| {
             sealing
                 .keep_up()

@@ -56,11 +56,7 @@ pub(crate) async fn copy(
     headers: HeaderMap,
 ) -> Result<(HeaderMap, Body), Refusal> {
     let caller = shared.caller(&headers, &[&name])?;
-    shared
-        .node
-        .board
-        .wait(&[&name], caller.is_admitted, PATIENCE, |claims| claims[0].checkpoint.size > since)
-        .await;
+    shared.node.board.outgrow(&name, caller.is_admitted, PATIENCE, since).await;
     let headers = shared.headers(&[&name]);
     let begin = move |shared: &Shared| {
         let snapshot = shared.node.store.snapshot()?;

@@ -1,4 +1,4 @@
-//! A mirror's loops: one looks for streams, and for each, one copies and one checks covers.
+//! A mirror's loops: one looks for logs, and for each, one copies and one checks covers.
 
 use std::collections::BTreeSet;
 use std::io::{BufReader, Read};
@@ -8,8 +8,9 @@ use std::time::{Duration, Instant};
 use sworn_client::ErrorKind;
 use sworn_client::internal::{Server, check_history, save_evidence};
 use sworn_engine::copy::{self, Checked, CopyError, Covers};
-use sworn_proof::{Basis, Rejection, Sealed, StorageError};
-use sworn_query::Question;
+use sworn_proof::{Basis, Rejection, Sealed, State, StorageError};
+use sworn_query::schema::same_name;
+use sworn_query::{Partition, Question, Timestamp};
 use sworn_store::{Stream, WriteLock, read_frame};
 
 use crate::board::Board;
@@ -31,11 +32,35 @@ const LOG_PERIOD: Duration = Duration::from_secs(60);
 
 pub(crate) type Failure = Box<dyn std::error::Error>;
 
+/// What a mirror copies, of all that it is offered.
+#[derive(Clone, Debug, Default)]
+pub struct Selection {
+    /// These streams, or with none, all.
+    pub streams: Vec<String>,
+    /// Of those that have several partitions, these, or with none, all.
+    pub partitions: Vec<u32>,
+}
+
+impl Selection {
+    fn has_stream_of(&self, log: &str) -> bool {
+        let is_own = |name: &String| same_name(name, Partition::stream_of(log));
+        self.streams.is_empty() || self.streams.iter().any(is_own)
+    }
+
+    fn has_partition(&self, index: u32) -> bool {
+        self.partitions.is_empty() || self.partitions.contains(&index)
+    }
+
+    fn has(&self, state: &State) -> bool {
+        self.has_stream_of(&state.name)
+            && (state.partitions == 1 || self.has_partition(state.origin.partition))
+    }
+}
+
 pub(crate) struct Follower {
     pub(crate) lock: WriteLock,
     pub(crate) upstream: Server,
-    /// The streams to copy, or none for all.
-    pub(crate) streams: Vec<String>,
+    pub(crate) selection: Selection,
     pub(crate) board: Arc<Board>,
     pub(crate) standing: Arc<Standing>,
     pub(crate) load: Arc<Load>,
@@ -73,20 +98,20 @@ impl Follower {
                 None,
                 listed.as_ref().err().map(|why| format!("{}: {why}", self.upstream.url())),
             );
-            let names = if self.streams.is_empty() {
-                [listed.unwrap_or_default(), held.clone()].concat()
-            } else {
-                self.streams.clone()
-            };
-            for name in names.into_iter().filter(|name| followed.insert(name.to_ascii_lowercase()))
-            {
-                if !held.iter().any(|held| held.eq_ignore_ascii_case(&name)) {
-                    self.standing.begin_copying(&name);
+            // A partition that is held is followed even if it is not selected, so that erasures reach it.
+            let (listed, selection) = (listed.ok(), &self.selection);
+            let named = selection.streams.iter().filter(|_| selection.has_partition(0));
+            let offered = listed.iter().flatten().map(|(log, _)| log);
+            let names =
+                named.chain(offered).chain(&held).filter(|log| selection.has_stream_of(log));
+            for name in names.filter(|name| followed.insert(name.to_ascii_lowercase())) {
+                if !held.iter().any(|held| held.eq_ignore_ascii_case(name)) {
+                    self.standing.begin_copying(name);
                 }
-                let this = Arc::clone(&self);
+                let (this, name) = (Arc::clone(&self), name.clone());
                 std::thread::spawn(move || this.follow(&name));
             }
-            self.standing.end_round();
+            self.standing.end_round(listed);
             std::thread::sleep(LIST_PERIOD);
         }
     }
@@ -98,13 +123,18 @@ impl Follower {
         Ok(())
     }
 
-    /// The name of each stream that the upstream offers, and that the publisher did sign.
-    fn list(&self) -> Result<Vec<String>, Failure> {
+    /// Each selected log that the upstream offers, and that the publisher did sign: its name, and
+    /// when its stream began.
+    fn list(&self) -> Result<Vec<(String, Timestamp)>, Failure> {
         let question = Question::parse("SHOW STREAMS")?;
-        let reply = self.upstream.copying()?.0.query(question.sql(), None)?;
+        let reply = self.upstream.copying()?.0.query(question.sql(), None, None)?;
         let answer = sworn_proof::verify(&reply.body, self.lock.store().key(), Some(&question))
             .inspect_err(|_| self.metrics.copies_rejected.add(1))?;
-        Ok(answer.bases.iter().map(|basis| basis.claim.state.name.clone()).collect())
+        let states = answer.bases.iter().map(|basis| &basis.claim.state);
+        Ok(states
+            .filter(|state| self.selection.has(state))
+            .map(|state| (state.name.clone(), state.started))
+            .collect())
     }
 
     /// Follows a stream for good, unless its publisher signs a cover that is false.

@@ -32,6 +32,7 @@ use std::sync::Arc;
 pub use api::Api;
 use axum::Router;
 pub use cosigning::WitnessAddress;
+pub use follow::Selection;
 pub use listen::{Listener, TlsFiles};
 pub use reconcile::{Reference, reconcile};
 use sworn_client::internal::Server;
@@ -134,12 +135,12 @@ impl Node {
         })
     }
 
-    /// A mirror that keeps copying `streams` from `upstream`, or all that it is offered if none are
-    /// named. With a `token`, that takes in those which were granted to it.
+    /// A mirror that keeps copying a `selection` from `upstream`. With a `token`, that can take in
+    /// what was granted to it.
     pub fn mirror(
         lock: WriteLock,
         upstream: Server,
-        streams: Vec<String>,
+        selection: Selection,
         token: Option<String>,
     ) -> Result<Self, Error> {
         let (store, standing, metrics, load) = (
@@ -159,7 +160,7 @@ impl Node {
         Follower {
             lock,
             upstream,
-            streams,
+            selection,
             board: Arc::clone(&board),
             standing: Arc::clone(&standing),
             metrics: Arc::clone(&metrics),

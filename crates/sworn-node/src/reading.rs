@@ -11,9 +11,10 @@ use sworn_client::WriteId;
 use sworn_client::internal::holds;
 use sworn_policy::AUDIT;
 use sworn_proof::log::Extension;
+use sworn_proof::{Anchor, Claim, Partitions};
 use sworn_query::Question;
 use sworn_query::codec::Writer;
-use sworn_store::{Snapshot, Step};
+use sworn_store::{Asker, Snapshot, Step};
 
 use crate::Role;
 use crate::callers::Caller;
@@ -23,17 +24,19 @@ use crate::routes::{Refusal, Shared, bad_request};
 const PATIENCE: Duration = Duration::from_secs(5);
 
 #[derive(Default, Deserialize)]
-pub(crate) struct After {
+pub(crate) struct Moment {
     after: Option<String>,
+    at: Option<String>,
 }
 
 pub(crate) async fn query(
     State(shared): State<Arc<Shared>>,
-    Query(After { after }): Query<After>,
+    Query(Moment { after, at }): Query<Moment>,
     headers: HeaderMap,
     sql: String,
 ) -> Result<(HeaderMap, Bytes), Refusal> {
     let after = after.map(|write| write.parse::<WriteId>()).transpose().map_err(bad_request)?;
+    let anchor = at.map(|anchor| anchor.parse::<Anchor>()).transpose().map_err(bad_request)?;
     let question =
         shared.work(&shared.provers, move |_| Question::parse(&sql).map_err(bad_request)).await?;
     let names = question.streams();
@@ -50,9 +53,13 @@ pub(crate) async fn query(
             .node
             .board
             .wait(&[write.stream()], is_admitted, PATIENCE, |claims| {
-                holds(&claims[0].state, &write)
+                holds(claims.iter().map(|claim| &claim.state), &write)
             })
             .await;
+        // The write may be of a later stream, whose other partitions are still on their way.
+        if shared.node.board.partitions(write.stream()).iter().any(|it| it.state.partitions > 1) {
+            catch_up(&shared, &caller, &names).await?;
+        }
     }
     let since = Instant::now();
     let prove = move |shared: &Shared| {
@@ -67,13 +74,15 @@ pub(crate) async fn query(
         }
         Ok((
             shared.headers(&names),
-            shared.prove(&caller, since, |asker| shared.node.store.prove(&question, asker))?,
+            shared.prove(&caller, since, |asker| {
+                shared.node.store.prove(&question, Asker { anchor, ..asker })
+            })?,
         ))
     };
     shared.work(&shared.provers, prove).await
 }
 
-/// Gives a mirror that lacks one of these streams, or with none has nothing, a chance to copy.
+/// Gives a mirror that lacks some of these streams, or with none has nothing, a chance to copy.
 pub(crate) async fn catch_up(
     shared: &Shared,
     caller: &Caller,
@@ -83,9 +92,15 @@ pub(crate) async fn catch_up(
         return Ok(());
     };
     let is_empty = || streams.is_empty() && board.claims().is_empty();
-    if is_empty() || !caller.is_admitted && !streams.iter().all(|name| board.is_public(name)) {
+    let lacks_some = |name: &&str| standing.expects_more(&board.partitions(name));
+    let is_unknown = !caller.is_admitted && !streams.iter().all(|name| board.is_public(name));
+    if is_empty() || is_unknown || streams.iter().any(lacks_some) {
         standing.catch_up(streams, PATIENCE).await;
     }
+    let are_in_step = |claims: &[&Claim]| {
+        Partitions::group(claims.iter().copied()).iter().all(Partitions::are_in_step)
+    };
+    board.wait(streams, caller.is_admitted, PATIENCE, are_in_step).await;
     match shared.behind(&[]).filter(|_| is_empty()) {
         Some(why) => Err((
             StatusCode::SERVICE_UNAVAILABLE,

@@ -184,6 +184,7 @@ impl Shared {
         let asker = Asker {
             audience: &caller.audience,
             load: self.node.load.delay(since.elapsed()),
+            anchor: None,
             finish: &|stream| self.cosign(stream),
         };
         self.admit(prove(asker).map_err(|error| self.refusal(error))?)

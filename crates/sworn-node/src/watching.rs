@@ -128,7 +128,7 @@ async fn step(shared: &Arc<Shared>, uri: &Uri, headers: &HeaderMap) -> Outcome {
             request.seen.iter().all(|&seen| seen > 0)
                 && board
                     .wait(&names, caller.is_admitted, Duration::ZERO, |claims| {
-                        !lags(&request, claims)
+                        !request.is_ahead_of(claims.iter().copied())
                     })
                     .await
         }
@@ -150,9 +150,4 @@ async fn step(shared: &Arc<Shared>, uri: &Uri, headers: &HeaderMap) -> Outcome {
         ))
     };
     shared.work(&shared.steppers, prove).await
-}
-
-/// Whether the reader has seen more than this server has.
-fn lags(request: &Request, claims: &[&Claim]) -> bool {
-    claims.iter().zip(&request.seen).any(|(claim, &seen)| claim.checkpoint.size < seen)
 }

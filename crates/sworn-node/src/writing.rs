@@ -110,7 +110,7 @@ pub(crate) async fn rows(
         rows: receipt.rows.end - receipt.rows.start,
         first_seq: receipt.rows.start,
         repeat: receipt.is_repeat,
-        write: write_id(&name, receipt.origin, receipt.rows.end).to_string(),
+        write: write_id(&name, receipt.origin, receipt.ends.clone()).to_string(),
         left_out: LeftOut {
             unneeded,
             erased,

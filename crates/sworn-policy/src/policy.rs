@@ -1,7 +1,7 @@
 //! The options of a stream that say what may be done with its rows.
 
 use sworn_query::codec::{Malformed, Reader, Writer};
-use sworn_query::{Position, Refusal, Schema, Type};
+use sworn_query::{Partition, Position, Refusal, Schema, Type};
 
 use crate::consent::{Released, Standing};
 use crate::error::PolicyError;
@@ -16,6 +16,8 @@ pub struct Policy {
     pub subject: Option<usize>,
     /// The ID of the column in which a row can bring its subject's consent.
     pub consent: Option<usize>,
+    /// The ID of the column that decides each row's partition, if there is no subject to do that.
+    pub partition_by: Option<usize>,
     /// The purposes that apply from each of these row numbers on, in order.
     epochs: Vec<(u64, Vec<Declaration>)>,
     /// Whether only what a granted view needs is stored,
@@ -47,16 +49,16 @@ pub enum Verdict {
 
 impl Policy {
     /// The options that are policy alone.
-    pub const NAMES: [&str; 6] =
-        ["subject", "consent", "purposes", "purposes_from", "collect", "overload"];
+    pub const NAMES: [&str; 7] =
+        ["subject", "consent", "partition_by", "purposes", "purposes_from", "collect", "overload"];
 
-    /// Gives some of [`NAMES`](Self::NAMES) their values or, with none, their defaults, in a stream
+    /// Gives some of [`NAMES`](Self::NAMES) their values or, with none, their defaults, in a partition
     /// that has given out the row numbers below `end`. Returns the row that new purposes apply from.
     pub fn set(
         &mut self,
         options: &[(String, Option<String>)],
         schema: &Schema,
-        end: u64,
+        (partition, end): (Partition, u64),
     ) -> Result<Option<u64>, PolicyError> {
         let (mut purposes, mut from) = (None, None);
         for (name, value) in options {
@@ -87,13 +89,19 @@ impl Policy {
                         .filter(|id| id.is_none_or(can_list))
                         .ok_or(takes("a column of text or booleans"))?
                 }
+                ("partition_by", _) => {
+                    self.partition_by = Some(column()?)
+                        .filter(|id| {
+                            id.is_none_or(|id| !schema.is_system(id) && partition.count > 1)
+                        })
+                        .ok_or(takes("a column of a stream that has the option partitions"))?
+                }
                 ("purposes", list) => {
                     purposes = Some(Declaration::parse_all(list.unwrap_or_default())?)
                 }
                 ("purposes_from", row) => {
-                    from = Some(
-                        row.and_then(|row| row.parse::<u64>().ok()).ok_or(takes("a row number"))?,
-                    )
+                    let seq = row.and_then(|row| row.parse().ok()).ok_or(takes("a row number"))?;
+                    from = Some(partition.first_from(seq))
                 }
                 ("collect", None | Some("all")) => self.collects_needed = false,
                 ("collect", Some("needed")) => self.collects_needed = true,
@@ -110,6 +118,9 @@ impl Policy {
                 "a column beside the one that the option subject names",
             ));
         }
+        if self.partition_by.is_some() && self.partition_by != self.key() {
+            return Err(PolicyError::takes("partition_by", "only the subject, if there is one"));
+        }
         let Some(purposes) = purposes else {
             return from.map_or(Ok(None), |_| {
                 Err(PolicyError::takes("purposes_from", "effect only together with purposes"))
@@ -120,6 +131,11 @@ impl Policy {
         self.epochs.retain(|(start, _)| *start < from);
         self.epochs.push((from, purposes));
         Ok(Some(from))
+    }
+
+    /// The ID of the column that decides each row's partition, if any does.
+    pub fn key(&self) -> Option<usize> {
+        self.subject.or(self.partition_by)
     }
 
     /// Whether a row, whose subject has this standing, may be used for `purpose`.
@@ -187,13 +203,14 @@ impl Policy {
     }
 
     /// The options that are set, in lists that `ALTER STREAM … SET` would take one after another.
-    pub fn describe(&self, schema: &Schema) -> Vec<String> {
+    pub fn describe(&self, schema: &Schema, partition: Partition) -> Vec<String> {
         let column = |option, id: Option<usize>| {
             id.map(|id| format!("{option} = '{}'", schema.names()[id].replace('\'', "''")))
         };
         let options = [
             column("subject", self.subject),
             column("consent", self.consent),
+            column("partition_by", self.partition_by),
             self.collects_needed.then(|| "collect = 'needed'".into()),
             self.retains_needed.then(|| "retention = 'needed'".into()),
             self.sheds.then(|| "overload = 'sample'".into()),
@@ -201,6 +218,7 @@ impl Policy {
         let options = Some(Vec::from_iter(options.into_iter().flatten()).join(", "))
             .filter(|text| !text.is_empty());
         let epochs = self.epochs.iter().map(|(from, declared)| {
+            let from = if *from == 0 { 0 } else { partition.seq(*from) };
             format!("purposes = '{}', purposes_from = {from}", list(declared))
         });
         options.into_iter().chain(epochs).collect()
@@ -209,7 +227,9 @@ impl Policy {
     /// Writes the policy.
     pub fn encode(&self, w: &mut Writer) {
         w.byte(VERSION);
-        [self.subject, self.consent].into_iter().for_each(|id| w.option(id, |id, w| w.size(id)));
+        [self.subject, self.consent, self.partition_by]
+            .into_iter()
+            .for_each(|id| w.option(id, |id, w| w.size(id)));
         w.list(&self.epochs, |(from, declared), w| {
             w.uint(*from);
             w.text(&list(declared));
@@ -234,6 +254,7 @@ impl Policy {
         Ok(Self {
             subject: r.option(Reader::uint)?,
             consent: r.option(Reader::uint)?,
+            partition_by: r.option(Reader::uint)?,
             epochs: r.list(r.rest().len(), epoch)?,
             collects_needed: r.flag()?,
             retains_needed: r.flag()?,

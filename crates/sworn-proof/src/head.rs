@@ -2,9 +2,9 @@
 
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
+use sworn_query::Timestamp;
 use sworn_query::codec::{Malformed, Reader, Writer};
 use sworn_query::time::SECOND;
-use sworn_query::{Horizon, Timestamp};
 
 use crate::hash::Hash;
 use crate::key::{PublicKey, Signer};
@@ -151,12 +151,4 @@ fn sign_checkpoint(
     let [signature, heartbeat] =
         [None, Some(seconds)].map(|time| note::signature_line(&text, origin, time, &signer.key));
     format!("{text}\n{signature}{heartbeat}").into_bytes()
-}
-
-impl Claim {
-    /// What a query's windows and `now()` are measured against.
-    pub fn horizon(&self) -> Horizon<'_> {
-        let State { schema, rows, clock, .. } = &self.state;
-        Horizon { schema, end: rows.end, clock: *clock, now: self.as_of, terms: self.state.terms() }
-    }
 }

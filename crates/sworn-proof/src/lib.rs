@@ -16,6 +16,7 @@ mod layout;
 mod leaf;
 pub mod log;
 mod note;
+mod partitions;
 mod prove;
 #[cfg(test)]
 mod public_vectors;
@@ -36,6 +37,7 @@ pub use hash::{Commitment, Hash, Seed};
 pub use head::{Claim, Head};
 pub use key::{InvalidKey, PublicKey, RootKey, Signer};
 pub use layout::{Layout, LayoutKind};
+pub use partitions::{Anchor, Partitions};
 pub use prove::{Held, ProveError, prove, prove_step, prove_streams};
 pub use rejection::Rejection;
 pub use rollup::{Rollup, StoredRollup};
@@ -45,5 +47,5 @@ pub use spine::{Address, BlockHeader, Body, Cover, CoverKind, SpineNode};
 pub use state::{Expired, Origin, Root, Shortfall, State, View};
 pub use verify::{
     Answer, Basis, Content, Passage, Route, Tally, Touch, Verified, VerifyError, bases, dissect,
-    verify,
+    offered, verify,
 };

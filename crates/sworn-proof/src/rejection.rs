@@ -25,8 +25,11 @@ pub enum Rejection {
     OtherQuestion,
     #[error("it is about the stream {found:?}, not {wanted:?}")]
     OtherStream { wanted: String, found: String },
-    #[error("it covers one of the stream's {0} partitions")]
-    Partitions(u32),
+    #[error("it withholds {missing:?} of the {count} partitions of {stream:?}")]
+    Withheld { stream: String, missing: Vec<u32>, count: u32 },
+    /// An honest mirror can be so for a moment.
+    #[error("its partitions of {0:?} are from before and after a change to that stream")]
+    OutOfStep(String),
     #[error("it is not a {0} that the certified key signed")]
     Unattested(&'static str),
     #[error("its rows and summaries do not hash to the signed root")]
@@ -45,7 +48,7 @@ pub enum Rejection {
     RetiredKey,
     #[error("it answers from two states of {0:?}")]
     TwoStates(String),
-    #[error("it has {found} parts, and the question needs {wanted}")]
+    #[error("it is about {found} streams, and the question names {wanted}")]
     Parts { wanted: usize, found: usize },
     #[error("its checkpoints do not conflict")]
     NoConflict,

@@ -6,7 +6,7 @@ use std::ops::Range;
 use sworn_query::codec::{Malformed, Reader, Writer};
 use sworn_query::schema::MAX_COLUMNS;
 use sworn_query::{
-    Field, Interval, Outline, Position, Schema, Terms, Thin, Timestamp, Type, Value,
+    Field, Interval, Outline, Partition, Position, Schema, Terms, Thin, Timestamp, Type, Value,
 };
 
 use sworn_query::summary::Bounds;
@@ -21,7 +21,7 @@ const VERSION: u8 = 1;
 /// One state of one partition of a stream: an entry in its checkpoint log.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct State {
-    /// The name that queries use.
+    /// The name of its log, which is its [stream's](Self::stream) in the first partition.
     pub name: String,
     /// Which stream and partition this is, whatever else has had that name.
     pub origin: Origin,
@@ -208,11 +208,28 @@ impl State {
             is_dropped: r.flag()?,
         };
         let sound = state.origin.partition < state.partitions
+            && state.partitions <= Partition::MAX
+            && state.name == state.partition().log_of(state.stream())
             && state.rows.start <= state.rows.end
             && state.formulas.iter().all(|(id, _)| *id < state.schema.types().len())
-            && state.rows.end < 1 << Address::MAX_LEVEL
+            && state.partition().seq(state.rows.end) < 1 << Address::MAX_LEVEL
             && state.root.as_ref().is_none_or(|root| root.address.level <= Address::MAX_LEVEL);
         sound.then_some(state).ok_or(Malformed::Invalid("state"))
+    }
+
+    /// The name that queries use.
+    pub fn stream(&self) -> &str {
+        Partition::stream_of(&self.name)
+    }
+
+    /// Which of the stream's partitions this is.
+    pub fn partition(&self) -> Partition {
+        Partition { index: self.origin.partition, count: self.partitions }
+    }
+
+    /// Where it comes in a list of streams.
+    pub fn place_in_list(&self) -> (String, u32) {
+        (self.stream().to_ascii_lowercase(), self.origin.partition)
     }
 
     /// How many rows the stream holds.
@@ -223,6 +240,18 @@ impl State {
     /// How many rows are gone that [`expired`](Self::expired) does not account for.
     pub fn otherwise_removed(&self) -> u64 {
         self.rows.end.saturating_sub(self.row_count()).saturating_sub(self.expired.rows)
+    }
+
+    /// Whether the values that it holds in a column would fit a wider type.
+    pub fn fits(&self, id: usize, ty: Type) -> bool {
+        let held = self.schema.types();
+        let Some(root) = self.root.as_ref().filter(|_| held.get(id).is_some_and(|own| *own != ty))
+        else {
+            return true;
+        };
+        let mut types = held.to_vec();
+        types[id] = ty;
+        root.commitment.summary.clone().widen(held, &types).is_some()
     }
 
     /// The greatest number of rows that any one of the stream's stands for.

@@ -18,7 +18,7 @@ const MAX_PARTS: usize = 1 << 16;
 pub struct Proof<'a> {
     /// The question that it claims to answer.
     pub sql: &'a str,
-    /// One for each time that the question names a stream or, for `SHOW STREAMS`, for each stream.
+    /// One for each partition, each time that the question names a stream. `SHOW STREAMS` names all.
     pub parts: Vec<Part<'a>>,
 }
 

@@ -11,6 +11,7 @@ pub mod codec;
 mod column;
 mod decimal;
 mod expr;
+mod partition;
 mod plan;
 mod row_set;
 pub mod schema;
@@ -26,6 +27,7 @@ pub use batch::Batch;
 pub use column::{Column, ColumnBuilder};
 pub use decimal::Decimal;
 pub use expr::EvalError;
+pub use partition::Partition;
 pub use plan::{
     Ends, Evaluation, Need, PageRows, Panes, Plan, Program, Rank, Series, Table, Unanswered,
     Unjustified, Window,

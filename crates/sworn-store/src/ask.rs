@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use sworn_policy::{AUDIT, Action, Event};
 use sworn_proof::watch::Request;
-use sworn_proof::{Held, ProveError, Source};
+use sworn_proof::{Anchor, Held, Partitions, ProveError, Source};
 use sworn_query::schema::same_name;
 use sworn_query::{Asking, Horizon, Interval, Query, Question, Refusal, Statement, Window, redact};
 
@@ -20,6 +20,8 @@ pub struct Asker<'a> {
     pub audience: &'a Audience,
     /// How much the server's load adds to a row's delay at present.
     pub load: Interval,
+    /// What it has found of the partitions that other servers hold.
+    pub anchor: Option<Anchor>,
     /// Adds to a stream's head, before it is sent, what the catalogue does not keep.
     pub finish: &'a dyn Fn(&mut Stream),
 }
@@ -27,7 +29,7 @@ pub struct Asker<'a> {
 impl Asker<'static> {
     /// Someone who reads the directory itself.
     pub const OWNER: Self =
-        Self { audience: &Audience::Owner, load: Interval::ZERO, finish: &|_| {} };
+        Self { audience: &Audience::Owner, load: Interval::ZERO, anchor: None, finish: &|_| {} };
 }
 
 /// What is asked, as far as admission and the trail care.
@@ -70,7 +72,9 @@ impl Store {
         };
         let asked = Asked { sql: question.sql(), names: question.streams(), query, step: None };
         self.read(|snapshot| {
-            snapshot.answer(&asked, asker, |streams| sworn_proof::prove(question, streams))
+            snapshot.answer(&asked, asker, |streams| {
+                sworn_proof::prove(question, streams, asker.anchor)
+            })
         })
     }
 
@@ -103,17 +107,18 @@ impl Snapshot {
     ) -> Result<Vec<u8>, Error> {
         let mut streams = Vec::new();
         for name in &asked.names {
-            match self.offer(name, asker.audience) {
+            match self.offer_partitions(name, asker.audience) {
                 Err(error @ Error::NoSuchStream(_)) if *asker.audience != Audience::Owner => {
                     return self
                         .record_refusal(asker.audience, Some(name), Some(asked.sql), "grant")
                         .and(Err(error));
                 }
-                stream => streams.push(stream?),
+                partitions => streams.extend(partitions?),
             }
         }
         streams.iter_mut().for_each(asker.finish);
-        let mut horizons = Vec::from_iter(streams.iter().map(|stream| stream.claim.horizon()));
+        let named = Partitions::group(streams.iter().map(|stream| &stream.claim));
+        let mut horizons = Vec::from_iter(named.iter().map(|it| it.horizon(asker.anchor)));
         for Horizon { terms, .. } in &mut horizons {
             terms.delay = Interval::from_nanos(terms.delay.nanos() + asker.load.nanos())
                 .unwrap_or(terms.delay);
@@ -144,9 +149,12 @@ impl Snapshot {
             && streams.iter().any(|stream| stream.is_audited(asker.audience))
         {
             let (statement, ranges) =
-                (redacted(asked.sql, &streams), asked.rows(&streams, &horizons));
+                (redacted(asked.sql, &streams), asked.rows(&named, &horizons));
+            let firsts = named.iter().scan(0, |next, stream| {
+                Some(&streams[std::mem::replace(next, *next + stream.states().len())])
+            });
             for (stream, rows) in
-                streams.iter().zip(ranges).filter(|(stream, _)| stream.is_audited(asker.audience))
+                firsts.zip(ranges).filter(|(stream, _)| stream.is_audited(asker.audience))
             {
                 let action = if asked.step.is_some() { Action::Watch } else { Action::Query };
                 let event = self.event(
@@ -181,9 +189,9 @@ impl Snapshot {
         Stream { claim, .. }: &Stream,
     ) -> Event {
         Event {
-            stream: Some(claim.state.name.clone()),
+            stream: Some(claim.state.stream().to_owned()),
             purpose: claim.state.view.as_ref().map(|view| view.purpose.clone()),
-            rows: Some(claim.state.rows.clone()),
+            rows: Some(claim.state.partition().seqs(claim.state.rows.clone())),
             checkpoint: Some(claim.checkpoint.size),
             ..Event::new(audience.name(), action, self.now)
         }
@@ -250,21 +258,26 @@ impl Stream {
 }
 
 impl Asked<'_> {
-    /// The numbers of the rows that it reaches in each stream.
-    fn rows(&self, streams: &[Stream], horizons: &[Horizon<'_>]) -> Vec<Range<u64>> {
+    /// The `_seq` of the rows that it reaches in each stream.
+    fn rows(&self, streams: &[Partitions<'_>], horizons: &[Horizon<'_>]) -> Vec<Range<u64>> {
         let program =
             self.query.filter(|_| self.step.is_none()).and_then(|query| query.plan(horizons).ok());
-        let rows = |(place, stream): (usize, &Stream)| {
-            let asked = match (
-                self.step.map(|step| &step.page),
-                program.as_ref().and_then(|program| program.scans()[place].window()),
-            ) {
-                (Some(page), _) if page.again.is_empty() => page.rows[place].clone(),
-                (_, Some(Window::Rows(rows))) => rows.start.max(0) as u64..rows.end as u64,
-                _ => 0..u64::MAX,
-            };
-            asked.start.max(stream.claim.state.rows.start)
-                ..asked.end.min(stream.claim.state.rows.end)
+        let page = self.step.map(|step| step.about(streams).page).filter(|it| it.again.is_empty());
+        let mut pages = page.into_iter().flat_map(|page| page.rows);
+        let rows = |(place, stream): (usize, &Partitions<'_>)| {
+            let window = program.as_ref().and_then(|program| program.scans()[place].window());
+            let own = stream.states().map(|state| {
+                let asked = match (pages.next(), window) {
+                    (Some(page), _) => page,
+                    (_, Some(Window::Rows(rows))) => rows.start.max(0) as u64..rows.end as u64,
+                    _ => 0..u64::MAX,
+                };
+                state
+                    .partition()
+                    .seqs(asked.start.max(state.rows.start)..asked.end.min(state.rows.end))
+            });
+            let both = |a: Range<u64>, b: Range<u64>| a.start.min(b.start)..a.end.max(b.end);
+            own.filter(|rows| !rows.is_empty()).reduce(both).unwrap_or_default()
         };
         streams.iter().enumerate().map(rows).collect()
     }
@@ -279,6 +292,6 @@ fn redacted(sql: &str, streams: &[Stream]) -> String {
         is_own(name)
             || states
                 .clone()
-                .any(|state| same_name(&state.name, name) || state.schema.find(name).is_some())
+                .any(|state| same_name(state.stream(), name) || state.schema.find(name).is_some())
     })
 }

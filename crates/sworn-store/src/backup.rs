@@ -156,8 +156,9 @@ impl WriteLock {
         streams.retain(|stream| {
             !stream.is_derived() && !stream.has_subject && !stream.claim.state.is_dropped
         });
+        let moment = sealing.moment()?;
         streams.iter().try_for_each(|stream| {
-            sealing.steward(&stream.claim.state.name, |steward| steward.remake_views())
+            sealing.steward(&stream.claim.state.name, |steward| steward.remake_views(moment))
         })?;
         let mut rows = 0;
         for entry in missed {
@@ -169,6 +170,7 @@ impl WriteLock {
                 .catalogue
                 .run("UPDATE directory SET journaled = ?", [micros(entry.at)])?;
         }
+        sealing.align_all()?;
         let erasures = missed
             .iter()
             .filter(|entry| !matches!(entry.forgotten, Forgotten::SubjectColumn(_)))

@@ -19,15 +19,13 @@ CREATE TABLE directory (
 -- may be older than what its publisher signed. `witnessed` is the least size that a witness holds.
 CREATE TABLE streams (
     id          INTEGER PRIMARY KEY AUTOINCREMENT,
-    name        TEXT NOT NULL COLLATE NOCASE,
-    partition   INTEGER NOT NULL DEFAULT 0,
+    name        TEXT NOT NULL UNIQUE COLLATE NOCASE,
     restored    INTEGER NOT NULL DEFAULT 0,
     witnessed   INTEGER,
     amendments  INTEGER NOT NULL DEFAULT 0,
     has_subject INTEGER NOT NULL DEFAULT 0,
     policy      BLOB,
-    head        BLOB NOT NULL,
-    UNIQUE (name, partition)
+    head        BLOB NOT NULL
 ) STRICT;
 
 CREATE TABLE log (
@@ -140,7 +138,8 @@ CREATE TABLE subjects (
 
 CREATE INDEX due_subjects ON subjects (due) WHERE due IS NOT NULL;
 
--- The fingerprints of erased rows, by the hour of their event time.
+-- The fingerprints of erased rows, by the hour of their event time. This table, `receipts` and
+-- `bookmarks` keep all of a stream's under its first partition.
 CREATE TABLE tombstones (
     stream INTEGER NOT NULL,
     hour   INTEGER NOT NULL,

@@ -63,8 +63,10 @@ pub struct Bookmark {
 pub struct Receipt {
     /// The stream's identity.
     pub origin: Origin,
-    /// Their numbers.
+    /// Their numbers, if all the stream's rows are counted in the order of their writes.
     pub rows: Range<u64>,
+    /// For each partition, a number that its log has given to none of them.
+    pub ends: Vec<u64>,
     /// Whether an earlier delivery with the same key put them there.
     pub is_repeat: bool,
     /// What policy did with them.
@@ -87,8 +89,8 @@ impl Sealing<'_> {
     /// Appends a delivery's rows, unless its key shows that they are in already.
     pub fn deliver(&mut self, delivery: &Delivery) -> Result<Receipt, Error> {
         let Delivery { stream, user, fields, batches, key, bookmark, rate } = delivery;
-        let (slot, origin, first) =
-            self.stream(stream).map(|(slot, state)| (slot, state.origin, state.rows.end))?;
+        let (slot, origin) = self.stream(stream).map(|(slot, state)| (slot, state.origin))?;
+        let before = self.ends(stream)?;
         if grants::held(
             &self.transaction.catalogue,
             slot,
@@ -101,18 +103,20 @@ impl Sealing<'_> {
             return Err(Error::NoSuchStream(stream.clone()));
         }
         if let Some(rows) = key.as_ref().map_or(Ok(None), |key| self.recall(slot, user, key))? {
-            return Ok(Receipt { origin, rows, is_repeat: true, tally: Tally::default() });
+            let ends = if before.len() == 1 { vec![rows.end] } else { before };
+            return Ok(Receipt { origin, rows, ends, is_repeat: true, tally: Tally::default() });
         }
         bookmark.iter().try_for_each(|bookmark| self.move_bookmark(stream, user, bookmark))?;
         self.require_source(stream)?;
         self.transaction.effect.takes_rows = true;
         let mut tally = Tally::default();
         for rows in batches {
-            tally.add(self.steward(stream, |steward| steward.append(fields, rows.clone(), *rate))?);
+            tally.add(self.append(stream, fields, rows.clone(), *rate)?);
         }
-        let rows = first..self.stream(stream)?.1.rows.end;
+        let ends = self.ends(stream)?;
+        let rows = before.iter().sum()..ends.iter().sum();
         key.iter().try_for_each(|key| self.remember(slot, user, key, &rows))?;
-        Ok(Receipt { origin, rows, is_repeat: false, tally })
+        Ok(Receipt { origin, rows, ends, is_repeat: false, tally })
     }
 
     pub(crate) fn move_bookmark(

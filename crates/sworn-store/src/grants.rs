@@ -85,12 +85,14 @@ impl Sealing<'_> {
                 format!("this user holds no such grant on {name} WITH GRANT OPTION"),
             ))
         };
-        let slot = match self.stream(name) {
+        let logs = match self.logs(name) {
             Err(Error::NoSuchStream(_)) if !by.is_superuser => return Err(unauthorised()),
-            found => found?.0,
+            found => found?,
         };
+        let slots = logs.iter().map(|log| Ok(self.stream(log)?.0));
+        let slots = slots.collect::<Result<Vec<_>, Error>>()?;
         for &privilege in &grant.privileges {
-            if !held(&self.transaction.catalogue, slot, privilege, by, now)?
+            if !held(&self.transaction.catalogue, slots[0], privilege, by, now)?
                 .is_some_and(|own| own.may_grant)
             {
                 return Err(unauthorised());
@@ -113,23 +115,25 @@ impl Sealing<'_> {
                         PolicyError::Invalid("that grant would already have ended".into()).into()
                     );
                 }
-                let key = (
-                    slot.0,
-                    privilege.word(),
+                let (grantee, grantor) = (
                     user.as_ref().map_or(PUBLIC, |user| user.id),
                     if by.is_superuser { 0 } else { by.id },
                 );
-                let changed = match is_granted {
-                    true => catalogue.run("INSERT OR REPLACE INTO grants VALUES (?, ?, ?, ?, ?, ?)", (key.0, key.1, key.2, key.3, until.map(micros), may_grant))?,
-                    false => catalogue.run("DELETE FROM grants WHERE stream = ?1 AND privilege = ?2 AND user = ?3 AND ?4 IN (0, grantor)", key)?,
-                };
+                let mut changed = 0;
+                for &Slot(id) in &slots {
+                    let key = (id, privilege.word(), grantee, grantor);
+                    changed += match is_granted {
+                        true => catalogue.run("INSERT OR REPLACE INTO grants VALUES (?, ?, ?, ?, ?, ?)", (key.0, key.1, key.2, key.3, until.map(micros), may_grant))?,
+                        false => catalogue.run("DELETE FROM grants WHERE stream = ?1 AND privilege = ?2 AND user = ?3 AND ?4 IN (0, grantor)", key)?,
+                    };
+                }
                 let user = user.map_or("the public".into(), |user| user.name);
                 self.report.notices.extend(
                     (changed == 0).then(|| format!("warning: {user} had no such grant on {name}")),
                 );
             }
         }
-        self.prune_grants(name)
+        logs.iter().try_for_each(|log| self.prune_grants(log))
     }
 
     fn check_grantable(&mut self, name: &str, privilege: Privilege) -> Result<(), Error> {
@@ -142,10 +146,11 @@ impl Sealing<'_> {
         }
     }
 
-    /// Deletes a stream's grants that no longer hold, and has all that rests on them follow.
+    /// Deletes a log's grants that no longer hold, and has all that rests on them follow.
     pub(crate) fn prune_grants(&mut self, name: &str) -> Result<(), Error> {
         let (now, (slot, state)) = (self.moment()?.now, self.stream(name)?);
         let (name, was_public, mut is_public) = (state.name.clone(), state.public, false);
+        let is_first = state.origin.partition == 0;
         let catalogue = &self.transaction.catalogue;
         for privilege in [Privilege::Select, Privilege::Insert] {
             let recorded = recorded(catalogue, slot, privilege)?;
@@ -163,11 +168,11 @@ impl Sealing<'_> {
                     privilege.word(),
                     user.as_deref().unwrap_or("the public")
                 ));
-                self.events.push(Event {
+                self.events.extend(is_first.then(|| Event {
                     stream: Some(name.clone()),
                     outcome,
                     ..Event::new("owner", Action::Policy, now)
-                });
+                }));
             }
         }
         let source = self.source_of(&name)?;

@@ -2,10 +2,11 @@
 
 use sworn_engine::{Command, Definition, check_name};
 use sworn_policy::{AUDIT, Action, Event, Policy};
-use sworn_query::{Alteration, Directive, Privilege, Refusal, redact};
+use sworn_query::{Alteration, Directive, Options, Partition, Privilege, Refusal, redact};
 
 use crate::error::Error;
 use crate::grants::{self, PUBLIC};
+use crate::report::counted;
 use crate::sealing::Sealing;
 use crate::transaction::Slot;
 use crate::users::{self, User};
@@ -85,7 +86,7 @@ impl Sealing<'_> {
                 self.create(&name, Definition::declare(&columns, &options)?)?;
                 let policy =
                     Vec::from_iter(policy.into_iter().map(|(option, value)| (option, Some(value))));
-                self.steward(&name, |steward| steward.set_policy(&policy))?
+                self.stewards(&name, |steward| steward.set_policy(&policy))?;
             }
             Directive::AlterStream { name, alterations } => self.alter(&name, alterations)?,
             Directive::DropStream { name, if_present: true }
@@ -93,17 +94,18 @@ impl Sealing<'_> {
                 if !self.exists(&name)? => {}
             Directive::DropStream { name, .. } => {
                 self.require_source(&name)?;
-                self.steward(&name, |steward| steward.drop_stream())?;
-                self.governed.remove(&name.to_ascii_lowercase());
+                // A steward needs the first partition, so that goes last.
+                for log in self.logs(&name)?.into_iter().rev() {
+                    self.steward(&log, |steward| steward.drop_stream())?;
+                    self.governed.remove(&log.to_ascii_lowercase());
+                }
             }
             Directive::CreateView { name, options, sql } => {
-                let source = sworn_query::ViewQuery::parse(&sql)?.source().to_owned();
-                self.require_source(&source)?;
-                self.steward(&source, |steward| steward.create_view(&name, options, sql))?
+                self.create_view(&name, options, sql)?
             }
             Directive::DropView { name, .. } => {
                 let source = self.source_of(&name)?;
-                self.steward(&source, |steward| steward.drop_view(&name))?
+                self.stewards(&source, |steward| steward.drop_view(&name))?;
             }
             Directive::CreateUser { name, is_superuser, options } => {
                 self.report.tokens.push(users::create(
@@ -137,7 +139,9 @@ impl Sealing<'_> {
             }
             Directive::ShowSubject { subject, stream } => {
                 for name in self.streams_with_subjects(stream)? {
-                    let dossier = self.steward(&name, |steward| steward.dossier(&subject))?;
+                    let home = self.steward(&name, |steward| steward.home_of(&subject))?;
+                    let log = self.logs(&name)?.swap_remove(home);
+                    let dossier = self.steward(&log, |steward| steward.dossier(&subject))?;
                     self.report.shown.push(dossier);
                 }
             }
@@ -148,7 +152,38 @@ impl Sealing<'_> {
 
     pub(crate) fn create(&mut self, name: &str, definition: Definition) -> Result<(), Error> {
         check_name(name)?;
-        self.apply(name, Command::Create(definition))
+        let moment = self.moment()?;
+        Partition::all(definition.partitions()).try_for_each(|partition| {
+            let own = definition.clone().for_partition(partition);
+            self.apply_at(&partition.log_of(name), Command::Create(own), moment)
+        })
+    }
+
+    fn create_view(&mut self, name: &str, options: Options, sql: String) -> Result<(), Error> {
+        let source = sworn_query::ViewQuery::parse(&sql)?.source().to_owned();
+        self.require_source(&source)?;
+        check_name(name)?;
+        let (moment, definition) = (self.moment()?, (options, sql));
+        let counts = self
+            .stewards(&source, |steward| steward.create_view(name, definition.clone(), moment))?;
+        let [seen, taken, nameless] =
+            std::array::from_fn(|place| counts.iter().map(|own| own[place]).sum::<u64>());
+        let nameless = Some(nameless).filter(|&count| count > 0);
+        let nameless = nameless.map(|count| format!("; {count} stay out for having no subject"));
+        let warning = if taken == 0 && seen > 0 { "warning: " } else { "" };
+        let source = self.stream(&source)?.1.name.clone();
+        self.report.notices.push(format!(
+            "{warning}{name}: may use {taken} of the {} in {source}{}",
+            counted(seen, "row"),
+            nameless.unwrap_or_default()
+        ));
+        if counts.len() > 1 && self.steward(&source, |steward| Ok(steward.has_key()))? {
+            self.report.notices.push(format!(
+                "warning: readers of {name} can tell which of the {} partitions each row's key is in",
+                counts.len()
+            ));
+        }
+        Ok(())
     }
 
     fn alter(&mut self, name: &str, alterations: Vec<Alteration>) -> Result<(), Error> {
@@ -158,9 +193,9 @@ impl Sealing<'_> {
         } else {
             self.require_source(name)?;
         }
-        self.steward(name, |steward| {
+        self.stewards(name, |steward| {
             let mut policy = Vec::new();
-            for alteration in alterations {
+            for alteration in alterations.iter().cloned() {
                 match alteration {
                     Alteration::Set(option, value) if is_policy(&option, value.as_ref()) => {
                         policy.push((option, value))
@@ -170,6 +205,7 @@ impl Sealing<'_> {
             }
             steward.set_policy(&policy).and_then(|()| steward.tick())
         })
+        .map(drop)
     }
 
     /// Checks that `name` is a stream that takes its own rows.
@@ -181,6 +217,7 @@ impl Sealing<'_> {
             )
             .into());
         }
+        self.logs(name)?;
         self.stream(name)?.1.view.as_ref().map_or(Ok(()), |_| Err(Error::IsView(name.to_owned())))
     }
 
@@ -198,7 +235,7 @@ impl Sealing<'_> {
     ) -> Result<Vec<String>, Error> {
         let all = || {
             self.transaction.catalogue.all(
-                "SELECT name FROM streams WHERE has_subject ORDER BY name",
+                "SELECT name FROM streams WHERE has_subject AND name NOT LIKE '%.%' ORDER BY name",
                 [],
                 |row| row.get(0),
             )
@@ -222,17 +259,23 @@ impl Sealing<'_> {
         }
         let name_of =
             |id: i64| users.iter().find(|user| user.id == id).map_or("PUBLIC", |user| &user.name);
-        for name in
-            self.transaction
-                .catalogue
-                .all("SELECT name FROM streams ORDER BY id", [], |row| row.get::<_, String>(0))?
-        {
+        for name in self.transaction.catalogue.all(
+            "SELECT name FROM streams WHERE name NOT LIKE '%.%' ORDER BY id",
+            [],
+            |row| row.get::<_, String>(0),
+        )? {
             if !self.exists(&name)? {
                 continue;
             }
             let (source, slot) = (self.source_of(&name)?, self.stream(&name)?.0);
-            let lines = self.steward(&source, |steward| steward.describe(&name))?;
-            self.report.shown.extend(lines);
+            let each = self.stewards(&source, |steward| steward.describe(&name))?;
+            self.report.shown.extend_from_slice(&each[0]);
+            for (index, lines) in each.iter().enumerate() {
+                let own = lines.iter().filter(|line| !each[0].contains(line));
+                self.report
+                    .shown
+                    .extend(own.map(|line| format!("-- in partition {index}: {line}")));
+            }
             for privilege in [Privilege::Select, Privilege::Insert] {
                 for grant in grants::recorded(&self.transaction.catalogue, slot, privilege)? {
                     let until =

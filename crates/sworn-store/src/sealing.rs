@@ -8,7 +8,7 @@ use sworn_engine::{Command, Definition, Moment, Sealer, check_name};
 use sworn_policy::{AUDIT, Erasure, Event, Forgotten};
 use sworn_proof::{Layout, LayoutKind, Sealed, Signer, State};
 use sworn_query::codec::Malformed;
-use sworn_query::{Schema, Timestamp};
+use sworn_query::{Partition, Schema, Timestamp};
 
 use crate::catalogue::{from_micros, micros};
 use crate::error::{Error, at};
@@ -42,14 +42,13 @@ impl<'a> Sealing<'a> {
     /// Begins a write, after any that is under way.
     pub fn begin(lock: &'a WriteLock) -> Result<Self, Error> {
         let this = Self::reconciling(lock)?;
-        match this
-            .transaction
-            .catalogue
-            .value("SELECT name FROM streams WHERE restored ORDER BY name = ?", [AUDIT])?
-        {
-            Some(name) => Err(Error::Restored(name)),
-            None => Ok(this),
-        }
+        this.restored()?.map_or(Ok(this), |name| Err(Error::Restored(name)))
+    }
+
+    /// The name of a stream that has yet to be reconciled, if there is any.
+    fn restored(&self) -> Result<Option<String>, Error> {
+        let sql = "SELECT name FROM streams WHERE restored ORDER BY name = ?";
+        self.transaction.catalogue.value(sql, [AUDIT])
     }
 
     /// Begins a write that may touch a stream which was restored.
@@ -86,7 +85,7 @@ impl<'a> Sealing<'a> {
             Entry::Occupied(entry) => entry.into_mut(),
             Entry::Vacant(entry) => {
                 if entry.key() != AUDIT {
-                    check_name(name)?;
+                    check_name(Partition::stream_of(name))?;
                 }
                 let (slot, stream) = transaction.open(name)?;
                 entry.insert((slot, Sealer::new(name, stream.map(|stream| stream.claim))))
@@ -176,8 +175,10 @@ impl<'a> Sealing<'a> {
 
     /// Returns once the changes are durable and checkpoints hold them.
     pub fn commit(mut self) -> Result<Report, Error> {
-        for name in Vec::from_iter(self.governed.keys().cloned()) {
-            self.steward(&name, |steward| steward.settle())?;
+        self.settle()?;
+        // A restored partition must sign nothing before it is reconciled.
+        if self.restored()?.is_none() && self.align_all()? {
+            self.settle()?;
         }
         self.seal_events()?;
         let (lock, entries) = (self.transaction.lock(), self.journal_entries()?);
@@ -201,6 +202,11 @@ impl<'a> Sealing<'a> {
                 .or_else(|error| if error.is_missing_file() { Ok(()) } else { Err(error) })
         };
         self.spent_files.iter().try_for_each(remove).map(|()| self.report)
+    }
+
+    fn settle(&mut self) -> Result<(), Error> {
+        let logs = Vec::from_iter(self.governed.keys().cloned());
+        logs.iter().try_for_each(|log| self.steward(log, |steward| steward.settle()))
     }
 
     /// Starts the audit trail, unless there is one.

@@ -5,11 +5,12 @@ use std::time::SystemTime;
 
 use sworn_policy::AUDIT;
 use sworn_proof::{
-    Address, Blob, Claim, CoverKind, Hash, Head, Source, Stamped, StorageError, StoredBlob,
+    Address, Blob, Claim, CoverKind, Hash, Head, Source, Stamped, State, StorageError, StoredBlob,
 };
-use sworn_query::Timestamp;
 use sworn_query::codec::{Malformed, Writer};
+use sworn_query::schema::same_name;
 use sworn_query::time::SECOND;
+use sworn_query::{Partition, Timestamp};
 
 use crate::catalogue::Catalogue;
 use crate::error::Error;
@@ -31,7 +32,7 @@ pub struct Snapshot {
     optics: Optics,
 }
 
-/// One stream of a snapshot.
+/// One log of a snapshot: a stream, or one of its partitions.
 #[derive(Clone, Debug)]
 pub struct Stream {
     /// The signed head.
@@ -72,19 +73,37 @@ impl Snapshot {
         })
     }
 
-    /// The stream called `name`, with its head as it is stored.
+    /// The log called `name`, with its head as it is stored.
     pub fn find(&self, name: &str) -> Result<Option<Stream>, Error> {
         Stream::find(&self.catalogue, name)
     }
 
-    /// Every stream in order of name, with its head as it is stored.
-    pub fn streams(&self) -> Result<Vec<Stream>, Error> {
-        let names: Vec<String> =
-            self.catalogue.all("SELECT name FROM streams ORDER BY name", [], |row| row.get(0))?;
-        names.iter().filter_map(|name| self.find(name).transpose()).collect()
+    /// The partitions that are here of the stream called `name`, in order.
+    pub fn partitions(&self, name: &str) -> Result<Vec<Stream>, Error> {
+        let sql = "SELECT name FROM streams WHERE name >= ?1 AND name < ?1 || '/'";
+        let logs: Vec<String> = self.catalogue.all(sql, [name], |row| row.get(0))?;
+        let logs = logs.iter().filter(|log| same_name(Partition::stream_of(log), name));
+        let found = logs.filter_map(|log| self.find(log).transpose());
+        Ok(newest_partitions(found.collect::<Result<_, _>>()?, |stream| &stream.claim.state))
     }
 
-    /// The stream called `name`, to be shown to `audience`.
+    /// Those of them that may be shown to `audience`, if there are any.
+    pub fn offer_partitions(&self, name: &str, audience: &Audience) -> Result<Vec<Stream>, Error> {
+        let offered = self.offer_each(self.partitions(name)?, audience)?;
+        Some(offered).filter(|it| !it.is_empty()).ok_or_else(|| Error::NoSuchStream(name.into()))
+    }
+
+    /// Every log in order of name, with its head as it is stored.
+    pub fn streams(&self) -> Result<Vec<Stream>, Error> {
+        let names: Vec<String> =
+            self.catalogue.all("SELECT name FROM streams", [], |row| row.get(0))?;
+        let found = names.iter().filter_map(|name| self.find(name).transpose());
+        let mut streams = found.collect::<Result<Vec<_>, _>>()?;
+        streams.sort_by_cached_key(|stream| stream.claim.state.place_in_list());
+        Ok(streams)
+    }
+
+    /// The log called `name`, to be shown to `audience`.
     pub fn offer(&self, name: &str, audience: &Audience) -> Result<Stream, Error> {
         match self.find(name)? {
             Some(stream) if self.is_for(&stream, audience)? => self.vouch_for(stream),
@@ -94,11 +113,16 @@ impl Snapshot {
 
     /// Every stream that `audience` may be shown, in order of name, but for the audit trail.
     pub fn offer_all(&self, audience: &Audience) -> Result<Vec<Stream>, Error> {
+        let mut streams = self.streams()?;
+        streams.retain(|stream| stream.claim.state.name != AUDIT);
+        self.offer_each(streams, audience)
+    }
+
+    fn offer_each(&self, streams: Vec<Stream>, audience: &Audience) -> Result<Vec<Stream>, Error> {
         let offer = |stream: Stream| {
             self.is_for(&stream, audience)?.then(|| self.vouch_for(stream)).transpose()
         };
-        let streams = self.streams()?.into_iter().filter(|stream| stream.claim.state.name != AUDIT);
-        streams.filter_map(|stream| offer(stream).transpose()).collect()
+        streams.into_iter().filter_map(|stream| offer(stream).transpose()).collect()
     }
 
     fn is_for(&self, stream: &Stream, audience: &Audience) -> Result<bool, Error> {
@@ -144,6 +168,15 @@ impl Snapshot {
         let head = stream.head.with_heartbeat(&*self.store.signer(&self.catalogue)?, time)?;
         Ok(Stream { claim: head.trusted_claim()?, head, ..stream })
     }
+}
+
+/// Of the logs that have one stream's name, those of the last stream to have had it, in order. An
+/// earlier one may have had more partitions.
+pub fn newest_partitions<T>(mut logs: Vec<T>, state: impl Fn(&T) -> &State) -> Vec<T> {
+    let newest = logs.iter().map(|log| (!state(log).is_dropped, state(log).started)).max();
+    logs.retain(|log| newest.is_some_and(|(_, started)| state(log).started == started));
+    logs.sort_by_key(|log| state(log).origin.partition);
+    logs
 }
 
 impl Stream {

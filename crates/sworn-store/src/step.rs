@@ -52,8 +52,7 @@ impl Sealing<'_> {
             Step::Append(stream, fields, rows) => {
                 self.require_source(&stream)?;
                 self.transaction.effect.takes_rows |= rows.rows() > 0;
-                self.steward(&stream, |steward| steward.append(&fields, rows, 1.0))
-                    .map(|tally| self.report.tally.add(tally))
+                self.append(&stream, &fields, rows, 1.0).map(|tally| self.report.tally.add(tally))
             }
             Step::Consents(stream, fields, rows) => {
                 self.take_consents(&stream, &fields, &rows, &User::owner())

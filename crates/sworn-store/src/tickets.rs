@@ -1,7 +1,7 @@
 //! Tickets, with which a mirror admits a reader whose token it must never see.
 
 use sworn_policy::{Action, Event, Quotas};
-use sworn_proof::{Attestation, PublicKey, Rejection};
+use sworn_proof::{Attestation, PublicKey, Rejection, State};
 use sworn_query::time::SECOND;
 use sworn_query::{Refusal, Timestamp};
 
@@ -41,23 +41,29 @@ impl Snapshot {
             [] => self.offer_all(&audience)?,
             _ => names
                 .iter()
-                .filter_map(|name| self.find(name).transpose())
-                .collect::<Result<_, _>>()?,
+                .map(|name| self.partitions(name))
+                .collect::<Result<Vec<_>, _>>()?
+                .concat(),
         };
         for stream in streams.iter().filter(|stream| !stream.claim.state.public) {
+            // The trail has one event for all the partitions.
+            let State { name, origin, partitions, rows, .. } = &stream.claim.state;
             let (Some(own), Some(mirrors)) =
                 (self.access(stream, user)?, self.access(stream, &mirror)?)
             else {
                 // A reader that only lists streams has not asked for this one.
-                if !names.is_empty() {
-                    self.record_refusal(&audience, Some(&stream.claim.state.name), None, "grant")?;
+                if !names.is_empty() && origin.partition == 0 {
+                    self.record_refusal(&audience, Some(name), None, "grant")?;
                 }
                 continue;
             };
             until = [own.until, mirrors.until].into_iter().flatten().fold(until, Ord::min);
-            lines.push(("log", stream.claim.state.origin.to_string()));
+            lines.push(("log", origin.to_string()));
+            if origin.partition > 0 {
+                continue;
+            }
             let event = self.event(&audience, Action::Ticket, stream);
-            let rows = Some(stream.claim.state.rows.start..u64::MAX);
+            let rows = Some(if *partitions == 1 { rows.start } else { 0 }..u64::MAX);
             self.store.record(&Event {
                 mirror: Some(url.to_owned()),
                 rows,

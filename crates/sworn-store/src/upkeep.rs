@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use sworn_engine::{Command, Prepared};
 use sworn_policy::AUDIT;
+use sworn_proof::State;
 
 use crate::catalogue::{Catalogue, micros};
 use crate::error::Error;
@@ -24,6 +25,11 @@ fn names(
     catalogue.all(sql, [micros(now)], |row| row.get(0))
 }
 
+/// Whether this is the log by which a stream is known, and the time can call for something in that.
+pub fn needs_ticks(state: &State) -> bool {
+    state.settings.needs_ticks() && state.view.is_none() && state.origin.partition == 0
+}
+
 impl Sealing<'_> {
     /// Ends the grants and the consents whose time has come.
     pub fn keep_up(&mut self) -> Result<(), Error> {
@@ -38,12 +44,12 @@ impl Sealing<'_> {
 
     /// Expires the rows of a stream and of its views, and moves their idle clocks.
     pub fn tick(&mut self, name: &str) -> Result<(), Error> {
-        self.steward(name, |steward| steward.tick())
+        self.stewards(name, |steward| steward.tick()).map(drop)
     }
 
     /// Builds the covers that a stream and its views lack.
     pub(crate) fn cover(&mut self, name: &str) -> Result<(), Error> {
-        self.steward(name, |steward| steward.cover())
+        self.stewards(name, |steward| steward.cover()).map(drop)
     }
 
     /// Takes covers that were built off the write path.
@@ -60,9 +66,7 @@ pub fn keep_up_unless_locked(store: &Arc<Store>, reads: &[&str]) -> Result<bool,
     if !store.is_publisher() || streams.iter().any(|stream| stream.is_restored) {
         return Ok(false);
     }
-    streams.retain(|stream| {
-        stream.claim.state.settings.needs_ticks() && stream.claim.state.view.is_none()
-    });
+    streams.retain(|stream| needs_ticks(&stream.claim.state));
     let drains = reads.iter().any(|name| name.eq_ignore_ascii_case(AUDIT));
     let is_due = |sql| names(&snapshot.catalogue, sql, snapshot.now).map(|names| !names.is_empty());
     if streams.is_empty()

@@ -19,6 +19,9 @@ const SECONDS: u32 = 10;
 const ROWS_PER_SECOND: u32 = 50_000;
 const QUERIES: u32 = 2000;
 const QUERY: &str = "SELECT symbol, count(*), sum(size), sum(price) FROM trades GROUP BY symbol";
+/// How many partitions, and any column that chooses among them.
+const PARTITIONS: [(u32, Option<&str>); 6] =
+    [(1, None), (2, None), (4, None), (16, None), (4, Some("symbol")), (16, Some("symbol"))];
 /// Each of three producers waits this long between its writes, while servers fail.
 const WRITE_PAUSE: Duration = Duration::from_millis(30);
 /// How long a server stays down at least, and how long the rest then has to settle.
@@ -71,37 +74,33 @@ fn cost(scorecard: &mut Scorecard) -> Outcome {
     let alone =
         measure(&[&publisher], &producer, &Client::builder(key).server(publisher_url).build()?)?;
     drop(publisher);
-    let rig = Rig::start()?;
-    let shared = measure(&Vec::from_iter(&rig.running), &rig.producer(0)?, &rig.reader(0)?)?;
-
     println!(
-        "{ROWS_PER_SECOND} trades a second in writes of {ROWS_PER_WRITE}, and then queries, at the leader\n"
+        "{ROWS_PER_SECOND} trades a second in writes of {ROWS_PER_WRITE}, and then queries, at the leader"
     );
-    for ((what, alone), shared) in ["row", "query"].into_iter().zip(alone).zip(shared) {
-        let [leader, followers, nats] = [0..1, 1..3, 3..6].map(|it| shared[it].iter().sum::<f64>());
-        println!(
-            "CPU for a {what}: {:.2} µs alone; {leader:.2} in the leader, {followers:.2} in the two followers, {nats:.2} in NATS",
-            alone[0]
-        );
-        scorecard.under(
-            &format!("CPU for a {what}, leader to one process"),
-            leader / alone[0],
-            2.0,
-            "times",
-        );
-        let all = leader + followers + nats;
-        scorecard.under(
-            &format!("CPU for a {what}, all six to one process"),
-            all / alone[0],
-            2.0,
-            "times",
-        );
+    println!("one process: {:.2} µs of CPU for a row, {:.0} for a query", alone[0][0], alone[1][0]);
+    for (count, key) in PARTITIONS {
+        let by = key.map(|key| format!(", partition_by = {key}")).unwrap_or_default();
+        let rig = Rig::start(&format!(", partitions = {count}{by}"))?;
+        let shared = measure(&Vec::from_iter(&rig.running), &rig.producer(0)?, &rig.reader(0)?)?;
+        println!("\npartitions = {count}{by}");
+        for ((what, alone), shared) in ["row", "query"].into_iter().zip(&alone).zip(shared) {
+            let [leader, followers, nats] =
+                [0..1, 1..3, 3..6].map(|it| shared[it].iter().sum::<f64>());
+            println!(
+                "µs of CPU for a {what}: {leader:.2} in the leader, {followers:.2} in the two followers, {nats:.2} in NATS"
+            );
+            let label =
+                format!("CPU for a {what}, {count}{}", if key.is_some() { " by key" } else { "" });
+            scorecard.under(&format!("{label}, leader to one"), leader / alone[0], 2.0, "times");
+            let all = leader + followers + nats;
+            scorecard.under(&format!("{label}, all six to one"), all / alone[0], 2.0, "times");
+        }
     }
     Ok(())
 }
 
 fn endure(scorecard: &mut Scorecard) -> Outcome {
-    let (mut rig, traffic) = (Rig::start()?, Traffic::default());
+    let (mut rig, traffic) = (Rig::start(", partitions = 4")?, Traffic::default());
     let clients = (0..3).map(|place| Ok((place, rig.producer(place)?, rig.reader(place)?)));
     let clients = clients.collect::<Outcome<Vec<_>>>()?;
     let answers = std::thread::scope(|scope| {
@@ -163,9 +162,9 @@ fn fail_each(rig: &mut Rig, traffic: &Traffic, scorecard: &mut Scorecard) -> Out
 }
 
 impl Rig {
-    /// The first node leads.
-    fn start() -> Outcome<Self> {
-        let (dir, token, key) = found("")?;
+    /// The first node leads, and the stream has these further options.
+    fn start(options: &str) -> Outcome<Self> {
+        let (dir, token, key) = found(options)?;
         let sockets =
             (0..9).map(|_| TcpListener::bind("127.0.0.1:0")).collect::<Result<Vec<_>, _>>()?;
         let addresses = sockets

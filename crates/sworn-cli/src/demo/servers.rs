@@ -48,7 +48,8 @@ pub(super) fn start(dir: &Path, liar: &Liar) -> Result<Reader, Failure> {
 
     let upstream = Server::new(&publisher_url, None)?;
     let lock = serve::lock(&Store::mirror(&dir.join("mir"), internal::key(&key))?)?;
-    let (node, own) = (Node::mirror(lock, upstream.clone(), Vec::new(), Some(cdn))?, liar.clone());
+    let (node, own) =
+        (Node::mirror(lock, upstream.clone(), Default::default(), Some(cdn))?, liar.clone());
     spawn("mirror", move || node.serve(mirror, LIMITS, |routes, _| own.corrupt(routes)));
 
     let origin = shop::open(till).map_err(Failure::failed)?;
@@ -71,7 +72,7 @@ fn await_copies(client: &Client) -> Result<(), Failure> {
         (internal::at_publisher(client)?.0.query("SHOW STREAMS")?, Instant::now());
     let states = internal::verified(&listed).bases.iter().map(|basis| &basis.claim.state);
     for state in states.filter(|state| state.public || state.view.is_some()) {
-        while let Err(error) = client.query(&format!("DESCRIBE {}", state.name)) {
+        while let Err(error) = client.query(&format!("DESCRIBE {}", state.stream())) {
             if start.elapsed() > COPY_PATIENCE {
                 return Err(error.into());
             }

@@ -4,6 +4,7 @@
 //! and a parameter has the first type whose sample it accepts.
 
 use sworn_client::internal;
+use sworn_proof::Partitions;
 use sworn_query::{Field, Question, Statement, Type};
 
 use super::Source;
@@ -40,7 +41,7 @@ pub(super) fn question(
         let answer = source.query(&format!("DESCRIBE \"{}\"", stream.replace('"', "\"\"")))?;
         bases.extend_from_slice(&internal::verified(&answer).bases);
     }
-    let horizons = Vec::from_iter(bases.iter().map(|basis| basis.claim.horizon()));
+    let horizons = Partitions::horizons(&Partitions::of(&bases));
     let plan = |arguments: &[Argument]| match parse(arguments)?.statement() {
         Statement::Select(query) | Statement::Explain(query) => match query.plan(&horizons) {
             Ok(program) => Ok(program.fields().to_vec()),

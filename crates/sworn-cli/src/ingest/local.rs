@@ -8,6 +8,7 @@ use indicatif::ProgressBar;
 use sworn_client::WriteId;
 use sworn_client::internal::write_id;
 use sworn_formats::{Input, Options, Survey};
+use sworn_proof::Partitions;
 use sworn_query::Batch;
 use sworn_store::{Bookmark, Error, Report, Step, Store, Stream, Tally, User, Writer};
 
@@ -66,20 +67,27 @@ impl<'a> Local<'a> {
             Source::Whole(inputs) => self.add_whole(inputs, &mut intake)?,
             Source::Live(live) => self.add_live(live, &mut intake).map(|()| Vec::new())?,
         };
-        let Some(after) = self.find()?.map(|stream| stream.claim.state) else {
+        let logs = self.store.iter().map(|store| store.snapshot()?.partitions(self.stream));
+        let logs = logs.collect::<Result<Vec<_>, _>>()?.concat();
+        let Some(stream) = Partitions::group(logs.iter().map(|log| &log.claim)).pop() else {
             return Err(Failure::invalid(
                 "the input ended before its first row, so no stream was made",
             ));
         };
-        let (rows, total) = (report::rows(self.rows), indicatif::HumanCount(after.row_count()));
+        let (after, rows) = (stream.first(), report::rows(self.rows));
+        let total = indicatif::HumanCount(stream.total(|state| state.row_count()));
         report::note(format_args!(
             "{}: added {rows} in {:.2?}, {total} in all",
             after.name,
             start.elapsed()
         ));
         summary::describe_tally(&self.tally);
-        summary::describe_changes(before.as_ref(), &after, &missing);
-        Ok(Some(write_id(&after.name, after.origin, after.rows.end)))
+        summary::describe_changes(before.as_ref(), after, &missing);
+        Ok(Some(write_id(
+            &after.name,
+            after.origin,
+            stream.states().map(|state| state.rows.end).collect(),
+        )))
     }
 
     /// Returns the columns that the rows lacked.

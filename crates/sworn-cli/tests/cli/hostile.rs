@@ -7,7 +7,7 @@ use sworn_proof::wire::Proof;
 
 use crate::scene::{COUNT, Scene, own_address};
 
-/// The address of a server that gives one request this response.
+/// The address of a server that gives each request this response.
 pub(crate) fn answering(head: &str, body: &[u8]) -> String {
     let listener = TcpListener::bind("127.0.0.1:0").unwrap();
     let url = format!("http://{}", listener.local_addr().unwrap());
@@ -18,10 +18,11 @@ pub(crate) fn answering(head: &str, body: &[u8]) -> String {
     ]
     .concat();
     std::thread::spawn(move || {
-        let (mut socket, _) = listener.accept().unwrap();
-        socket.read_exact(&mut [0]).unwrap();
-        socket.write_all(&response).unwrap();
-        std::io::copy(&mut socket, &mut std::io::sink())
+        for mut socket in listener.incoming().flatten() {
+            socket.read_exact(&mut [0]).unwrap();
+            socket.write_all(&response).unwrap();
+            let _ = std::io::copy(&mut socket, &mut std::io::sink());
+        }
     });
     url
 }

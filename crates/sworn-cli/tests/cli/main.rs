@@ -17,6 +17,7 @@ mod manners;
 mod manual;
 mod nats;
 mod openapi;
+mod partitions;
 mod producers;
 mod restoring;
 mod retention;

@@ -5,7 +5,7 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use fastrand::Rng;
-use sworn_engine::{Command, Definition, Moment, Sealer};
+use sworn_engine::{Command, Definition};
 use sworn_proof::tree::{Shape, Tree, build_block, unpack_block};
 use sworn_proof::wire::{Part, Proof, marks};
 use sworn_proof::{Head, LayoutKind, Rejection, RootKey, Seed, State, VerifyError, log};
@@ -287,19 +287,6 @@ fn an_answer_from_an_older_entry_of_the_newest_log_is_rejected() {
     ));
     let forged = Head { state: old_head.state, inclusion, ..new_head };
     assert_eq!(rejection(&with_head(&old.prove(SQL), &forged), SQL), Rejection::NotLastEntry);
-}
-
-#[test]
-fn one_partition_of_several_is_not_an_answer() {
-    const SQL: &str = "SELECT count(*) FROM s";
-    let mut stream = small_stream();
-    let mut claim = stream.claim().unwrap();
-    claim.state.partitions = 2;
-    let (mut sealer, moment) =
-        (Sealer::new("s", Some(claim)), Moment { now: now(), seed: Seed([0; 32]) });
-    sealer.apply(&mut stream.storage, Command::Publish(true), moment).unwrap();
-    stream.head = sealer.seal(&mut stream.storage, &signer(), moment).unwrap();
-    assert_eq!(rejection(&stream.prove(SQL), SQL), Rejection::Partitions(2));
 }
 
 #[test]

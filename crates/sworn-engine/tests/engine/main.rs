@@ -11,6 +11,7 @@ mod expiring;
 mod joining;
 mod lying;
 mod model;
+mod partitions;
 mod scan;
 mod sql;
 mod stream;

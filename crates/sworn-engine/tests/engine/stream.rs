@@ -72,7 +72,8 @@ impl Stream {
     }
 
     pub(crate) fn write(&mut self, commands: impl IntoIterator<Item = Command>) {
-        let mut sealer = Sealer::new("s", self.claim());
+        let mut sealer =
+            Sealer::new(&self.claim().map_or("s".into(), |it| it.state.name), self.claim());
         for command in commands {
             let moment = self.moment();
             sealer.apply(&mut self.storage, command, moment).unwrap();
@@ -95,7 +96,7 @@ impl Stream {
 
     pub(crate) fn prove(&self, sql: &str) -> Vec<u8> {
         let question = Question::parse(sql).unwrap_or_else(|error| panic!("{error}"));
-        sworn_proof::prove(&question, &vec![self.held(); question.streams().len()]).unwrap()
+        sworn_proof::prove(&question, &vec![self.held(); question.streams().len()], None).unwrap()
     }
 
     pub(crate) fn held(&self) -> Held<'_> {

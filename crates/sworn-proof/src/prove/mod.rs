@@ -7,14 +7,17 @@ mod rank;
 mod sketch;
 mod twig;
 
+use std::collections::HashMap;
+
 use sworn_query::codec::{Malformed, Writer};
 use sworn_query::{
-    Asking, Ends, Horizon, Need, Outline, Plan, Program, Query, Question, Rank, Statement, Summary,
+    Asking, Ends, Need, Outline, Plan, Program, Query, Question, Rank, Statement, Summary,
 };
 
 use self::sketch::Sketcher;
 use crate::head::{Claim, Head};
-use crate::log::{Checkpoint, Extension};
+use crate::log::Extension;
+use crate::partitions::{Anchor, Partitions};
 use crate::source::{Sealed, Source, StorageError};
 use crate::watch::{Reply, Request};
 use crate::wire::{MAX_PROOF_BYTES, Part, Proof};
@@ -35,52 +38,77 @@ impl From<Malformed> for ProveError {
     }
 }
 
-/// A stream as a prover has it: its newest head, and the storage behind that.
+/// A partition as a prover has it: its newest head, and the storage behind that.
 pub type Held<'a> = (&'a Head, &'a dyn Source);
 
-/// Proves the answer to a question, given each of its [`streams`](Question::streams).
+/// Proves the answer to a question, given the partitions of each of its
+/// [`streams`](Question::streams) in turn. From only some of those it makes a share of a proof, for
+/// which the reader may give the `anchor` of them all.
 ///
 /// A query that does not fit the schemas or the terms gets the heads alone. From those, the reader comes to
 /// the same error without taking a server's word for it.
-pub fn prove(question: &Question, streams: &[Held<'_>]) -> Result<Vec<u8>, ProveError> {
-    prove_program(question.sql(), streams, |horizons| match question.statement() {
+pub fn prove(
+    question: &Question,
+    held: &[Held<'_>],
+    anchor: Option<Anchor>,
+) -> Result<Vec<u8>, ProveError> {
+    let claims = claims(held)?;
+    let streams = Partitions::group(&claims);
+    let horizons = Vec::from_iter(streams.iter().map(|stream| stream.horizon(anchor)));
+    let program = match question.statement() {
         Statement::Select(query) | Statement::Explain(query) => {
-            query.admit(horizons, Asking::Once).ok().and_then(|()| query.plan(horizons).ok())
+            query.admit(&horizons, Asking::Once).ok().and_then(|()| query.plan(&horizons).ok())
         }
         Statement::Describe(_) | Statement::ShowStreams => None,
-    })
+    };
+    prove_parts(question.sql(), held, &claims, |_| program.as_ref())
 }
 
-/// Proves one step of a continuous query, given each of its [`streams`](Query::streams).
+/// Proves one step of a continuous query, given the partitions of each of its
+/// [`streams`](Query::streams) in turn.
 pub fn prove_step(
     query: &Query,
     request: &Request,
-    streams: &[Held<'_>],
+    held: &[Held<'_>],
 ) -> Result<Vec<u8>, ProveError> {
-    let mut extensions = Vec::new();
-    for ((head, source), &seen) in streams.iter().zip(&request.seen) {
-        let Claim { state, checkpoint: Checkpoint { size, .. }, .. } = head.trusted_claim()?;
-        let is_provable = (state.log_floor.max(1)..size).contains(&seen);
+    let claims = claims(held)?;
+    let streams = Partitions::group(&claims);
+    let (Request { page, seen, .. }, mut extensions) = (request.about(&streams), Vec::new());
+    for (((_, source), claim), seen) in held.iter().zip(&claims).zip(seen) {
+        let size = claim.checkpoint.size;
+        let is_provable = (claim.state.log_floor.max(1)..size).contains(&seen);
         extensions.push(is_provable.then(|| Extension::prove(seen, size, *source)).transpose()?);
     }
-    let plan = |horizons: &[Horizon<'_>]| {
-        query.admit(horizons, Asking::of(&request.page)).ok()?;
-        Some(query.plan_page(horizons, &request.page).ok()?.0)
-    };
-    Ok(Reply { extensions, proof: &prove_program(query.sql(), streams, plan)? }.to_bytes())
+    let (horizons, mut programs) = (Partitions::horizons(&streams), HashMap::new());
+    if query.admit(&horizons, Asking::of(&page)).is_ok() {
+        for index in claims.iter().map(|claim| claim.state.origin.partition) {
+            let page = Partitions::page_of(&streams, &page, index);
+            programs.entry(index).or_insert_with(|| query.plan_page(&horizons, &page).ok());
+        }
+    }
+    let program = |index| Some(&programs.get(&index)?.as_ref()?.0);
+    Ok(Reply { extensions, proof: &prove_parts(query.sql(), held, &claims, program)? }.to_bytes())
 }
 
-fn prove_program(
+fn claims(held: &[Held<'_>]) -> Result<Vec<Claim>, Malformed> {
+    held.iter().map(|(head, _)| head.trusted_claim()).collect()
+}
+
+/// `program` gives the one for the partitions that have some index.
+fn prove_parts<'p>(
     sql: &str,
-    streams: &[Held<'_>],
-    plan: impl FnOnce(&[Horizon<'_>]) -> Option<Program>,
+    held: &[Held<'_>],
+    claims: &[Claim],
+    program: impl Fn(u32) -> Option<&'p Program>,
 ) -> Result<Vec<u8>, ProveError> {
-    let claims =
-        streams.iter().map(|(head, _)| head.trusted_claim()).collect::<Result<Vec<_>, _>>()?;
-    let program = plan(&Vec::from_iter(claims.iter().map(Claim::horizon)));
     let (mut parts, mut size) = (Vec::new(), sql.len());
-    for (place, (&(head, source), Claim { state, .. })) in streams.iter().zip(&claims).enumerate() {
-        let plan = program.as_ref().and_then(|program| program.scans().get(place));
+    let places = Partitions::parts(&Partitions::group(claims));
+    for ((&(head, source), Claim { state, .. }), (stream, partition)) in
+        held.iter().zip(claims).zip(places)
+    {
+        // While a mirror copies a change, a plan for one partition may not fit the next.
+        let plan = program(partition.index).and_then(|program| program.scans().get(stream));
+        let plan = plan.filter(|plan| plan.types() == state.schema.types());
         let body = plan.map_or(Ok(Vec::new()), |plan| body(plan, Sealed { state, source }))?;
         let head = Writer::collect(|w| head.encode(w));
         // With room for the envelope around them.
@@ -135,7 +163,8 @@ enum Verdict {
 impl Judge<'_> {
     /// The verdict on a node that may hold the `owed` ends of its group.
     fn verdict(&self, outline: Outline<'_>, owed: Ends) -> Verdict {
-        match self.plan.need(outline) {
+        let summary = &self.sealed.state.partition().summary(outline.summary);
+        match self.plan.need(Outline { summary, ..outline }) {
             Need::Nothing | Need::Summary => Verdict::Close,
             Need::Ends if owed.any() => Verdict::Reach(owed),
             Need::Ends => Verdict::Close,
@@ -169,7 +198,8 @@ impl Judge<'_> {
         Ok(match (parent, sibling) {
             (Verdict::Dump, _) => Verdict::Dump,
             (Verdict::Reach(owed), Some(sibling)) => {
-                self.verdict(child.into(), self.plan.ends_owed(owed, child, sibling))
+                let seen = |summary| self.sealed.state.partition().summary(summary);
+                self.verdict(child.into(), self.plan.ends_owed(owed, &seen(child), &seen(sibling)))
             }
             _ => self.verdict(child.into(), self.plan.ends()),
         })

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::rc::Rc;
 
 use sworn_query::codec::Reader;
-use sworn_query::{Evaluation, Need, Plan, Rank, Summary};
+use sworn_query::{Evaluation, Need, Partition, Plan, Rank, Summary};
 
 use crate::leaf::Unpacker;
 use crate::source::{Sealed, StorageError};
@@ -20,6 +20,7 @@ enum Place {
 /// Nodes by the least rank that they could hold, with those of unknown rank first.
 struct Frontier<'a> {
     plan: &'a Plan,
+    partition: Partition,
     /// The second part of the key only keeps equal ranks apart, newest first.
     places: BTreeMap<(Option<Rank>, i64), Place>,
     pushed: i64,
@@ -27,7 +28,7 @@ struct Frontier<'a> {
 
 impl Frontier<'_> {
     fn push(&mut self, summary: &Summary, place: Place) {
-        let rank = match self.plan.need(summary.into()) {
+        let rank = match self.plan.need((&*self.partition.summary(summary)).into()) {
             Need::Nothing => return,
             Need::Unless(rank) => Some(rank),
             _ => None,
@@ -45,7 +46,8 @@ pub(super) fn threshold(
 ) -> Result<Option<Rank>, StorageError> {
     let (schema, columns) = (&sealed.state.schema, plan.columns());
     let mut evaluation = Evaluation::of_ranks(plan);
-    let mut frontier = Frontier { plan, places: BTreeMap::new(), pushed: 0 };
+    let partition = sealed.state.partition();
+    let mut frontier = Frontier { plan, partition, places: BTreeMap::new(), pushed: 0 };
     frontier.push(&root.commitment.summary, Place::Spine(root.address));
     while let Some(((rank, _), place)) = frontier.places.pop_first() {
         if evaluation.threshold().zip(rank.as_ref()).is_some_and(|(last, least)| last < least) {
@@ -80,7 +82,7 @@ pub(super) fn threshold(
             tree.leaves(subtree.leaves)?
                 .iter()
                 .try_for_each(|leaf| rows.add(&mut Reader::new(leaf), types, u64::MAX))?;
-            evaluation.add_rows(&rows.finish());
+            evaluation.add_rows(&partition.rows(rows.finish()));
         }
     }
     Ok(evaluation.threshold().cloned())

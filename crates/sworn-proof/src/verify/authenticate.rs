@@ -16,7 +16,7 @@ use crate::{leaf, rollup};
 
 /// The pieces of a body that hashes to the signed root, in order. Between them they hold
 /// every row of the stream exactly once.
-pub(super) struct Pieces<'a> {
+pub(crate) struct Pieces<'a> {
     body: &'a [u8],
     /// Five bytes each, so that the list stays smaller than the body even while it grows.
     starts: Vec<(Piece, [u8; 4])>,

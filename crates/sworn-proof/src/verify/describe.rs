@@ -2,7 +2,7 @@
 
 use sworn_query::{Field, Table, Type, Value};
 
-use super::Basis;
+use crate::partitions::Partitions;
 use crate::state::State;
 
 pub(super) fn columns(state: &State) -> Table {
@@ -24,17 +24,21 @@ pub(super) fn columns(state: &State) -> Table {
     table(&fields, schema.names().iter().zip(schema.types()).enumerate().map(row))
 }
 
-pub(super) fn streams(bases: &[Basis]) -> Table {
-    let row = |state: &State| {
+/// What would take every partition to tell is null if some are missing.
+pub(super) fn streams(streams: &[Partitions<'_>]) -> Table {
+    let row = |stream: &Partitions<'_>| {
+        let (state, whole) = (stream.first(), stream.check().ok().map(|()| stream));
+        let watermark = whole.and_then(|it| it.states().map(|state| state.watermark).min()?);
         vec![
-            Value::Text(state.name.clone()),
-            count(state.row_count()),
+            Value::Text(state.stream().to_owned()),
+            whole.map_or(Value::Null, |stream| count(stream.total(State::row_count))),
             Value::Text(state.layout.kind.to_string()),
             Value::Boolean(state.public),
-            state.last_arrival.map_or(Value::Null, Value::Timestamp),
-            state.watermark.map_or(Value::Null, Value::Timestamp),
+            whole.and_then(Partitions::last_arrival).map_or(Value::Null, Value::Timestamp),
+            watermark.map_or(Value::Null, Value::Timestamp),
             Value::Text(state.settings.to_string()),
             state.view.as_ref().map_or(Value::Null, |view| Value::Text(view.purpose.clone())),
+            count(state.partitions.into()),
         ]
     };
     let fields = [
@@ -46,9 +50,9 @@ pub(super) fn streams(bases: &[Basis]) -> Table {
         ("watermark", Type::TIMESTAMP),
         ("options", Type::Text),
         ("purpose", Type::Text),
+        ("partitions", Type::Integer),
     ];
-    let states = bases.iter().map(|basis| &basis.claim.state);
-    table(&fields, states.filter(|state| !state.is_dropped).map(row))
+    table(&fields, streams.iter().map(row))
 }
 
 pub(super) fn table(fields: &[(&str, Type)], rows: impl Iterator<Item = Vec<Value>>) -> Table {

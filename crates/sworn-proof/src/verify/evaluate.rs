@@ -1,6 +1,6 @@
 //! The second pass: running the query over authenticated pieces.
 
-use sworn_query::{Evaluation, Outline, Plan, Schema};
+use sworn_query::{Evaluation, Outline};
 
 use super::VerifyError;
 use super::authenticate::{Piece, Pieces};
@@ -10,17 +10,19 @@ use crate::leaf::Unpacker;
 use crate::rejection::Rejection;
 use crate::rollup;
 use crate::spine::{BlockHeader, Cover, widen};
+use crate::state::State;
 
 /// Open rows are evaluated this many at a time.
 const BATCH_ROWS: usize = 8192;
 
-pub(super) fn run<'a>(
-    plan: &'a Plan,
-    schema: &Schema,
+/// Adds all the rows of one partition to an evaluation.
+pub(crate) fn add(
+    evaluation: &mut Evaluation<'_>,
+    state: &State,
     pieces: &Pieces<'_>,
-) -> Result<(Evaluation<'a>, Vec<Touch>), VerifyError> {
-    let (mut evaluation, mut touches) = (Evaluation::new(plan), Vec::new());
-    let (columns, mut addresses) = (plan.columns(), pieces.addresses());
+) -> Result<Vec<Touch>, VerifyError> {
+    let (schema, partition, mut touches) = (&state.schema, state.partition(), Vec::new());
+    let (columns, mut addresses) = (evaluation.plan().columns(), pieces.addresses());
     let no_rows = || Unpacker::new(schema.types(), &columns, 0);
     let mut rows = no_rows();
     // Of the tree or the roll-up that the pieces are in.
@@ -33,7 +35,9 @@ pub(super) fn run<'a>(
             touches.extend(addresses.next().map(touch));
         };
         let mut close = |outline: Outline<'_>| {
-            let is_used = evaluation.add_closed(outline).map_err(Rejection::from)?;
+            let summary = &partition.summary(outline.summary);
+            let is_used =
+                evaluation.add_closed(Outline { summary, ..outline }).map_err(Rejection::from)?;
             *if is_used { &mut tally.summarised } else { &mut tally.skipped } +=
                 outline.summary.rows;
             Ok::<_, VerifyError>(())
@@ -68,7 +72,8 @@ pub(super) fn run<'a>(
                 rows.add(&mut r, types, u64::MAX)?;
                 tally.opened = (rows.rows() - before) as u64;
                 if rows.rows() >= BATCH_ROWS {
-                    evaluation.add_rows(&std::mem::replace(&mut rows, no_rows()).finish());
+                    let full = std::mem::replace(&mut rows, no_rows());
+                    evaluation.add_rows(&partition.rows(full.finish()));
                 }
             }
         }
@@ -76,6 +81,6 @@ pub(super) fn run<'a>(
             touch.tally += tally;
         }
     }
-    evaluation.add_rows(&rows.finish());
-    Ok((evaluation, touches))
+    evaluation.add_rows(&partition.rows(rows.finish()));
+    Ok(touches)
 }

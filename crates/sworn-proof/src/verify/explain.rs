@@ -5,25 +5,30 @@ use std::collections::BTreeMap;
 use sworn_query::schema::SEQ;
 use sworn_query::{Plan, Program, Table, Type, Value};
 
-use super::Basis;
 use super::describe::{self, count};
 use super::touch::{Route, Tally, Touch};
+use crate::partitions::Partitions;
 use crate::state::State;
 
-pub(super) fn table(touches: &[Vec<Touch>], program: &Program, bases: &[Basis]) -> Table {
+pub(super) fn table(
+    touches: &[Vec<Touch>],
+    program: &Program,
+    streams: &[Partitions<'_>],
+) -> Table {
     let counts = ["used", "rows_skipped", "rows_summarised", "rows_opened"]
         .map(|name| (name, Type::Integer));
     let fields = [&[("trees", Type::Text)], &counts[..], &[("why_opened", Type::Text)]].concat();
-    let rows = touches.iter().zip(program.scans()).zip(bases).flat_map(|((own, plan), basis)| {
-        let state = &basis.claim.state;
-        let label = if bases.len() > 1 { format!("{}: ", state.name) } else { String::new() };
-        rows(own, plan, state, &label)
+    let mut parts = touches.iter();
+    let rows = streams.iter().zip(program.scans()).flat_map(|(stream, plan)| {
+        let (state, own) = (stream.first(), parts.by_ref().take(stream.states().len()));
+        let label = if streams.len() > 1 { format!("{}: ", state.name) } else { String::new() };
+        rows(&Vec::from_iter(own.flatten()), plan, state, &label)
     });
     describe::table(&fields, rows)
 }
 
 /// One row for each route.
-fn rows(touches: &[Touch], plan: &Plan, state: &State, label: &str) -> Vec<Vec<Value>> {
+fn rows(touches: &[&Touch], plan: &Plan, state: &State, label: &str) -> Vec<Vec<Value>> {
     let mut routes = BTreeMap::<&Route, (u64, Tally)>::new();
     for touch in touches {
         let (trees, tally) = routes.entry(&touch.route).or_default();

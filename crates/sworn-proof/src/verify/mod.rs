@@ -11,21 +11,25 @@ mod evaluate;
 mod explain;
 mod touch;
 
+use std::collections::HashMap;
 use std::ops::Deref;
 
 use sworn_query::codec::Malformed;
 use sworn_query::schema::same_name;
 use sworn_query::{
-    Asking, EvalError, Evaluation, Horizon, Program, Question, Refusal, SqlError, Statement, Table,
-    Unanswered, Window,
+    Asking, EvalError, Evaluation, Horizon, Partition, Question, Refusal, SqlError, Statement,
+    Table, Unanswered, Window,
 };
 
+use self::authenticate::Pieces;
 pub use self::dissect::{Content, Passage, dissect};
+pub(crate) use self::evaluate::add;
 pub use self::touch::{Route, Tally, Touch};
 use crate::head::{Claim, Head};
 use crate::key::PublicKey;
+use crate::partitions::Partitions;
 use crate::rejection::Rejection;
-use crate::state::Shortfall;
+use crate::state::State;
 use crate::wire::{Part, Proof};
 
 /// Something that passed every check. Only this crate can make one.
@@ -53,12 +57,11 @@ pub struct Answer {
     pub sql: String,
     /// The answer itself.
     pub table: Table,
-    /// The states that it is true of: one for each time that the question names a stream or,
-    /// for `SHOW STREAMS`, for each stream.
+    /// The states that it is true of, one for each part of its proof.
     pub bases: Vec<Basis>,
-    /// For each of those that a query reads, the rows that `WINDOW SIZE` came to.
+    /// For each time that a query names a stream, the rows that `WINDOW SIZE` came to.
     pub windows: Vec<Option<Window>>,
-    /// For each of those too, how the proof accounted for its rows, in their order.
+    /// For each part of a query's proof, how it accounted for its rows, in their order.
     pub touches: Vec<Vec<Touch>>,
 }
 
@@ -75,14 +78,6 @@ impl Basis {
     /// Checks `head`.
     pub fn new(head: Head, key: &PublicKey) -> Result<Self, Rejection> {
         Ok(Self { claim: head.verify(key)?, head })
-    }
-
-    /// What `window` lacks, if it reaches past the rows that the stream has.
-    pub fn shortfall(&self, window: &Window) -> Option<Shortfall> {
-        match window {
-            Window::Rows(rows) => self.claim.state.shortfall(true, rows.start.into()),
-            Window::Time(after, _) => self.claim.state.shortfall(false, after.nanos() + 1),
-        }
     }
 }
 
@@ -151,38 +146,48 @@ pub fn bases(
     streams: &[&str],
     key: &PublicKey,
 ) -> Result<Vec<Basis>, Rejection> {
-    if !streams.is_empty() && proof.parts.len() != streams.len() {
-        return Err(Rejection::Parts { wanted: streams.len(), found: proof.parts.len() });
-    }
-    let mut bases: Vec<Basis> = Vec::new();
-    for part in &proof.parts {
-        let basis = Basis::new(part.head()?, key)?;
-        let name = |basis: &Basis| basis.claim.state.name.to_ascii_lowercase();
-        match streams.get(bases.len()) {
-            Some(wanted) => check_stream(&basis.claim, wanted, &bases)?,
-            // A list is in order of name, so that no stream comes twice.
-            None if bases.last().is_none_or(|last| name(last) < name(&basis)) => {}
-            None => return Err(Malformed::Invalid("list of streams").into()),
-        }
-        bases.push(basis);
+    let bases = offered(proof, streams, key)?;
+    if !streams.is_empty() {
+        Partitions::of(&bases).iter().try_for_each(Partitions::check)?;
     }
     Ok(bases)
 }
 
-fn check_stream(claim: &Claim, wanted: &str, earlier: &[Basis]) -> Result<(), Rejection> {
-    let state = &claim.state;
-    let differs = |other: &Basis| {
-        same_name(&other.claim.state.name, wanted) && other.claim.checkpoint != claim.checkpoint
-    };
-    if !same_name(&state.name, wanted) {
-        Err(Rejection::OtherStream { wanted: wanted.to_owned(), found: state.name.clone() })
-    } else if state.partitions != 1 {
-        Err(Rejection::Partitions(state.partitions))
-    } else if earlier.iter().any(differs) {
-        Err(Rejection::TwoStates(state.name.clone()))
-    } else {
-        Ok(())
+/// Like [`bases`], for one server's share of a proof, which may lack some partitions.
+pub fn offered(
+    proof: &Proof<'_>,
+    streams: &[&str],
+    key: &PublicKey,
+) -> Result<Vec<Basis>, Rejection> {
+    if !streams.is_empty() && proof.parts.len() > streams.len() * Partition::MAX as usize {
+        return Err(Malformed::Invalid("list of parts").into());
     }
+    let bases = proof.parts.iter().map(|part| Basis::new(part.head()?, key));
+    let bases = bases.collect::<Result<Vec<_>, _>>()?;
+    let claims = Vec::from_iter(bases.iter().map(|basis| &*basis.claim));
+    if streams.is_empty() {
+        // A list is in order, so that no log comes twice.
+        return match claims.is_sorted_by(|a, b| a.state.place_in_list() < b.state.place_in_list()) {
+            true => Ok(bases),
+            false => Err(Malformed::Invalid("list of streams").into()),
+        };
+    }
+    let found = Partitions::of(&bases);
+    if found.len() != streams.len() {
+        return Err(Rejection::Parts { wanted: streams.len(), found: found.len() });
+    }
+    for (found, &wanted) in found.iter().map(|stream| stream.first().stream()).zip(streams) {
+        if !same_name(found, wanted) {
+            return Err(Rejection::OtherStream { wanted: wanted.into(), found: found.into() });
+        }
+    }
+    let mut checkpoints = HashMap::new();
+    for Claim { state, checkpoint, .. } in claims {
+        if *checkpoints.entry(state.place_in_list()).or_insert(checkpoint) != checkpoint {
+            return Err(Rejection::TwoStates(state.name.clone()));
+        }
+    }
+    Ok(bases)
 }
 
 fn answer(
@@ -191,48 +196,47 @@ fn answer(
     bases: Vec<Basis>,
 ) -> Result<Answer, VerifyError> {
     let (mut windows, mut touches) = (Vec::new(), Vec::new());
+    let streams = Partitions::of(&bases);
     let table = match question.statement() {
         statement @ (Statement::Select(query) | Statement::Explain(query)) => {
-            let horizons = horizons(&bases)?;
+            let horizons = horizons(&streams)?;
             query.admit(&horizons, Asking::Once)?;
             let program = query.plan(&horizons)?;
-            let evaluations;
-            (evaluations, touches) = scan(&program, parts, &bases)?;
+            let bodies = authenticated(parts, &bases)?;
+            let mut evaluations = Vec::from_iter(program.scans().iter().map(Evaluation::new));
+            for ((stream, _), (state, pieces)) in Partitions::parts(&streams).iter().zip(&bodies) {
+                touches.push(add(&mut evaluations[*stream], state, pieces)?);
+            }
             windows.extend(program.scans().iter().map(|plan| plan.window().cloned()));
             let table = program.finish(evaluations)?;
             match statement {
-                Statement::Explain(_) => explain::table(&touches, &program, &bases),
+                Statement::Explain(_) => explain::table(&touches, &program, &streams),
                 _ => table,
             }
         }
         _ if parts.iter().any(|part| !part.body.is_empty()) => {
             return Err(Malformed::Trailing.into());
         }
-        Statement::ShowStreams => describe::streams(&bases),
+        Statement::ShowStreams => describe::streams(&Partitions::listed(&bases)),
         Statement::Describe(_) => {
-            horizons(&bases).map(|_| describe::columns(&bases[0].claim.state))?
+            horizons(&streams).map(|_| describe::columns(streams[0].first()))?
         }
     };
     Ok(Answer { sql: question.sql().to_owned(), table, bases, windows, touches })
 }
 
-pub(crate) fn horizons(bases: &[Basis]) -> Result<Vec<Horizon<'_>>, VerifyError> {
-    match bases.iter().find(|basis| basis.claim.state.is_dropped) {
-        Some(basis) => Err(VerifyError::Dropped(basis.claim.state.name.clone())),
-        None => Ok(bases.iter().map(|basis| basis.claim.horizon()).collect()),
+pub(crate) fn horizons<'a>(streams: &[Partitions<'a>]) -> Result<Vec<Horizon<'a>>, VerifyError> {
+    match streams.iter().flat_map(Partitions::states).find(|state| state.is_dropped) {
+        Some(state) => Err(VerifyError::Dropped(state.stream().to_owned())),
+        None => Ok(Partitions::horizons(streams)),
     }
 }
 
-/// Authenticates every body, and only then runs each scan over its own.
-pub(crate) fn scan<'a>(
-    program: &'a Program,
-    parts: &[Part<'_>],
-    bases: &[Basis],
-) -> Result<(Vec<Evaluation<'a>>, Vec<Vec<Touch>>), VerifyError> {
-    let states = bases.iter().map(|basis| &basis.claim.state);
-    let bodies =
-        parts.iter().zip(states.clone()).map(|(part, state)| authenticate::body(part.body, state));
-    let bodies = bodies.collect::<Result<Vec<_>, _>>()?;
-    let scans = program.scans().iter().zip(states).zip(&bodies);
-    scans.map(|((plan, state), pieces)| evaluate::run(plan, &state.schema, pieces)).collect()
+/// Authenticates every body. Only then may a scan run over any of them.
+pub(crate) fn authenticated<'a>(
+    parts: &[Part<'a>],
+    bases: &'a [Basis],
+) -> Result<Vec<(&'a State, Pieces<'a>)>, Rejection> {
+    let parts = parts.iter().zip(bases.iter().map(|basis| &basis.claim.state));
+    parts.map(|(part, state)| Ok((state, authenticate::body(part.body, state)?))).collect()
 }

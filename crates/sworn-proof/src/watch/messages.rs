@@ -1,22 +1,25 @@
 //! One step of a continuous query, as it is asked for and sent.
 
+use std::cmp::Ordering;
+
 use sworn_query::codec::{Malformed, Reader, Writer};
-use sworn_query::{Page, Position};
+use sworn_query::{Page, Partition, Position};
 
 use crate::head::Claim;
 use crate::log::Extension;
+use crate::partitions::Partitions;
 use crate::wire::MAX_PROOF_BYTES;
 
 const VERSION: u8 = 1;
-/// More than a query can name.
-const MAX_STREAMS: usize = 64;
+/// For more streams than a query can name.
+const MAX_PARTS: usize = 64 * Partition::MAX as usize;
 
 /// All that a server must know of a reader. Readers that are at the same place send equal ones.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Request {
-    /// The rows to prove.
+    /// The rows to prove, of each partition's own log.
     pub page: Page,
-    /// For each stream, the size of the log that the reader saw last, or 0.
+    /// For each partition, the size of the log that the reader saw last, or 0.
     pub seen: Vec<u64>,
     /// Present if the reader has all that there is, and would rather wait for more.
     pub until: Option<Until>,
@@ -32,9 +35,38 @@ pub struct Until {
 }
 
 impl Request {
+    /// The same request of only these partitions. One that does not fit their number is taken for
+    /// an opening one, whose reader cannot know that yet.
+    pub fn about(&self, streams: &[Partitions<'_>]) -> Self {
+        let (mut places, mut total) = (Vec::new(), 0);
+        for stream in streams {
+            let count = stream.first().partitions as usize;
+            let place = |index: u32| total + (index as usize).min(count - 1);
+            places.extend(stream.states().map(|state| place(state.origin.partition)));
+            total += count;
+        }
+        let own = |place: usize| match total == self.seen.len() {
+            true => (self.page.rows[place].clone(), self.seen[place]),
+            false => (0..0, 0),
+        };
+        let (rows, seen) = places.into_iter().map(own).unzip();
+        Self { page: Page { rows, again: self.page.again.clone() }, seen, until: self.until }
+    }
+
     /// Whether any of the streams, which have these claims, has a state that the reader lacks.
     pub fn has_news<'a>(&self, claims: impl IntoIterator<Item = &'a Claim>) -> bool {
-        claims.into_iter().zip(&self.seen).any(|(claim, &seen)| claim.checkpoint.size > seen)
+        self.leads(claims).contains(&Ordering::Greater)
+    }
+
+    /// Whether the reader has seen more of any of them.
+    pub fn is_ahead_of<'a>(&self, claims: impl IntoIterator<Item = &'a Claim>) -> bool {
+        self.leads(claims).contains(&Ordering::Less)
+    }
+
+    fn leads<'a>(&self, claims: impl IntoIterator<Item = &'a Claim>) -> Vec<Ordering> {
+        let claims = Vec::from_iter(claims);
+        let Self { seen, .. } = self.about(&Partitions::group(claims.iter().copied()));
+        claims.iter().zip(seen).map(|(claim, seen)| claim.checkpoint.size.cmp(&seen)).collect()
     }
 
     /// Whether streams with these claims have reached what the reader waits for.
@@ -65,12 +97,12 @@ impl Request {
         Reader::whole(&hex::decode(text).or(Err(INVALID))?, |r| {
             r.version("step", VERSION)?;
             let (rows, seen): (Vec<_>, Vec<u64>) = r
-                .list(MAX_STREAMS, |r| Ok((r.uint()?..r.uint()?, r.uint::<u64>()?)))?
+                .list(MAX_PARTS, |r| Ok((r.uint()?..r.uint()?, r.uint::<u64>()?)))?
                 .into_iter()
                 .unzip();
             let page = Page { rows, again: r.int()?..r.int()? };
             let until = r.option(|r| Ok(Until { in_rows: r.flag()?, position: r.int()? }))?;
-            (seen.len() == streams).then_some(Self { page, seen, until }).ok_or(INVALID)
+            (seen.len() >= streams).then_some(Self { page, seen, until }).ok_or(INVALID)
         })
     }
 }
@@ -78,7 +110,7 @@ impl Request {
 /// A server's reply to a [`Request`]. Nothing in it is checked.
 #[derive(Clone, Debug)]
 pub struct Reply<'a> {
-    /// For each stream whose log has grown, from the size that the reader saw.
+    /// For each partition whose log has grown, from the size that the reader saw.
     pub extensions: Vec<Option<Extension>>,
     /// The proof of the page.
     pub proof: &'a [u8],
@@ -102,7 +134,7 @@ impl<'a> Reply<'a> {
     pub fn parse(bytes: &'a [u8]) -> Result<Self, Malformed> {
         Reader::whole(bytes, |r| {
             Ok(Self {
-                extensions: r.list(MAX_STREAMS, |r| r.option(Extension::decode))?,
+                extensions: r.list(MAX_PARTS, |r| r.option(Extension::decode))?,
                 proof: r.bytes()?,
             })
         })

@@ -12,15 +12,16 @@ use std::ops::Range;
 use std::sync::Arc;
 
 pub use messages::{Reply, Request, Until};
-use sworn_query::{Asking, Page, PageRows, Program, Query, Series, Table, Value};
+use sworn_query::{Asking, Evaluation, Page, PageRows, Program, Query, Series, Table, Value};
 
 use self::progress::Progress;
 use crate::key::PublicKey;
+use crate::partitions::Partitions;
 use crate::state::Shortfall;
 use crate::verify::{self, Basis, Verified, VerifyError};
 use crate::wire::Proof;
 
-/// The most row numbers of a stream that one step takes in.
+/// The most row numbers of a stream, in all its partitions, that one step takes in.
 const PAGE_ROWS: u64 = 1 << 18;
 
 /// A continuous query, and how far its reader has got.
@@ -82,7 +83,7 @@ pub enum UpdateKind {
 }
 
 impl Step {
-    /// The state of each stream that the query names.
+    /// The state of each partition of each stream that the query names.
     pub fn bases(&self) -> &[Basis] {
         &self.bases
     }
@@ -127,14 +128,29 @@ impl Watch {
 
     /// Checks the proof in a reply to [`request`](Self::request).
     pub fn verify(&self, proof: &[u8]) -> Result<Step, VerifyError> {
-        let (proof, page) = (Proof::parse(proof)?, self.request().page);
+        let proof = Proof::parse(proof)?;
         let bases = verify::bases(&proof, &self.query.streams(), &self.key)?;
-        let horizons = verify::horizons(&bases)?;
+        let streams = Partitions::of(&bases);
+        let (page, horizons) = (self.request().about(&streams).page, verify::horizons(&streams)?);
         self.query.admit(&horizons, Asking::of(&page))?;
-        let (program, series) = self.query.plan_page(&horizons, &page)?;
-        let (evaluations, _) = verify::scan(&program, &proof.parts, &bases)?;
-        let rows = evaluations.into_iter().map(|evaluation| evaluation.into_page(&series.windows));
-        let rows = rows.collect::<Result<_, _>>()?;
+        // Each partition has a page of its own, and the programs differ in nothing else.
+        let plan =
+            |index| self.query.plan_page(&horizons, &Partitions::page_of(&streams, &page, index));
+        let (program, series) = plan(0)?;
+        let bodies = verify::authenticated(&proof.parts, &bases)?;
+        let mut rows = Vec::from_iter(streams.iter().map(|_| PageRows::default()));
+        for ((stream, partition), (state, pieces)) in
+            Partitions::parts(&streams).iter().zip(&bodies)
+        {
+            let own = (partition.index > 0).then(|| plan(partition.index)).transpose()?;
+            let scan = &own.as_ref().map_or(&program, |(own, _)| own).scans()[*stream];
+            let mut evaluation = Evaluation::new(scan);
+            verify::add(&mut evaluation, state, pieces)?;
+            match evaluation.into_page(&series.windows)? {
+                first if partition.index == 0 => rows[*stream] = first,
+                further => rows[*stream].merge(further, scan)?,
+            }
+        }
         Ok(Step { bases: bases.into(), program, series, page, rows })
     }
 

@@ -7,6 +7,7 @@ use std::sync::Arc;
 use sworn_query::{Page, PageRows, Panes, Position, Program, Series, Table, Unanswered};
 
 use super::{Request, Step, Until, Update, UpdateKind};
+use crate::partitions::Partitions;
 use crate::state::State;
 use crate::verify::Basis;
 
@@ -24,9 +25,9 @@ pub(super) struct Progress {
     bases: Arc<[Basis]>,
     program: Program,
     series: Series,
-    /// For each stream, the row numbers below this have been taken in,
+    /// For each partition, the row numbers below this have been taken in.
     cursors: Vec<u64>,
-    /// and gave these panes.
+    /// For each stream, the panes that those gave.
     panes: Vec<Panes>,
     /// The panes from here on are whole: they hold exactly those rows, as `bases` has them.
     whole_from: Position,
@@ -61,7 +62,7 @@ impl Progress {
     pub(super) fn new(Step { bases, program, series, .. }: Step, from_start: bool) -> Self {
         let mut this = Self {
             cursors: states(&bases).map(|state| state.rows.start).collect(),
-            panes: bases.iter().map(|_| Panes::default()).collect(),
+            panes: program.scans().iter().map(|_| Panes::default()).collect(),
             bases,
             program,
             series,
@@ -106,14 +107,14 @@ impl Progress {
         let has_all =
             states(&self.bases).zip(&self.cursors).all(|(state, &cursor)| cursor >= state.rows.end);
         let position = self.next().map_or(-FAR, |next| self.span(next).end);
+        let page = |(state, &cursor): (&State, &u64)| {
+            cursor..cursor + page_rows.div_ceil(state.partitions.into())
+        };
         Request {
             seen: self.bases.iter().map(|basis| basis.claim.checkpoint.size).collect(),
             until: (has_all && again.is_empty())
                 .then_some(Until { in_rows: self.series.windows.are_rows(), position }),
-            page: Page {
-                rows: self.cursors.iter().map(|&cursor| cursor..cursor + page_rows).collect(),
-                again,
-            },
+            page: Page { rows: states(&self.bases).zip(&self.cursors).map(page).collect(), again },
         }
     }
 
@@ -124,17 +125,16 @@ impl Progress {
         self.note_late_rows(&rows)?;
 
         let (in_rows, mut progress) = (self.series.windows.are_rows(), Some(FAR));
-        for (stream, (rows, state)) in rows.into_iter().zip(states(&self.bases)).enumerate() {
-            let (panes, scan) = (&mut self.panes[stream], &self.program.scans()[stream]);
+        for ((panes, scan), rows) in self.panes.iter_mut().zip(self.program.scans()).zip(rows) {
             panes.remove(again.clone());
             panes.merge(rows.again, scan)?;
             panes.merge(rows.fresh, scan)?;
-            self.cursors[stream] = numbers[stream].end.min(state.rows.end);
-            let taken_in = if in_rows {
-                self.cursors[stream].into()
-            } else {
-                rows.earliest_ahead.unwrap_or(FAR)
-            };
+            progress = progress.min(rows.earliest_ahead.filter(|_| !in_rows).or(Some(FAR)));
+        }
+        for ((cursor, state), page) in self.cursors.iter_mut().zip(states(&self.bases)).zip(numbers)
+        {
+            *cursor = page.end.min(state.rows.end);
+            let taken_in = if in_rows { (*cursor).into() } else { FAR };
             progress = progress.min(state.progress(in_rows)).min(Some(taken_in));
         }
         if again.end >= self.whole_from && !again.is_empty() {
@@ -315,8 +315,9 @@ impl Progress {
             window: windows.value(start)..windows.value(end),
             table,
             deleted: Vec::new(),
-            shortfall: states(&self.bases)
-                .filter_map(|state| state.shortfall(windows.are_rows(), start))
+            shortfall: Partitions::of(&self.bases)
+                .iter()
+                .filter_map(|stream| stream.shortfall(windows.are_rows(), start))
                 .min(),
             skipped: 0,
             follows_gap: false,

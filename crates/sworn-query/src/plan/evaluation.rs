@@ -98,6 +98,11 @@ impl<'a> Evaluation<'a> {
         Self { outputs: &[], ..Self::new(plan) }
     }
 
+    /// The plan that it runs.
+    pub fn plan(&self) -> &'a Plan {
+        self.plan
+    }
+
     /// Adds rows by their outline, if the plan allows that, and says whether they count
     /// toward the answer.
     pub fn add_closed(&mut self, outline: Outline<'_>) -> Result<bool, Unjustified> {

@@ -256,6 +256,11 @@ impl Plan {
         (marks.into_iter().map(|mark| mark == Mark::Kept).collect(), failure)
     }
 
+    /// The types of the columns that it was made for, by ID.
+    pub fn types(&self) -> &[Type] {
+        &self.types
+    }
+
     /// The rows that `WINDOW SIZE` came to, if the query has that clause and there are any.
     pub fn window(&self) -> Option<&Window> {
         self.window.as_ref()

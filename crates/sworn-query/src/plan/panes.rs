@@ -66,6 +66,13 @@ impl Evaluation<'_> {
 }
 
 impl PageRows {
+    /// Adds what the same page showed of another partition, by a like `scan`.
+    pub fn merge(&mut self, other: Self, scan: &Plan) -> Result<(), Unanswered> {
+        self.earliest_ahead = self.earliest_ahead.into_iter().chain(other.earliest_ahead).min();
+        self.fresh.merge(other.fresh, scan)?;
+        self.again.merge(other.again, scan)
+    }
+
     fn pane(&mut self, is_fresh: bool, position: Position) -> &mut Pane {
         let panes = if is_fresh { &mut self.fresh } else { &mut self.again };
         panes.0.entry(position).or_default()

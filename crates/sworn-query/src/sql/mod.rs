@@ -123,7 +123,9 @@ impl PartialEq for Question {
 pub struct Horizon<'a> {
     /// The stream's columns.
     pub schema: &'a Schema,
-    /// The number that the next row will get.
+    /// How many partitions it has.
+    pub partitions: u32,
+    /// How many row numbers it has given out.
     pub end: u64,
     /// The stream's clock, once it has one.
     pub clock: Option<Timestamp>,
@@ -136,7 +138,7 @@ pub struct Horizon<'a> {
 /// The rows that one step of a continuous query is about.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 pub struct Page {
-    /// For each stream that the query names, some row numbers.
+    /// Some row numbers for each stream that the query names, or for each of their partitions.
     pub rows: Vec<Range<u64>>,
     /// The rows before those numbers are wanted too, if they are at these positions.
     pub again: Range<Position>,

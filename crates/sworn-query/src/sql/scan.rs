@@ -5,7 +5,7 @@ use std::ops::Range;
 use super::error::Problem;
 use super::expression::{Binder, Bound};
 use super::scope::Scope;
-use super::windowing::{compare, is_not_null, place};
+use super::windowing::{check_row_window, compare, is_not_null, place};
 use super::{Horizon, Page, Select, Source};
 use crate::expr::{Comparison, Expr, Placing};
 use crate::plan::{Grouping, Plan, Window};
@@ -34,7 +34,9 @@ impl Scan {
             None => None,
         };
         let turns = match &source.windowing {
-            Some(windowing) => binder.every_window(windowing, &mut conditions)?,
+            Some(windowing) => {
+                binder.every_window(windowing, horizon.partitions, &mut conditions)?
+            }
             None => 1,
         };
         Ok(Self { scope: binder.scope, conditions, turns, window, series: None, page: None })
@@ -48,9 +50,9 @@ impl Scan {
         (rows, Page { again, .. }): (&Range<u64>, &Page),
     ) -> Bound<Self> {
         let mut binder = Binder::new(source.scope(horizon), None);
-        let windows = match (&source.windowing, &select.window_size, &select.slide) {
-            (Some(windowing), None, _) => binder.hopping(windowing)?,
-            (None, Some(size), Some(slide)) => binder.sliding(size, slide)?,
+        let (windows, size) = match (&source.windowing, &select.window_size, &select.slide) {
+            (Some(windowing), None, _) => (binder.hopping(windowing)?, &windowing.size),
+            (None, Some(size), Some(slide)) => (binder.sliding(size, slide)?, size),
             (None, Some(size), None) => {
                 return Err(Problem::at(
                     size,
@@ -62,6 +64,9 @@ impl Scan {
                 return Err(Problem::new(source.stream.span, message));
             }
         };
+        if windows.are_rows() {
+            check_row_window(horizon.partitions, size)?;
+        }
         let [from, to] = [rows.start, rows.end].map(|row| i64::try_from(row).unwrap_or(i64::MAX));
         let number = |test, row| compare(Expr::Input(SEQ), test, Value::Integer(row));
         let position = Expr::Input(position_column(windows, &binder.scope));

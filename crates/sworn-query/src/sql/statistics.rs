@@ -61,7 +61,7 @@ impl Statistics {
                 return refuse(windowing.size_at, "a view's windows are lengths of time");
             }
             let (mut binder, mut conditions) = (Binder::new(scope, None), Vec::new());
-            let turns = binder.every_window(windowing, &mut conditions)?;
+            let turns = binder.every_window(windowing, 1, &mut conditions)?;
             binder.scope.columns.remove(crate::schema::SEQ);
             let plan = Plan { turns, ..Plan::filtering(schema.types(), schema.time(), conditions) };
             let mut plan = select.complete(plan, binder, Tail::default())?;

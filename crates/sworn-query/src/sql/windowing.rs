@@ -38,16 +38,30 @@ pub(super) fn other_bound(bound: &Expr) -> Option<Expr> {
     Some(Expr::Call(Function::Place(other, *windows), number.clone()))
 }
 
+/// Refuses a window of `size` rows if there is no one order for them to be counted in.
+pub(super) fn check_row_window(partitions: u32, size: &Ast) -> Bound<()> {
+    match partitions {
+        1 => Ok(()),
+        count => Err(Problem::at(
+            size,
+            format!(
+                "the rows of {count} partitions are in no one order, so a window cannot be a number of them; use an interval"
+            ),
+        )),
+    }
+}
+
 impl Binder {
     /// Turns `WINDOW SIZE`, asked once, into conditions on the row number or the time.
     pub(super) fn newest(
         &mut self,
-        size: &Ast,
+        ast: &Ast,
         horizon: Horizon<'_>,
         conditions: &mut Vec<Expr>,
     ) -> Bound<Option<Window>> {
-        let (axis, size) = self.length(size, "WINDOW SIZE")?;
+        let (axis, size) = self.length(ast, "WINDOW SIZE")?;
         if axis == Axis::Rows {
+            check_row_window(horizon.partitions, ast)?;
             let rows = horizon.end as i64 - size as i64..horizon.end as i64;
             conditions.push(compare(
                 Expr::Input(SEQ),
@@ -73,9 +87,13 @@ impl Binder {
     pub(super) fn every_window(
         &mut self,
         windowing: &Windowing,
+        partitions: u32,
         conditions: &mut Vec<Expr>,
     ) -> Bound<i64> {
         let (windows, position) = self.windowing(windowing, MAX_TURNS)?;
+        if windows.are_rows() && position.reads(|input| input == SEQ) {
+            check_row_window(partitions, &windowing.size)?;
+        }
         let mut number = place(Placing::Number, windows, position.clone());
         if windows.overlap() > 1 {
             let turn = Expr::Input(self.scope.types.len());

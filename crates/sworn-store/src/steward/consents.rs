@@ -4,9 +4,10 @@ use std::collections::BTreeSet;
 
 use foldhash::HashMap;
 use sworn_policy::{Consent, Forgotten, PolicyError, Purpose, Subject, Tag};
-use sworn_query::{ConsentChange, Privilege, Refusal};
+use sworn_query::{ConsentChange, Privilege, Refusal, Timestamp};
 
 use super::Steward;
+use super::review::moved;
 use crate::error::Error;
 use crate::grants;
 use crate::report::counted;
@@ -36,7 +37,50 @@ impl Sealing<'_> {
             .into());
         }
         self.require_source(name)?;
-        self.steward(name, |steward| steward.change_consents(changes, user.is_superuser))
+        let mut matched = Matched::default();
+        self.stewards(name, |steward| steward.change_consents(changes, &mut matched))?;
+        let (outcome, name) = (matched.outcome(), &self.stream(name)?.1.name);
+        // A producer is told nothing of views.
+        let moved = if user.is_superuser { moved(matched.moved) } else { String::new() };
+        let notice = format!("{name}: {outcome}{}{moved}", matched.remarks(changes, now));
+        self.report.notices.push(notice);
+        Ok(outcome)
+    }
+}
+
+/// What some changes met, in all of a stream's partitions.
+#[derive(Default)]
+struct Matched {
+    subjects: u64,
+    /// How many of those have rows,
+    known: u64,
+    /// and how many those are.
+    rows: u64,
+    /// How many rows entered views, and how many left them.
+    moved: [u64; 2],
+}
+
+impl Matched {
+    fn outcome(&self) -> String {
+        format!("{} matched {}", counted(self.subjects, "subject"), counted(self.rows, "row"))
+    }
+
+    fn remarks(&self, changes: &[ConsentChange], now: Timestamp) -> String {
+        let is_past = |change: &ConsentChange| change.includes_past || !change.is_granted;
+        let mut remarks = match self.subjects - self.known {
+            _ if self.rows == 0 => {
+                "; warning: no row has such a subject yet, so check the spelling".into()
+            }
+            _ if !changes.iter().any(is_past) => {
+                ", which stay as they are without INCLUDING PAST".into()
+            }
+            0 => String::new(),
+            unknown => format!("; warning: {unknown} of them matched none"),
+        };
+        if changes.iter().any(|change| change.until.is_some_and(|until| until <= now)) {
+            remarks += "; warning: some consent had already ended";
+        }
+        remarks
     }
 }
 
@@ -50,13 +94,13 @@ impl Steward<'_, '_> {
         Ok((self.tag(&subject)?, Some(subject.hint())))
     }
 
+    /// Makes the changes for the subjects whose rows are in this partition.
     fn change_consents(
         &mut self,
         changes: &[ConsentChange],
-        is_owner: bool,
-    ) -> Result<String, Error> {
-        let (now, end, mut before) =
-            (self.sealing.moment()?.now, self.state()?.rows.end, HashMap::default());
+        matched: &mut Matched,
+    ) -> Result<(), Error> {
+        let (end, mut before) = (self.state()?.rows.end, HashMap::default());
         for change in changes {
             let purposes = change
                 .purposes
@@ -83,6 +127,9 @@ impl Steward<'_, '_> {
             };
             for subject in &change.subjects {
                 let (tag, hint) = self.name_subject(subject)?;
+                if self.home(tag) != self.own.partition.index as usize {
+                    continue;
+                }
                 let mut held = std::mem::take(self.hold(tag, hint)?);
                 before.entry(tag).or_insert_with(|| held.standing.clone());
                 if change.is_granted {
@@ -105,32 +152,12 @@ impl Steward<'_, '_> {
             }
         }
         let review = self.review_subjects(&before)?;
-        let found = Vec::from_iter(before.keys().filter_map(|tag| review.rows.get(tag)));
-        let rows = found.iter().map(|rows| rows.len() as u64).sum();
-        let outcome =
-            format!("{} matched {}", counted(before.len() as u64, "subject"), counted(rows, "row"));
-        let is_past = |change: &ConsentChange| change.includes_past || !change.is_granted;
-        let remark = match before.len() - found.len() {
-            _ if rows == 0 => {
-                "; warning: no row has such a subject yet, so check the spelling".into()
-            }
-            _ if !changes.iter().any(is_past) => {
-                ", which stay as they are without INCLUDING PAST".into()
-            }
-            0 => String::new(),
-            unknown => format!("; warning: {unknown} of them matched none"),
-        };
-        let ended = if changes.iter().any(|change| change.until.is_some_and(|until| until <= now)) {
-            "; warning: some consent had already ended"
-        } else {
-            ""
-        };
-        // A producer is told nothing of views.
-        self.notice(format!(
-            "{outcome}{remark}{ended}{}",
-            if is_owner { review.changes() } else { String::new() }
-        ));
-        Ok(outcome)
+        matched.subjects += before.len() as u64;
+        for rows in before.keys().filter_map(|tag| review.rows.get(tag)) {
+            (matched.known, matched.rows) = (matched.known + 1, matched.rows + rows.len() as u64);
+        }
+        matched.moved.iter_mut().zip(review.moved()).for_each(|(sum, own)| *sum += own);
+        Ok(())
     }
 
     pub(super) fn journal_withdrawal(&mut self, tag: Tag, purpose: Option<Purpose>) {

@@ -1,8 +1,10 @@
 //! `SHOW SUBJECT`: where a subject's rows are, and what it has consented to.
 
+use std::ops::Range;
+
 use serde_json::{Value, json};
-use sworn_query::RowSet;
 use sworn_query::schema::SEQ;
+use sworn_query::{Partition, RowSet};
 
 use super::Steward;
 use crate::error::Error;
@@ -23,11 +25,14 @@ impl Steward<'_, '_> {
             RowSet::from_iter(numbers),
             self.state()?.schema.clone(),
         );
+        let partition = self.own.partition;
+        let ranges =
+            |numbers: &RowSet| ranges(&numbers.iter().map(|it| partition.seq(it)).collect());
         let consents = standing.consents().iter().map(|consent| {
             json!({
                 "purpose": consent.purpose.to_string(),
                 "granted": consent.is_granted,
-                "from_seq": consent.from,
+                "from_seq": partition.seq(consent.from),
                 "until": consent.until.map(|until| until.to_string()),
                 "retention": consent.retention.map(|age| age.to_string()),
                 "columns": consent.columns.as_ref().map(|ids| Vec::from_iter(ids.iter().map(|&id| &schema.names()[id]))),
@@ -52,19 +57,20 @@ impl Steward<'_, '_> {
             }
             if !held.is_empty() || is_statistics && numbers.iter().any(may_use) {
                 let rows = ranges(&held.iter().map(|(_, number, _)| *number).collect());
-                views.push(json!({ "view": view.name, "purpose": purpose.to_string(), "statistics": is_statistics, "rows": rows }));
+                views.push(json!({ "view": Partition::stream_of(&view.name), "purpose": purpose.to_string(), "statistics": is_statistics, "rows": rows }));
             }
         }
-        let left = formerly
-            .iter()
-            .map(|(name, rows)| json!({ "stream": name, "rows": [[rows.start, rows.end - 1]] }));
+        let left = formerly.iter().map(|(log, rows)| {
+            let Range { start, end } = partition.seqs(rows.clone());
+            json!({ "stream": Partition::stream_of(log), "rows": [[start, end.min(ALL_ROWS) - 1]] })
+        });
         let warning = if numbers.is_empty() { "; warning: no row has that subject" } else { "" };
         self.notice(format!(
             "the subject matched {}{warning}",
             crate::report::counted(numbers.len(), "row")
         ));
         let dossier = json!({
-            "stream": self.own.name,
+            "stream": Partition::stream_of(&self.own.name),
             "rows": ranges(&numbers),
             "consents": Vec::from_iter(consents),
             "views": views,

@@ -6,10 +6,10 @@ use foldhash::HashMap;
 use sha2::{Digest, Sha256};
 use sworn_engine::{Cause, Command, blocks_where};
 use sworn_policy::{Forgotten, PolicyError, Standing, Tag, fingerprints};
-use sworn_proof::Attestation;
+use sworn_proof::{Attestation, State};
 use sworn_query::schema::SEQ;
 use sworn_query::time::HOUR;
-use sworn_query::{Batch, Condition, RowSet, Timestamp, Value};
+use sworn_query::{Batch, Condition, Partition, RowSet, Timestamp, Value};
 
 use super::Steward;
 use super::standings::Identified;
@@ -20,14 +20,15 @@ use crate::sealing::Sealing;
 /// The hour under which a tombstone is filed if its row had no event time.
 const UNDATED: i64 = i64::MIN;
 
-/// How many rows left a stream, and then each of its views that held any.
+/// How many rows left a partition, and then each of its views that held any.
 pub(super) type Removed = Vec<(String, u64)>;
 
 impl Sealing<'_> {
     /// Carries out `DELETE`, and says what it came to.
     pub(crate) fn delete(&mut self, name: &str, condition: &str) -> Result<String, Error> {
         self.require_source(name)?;
-        let removed = self.steward(name, |steward| steward.delete(condition))?;
+        let now = self.moment()?.now;
+        let removed = self.stewards(name, |steward| steward.delete(condition, now))?;
         self.give_receipt(condition, vec![removed])
     }
 
@@ -38,58 +39,70 @@ impl Sealing<'_> {
         named: Option<String>,
     ) -> Result<String, Error> {
         let names = self.streams_with_subjects(named)?;
+        // Every partition is searched, so that nothing rests on where the rows should be.
         let erase = |name: String| {
-            self.steward(&name, |steward| steward.erase_named(&[subject.to_owned()]))
+            self.stewards(&name, |steward| steward.erase_named(&[subject.to_owned()]))
         };
         let removed = names.into_iter().map(erase).collect::<Result<_, _>>()?;
         self.give_receipt(subject, removed)
     }
 
-    fn give_receipt(&mut self, request: &str, removed: Vec<Removed>) -> Result<String, Error> {
-        let (moment, total) = (self.moment()?, removed.iter().map(|streams| streams[0].1).sum());
+    /// `removed` has, for each stream, what left each of its partitions.
+    fn give_receipt(&mut self, request: &str, removed: Vec<Vec<Removed>>) -> Result<String, Error> {
+        let moment = self.moment()?;
         let salt = hex::encode(&moment.seed.derive(b"receipt").0[..16]);
         let digest = hex::encode(Sha256::digest(format!("{salt} {request}")));
-        let (mut lines, mut grace) =
-            (vec![("at", moment.now.to_string()), ("request", format!("{salt} {digest}"))], 0);
-        for streams in &removed {
-            let (name, rows) = &streams[0];
-            let views = streams[1..].iter().map(|(view, rows)| format!(", {rows} from {view}"));
-            let warning = if *rows == 0 { "; warning: no row matched" } else { "" };
-            self.report.notices.push(format!(
-                "{name}: erased {}{}{warning}",
-                counted(*rows, "row"),
-                String::from_iter(views)
-            ));
-            for (name, rows) in streams {
-                let (slot, state) = self.stream(name)?;
-                lines.push((
-                    "erased",
-                    format!(
-                        "{rows} from {name} by amendment {} of {}",
-                        state.amendments, state.origin
-                    ),
-                ));
-                grace = grace.max(state.settings.grace.nanos());
-                let sql = "SELECT DISTINCT coalesce(mirror, 'the public') FROM grants LEFT JOIN users ON id = user \
-                           WHERE stream = ? AND privilege = 'select' AND (mirror IS NOT NULL OR user < 0)";
-                let given: Vec<String> =
-                    self.transaction.catalogue.all(sql, [slot.0], |row| row.get(0))?;
-                self.report.notices.extend(
-                    (*rows > 0 && !given.is_empty())
-                        .then(|| format!("{name} is copied to {}", given.join(", "))),
-                );
+        let (mut lines, mut grace, mut total) =
+            (vec![("at", moment.now.to_string()), ("request", format!("{salt} {digest}"))], 0, 0);
+        for partitions in &removed {
+            let mut totals: Vec<(&str, u64)> = Vec::new();
+            for (log, rows) in partitions.iter().flatten() {
+                let (name, state) = (Partition::stream_of(log), self.stream(log)?.1);
+                let State { amendments, origin, settings, .. } = state;
+                let line = format!("{rows} from {name} by amendment {amendments} of {origin}");
+                lines.push(("erased", line));
+                grace = grace.max(settings.grace.nanos());
+                match totals.iter_mut().find(|(own, _)| *own == name) {
+                    Some((_, sum)) => *sum += rows,
+                    None => totals.push((name, *rows)),
+                }
             }
+            self.report_erased(&totals)?;
+            total += totals[0].1;
         }
         lines.push(("purged-by", Timestamp::clamped(moment.now.nanos() + grace).to_string()));
         let signer = self.transaction.lock().store().signer(&self.transaction.catalogue)?;
         self.report.receipts.push(Attestation::Receipt.sign(&lines, &signer));
         Ok(format!("erased {}", counted(total, "row")))
     }
+
+    /// Says how many rows left a stream and then its views, and who has copies of those.
+    fn report_erased(&mut self, totals: &[(&str, u64)]) -> Result<(), Error> {
+        let (name, rows) = totals[0];
+        let views = totals[1..].iter().map(|(view, rows)| format!(", {rows} from {view}"));
+        let warning = if rows == 0 { "; warning: no row matched" } else { "" };
+        self.report.notices.push(format!(
+            "{name}: erased {}{}{warning}",
+            counted(rows, "row"),
+            String::from_iter(views)
+        ));
+        for (name, _) in totals.iter().filter(|(_, rows)| *rows > 0) {
+            let slot = self.stream(name)?.0;
+            let sql = "SELECT DISTINCT coalesce(mirror, 'the public') FROM grants LEFT JOIN users ON id = user \
+                       WHERE stream = ? AND privilege = 'select' AND (mirror IS NOT NULL OR user < 0)";
+            let given: Vec<String> =
+                self.transaction.catalogue.all(sql, [slot.0], |row| row.get(0))?;
+            self.report.notices.extend(
+                (!given.is_empty()).then(|| format!("{name} is copied to {}", given.join(", "))),
+            );
+        }
+        Ok(())
+    }
 }
 
 impl Steward<'_, '_> {
-    fn delete(&mut self, condition: &str) -> Result<Removed, Error> {
-        let (now, schema) = (self.sealing.moment()?.now, self.state()?.schema.clone());
+    fn delete(&mut self, condition: &str, now: Timestamp) -> Result<Removed, Error> {
+        let (partition, schema) = (self.own.partition, self.state()?.schema.clone());
         if let Some(subjects) =
             self.own.policy.subject.and_then(|id| Condition::listed(condition, &schema, id))
         {
@@ -97,15 +110,15 @@ impl Steward<'_, '_> {
         }
         let condition = Condition::new(condition, &schema, now)?;
         let mut blocks = self.sealing.read(&self.own.name, |sealed| {
-            blocks_where(sealed, &|summary| condition.may_hold(summary))
+            blocks_where(sealed, &|summary| condition.may_hold(&partition.summary(summary)))
         })?;
         // Most blocks are ruled out by the few columns that the condition reads.
         let (mut numbers, size) = (Vec::new(), u64::from(self.state()?.layout.block_rows));
         self.scan(&blocks, &condition.reads(), |_, rows| {
+            let rows = partition.rows(rows);
             let (meets, failure) = condition.test(&rows);
-            numbers.extend(
-                rows.filter(&meets).columns()[SEQ].words().iter().map(|&number| number as u64),
-            );
+            let seqs = rows.columns()[SEQ].words().iter().zip(meets).filter(|(_, meets)| *meets);
+            numbers.extend(seqs.map(|(&seq, _)| partition.first_from(seq as u64)));
             failure.map_or(Ok(()), |why| {
                 Err(PolicyError::Invalid(format!("the condition fails on a row: {why}")).into())
             })
@@ -202,7 +215,7 @@ impl Steward<'_, '_> {
             let tag = fingerprint(row);
             self.sealing.transaction.catalogue.run(
                 "INSERT OR IGNORE INTO tombstones VALUES (?, ?, ?)",
-                (self.own.slot.0, hour(time), tag),
+                (self.own.first.0, hour(time), tag),
             )?;
             tags.push(tag);
         }
@@ -215,7 +228,7 @@ impl Steward<'_, '_> {
         rows: &Batch,
         subjects: &Identified,
     ) -> Result<Vec<bool>, Error> {
-        let (stream, mut keeps) = (self.own.slot.0, vec![true; rows.rows()]);
+        let (stream, mut keeps) = (self.own.first.0, vec![true; rows.rows()]);
         let has_tombstones = self
             .sealing
             .transaction

@@ -8,6 +8,7 @@ mod append;
 mod consents;
 mod dossier;
 mod erase;
+mod partition;
 mod release;
 mod replay;
 mod review;
@@ -19,8 +20,9 @@ use std::sync::Arc;
 use sworn_engine::{Cause, Command, blocks_where, read_blocks};
 use sworn_policy::{Forgotten, Lens, Policy, Progress, Secret};
 use sworn_proof::{Address, Retention, State};
-use sworn_query::{Alteration, Batch, Field, Interval, Privilege, Refusal, Type};
+use sworn_query::{Alteration, Batch, Field, Interval, Partition, Privilege, Refusal, Type};
 
+pub(crate) use self::partition::Lead;
 use self::standings::Standings;
 use crate::error::Error;
 use crate::grants;
@@ -31,10 +33,14 @@ use crate::transaction::Slot;
 /// This many blocks are read together, on all cores.
 const WAVE: usize = 64;
 
-/// What a write holds of one stream's policy, until it commits.
+/// What a write holds of the policy of one partition of a stream, until it commits.
 pub(crate) struct Governed {
+    /// Of its log.
     name: String,
     slot: Slot,
+    partition: Partition,
+    /// That of the stream's first partition.
+    first: Slot,
     policy: Policy,
     /// As the catalogue has it.
     stored_policy: Policy,
@@ -55,14 +61,14 @@ struct Viewed {
     has_grown: bool,
 }
 
-/// A stream, with its policy and its views, within a write.
+/// One partition of a stream, with its policy and the same partition of each view, within a write.
 pub(crate) struct Steward<'s, 'a> {
     sealing: &'s mut Sealing<'a>,
     own: &'s mut Governed,
 }
 
 impl<'a> Sealing<'a> {
-    /// Hands `work` the steward of the stream called `name`. It must not ask for that again.
+    /// Hands `work` the steward of the log called `name`. It must not ask for that again.
     pub(crate) fn steward<T>(
         &mut self,
         name: &str,
@@ -76,9 +82,11 @@ impl<'a> Sealing<'a> {
     }
 
     fn load(&mut self, name: &str) -> Result<Governed, Error> {
+        let first = self.stream(Partition::stream_of(name))?.0;
         let (slot, state) = self.stream(name)?;
-        let (name, schema) = (
+        let (name, partition, schema) = (
             state.name.clone(),
+            state.partition(),
             state
                 .view
                 .is_none()
@@ -113,6 +121,8 @@ impl<'a> Sealing<'a> {
         Ok(Governed {
             name,
             slot,
+            partition,
+            first,
             stored_policy: policy.clone(),
             policy,
             views,
@@ -136,11 +146,12 @@ impl Steward<'_, '_> {
 
     /// The key of this stream's tags. A backup has the same.
     fn secret(&self, label: &str) -> Result<Secret, Error> {
-        let catalogue = &self.sealing.transaction.catalogue;
+        let (catalogue, stream) =
+            (&self.sealing.transaction.catalogue, Partition::stream_of(&self.own.name));
         let stored: Vec<u8> =
             catalogue.value("SELECT secret FROM directory", [])?.unwrap_or_default();
         Ok(Secret::new(&catalogue.decrypt(&stored, |r| r.array())?)
-            .derive(&format!("{label} {}", self.own.name.to_ascii_lowercase())))
+            .derive(&format!("{label} {}", stream.to_ascii_lowercase())))
     }
 
     /// Applies a command that neither adds nor removes rows, to the stream or one of its views.
@@ -234,8 +245,9 @@ impl Steward<'_, '_> {
         let (retention, options): (Vec<_>, Vec<_>) =
             options.iter().cloned().partition(|(option, _)| option == "retention");
         let (before, (_, state)) = (self.own.policy.clone(), self.sealing.stream(&self.own.name)?);
-        let (from, end) =
-            (self.own.policy.set(&options, &state.schema, state.rows.end)?, state.rows.end);
+        let end = state.rows.end;
+        let from = self.own.policy.set(&options, &state.schema, (self.own.partition, end))?;
+        self.check_key(before.key())?;
         self.own.policy.retains_needed |= !retention.is_empty();
         if self.own.policy.sheds && self.own.views.iter().any(|view| view.lens.statistics.is_some())
         {
@@ -247,7 +259,11 @@ impl Steward<'_, '_> {
         if let Some(from) = from {
             let changes =
                 if from < end { self.review_purposes(from, &before)? } else { String::new() };
-            self.notice(format!("the purposes apply from _seq {from} on{changes}"));
+            // Row 0 stands for the start of every partition.
+            if from > 0 || self.own.partition.index == 0 || !changes.is_empty() {
+                let from = self.own.partition.seq(from);
+                self.notice(format!("the purposes apply from _seq {from} on{changes}"));
+            }
         }
         Ok(())
     }
@@ -325,7 +341,7 @@ impl Steward<'_, '_> {
             .report
             .notices
             .retain(|notice| !notice.starts_with(&format!("{}: rows are now", self.own.name)));
-        self.notice(match retention {
+        let notice = match retention {
             Retention::Age(Interval::ZERO) => {
                 "rows are now not kept at all, as no view is granted".into()
             }
@@ -333,7 +349,10 @@ impl Steward<'_, '_> {
                 format!("rows are now kept for {age}, the longest granted window")
             }
             _ => "rows are now kept for good, as something is granted without a max_window".into(),
-        });
+        };
+        if self.own.partition.index == 0 {
+            self.notice(notice);
+        }
         self.sealing.apply(&self.own.name, Command::Configure(settings)).map(|()| true)
     }
 
@@ -396,8 +415,9 @@ impl Steward<'_, '_> {
 
     /// The statements that would give the stream its policy, or make the view called `name`.
     pub(crate) fn describe(&mut self, name: &str) -> Result<Vec<String>, Error> {
+        let log = self.own.partition.log_of(name);
         if let Some(Viewed { lens, progress, .. }) =
-            self.find_view(name).map(|view| &self.own.views[view])
+            self.find_view(&log).map(|view| &self.own.views[view])
         {
             let count = Some(progress.without_subject).filter(|&count| count > 0);
             let remark = count
@@ -405,7 +425,8 @@ impl Steward<'_, '_> {
                 .unwrap_or_default();
             return Ok(vec![format!("{};{remark}", lens.view.describe(name))]);
         }
-        let options = self.own.policy.describe(&self.sealing.stream(name)?.1.schema);
+        let options =
+            self.own.policy.describe(&self.sealing.stream(&log)?.1.schema, self.own.partition);
         Ok(options
             .into_iter()
             .map(|options| format!("ALTER STREAM {name} SET ({options});"))

@@ -38,14 +38,16 @@ pub(super) struct Review {
 }
 
 impl Review {
-    /// The end of a notice.
-    pub(super) fn changes(&self) -> String {
-        let removed = self.going.values().map(|numbers| numbers.len() as u64).sum();
-        let changes = [(self.added, "entered"), (removed, "left")]
-            .into_iter()
-            .filter(|(count, _)| *count > 0);
-        changes.map(|(count, verb)| format!("; {} {verb} views", counted(count, "row"))).collect()
+    /// How many rows entered views, and how many left them.
+    pub(super) fn moved(&self) -> [u64; 2] {
+        [self.added, self.going.values().map(|numbers| numbers.len() as u64).sum()]
     }
+}
+
+/// The end of a notice, from [`Review::moved`].
+pub(super) fn moved(counts: [u64; 2]) -> String {
+    let changes = counts.into_iter().zip(["entered", "left"]).filter(|(count, _)| *count > 0);
+    changes.map(|(count, verb)| format!("; {} {verb} views", counted(count, "row"))).collect()
 }
 
 impl Steward<'_, '_> {
@@ -88,7 +90,7 @@ impl Steward<'_, '_> {
                 &mut review,
             )
         })?;
-        self.conclude(&review).map(|()| review.changes())
+        self.conclude(&review).map(|()| moved(review.moved()))
     }
 
     /// Reviews the rows of the subjects that are unsettled. Some had these `standings` before.

@@ -3,20 +3,20 @@
 use std::collections::VecDeque;
 use std::sync::Arc;
 
-use sworn_engine::{Cause, Command, Definition, check_name};
+use sworn_engine::{Cause, Command, Definition, Moment};
 use sworn_policy::{PolicyError, Progress, Released, View};
 use sworn_proof::{Retention, Settings};
 use sworn_query::codec::Malformed;
 use sworn_query::schema::{SEQ, same_name};
 use sworn_query::{
-    Alteration, Batch, Column, ColumnDefinition, Field, Options, RowSet, Value, double_to_word,
+    Alteration, Batch, Column, ColumnDefinition, Field, Options, Partition, RowSet, Value,
+    double_to_word,
 };
 
 use super::{Steward, Viewed};
 use crate::catalogue::micros;
 use crate::error::Error;
 use crate::optics::{Mount, assemble};
-use crate::report::counted;
 use crate::sealing::{VIEW_TICK, on_tick};
 use crate::stream_write::Role;
 
@@ -25,16 +25,22 @@ impl Steward<'_, '_> {
         self.own.views.iter().position(|view| same_name(&view.name, name))
     }
 
+    /// Makes this partition of a view, and returns how many rows there are, how many it may use, and
+    /// how many have no subject. Every partition must be given the same `moment`, as the view's
+    /// identity and the key of its masks come from that.
     pub(crate) fn create_view(
         &mut self,
         name: &str,
-        options: Options,
-        sql: String,
-    ) -> Result<(), Error> {
-        check_name(name)?;
-        let (key, schema) =
-            (self.sealing.moment()?.seed.derive(name.as_bytes()).0, self.state()?.schema.clone());
-        let view = View::new(sql, options, schema.types().len(), key)?;
+        (options, sql): (Options, String),
+        moment: Moment,
+    ) -> Result<[u64; 3], Error> {
+        let (key, schema) = (moment.seed.derive(name.as_bytes()).0, self.state()?.schema.clone());
+        let (view, name) =
+            (View::new(sql, options, schema.types().len(), key)?, &self.own.partition.log_of(name));
+        if view.min_group.is_some() && self.own.partition.count > 1 {
+            let why = "a view of statistics needs all of a group's rows, so its source cannot have several partitions";
+            return Err(PolicyError::Invalid(why.into()).into());
+        }
         self.own.policy.require(&self.own.name, &view.purpose, sworn_policy::Purpose::covers)?;
         let transaction = &self.sealing.transaction;
         let definition = transaction.catalogue.encrypt(|w| view.encode(w))?;
@@ -45,10 +51,10 @@ impl Steward<'_, '_> {
             &self.own.policy,
         )?;
         let next_window = self.first_window(&lens)?.max(self.first_whole_window(&lens)?);
-        let progress = Progress { next_window, ..Progress::default() };
+        let progress = Progress { next_window, ..self.first_progress() };
 
         let declared = self.define(&lens)?;
-        self.sealing.apply(name, Command::Create(declared))?;
+        self.sealing.apply_at(name, Command::Create(declared), moment)?;
         let (slot, catalogue) = (self.sealing.stream(name)?.0, &self.sealing.transaction.catalogue);
         catalogue.run(
             "INSERT INTO views VALUES (?, ?, ?, ?)",
@@ -65,18 +71,12 @@ impl Steward<'_, '_> {
         });
         let view = self.own.views.len() - 1;
         let (seen, taken) = self.fill(view)?;
-        let nameless =
-            Some(self.own.views[view].progress.without_subject).filter(|&count| count > 0);
-        let nameless = nameless
-            .map(|count| format!("; {count} stay out for having no subject"))
-            .unwrap_or_default();
-        let warning = if taken == 0 && seen > 0 { "warning: " } else { "" };
-        self.sealing.report.notices.push(format!(
-            "{warning}{name}: may use {taken} of the {} in {}{nameless}",
-            counted(seen, "row"),
-            self.own.name
-        ));
-        Ok(())
+        Ok([seen, taken, self.own.views[view].progress.without_subject])
+    }
+
+    /// Each partition draws its sample from a stretch of its own of the view's series.
+    fn first_progress(&self) -> Progress {
+        Progress { offered: u64::from(self.own.partition.index) << 56, ..Progress::default() }
     }
 
     /// The stream that a view is to its readers.
@@ -109,7 +109,7 @@ impl Steward<'_, '_> {
             &options.map(|(option, value)| (option.to_owned(), value.to_owned())),
         )?;
         let least_rate = (view.min_sample * 1e6).round() as u32;
-        Ok(definition.into_view(sworn_proof::View {
+        Ok(definition.for_partition(state.partition()).into_view(sworn_proof::View {
             purpose: view.purpose.to_string(),
             max_window: view.max_window,
             least_rate,
@@ -119,7 +119,7 @@ impl Steward<'_, '_> {
 
     pub(crate) fn drop_view(&mut self, name: &str) -> Result<(), Error> {
         let view = self
-            .find_view(name)
+            .find_view(&self.own.partition.log_of(name))
             .ok_or_else(|| PolicyError::Invalid(format!("{name} is no view; see DROP STREAM")))?;
         self.command(view, Command::Drop)?;
         let Viewed { name, slot, .. } = self.own.views.remove(view);
@@ -128,8 +128,9 @@ impl Steward<'_, '_> {
         self.clear(slot)
     }
 
-    /// Makes each view of rows afresh, under a new origin, as after its source was replaced.
-    pub(crate) fn remake_views(&mut self) -> Result<(), Error> {
+    /// Makes each view of rows afresh, under a new origin, as after its source was replaced. Every
+    /// partition must be given the same `moment`.
+    pub(crate) fn remake_views(&mut self, moment: Moment) -> Result<(), Error> {
         for view in 0..self.own.views.len() {
             let Viewed { name, slot, lens, .. } = &self.own.views[view];
             let (name, slot, lens) = (name.clone(), *slot, Arc::clone(lens));
@@ -142,10 +143,11 @@ impl Steward<'_, '_> {
                     .catalogue
                     .run(&format!("DELETE FROM {table} WHERE stream = ?"), [slot.0])?;
             }
+            let seed = moment.seed.derive(Partition::stream_of(&name).as_bytes());
             let (is_public, definition, moment) = (
                 self.sealing.stream(&name)?.1.public,
                 self.define(&lens)?,
-                on_tick(self.sealing.moment()?),
+                on_tick(Moment { seed, ..moment }),
             );
             self.sealing.with_sealer(&name, |sealer, storage| {
                 *sealer = sworn_engine::Sealer::new(&name, None);
@@ -153,7 +155,7 @@ impl Steward<'_, '_> {
                     .into_iter()
                     .try_for_each(|command| sealer.apply(storage, command, moment))
             })?;
-            self.own.views[view].progress = Progress::default();
+            self.own.views[view].progress = self.first_progress();
             self.fill(view)?;
         }
         Ok(())

@@ -9,6 +9,7 @@ use sqlparser::ast::{Query, Statement};
 use sqlparser::dialect::PostgreSqlDialect;
 use sqlparser::parser::Parser;
 use sworn_client::internal;
+use sworn_proof::Partitions;
 use sworn_query::{Field, Type};
 
 use super::datum::Datum;
@@ -93,11 +94,11 @@ impl Catalogue<'_> {
     /// Each signed state in the list holds its stream's schema.
     fn list_streams(&self) -> Result<(), Error> {
         let answer = self.source.query("SHOW STREAMS")?;
-        let states = internal::verified(&answer).bases.iter().map(|basis| &basis.claim.state);
         let (mut streams, mut columns) = (Vec::new(), Vec::new());
-        for state in states.filter(|state| !state.is_dropped) {
-            let stream = [oid(&state.name).into(), Datum::from(&*state.name)];
-            let size = state.row_count() as i64;
+        for listed in Partitions::listed(&internal::verified(&answer).bases) {
+            let state = listed.first();
+            let stream = [oid(state.stream()).into(), Datum::from(state.stream())];
+            let size = listed.total(|state| state.row_count()) as i64;
             streams.push([&stream[..], &[state.view.is_some().into(), size.into()]].concat());
             for (place, Field { name, ty }) in (1..).zip(state.schema.fields()) {
                 let figures = match ty {

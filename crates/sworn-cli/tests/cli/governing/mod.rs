@@ -4,6 +4,7 @@ mod collecting;
 mod disclosing;
 mod erasing;
 mod model;
+mod partitions;
 mod quality;
 mod trail;
 mod using;

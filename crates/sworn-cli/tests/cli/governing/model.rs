@@ -109,10 +109,10 @@ fn sql(text: String) -> Step {
 fn a_view_always_holds_what_a_plain_model_says() {
     let (rng, mut seen) = (&mut seeded(1), 0);
     for round in 0..12 {
-        let kept = [u64::MAX, 40][round % 2];
+        let (kept, partitions) = [(u64::MAX, 1), (40, 1), (u64::MAX, 3), (40, 1)][round % 4];
         let retention = if kept == 40 { "40" } else { "forever" };
         let publisher = Publisher::new(&format!(
-            "block = {}, retention = '{retention}'",
+            "block = {}, retention = '{retention}', partitions = {partitions}",
             [1, 5, 64][round % 3]
         ));
         // Each consent is its first row and whether it releases the note; each view is its least total.

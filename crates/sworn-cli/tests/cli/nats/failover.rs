@@ -23,7 +23,7 @@ impl Drop for Stop<'_> {
 
 #[test]
 fn no_row_is_lost_or_doubled_and_no_two_checkpoints_conflict() {
-    let (scene, token) = Scene::live(", block = 256");
+    let (scene, token) = Scene::live(", block = 256, partitions = 3");
     let Some(mut brokers) = Brokers::start(&scene, 3, "") else { return };
     let mut nodes = Nodes::start(&scene, &brokers);
     let mirror = scene.mirror("mir", &nodes.url(2));

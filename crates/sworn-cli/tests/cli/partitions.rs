@@ -1,0 +1,247 @@
+//! Streams of several partitions, through servers that each hold all or some.
+
+use sworn_client::{Producer, Receipt};
+
+use crate::hostile::answering;
+use crate::scene::{COUNT, Run, Scene, Server, at, eventually, sales};
+
+const RECENT: &str = "SELECT count(*), sum(total) FROM sales WINDOW SIZE INTERVAL '10 s'";
+
+/// A publisher whose `sales` has four partitions, and these further options.
+fn publisher(options: &str) -> (Scene, Server, Producer) {
+    let (scene, token) = Scene::live(&format!(", partitions = 4, block = 16 {options}"));
+    let server = scene.start("serve --data pub");
+    let producer = Producer::new(&server.url, &token).unwrap();
+    (scene, server, producer)
+}
+
+fn mirror(scene: &Scene, from: &Server, partitions: &str) -> Server {
+    let (url, key) = (&from.url, scene.key());
+    scene.start(&format!(
+        "mirror --data m{partitions} --partition {partitions} --from {url} --key {key}"
+    ))
+}
+
+/// Makes a write of each sale, so that the partitions take turns, and returns the last.
+fn send_each(producer: &Producer, seconds: impl Iterator<Item = u32>) -> Receipt {
+    Vec::from_iter(seconds.map(|n| producer.send("sales", &at([n])).unwrap())).pop().unwrap()
+}
+
+fn urls(servers: &[&Server]) -> String {
+    Vec::from_iter(servers.iter().map(|server| server.url.as_str())).join(" --server ")
+}
+
+#[test]
+fn answers_are_those_of_one_partition() {
+    let [whole, spread, keyed] =
+        ["", ", partitions = 3", ", partitions = 16, partition_by = total"].map(|options| {
+            let (scene, _) = Scene::live(&format!(", block = 64 {options}"));
+            for rows in [1000, 10, 333, 1] {
+                scene.write("sales.csv", sales(rows));
+                scene.ingest("");
+            }
+            scene
+                .sql("DELETE FROM sales WHERE total = 7.25; ALTER STREAM sales ADD note TEXT")
+                .ok();
+            scene.run("check --data pub").ok();
+            scene
+        });
+    for sql in [
+        "SELECT count(*), count(DISTINCT _seq), median(total), min(ts) FROM sales",
+        "SELECT item, sum(total) FROM sales WHERE total BETWEEN 5 AND 60 GROUP BY item",
+        "SELECT * FROM sales ORDER BY total DESC, ts LIMIT 30",
+        "SELECT window_start, count(*) FROM HOP(sales, ts, '1 minute', '3 minutes') GROUP BY 1",
+        "SELECT count(*) FROM sales a JOIN sales b USING (ts, item)",
+        "DESCRIBE sales",
+        RECENT,
+    ] {
+        let wanted = whole.query(sql, "--data pub").rows();
+        assert_eq!(
+            [&spread, &keyed].map(|it| it.query(sql, "--data pub").rows()),
+            [&*wanted; 2],
+            "{sql}"
+        );
+    }
+    let homes = |scene: &Scene, sql| scene.query(sql, "--data pub").rows();
+    assert_eq!(homes(&spread, "SELECT count(*) FROM sales GROUP BY _seq % 3"), "990 10 329");
+    assert_eq!(
+        homes(&keyed, "SELECT total FROM sales GROUP BY 1 HAVING count(DISTINCT _seq % 16) > 1"),
+        ""
+    );
+    assert!(
+        homes(&keyed, "SELECT count(DISTINCT _seq % 16) FROM sales").parse::<u8>().unwrap() > 8
+    );
+    let run = keyed.query("SHOW STREAMS", "--data pub");
+    assert!(
+        Some(run.rows()).is_some_and(|row| row.starts_with("sales,1329,") && row.ends_with(",16"))
+    );
+    assert!(keyed.query(COUNT, "--data pub").err.contains("1,329 rows in all 16 partitions"));
+}
+
+#[test]
+fn what_needs_one_order_or_another_key_is_refused() {
+    let (scene, _) = Scene::live(", partitions = 2, partition_by = item");
+    scene.ingest("");
+    for sql in ["SELECT * FROM sales WINDOW SIZE 5", "SELECT count(*) FROM TUMBLE(sales, _seq, 5)"]
+    {
+        scene.query(sql, "--data pub").fails(2, "the rows of 2 partitions are in no one order");
+    }
+    Run::of(
+        scene.command("watch --data pub").arg("SELECT * FROM sales WINDOW SIZE 4, SLIDE EVERY 2"),
+    )
+    .fails(2, "in no one order");
+    for (script, why) in [
+        ("ALTER STREAM sales SET (retention = 5)", "must be an age"),
+        ("ALTER STREAM sales SET (partitions = 3)", "cannot change"),
+        ("ALTER STREAM sales SET (partition_by = total)", "cannot change once it has had rows"),
+        ("CREATE STREAM t (n INTEGER) WITH (partitions = 65)", "from 1 to 64"),
+        ("CREATE STREAM t (n INTEGER) WITH (partition_by = n)", "has the option partitions"),
+        ("CREATE STREAM \"t.1\" (n INTEGER)", "t.1"),
+        ("DROP STREAM \"sales.1\"", "sales.1"),
+        ("DELETE FROM \"sales.1\" WHERE total > 0", "sales.1"),
+        ("REVOKE SELECT ON \"sales.1\" FROM PUBLIC", "sales.1"),
+    ] {
+        scene.sql(script).fails(2, why);
+    }
+    scene.run("ingest sales.csv --stream sales.1 --data pub").fails(2, "sales.1");
+    scene.query("SELECT count(*) FROM \"sales.1\"", "--data pub").fails(2, "sales.1");
+    assert_eq!(scene.query(COUNT, "--data pub").rows(), "1000");
+}
+
+#[test]
+fn a_column_that_evolves_in_one_partition_does_in_all() {
+    let (scene, _) = Scene::live(", partitions = 3, evolve = true");
+    for csv in
+        ["ts,total\n2026-03-01,1.5", "ts,total,a\n2026-03-01,0.125,1", "ts,b,a\n2026-03-01,x,0.5"]
+    {
+        scene.write("sales.csv", csv);
+        scene.ingest("");
+    }
+    assert_eq!(
+        scene.query("SELECT total, a, b FROM sales", "--data pub").rows(),
+        "1.500,, 0.125,1.0, ,0.5,x"
+    );
+    scene.run("check --data pub").ok();
+}
+
+#[test]
+fn a_reader_gathers_partitions_and_rejects_an_answer_that_lacks_one() {
+    let (scene, publisher, producer) = publisher("");
+    let (low, high) = (mirror(&scene, &publisher, "0,1"), mirror(&scene, &publisher, "2,3"));
+    let last = mirror(&scene, &high, "3");
+    let write = send_each(&producer, (1..=6).flat_map(|n| [n * 5, n * 5 + 1]));
+    let ask = |servers: &[&Server], sql| {
+        scene.ask(&format!("{} --after {}", urls(servers), write.id()), sql)
+    };
+    assert_eq!(ask(&[&low, &high], COUNT).rows(), "12");
+    assert_eq!(ask(&[&last, &high, &low], RECENT).rows(), "4,112.00");
+    assert_eq!(ask(&[&low, &publisher], COUNT).rows(), "12");
+    ask(&[&low], COUNT).fails(3, "withholds [2, 3] of the 4 partitions of \"sales\"");
+    ask(&[&low, &last], COUNT).fails(3, "withholds [2] of the 4 partitions");
+
+    scene
+        .query(COUNT, &format!("--server {} --key {} --proof p", urls(&[&high, &low]), scene.key()))
+        .ok();
+    assert!(scene.run(&format!("verify p --key {}", scene.key())).ok().out.contains("12"));
+
+    // A share whose heads are sound, and whose last body is not.
+    const ALL: &str = "SELECT item FROM sales";
+    let reply = high.http("POST /v1/query", ALL.as_bytes());
+    let mut share =
+        reply[reply.windows(4).position(|it| it == b"\r\n\r\n").unwrap() + 4..].to_vec();
+    let place = share.windows(3).rposition(|bytes| bytes == b"tea").unwrap();
+    share[place] = b's';
+    let with_liar = |others: &[&Server]| {
+        scene.ask(&format!("{} --server {}", answering("200 OK", &share), urls(others)), ALL)
+    };
+    with_liar(&[&low]).fails(3, "rejected");
+    let run = with_liar(&[&low, &high]);
+    assert!(run.err.contains("rejected"), "{run:?}");
+    assert_eq!(run.rows(), ["tea"; 12].join(" "));
+}
+
+#[test]
+fn a_mirror_that_is_behind_holds_a_time_window_back() {
+    let (scene, publisher, producer) = publisher("");
+    let relay = scene.mirror("relay", &publisher.url);
+    let (low, high) = (mirror(&scene, &publisher, "0,1"), mirror(&scene, &relay, "2,3"));
+    let send = |first: u32| send_each(&producer, first..first + 4);
+    let both = urls(&[&low, &high]);
+    assert_eq!(scene.ask(&format!("{both} --after {}", send(1).id()), RECENT).rows(), "4,10.00");
+    drop(relay);
+    send(101);
+    assert!(eventually(|| scene.ask(&both, COUNT).rows() == "6"));
+    assert_eq!(scene.ask(&both, RECENT).rows(), "4,10.00");
+}
+
+#[test]
+fn a_watcher_closes_windows_though_some_partitions_get_no_rows() {
+    const SQL: &str =
+        "SELECT count(*), max(total) FROM TUMBLE(sales, ts, '10 s') GROUP BY window_start";
+    let (scene, publisher, producer) = publisher(", partition_by = item");
+    let (low, high) = (mirror(&scene, &publisher, "0,1"), mirror(&scene, &publisher, "2,3"));
+    let targets = [
+        "--data pub".into(),
+        format!("--server {}", publisher.url),
+        format!("--server {}", urls(&[&low, &high])),
+    ];
+    let watchers = targets.map(|target| {
+        let words = format!("watch {target} --key {} --from-start --format csv", scene.key());
+        scene.spawn(scene.command(&words).arg(SQL))
+    });
+    let mut wanted = Vec::new();
+    for (seconds, line) in [
+        (&[1, 5, 12][..], "2,5.00 insert"),
+        (&[13, 25], "2,13.00 insert"),
+        (&[19], "3,19.00 correct"),
+    ] {
+        producer.send("sales", &at(seconds.iter().copied())).unwrap();
+        wanted.push(line);
+        for watcher in &watchers {
+            let brief = |line: &str| match Vec::from_iter(line.split(','))[..] {
+                [count, max, _, _, op] if count != "count" => Some(format!("{count},{max} {op}")),
+                _ => None,
+            };
+            assert!(
+                eventually(|| Vec::from_iter(watcher.log().lines().filter_map(brief)) == wanted),
+                "{}",
+                watcher.log()
+            );
+        }
+    }
+}
+
+#[test]
+fn a_later_stream_of_the_same_name_can_have_fewer_partitions() {
+    let (scene, publisher, _) = publisher("");
+    let mirror = scene.mirror("mir", &publisher.url);
+    scene.ingest("");
+    assert!(eventually(|| scene.ask(&mirror.url, COUNT).out == "count\n1000\n"));
+    scene.sql("DROP STREAM sales; CREATE STREAM sales (ts TIMESTAMP, item TEXT, total DECIMAL(9, 2)) WITH (partitions = 2); GRANT SELECT ON sales TO PUBLIC").ok();
+    scene.write("sales.csv", sales(7));
+    let write = scene.ingest("--receipt").out;
+    for server in [&publisher, &mirror] {
+        assert_eq!(scene.ask(&format!("{} --after {write}", server.url), COUNT).rows(), "7");
+        assert!(scene.ask(&server.url, "SHOW STREAMS").rows().starts_with("sales,7,"));
+    }
+}
+
+#[test]
+fn each_partition_is_reconciled_after_a_restore() {
+    let (scene, publisher, producer) = publisher("");
+    let low = mirror(&scene, &publisher, "0,1");
+    let send = || send_each(&producer, 0..4);
+    send();
+    scene.run("backup backup --data pub").ok();
+    send();
+    assert!(eventually(|| scene.ask(&urls(&[&low, &publisher]), COUNT).out == "count\n8\n"));
+    drop(publisher);
+    std::fs::remove_dir_all(scene.path("pub")).unwrap();
+    scene.copy("backup", "pub");
+    scene
+        .run(&format!("reconcile --data pub --mirror {}", low.url))
+        .fails(1, "--new-origin: sales.2, sales.3");
+    scene.run("reconcile --data pub --new-origin").ok();
+    scene.ingest("");
+    assert_eq!(scene.ask(&scene.start("serve --data pub").url, COUNT).rows(), "1006");
+}

@@ -1,0 +1,169 @@
+//! Putting one proof together from servers that each hold some of a stream's partitions.
+//!
+//! Nothing here is trusted: what comes of it is verified like the proof of a single server.
+
+use std::cmp::Reverse;
+use std::collections::BTreeMap;
+
+use sworn_proof::wire::Proof;
+use sworn_proof::{Anchor, Basis, Partitions};
+
+use crate::error::Error;
+use crate::transport::Server;
+
+/// What one server sent of a proof about one stream. Its heads have been judged, and its bodies not.
+pub(crate) struct Share {
+    pub(crate) proof: Vec<u8>,
+    pub(crate) bases: Vec<Basis>,
+    pub(crate) warnings: Vec<String>,
+}
+
+/// Some servers, and how to ask each for its share.
+pub(crate) struct Gathering<'a, F> {
+    pub(crate) servers: &'a [Server],
+    pub(crate) fetch: F,
+}
+
+/// What came of a proof that had every partition, and was not rejected.
+pub(crate) struct Gathered<T> {
+    pub(crate) outcome: Result<T, Error>,
+    pub(crate) bases: Vec<Basis>,
+    /// The places of the servers that it came from.
+    pub(crate) team: Vec<usize>,
+    pub(crate) warnings: Vec<String>,
+}
+
+/// By the place of its server.
+type Shares = BTreeMap<usize, Share>;
+
+impl<F: Fn(&Server, Option<Anchor>) -> Result<Share, Error> + Sync> Gathering<'_, F> {
+    /// Asks the servers at `places`, and has `verify` check what their shares come to, with any that
+    /// is `given`. If that is rejected, it tries to do without each server in turn.
+    pub(crate) fn run<T>(
+        &self,
+        given: Option<(usize, Result<Share, Error>)>,
+        places: impl IntoIterator<Item = usize>,
+        verify: impl Fn(Vec<u8>) -> Result<T, Error>,
+    ) -> Result<Gathered<T>, Error> {
+        let (mut shares, mut failures) = (Shares::new(), Vec::new());
+        for (place, share) in given.into_iter().chain(self.fetch_all(places, None)) {
+            match share {
+                Ok(share) => _ = shares.insert(place, share),
+                Err(error) => failures.push(error.of(&self.servers[place])),
+            }
+        }
+        let team = cover(&shares, None);
+        let mut gathered = match team.is_empty() {
+            true => return Err(Error::gravest(&failures)),
+            false => self.try_team(&shares, &team, &verify),
+        };
+        if gathered.as_ref().is_err_and(|error| !error.lacks_partitions) {
+            for &suspect in &team {
+                let others = cover(&shares, Some(suspect));
+                if let Ok(without) = self.try_team(&shares, &others, &verify) {
+                    let error = std::mem::replace(&mut gathered, Ok(without)).err();
+                    failures.extend(error.map(|error| error.of(&self.servers[suspect])));
+                    break;
+                }
+            }
+        }
+        match gathered {
+            Ok(mut gathered) => {
+                gathered.warnings.extend(failures.iter().map(Error::to_string));
+                Ok(gathered)
+            }
+            Err(error) => {
+                let urls = Vec::from_iter(team.iter().map(|&place| self.servers[place].url()));
+                failures.push(error.of_all(&urls));
+                Err(Error::gravest(&failures))
+            }
+        }
+    }
+
+    fn fetch_all(
+        &self,
+        places: impl IntoIterator<Item = usize>,
+        anchor: Option<Anchor>,
+    ) -> Vec<(usize, Result<Share, Error>)> {
+        std::thread::scope(|scope| {
+            let ask =
+                |place| scope.spawn(move || (place, (self.fetch)(&self.servers[place], anchor)));
+            let threads = Vec::from_iter(places.into_iter().map(ask));
+            let joined = threads.into_iter().map(|thread| thread.join());
+            joined.map(|it| it.unwrap_or_else(|panic| std::panic::resume_unwind(panic))).collect()
+        })
+    }
+
+    /// A query that looks at the time must be proved from one anchor, that of the slowest share.
+    /// Most do not, so the others are asked again only if their first proofs will not do.
+    fn try_team<T>(
+        &self,
+        shares: &Shares,
+        team: &[usize],
+        verify: &impl Fn(Vec<u8>) -> Result<T, Error>,
+    ) -> Result<Gathered<T>, Error> {
+        let mut team = team.to_vec();
+        team.sort_by_cached_key(|place| shares[place].anchor());
+        let anchor = team.first().and_then(|slowest| shares[slowest].anchor());
+        let ahead = team.iter().copied().filter(|place| shares[place].anchor() > anchor);
+        let ahead = Vec::from_iter(ahead);
+        match join(&team, |place| &shares[&place], verify) {
+            Err(error) if !error.lacks_partitions && !ahead.is_empty() => {
+                let again = self.fetch_all(ahead, anchor).into_iter();
+                let again = again.map(|(place, share)| Ok((place, share?)));
+                let again = again.collect::<Result<Shares, Error>>()?;
+                join(&team, |place| again.get(&place).unwrap_or(&shares[&place]), verify)
+            }
+            gathered => gathered,
+        }
+    }
+}
+
+impl Share {
+    fn anchor(&self) -> Option<Anchor> {
+        Partitions::of(&self.bases).first().map(Partitions::anchor)
+    }
+
+    fn partitions(&self) -> impl Iterator<Item = u32> {
+        self.bases.iter().map(|basis| basis.claim.state.origin.partition)
+    }
+}
+
+/// The places of a few shares that between them have every partition that any has.
+fn cover(shares: &Shares, without: Option<usize>) -> Vec<usize> {
+    let (mut team, mut covered) = (Vec::new(), Vec::new());
+    loop {
+        let gain = |(&place, share): (&usize, &Share)| {
+            (share.partitions().filter(|index| !covered.contains(index)).count(), Reverse(place))
+        };
+        match shares.iter().filter(|(place, _)| Some(**place) != without).map(gain).max() {
+            Some((1.., Reverse(place))) => {
+                covered.extend(shares[&place].partitions());
+                team.push(place);
+            }
+            _ => return team,
+        }
+    }
+}
+
+/// Verifies the proof that takes each partition from the first of the `team` to have it.
+fn join<'a, T>(
+    team: &[usize],
+    share: impl Fn(usize) -> &'a Share,
+    verify: &impl Fn(Vec<u8>) -> Result<T, Error>,
+) -> Result<Gathered<T>, Error> {
+    let (mut sql, mut found) = ("", BTreeMap::new());
+    for share in team.iter().rev().map(|&place| share(place)) {
+        let proof = Proof::parse(&share.proof).map_err(Error::rejected)?;
+        found.extend(share.partitions().zip(proof.parts.into_iter().zip(share.bases.clone())));
+        sql = proof.sql;
+    }
+    let (parts, bases) = found.into_values().unzip();
+    match verify(Proof { sql, parts }.to_bytes()) {
+        Err(error) if error.is_about_proof() => Err(error),
+        outcome => {
+            let warnings = team.iter().flat_map(|&place| share(place).warnings.clone()).collect();
+            Ok(Gathered { outcome, bases, team: team.to_vec(), warnings })
+        }
+    }
+}
