@@ -71,7 +71,12 @@ impl Asking<'_> {
                 let reply = Reply { body: Arc::unwrap_or_clone(proof), behind };
                 return Ok(Alone::Share(self.share(server, reply)));
             }
-            Err(error) if error.is_about_proof() => return Err(error.clone()),
+            Err(error) if error.is_about_proof() => {
+                let hint =
+                    "a query of several streams needs a server that has all their partitions";
+                let is_join = error.lacks_partitions && names.len() > 1;
+                return Err(error.clone().and(is_join.then(|| hint.into())));
+            }
             Err(_) => client.bases(&proof, &names)?,
         };
         let mut seen = self.seen.clone();

@@ -185,11 +185,12 @@ impl Client {
     pub(crate) fn recall(&self, streams: &[&str]) -> Result<Vec<Basis>, Error> {
         let mut seen = Vec::new();
         for stream in streams {
-            let Some(first) = self.memory.recall(stream, &self.key.0)? else { continue };
-            for partition in Partition::all(first.claim.state.partitions).skip(1) {
+            let first = self.memory.recall(stream, &self.key.0)?;
+            let count = first.as_ref().map_or(Partition::MAX, |it| it.claim.state.partitions);
+            for partition in Partition::all(count).skip(1) {
                 seen.extend(self.memory.recall(&partition.log_of(stream), &self.key.0)?);
             }
-            seen.push(first);
+            seen.extend(first);
         }
         Ok(seen)
     }

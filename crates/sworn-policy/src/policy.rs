@@ -100,8 +100,12 @@ impl Policy {
                     purposes = Some(Declaration::parse_all(list.unwrap_or_default())?)
                 }
                 ("purposes_from", row) => {
-                    let seq = row.and_then(|row| row.parse().ok()).ok_or(takes("a row number"))?;
-                    from = Some(partition.first_from(seq))
+                    from = Some(row.and_then(|row| row.parse().ok()).ok_or(takes("a row number"))?);
+                    if from > Some(0) && partition.count > 1 {
+                        return Err(takes(
+                            "only 0, as the rows of several partitions are in no one order",
+                        ));
+                    }
                 }
                 ("collect", None | Some("all")) => self.collects_needed = false,
                 ("collect", Some("needed")) => self.collects_needed = true,
@@ -217,9 +221,9 @@ impl Policy {
         ];
         let options = Some(Vec::from_iter(options.into_iter().flatten()).join(", "))
             .filter(|text| !text.is_empty());
-        let epochs = self.epochs.iter().map(|(from, declared)| {
-            let from = if *from == 0 { 0 } else { partition.seq(*from) };
-            format!("purposes = '{}', purposes_from = {from}", list(declared))
+        let epochs = self.epochs.iter().map(|(from, declared)| match (from, partition.count) {
+            (0, _) | (_, 1) => format!("purposes = '{}', purposes_from = {from}", list(declared)),
+            _ => format!("purposes = '{}'", list(declared)),
         });
         options.into_iter().chain(epochs).collect()
     }

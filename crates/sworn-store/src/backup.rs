@@ -8,7 +8,7 @@ use std::sync::Arc;
 use sworn_engine::{Ledger, Sealer};
 use sworn_policy::{AUDIT, Erasure, Forgotten};
 use sworn_proof::Head;
-use sworn_query::Timestamp;
+use sworn_query::{Partition, Timestamp};
 
 use crate::catalogue::{self, Catalogue, Pool, micros};
 use crate::error::{Error, at};
@@ -153,17 +153,25 @@ impl WriteLock {
             sealing.start_anew(&claim.state.name)?;
         }
         // A stream without subjects may have taken other rows back from a mirror.
-        streams.retain(|stream| {
-            !stream.is_derived() && !stream.has_subject && !stream.claim.state.is_dropped
-        });
+        streams.retain(|stream| !stream.is_derived() && !stream.has_subject);
+        let is_same = |a: &Stream, b: &Stream| {
+            let [a, b] = [a, b].map(|stream| &stream.claim.state);
+            (a.stream(), a.started) == (b.stream(), b.started)
+        };
+        streams.chunk_by(is_same).try_for_each(|partitions| sealing.reunite(partitions))?;
         let moment = sealing.moment()?;
-        streams.iter().try_for_each(|stream| {
-            sealing.steward(&stream.claim.state.name, |steward| steward.remake_views(moment))
-        })?;
+        for name in streams.iter().map(|stream| &stream.claim.state.name) {
+            if sealing.exists(name)? {
+                sealing.steward(name, |steward| steward.remake_views(moment))?;
+            }
+        }
         let mut rows = 0;
         for entry in missed {
-            if sealing.exists(&entry.stream)? {
-                rows += sealing.steward(&entry.stream, |steward| steward.replay(entry))?;
+            // A later stream of the same name may have had other partitions.
+            let name = Partition::stream_of(&entry.stream);
+            if sealing.exists(name)? {
+                rows +=
+                    sealing.stewards(name, |steward| steward.replay(entry))?.iter().sum::<u64>();
             }
             sealing
                 .transaction

@@ -2,11 +2,13 @@
 
 use std::collections::BTreeSet;
 
+use sworn_engine::Command;
 use sworn_query::{Batch, Field, Partition};
 
 use crate::error::Error;
 use crate::report::Tally;
 use crate::sealing::Sealing;
+use crate::snapshot::Stream;
 use crate::steward::{Lead, Steward};
 
 impl<'a> Sealing<'a> {
@@ -61,7 +63,37 @@ impl<'a> Sealing<'a> {
         for (index, rows) in pieces {
             tally.add(self.steward(&logs[index], |steward| steward.append(fields, rows, rate))?);
         }
+        // An erased row may come again to another partition, which must know how it was stored.
+        if self.steward(name, |steward| Ok(steward.collects_needed()))? {
+            let all = self.stewards(name, |steward| Ok(steward.left_out().clone()))?.concat();
+            let all = Vec::from_iter(BTreeSet::from_iter(all));
+            self.stewards(name, |steward| {
+                steward.left_out().clone_from(&all);
+                Ok(())
+            })?;
+        }
         self.align(name).map(|_| tally)
+    }
+
+    /// Gives the partitions of a restored stream, which may each be from another moment, the options
+    /// of the one that got furthest.
+    pub(crate) fn reunite(&mut self, partitions: &[Stream]) -> Result<(), Error> {
+        // A log that has just begun anew has the backup's state, whenever it was sealed.
+        let progress =
+            |Stream { claim, .. }: &&Stream| (claim.checkpoint.size > 1, claim.state.sealed);
+        let Some(lead) = partitions.iter().max_by_key(progress).map(|it| &it.claim.state) else {
+            return Ok(());
+        };
+        let is_dropped = partitions.iter().any(|it| it.claim.state.is_dropped);
+        for own in partitions.iter().map(|it| &it.claim.state).filter(|own| !own.is_dropped) {
+            if is_dropped {
+                self.apply(&own.name, Command::Drop)?;
+            } else if (own.settings, own.public) != (lead.settings, lead.public) {
+                self.apply(&own.name, Command::Configure(lead.settings))?;
+                self.apply(&own.name, Command::Publish(lead.public))?;
+            }
+        }
+        Ok(())
     }
 
     /// Aligns each stream of several partitions that the write has met, and says whether that

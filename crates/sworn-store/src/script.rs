@@ -104,7 +104,7 @@ impl Sealing<'_> {
                 self.create_view(&name, options, sql)?
             }
             Directive::DropView { name, .. } => {
-                let source = self.source_of(&name)?;
+                let source = self.logs(&name).and_then(|_| self.source_of(&name))?;
                 self.stewards(&source, |steward| steward.drop_view(&name))?;
             }
             Directive::CreateUser { name, is_superuser, options } => {
@@ -139,10 +139,8 @@ impl Sealing<'_> {
             }
             Directive::ShowSubject { subject, stream } => {
                 for name in self.streams_with_subjects(stream)? {
-                    let home = self.steward(&name, |steward| steward.home_of(&subject))?;
-                    let log = self.logs(&name)?.swap_remove(home);
-                    let dossier = self.steward(&log, |steward| steward.dossier(&subject))?;
-                    self.report.shown.push(dossier);
+                    let dossiers = self.stewards(&name, |steward| steward.dossier(&subject))?;
+                    self.report.shown.extend(dossiers.into_iter().flatten());
                 }
             }
             Directive::ShowPolicy => self.show_policy()?,
@@ -179,7 +177,7 @@ impl Sealing<'_> {
         ));
         if counts.len() > 1 && self.steward(&source, |steward| Ok(steward.has_key()))? {
             self.report.notices.push(format!(
-                "warning: readers of {name} can tell which of the {} partitions each row's key is in",
+                "warning: readers of {name} can tell which of the {} partitions each row's key is in, which is the same in every view of {source}",
                 counts.len()
             ));
         }
@@ -269,13 +267,13 @@ impl Sealing<'_> {
             }
             let (source, slot) = (self.source_of(&name)?, self.stream(&name)?.0);
             let each = self.stewards(&source, |steward| steward.describe(&name))?;
-            self.report.shown.extend_from_slice(&each[0]);
-            for (index, lines) in each.iter().enumerate() {
-                let own = lines.iter().filter(|line| !each[0].contains(line));
-                self.report
-                    .shown
-                    .extend(own.map(|line| format!("-- in partition {index}: {line}")));
-            }
+            let remark = match each.iter().map(|(_, nameless)| nameless).sum() {
+                0u64 => String::new(),
+                count => format!(" -- left out for having no subject: {count}"),
+            };
+            // A partition forgets the purposes under which it got no rows.
+            let fullest = each.into_iter().map(|(lines, _)| lines).max_by_key(Vec::len);
+            self.report.shown.extend(fullest.into_iter().flatten().map(|line| line + &remark));
             for privilege in [Privilege::Select, Privilege::Insert] {
                 for grant in grants::recorded(&self.transaction.catalogue, slot, privilege)? {
                     let until =

@@ -1,6 +1,8 @@
 //! Streams of several partitions, through servers that each hold all or some.
 
 use sworn_client::{Producer, Receipt};
+use sworn_proof::Retention;
+use sworn_store::Store;
 
 use crate::hostile::answering;
 use crate::scene::{COUNT, Run, Scene, Server, at, eventually, sales};
@@ -94,6 +96,7 @@ fn what_needs_one_order_or_another_key_is_refused() {
         ("ALTER STREAM sales SET (retention = 5)", "must be an age"),
         ("ALTER STREAM sales SET (partitions = 3)", "cannot change"),
         ("ALTER STREAM sales SET (partition_by = total)", "cannot change once it has had rows"),
+        ("ALTER STREAM sales SET (purposes = 'a', purposes_from = 9)", "takes only 0"),
         ("CREATE STREAM t (n INTEGER) WITH (partitions = 65)", "from 1 to 64"),
         ("CREATE STREAM t (n INTEGER) WITH (partition_by = n)", "has the option partitions"),
         ("CREATE STREAM \"t.1\" (n INTEGER)", "t.1"),
@@ -233,6 +236,7 @@ fn each_partition_is_reconciled_after_a_restore() {
     let send = || send_each(&producer, 0..4);
     send();
     scene.run("backup backup --data pub").ok();
+    scene.sql("ALTER STREAM sales SET (retention = '9 days')").ok();
     send();
     assert!(eventually(|| scene.ask(&urls(&[&low, &publisher]), COUNT).out == "count\n8\n"));
     drop(publisher);
@@ -244,4 +248,19 @@ fn each_partition_is_reconciled_after_a_restore() {
     scene.run("reconcile --data pub --new-origin").ok();
     scene.ingest("");
     assert_eq!(scene.ask(&scene.start("serve --data pub").url, COUNT).rows(), "1006");
+    let logs =
+        Store::open(&scene.path("pub")).unwrap().snapshot().unwrap().partitions("sales").unwrap();
+    assert!(logs.iter().all(|log| matches!(log.claim.state.settings.retention, Retention::Age(_))));
+}
+
+#[test]
+fn a_reader_remembers_a_partition_though_it_never_saw_the_first() {
+    let (scene, _) = Scene::live(", partitions = 2, partition_by = total");
+    scene.copy("pub", "old");
+    scene.ingest("");
+    let publisher = scene.start("serve --data pub");
+    scene.ask(&mirror(&scene, &publisher, "1").url, "SHOW STREAMS").ok();
+    scene
+        .ask(&scene.start("serve --data old").url, COUNT)
+        .fails(4, "before a checkpoint that this reader saw");
 }

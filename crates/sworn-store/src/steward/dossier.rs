@@ -12,14 +12,18 @@ use crate::error::Error;
 const ALL_ROWS: u64 = 1 << 53;
 
 impl Steward<'_, '_> {
-    /// One line of JSON. `docs/subjects.md` describes it.
-    pub(crate) fn dossier(&mut self, subject: &str) -> Result<String, Error> {
+    /// One line of JSON. `docs/subjects.md` describes it. A partition that is not the subject's has
+    /// none, unless a restore has left it some of their rows.
+    pub(crate) fn dossier(&mut self, subject: &str) -> Result<Option<String>, Error> {
         self.settle_subjects()?;
         let ((tag, hint), mut numbers) = (self.name_subject(subject)?, Vec::new());
         self.scan_subjects(&[(tag, hint)].into_iter().collect(), &[], |_, rows| {
             numbers.extend(rows.columns()[SEQ].words().iter().map(|&number| number as u64));
             Ok(())
         })?;
+        if numbers.is_empty() && !self.is_home_of(tag) {
+            return Ok(None);
+        }
         let (standing, numbers, schema) = (
             self.hold(tag, hint)?.standing.clone(),
             RowSet::from_iter(numbers),
@@ -77,7 +81,7 @@ impl Steward<'_, '_> {
             "formerly": Vec::from_iter(left),
             "erased": standing.erased.map(|time| time.to_string()),
         });
-        Ok(dossier.to_string())
+        Ok(Some(dossier.to_string()))
     }
 }
 

@@ -132,18 +132,25 @@ impl Steward<'_, '_> {
             );
             this.bury(&rows.filter(&doomed), &mut tags)
         })?;
-        self.sealing
-            .forgotten
-            .extend((!tags.is_empty()).then(|| (self.own.name.clone(), Forgotten::Rows(tags))));
+        let stream = Partition::stream_of(&self.own.name);
+        match self.sealing.forgotten.last_mut() {
+            Some((name, Forgotten::Rows(others))) if partition.index > 0 && name == stream => {
+                others.extend(tags)
+            }
+            _ if tags.is_empty() => {}
+            _ => self.sealing.forgotten.push((stream.to_owned(), Forgotten::Rows(tags))),
+        }
         self.remove(&numbers, &HashMap::default())
     }
 
     fn erase_named(&mut self, subjects: &[String]) -> Result<Removed, Error> {
         let sought: HashMap<_, _> =
             subjects.iter().map(|subject| self.name_subject(subject)).collect::<Result<_, _>>()?;
-        self.sealing
-            .forgotten
-            .push((self.own.name.clone(), Forgotten::Subjects(sought.keys().copied().collect())));
+        // An entry in the journal is for every partition.
+        if self.own.partition.index == 0 {
+            let tags = sought.keys().copied().collect();
+            self.sealing.forgotten.push((self.own.name.clone(), Forgotten::Subjects(tags)));
+        }
         self.erase_subjects(&sought, self.sealing.moment()?.now)
     }
 

@@ -413,23 +413,18 @@ impl Steward<'_, '_> {
             .map(drop)
     }
 
-    /// The statements that would give the stream its policy, or make the view called `name`.
-    pub(crate) fn describe(&mut self, name: &str) -> Result<Vec<String>, Error> {
+    /// The statements that would give the stream its policy, or make the view called `name`, and
+    /// how many rows that view has left out for having no subject.
+    pub(crate) fn describe(&mut self, name: &str) -> Result<(Vec<String>, u64), Error> {
         let log = self.own.partition.log_of(name);
         if let Some(Viewed { lens, progress, .. }) =
             self.find_view(&log).map(|view| &self.own.views[view])
         {
-            let count = Some(progress.without_subject).filter(|&count| count > 0);
-            let remark = count
-                .map(|count| format!(" -- left out for having no subject: {count}"))
-                .unwrap_or_default();
-            return Ok(vec![format!("{};{remark}", lens.view.describe(name))]);
+            return Ok((vec![format!("{};", lens.view.describe(name))], progress.without_subject));
         }
         let options =
             self.own.policy.describe(&self.sealing.stream(&log)?.1.schema, self.own.partition);
-        Ok(options
-            .into_iter()
-            .map(|options| format!("ALTER STREAM {name} SET ({options});"))
-            .collect())
+        let statement = |options| format!("ALTER STREAM {name} SET ({options});");
+        Ok((options.into_iter().map(statement).collect(), 0))
     }
 }

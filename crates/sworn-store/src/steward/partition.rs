@@ -90,9 +90,17 @@ impl Steward<'_, '_> {
         self.own.policy.key().is_some()
     }
 
-    /// The partition of the subject that a statement names.
-    pub(crate) fn home_of(&mut self, subject: &str) -> Result<usize, Error> {
-        self.name_subject(subject).map(|(tag, _)| self.home(tag))
+    pub(crate) fn collects_needed(&self) -> bool {
+        self.own.policy.collects_needed
+    }
+
+    pub(crate) fn left_out(&mut self) -> &mut Vec<Vec<usize>> {
+        &mut self.own.policy.left_out
+    }
+
+    /// Whether the key with this tag belongs to its partition.
+    pub(super) fn is_home_of(&self, tag: Tag) -> bool {
+        self.home(tag) == self.own.partition.index as usize
     }
 
     /// The partition of the key with this tag. Tags are keyed, so no reader can work that out.

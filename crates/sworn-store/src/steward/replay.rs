@@ -2,9 +2,9 @@
 
 use foldhash::{HashMap, HashSet};
 use sworn_engine::Command;
-use sworn_policy::{Consent, Erasure, Forgotten, fingerprints};
+use sworn_policy::{Consent, Erasure, Forgotten, Tag, fingerprints};
 use sworn_query::schema::SEQ;
-use sworn_query::{Alteration, ColumnDefinition, Field};
+use sworn_query::{Alteration, ColumnDefinition, Field, Partition};
 
 use super::Steward;
 use crate::error::Error;
@@ -24,7 +24,7 @@ impl Steward<'_, '_> {
                 self.erase_subjects(&tags.iter().map(|tag| (*tag, None)).collect(), *at)?
             }
             Forgotten::Consents(tags, purpose) => {
-                for &tag in tags {
+                for tag in self.own_of(tags) {
                     let held = self.hold(tag, None)?;
                     held.standing.withdraw(purpose.as_ref());
                     held.is_unsettled = true;
@@ -42,7 +42,7 @@ impl Steward<'_, '_> {
                     columns: consent.columns.as_deref().map(known),
                     ..consent.clone()
                 };
-                for &tag in tags {
+                for tag in self.own_of(tags) {
                     let mut held = std::mem::take(self.hold(tag, None)?);
                     held.standing.grant(consent.clone());
                     self.age(&mut held)?;
@@ -75,6 +75,10 @@ impl Steward<'_, '_> {
         Ok(removed[0].1)
     }
 
+    fn own_of(&self, subjects: &[Tag]) -> Vec<Tag> {
+        subjects.iter().copied().filter(|&tag| self.is_home_of(tag)).collect()
+    }
+
     /// Gives the stream its subject again. That took dropping its views and its readers then too.
     fn readopt(&mut self, Field { name, ty }: &Field) -> Result<(), Error> {
         if self.state()?.schema.find(name).is_none() {
@@ -84,7 +88,13 @@ impl Steward<'_, '_> {
                 formula: None,
             }))?;
         }
-        while let Some(view) = self.own.views.first().map(|view| view.name.clone()) {
+        // Only a later stream of the same name can have had another key. The rows stay where they are.
+        if self.own.partition.count > 1 {
+            self.own.policy.partition_by = self.state()?.schema.find(name);
+        }
+        while let Some(view) =
+            self.own.views.first().map(|view| Partition::stream_of(&view.name).to_owned())
+        {
             self.drop_view(&view)?;
             self.notice(format!("dropped the view {view}, which was made before it had a subject"));
         }

@@ -1,8 +1,10 @@
 //! Subjects, views and erasure in a stream of several partitions.
 
+use sworn_client::Producer;
+
 use super::disclosing::Deployment;
 use super::{RESEARCH, shop};
-use crate::scene::eventually;
+use crate::scene::{Scene, at, eventually};
 
 #[test]
 fn a_subjects_rows_consents_and_erasure_meet_in_one_partition() {
@@ -45,4 +47,41 @@ fn a_grant_and_a_ticket_are_for_every_partition() {
     assert_eq!(ask(&direct).rows(), "7");
     scene.sql("REVOKE SELECT ON research FROM lab").ok();
     ask(&direct).fails(5, "research");
+}
+
+#[test]
+fn an_erased_row_stays_out_of_a_partition_that_never_had_it() {
+    let (scene, token) = Scene::live(", partitions = 4, purposes = 'a', collect = 'needed'");
+    scene.sql("REVOKE SELECT ON sales FROM PUBLIC; CREATE VIEW v WITH (purpose = 'a') AS SELECT ts, total FROM sales; GRANT SELECT ON v TO PUBLIC").ok();
+    let server = scene.start("serve --data pub");
+    let producer = Producer::new(&server.url, &token).unwrap();
+    producer.send("sales", &at([1])).unwrap();
+    scene.sql("DELETE FROM sales WHERE total = 1").says("erased 1 row");
+    producer.send("sales", &at([1, 2])).unwrap();
+    assert_eq!(scene.totals("v"), "2.00");
+}
+
+#[test]
+fn a_backup_catches_up_with_the_erasures_of_a_stream_that_had_other_partitions() {
+    const CREATE: &str =
+        "CREATE STREAM sales (ts TIMESTAMP, customer TEXT, item TEXT, total INTEGER, agrees TEXT)";
+    for options in ["partitions = 8, subject = customer", "partitions = 3"] {
+        let scene = Scene::new();
+        scene.sql(&format!("{CREATE} WITH ({options})")).ok();
+        ["a 1, b 2, c 3", "d 4, e 5, z 6", "z 7"]
+            .into_iter()
+            .for_each(|sales| drop(scene.sell(sales)));
+        scene.run("backup backup --data pub").ok();
+        scene
+            .sql(&format!("DROP STREAM sales; {CREATE} WITH (partitions = 2, subject = customer)"))
+            .ok();
+        scene.sql("DELETE FROM sales WHERE customer IN ('a', 'b', 'c', 'd', 'e')").ok();
+        std::fs::remove_dir_all(scene.path("pub")).unwrap();
+        scene.copy("backup", "pub");
+        scene
+            .run("reconcile --data pub --new-origin")
+            .says("1 erasure from after the backup, which took 5 rows");
+        assert_eq!(scene.totals("sales"), "6 7");
+        assert_eq!(scene.run("subject export z --data pub").ok().out.matches("\"row\"").count(), 2);
+    }
 }

@@ -69,7 +69,7 @@ function cards(policy) {
     el("code", {}, purpose),
     subject ? basis.replaceAll("_", " ") : "None needed: no subject",
     subject ?? "",
-    from,
+    from ?? "Differs by partition",
   ]);
   const views = policy.views.map(({ name, sql, options: { purpose, ...rest } }) => [
     name,
