@@ -18,6 +18,7 @@ mod files;
 mod forward;
 mod frames;
 mod grants;
+mod heartbeats;
 mod journal;
 mod keys;
 mod lock;

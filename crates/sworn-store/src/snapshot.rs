@@ -7,7 +7,7 @@ use sworn_policy::AUDIT;
 use sworn_proof::{
     Address, Blob, Claim, CoverKind, Hash, Head, Source, Stamped, State, StorageError, StoredBlob,
 };
-use sworn_query::codec::{Malformed, Writer};
+use sworn_query::codec::Writer;
 use sworn_query::schema::same_name;
 use sworn_query::time::SECOND;
 use sworn_query::{Partition, Timestamp};
@@ -163,9 +163,8 @@ impl Snapshot {
         }
         let time = if self.catalogue.is_in_cluster()? { self.vouched } else { Some(self.now) };
         let Some(time) = time.filter(is_later) else { return Ok(stream) };
-        // Damage to the stored head must not be signed as if it were a new checkpoint.
-        stream.head.verify(self.store.key()).map_err(|_| Malformed::Invalid("head"))?;
-        let head = stream.head.with_heartbeat(&*self.store.signer(&self.catalogue)?, time)?;
+        let signer = self.store.signer(&self.catalogue)?;
+        let head = self.store.heartbeats.renew(stream.head, self.store.key(), &signer, time)?;
         Ok(Stream { claim: head.trusted_claim()?, head, ..stream })
     }
 }

@@ -11,6 +11,7 @@ use sworn_query::codec::Malformed;
 
 use crate::catalogue::{self, Catalogue, Pool};
 use crate::error::{Error, at};
+use crate::heartbeats::Heartbeats;
 use crate::optics::Cache;
 use crate::snapshot::Snapshot;
 use crate::{files, keys, master, segments};
@@ -27,6 +28,7 @@ pub struct Store {
     signer: Mutex<Option<Arc<Signer>>>,
     /// In a cluster, the last time at which this process is known to have led.
     pub(crate) vouched: Mutex<Option<Timestamp>>,
+    pub(crate) heartbeats: Heartbeats,
     pub(crate) pool: Arc<Pool>,
     pub(crate) cache: Arc<Mutex<Cache>>,
 }
@@ -51,6 +53,7 @@ impl Store {
         let (key, certificate): (String, Option<Vec<u8>>) =
             row.ok_or(StorageError::Missing("public key"))?;
         Ok(Arc::new(Self {
+            heartbeats: Heartbeats::default(),
             dir: dir.to_owned(),
             key: key.parse().map_err(|_| Malformed::Invalid("public key"))?,
             is_publisher: certificate.is_some(),

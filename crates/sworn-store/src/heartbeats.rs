@@ -1,0 +1,51 @@
+//! The heartbeats of one second, so that each is signed once however many readers ask.
+
+use std::collections::HashMap;
+use std::sync::{Mutex, MutexGuard, PoisonError};
+
+use sworn_proof::{Head, PublicKey, Signer};
+use sworn_query::Timestamp;
+use sworn_query::codec::Malformed;
+use sworn_query::time::SECOND;
+
+#[derive(Default)]
+pub(crate) struct Heartbeats(Mutex<Signed>);
+
+#[derive(Default)]
+struct Signed {
+    second: i128,
+    certificate: Vec<u8>,
+    /// Each stored checkpoint, and the same as it was signed again.
+    checkpoints: HashMap<Vec<u8>, Vec<u8>>,
+}
+
+impl Heartbeats {
+    /// A stored head of the publisher that has `key`, signed again as the newest at `now`.
+    pub(crate) fn renew(
+        &self,
+        head: Head,
+        key: &PublicKey,
+        signer: &Signer,
+        now: Timestamp,
+    ) -> Result<Head, Malformed> {
+        let known = self.at(now, signer).checkpoints.get(&head.checkpoint).cloned();
+        if let Some(checkpoint) = known {
+            return Ok(Head { certificate: signer.certificate().to_vec(), checkpoint, ..head });
+        }
+        // Damage to the stored head must not be signed as if it were a new checkpoint.
+        head.verify(key).map_err(|_| Malformed::Invalid("head"))?;
+        let (stored, head) = (head.checkpoint.clone(), head.with_heartbeat(signer, now)?);
+        self.at(now, signer).checkpoints.insert(stored, head.checkpoint.clone());
+        Ok(head)
+    }
+
+    /// Forgets what was signed in another second, or with another key.
+    fn at(&self, now: Timestamp, signer: &Signer) -> MutexGuard<'_, Signed> {
+        let mut signed = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        let (second, certificate) = (now.nanos() / SECOND, signer.certificate());
+        if (signed.second, &*signed.certificate) != (second, certificate) {
+            *signed = Signed { second, certificate: certificate.to_vec(), ..Signed::default() };
+        }
+        signed
+    }
+}
