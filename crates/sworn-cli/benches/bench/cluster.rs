@@ -146,13 +146,13 @@ fn fail_each(rig: &mut Rig, traffic: &Traffic, scorecard: &mut Scorecard) -> Out
             for place in places.clone() {
                 rig.signal(place, signal)?;
                 sleep(OUTAGE);
-                traffic.await_write()?;
+                traffic.await_write().map_err(|why| format!("{why} while a {kind} was {verb}"))?;
                 match signal == Signal::KILL {
                     true => rig.running[place] = Running(rig.commands[place].spawn()?),
                     false => rig.signal(place, Signal::CONT)?,
                 }
                 sleep(SETTLING);
-                traffic.await_write()?;
+                traffic.await_write().map_err(|why| format!("{why} after a {kind} was {verb}"))?;
             }
             let gap = traffic.longest_gap(start)?.as_secs_f64();
             scorecard.under(&format!("longest time with no write, {kind} {verb}"), gap, 10.0, "s");
