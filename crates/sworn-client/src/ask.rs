@@ -35,11 +35,14 @@ pub(crate) fn ask(
     let mut failures = Vec::new();
     for (place, server) in client.servers.iter().enumerate() {
         let asking = Asking { client, question, after, seen: client.recall(&question.streams())? };
-        let (outcome, is_last) = match asking.alone(server) {
-            Ok(Alone::Answer(answer)) => (Ok(*answer), true),
-            Ok(Alone::Share(share)) => (asking.together(place, share), true),
-            Err(error) if error.kind() == ErrorKind::Invalid => (Err(error), true),
-            Err(error) => (Err(error.of(server)), false),
+        let outcome = match asking.alone(server) {
+            Ok(Alone::Answer(answer)) => Ok(*answer),
+            Ok(Alone::Share(share)) => asking.together(place, share),
+            Err(error) if error.kind() == ErrorKind::Invalid => Err(error),
+            Err(error) => {
+                failures.push(error.of(server));
+                continue;
+            }
         };
         match outcome {
             Ok(mut answer) => {
@@ -48,10 +51,11 @@ pub(crate) fn ask(
             }
             // This was verified and is fresh, so no other server would say otherwise.
             Err(error) if error.kind() == ErrorKind::Invalid => return Err(error),
-            Err(error) => failures.push(error),
-        }
-        if is_last {
-            break;
+            // All the other servers were asked together with this one.
+            Err(error) => {
+                failures.push(error);
+                break;
+            }
         }
     }
     Err(Error::gravest(&failures))

@@ -45,10 +45,11 @@ impl<'a> Sealing<'a> {
         rows: Batch,
         rate: f64,
     ) -> Result<Tally, Error> {
-        let (logs, ends) = (self.logs(name)?, self.ends(name)?);
+        let logs = self.logs(name)?;
         if let [only] = logs.as_slice() {
             return self.steward(only, |steward| steward.append(fields, rows, rate));
         }
+        let ends = self.ends(name)?;
         let emptiest = (0..ends.len()).min_by_key(|&index| ends[index]).unwrap_or_default();
         let pieces = match self.steward(name, |steward| steward.route(fields, &rows))? {
             Some(homes) => {

@@ -17,7 +17,7 @@ use crate::model::{Model, pick};
 use crate::scan;
 use crate::stream::{Stream, check, fields, now, relabelled, signer};
 
-fn rejection(proof: &[u8], sql: &str) -> Rejection {
+pub(crate) fn rejection(proof: &[u8], sql: &str) -> Rejection {
     match check(proof, sql) {
         Err(VerifyError::Rejected(rejection)) => rejection,
         other => panic!("{sql} was not rejected: {other:?}"),

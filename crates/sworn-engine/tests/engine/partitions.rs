@@ -6,6 +6,7 @@ use sworn_proof::wire::Proof;
 use sworn_proof::{LayoutKind, Rejection, VerifyError};
 use sworn_query::{Partition, Question, Schema, Value};
 
+use crate::lying::rejection;
 use crate::model::{self, Row, WIDE, pick, seeded};
 use crate::scan;
 use crate::stream::{Stream, check, fields, signer};
@@ -65,14 +66,6 @@ impl Partitioned {
 fn prove(sql: &str, logs: &[&Stream]) -> Vec<u8> {
     let held = Vec::from_iter(logs.iter().map(|log| log.held()));
     sworn_proof::prove(&Question::parse(sql).unwrap(), &held, None).unwrap()
-}
-
-#[track_caller]
-fn rejection(proof: &[u8], sql: &str) -> Rejection {
-    match check(proof, sql) {
-        Err(VerifyError::Rejected(rejection)) => rejection,
-        other => panic!("{other:?}"),
-    }
 }
 
 #[test]

@@ -162,15 +162,18 @@ pub fn offered(
     if !streams.is_empty() && proof.parts.len() > streams.len() * Partition::MAX as usize {
         return Err(Malformed::Invalid("list of parts").into());
     }
-    let bases = proof.parts.iter().map(|part| Basis::new(part.head()?, key));
-    let bases = bases.collect::<Result<Vec<_>, _>>()?;
-    let claims = Vec::from_iter(bases.iter().map(|basis| &*basis.claim));
-    if streams.is_empty() {
+    let mut bases: Vec<Basis> = Vec::new();
+    for part in &proof.parts {
+        let basis = Basis::new(part.head()?, key)?;
         // A list is in order, so that no log comes twice.
-        return match claims.is_sorted_by(|a, b| a.state.place_in_list() < b.state.place_in_list()) {
-            true => Ok(bases),
-            false => Err(Malformed::Invalid("list of streams").into()),
-        };
+        let place = |basis: &Basis| basis.claim.state.place_in_list();
+        if streams.is_empty() && bases.last().is_some_and(|last| place(last) >= place(&basis)) {
+            return Err(Malformed::Invalid("list of streams").into());
+        }
+        bases.push(basis);
+    }
+    if streams.is_empty() {
+        return Ok(bases);
     }
     let found = Partitions::of(&bases);
     if found.len() != streams.len() {
@@ -182,7 +185,7 @@ pub fn offered(
         }
     }
     let mut checkpoints = HashMap::new();
-    for Claim { state, checkpoint, .. } in claims {
+    for Claim { state, checkpoint, .. } in bases.iter().map(|basis| &*basis.claim) {
         if *checkpoints.entry(state.place_in_list()).or_insert(checkpoint) != checkpoint {
             return Err(Rejection::TwoStates(state.name.clone()));
         }

@@ -127,7 +127,7 @@ impl Steward<'_, '_> {
             };
             for subject in &change.subjects {
                 let (tag, hint) = self.name_subject(subject)?;
-                if self.home(tag) != self.own.partition.index as usize {
+                if !self.is_home_of(tag) {
                     continue;
                 }
                 let mut held = std::mem::take(self.hold(tag, hint)?);

@@ -103,8 +103,8 @@ impl Steward<'_, '_> {
         self.home(tag) == self.own.partition.index as usize
     }
 
-    /// The partition of the key with this tag. Tags are keyed, so no reader can work that out.
-    pub(super) fn home(&self, tag: Tag) -> usize {
+    /// The partition of the key with this tag.
+    fn home(&self, tag: Tag) -> usize {
         (u128::from_be_bytes(tag) % u128::from(self.own.partition.count)) as usize
     }
 
