@@ -6,7 +6,7 @@ use async_nats::jetstream::consumer::DeliverPolicy;
 use axum::body::Bytes;
 use sworn_store::{Membership, Replica};
 
-use super::log::{End, SharedLog};
+use super::log::{End, SharedLog, entry_at};
 use super::progress::Progress;
 use super::record::{HALT, Record, WritePart};
 use super::relay::Relay;
@@ -85,10 +85,11 @@ impl<'a> Following<'a> {
             let is_last = self.broker.run(self.log.last_number())? == self.end.number;
             let beat = Record { leader: self.address.to_owned(), part: None };
             let beat = beat.seal(&self.end.membership.key)?;
-            let leads = is_last && self.log.append(self.broker, self.end.number, &beat)?;
-            self.end.number += u64::from(leads);
+            let added = is_last.then(|| self.log.append(self.broker, self.end.number, &beat));
+            let added = added.transpose()?.flatten();
+            self.end.number = added.unwrap_or(self.end.number);
             // Otherwise there are entries that this cursor has not brought, and a new one will.
-            return Ok(leads);
+            return Ok(added.is_some());
         }
         self.cursor = Some(cursor);
         Ok(false)
@@ -101,13 +102,13 @@ impl<'a> Following<'a> {
         if last < *position {
             // A node that lacks the write would otherwise lead, and vouch for an older state. If the
             // server's figure was only out of date, the entry is refused.
-            return Err(match self.log.append(self.broker, last, &Bytes::from_static(HALT))? {
-                true => Error::Ahead(*position),
-                false => failed(format!("the log seems to end before entry {position}")).into(),
+            return Err(match self.log.append(self.broker, last, HALT)? {
+                Some(_) => Error::Ahead(*position),
+                None => failed(format!("the log seems to end before entry {position}")).into(),
             });
         } else if *position > 0
-            && let Some(entry) = self.broker.run(stored_message(stream, *position))?
-            && !Record::leads_to(&entry.payload, key)
+            && let Some(stored) = self.broker.run(stored_message(stream, *position))?
+            && !entry_at(*position, &stored.payload).is_some_and(|it| Record::leads_to(it, key))
         {
             return Err(Error::Ahead(*position));
         }
@@ -123,15 +124,17 @@ impl<'a> Following<'a> {
 
     /// An entry opens only under the key that all the writes before it lead to, so none can be
     /// missed unnoticed.
-    fn take(&mut self, entries: impl Iterator<Item = (u64, Bytes)>) -> Result<(), Error> {
+    fn take(&mut self, messages: impl Iterator<Item = (u64, Bytes)>) -> Result<(), Error> {
         let mut writes = Vec::new();
-        for (number, entry) in entries {
+        for (number, message) in messages {
+            self.end.number = number;
+            let Some(entry) = entry_at(number, &message) else { continue };
             let membership = &mut self.end.membership;
             if entry == HALT {
                 return Err(Error::Halted(number));
             }
-            let record = Record::open(&entry, &membership.key).or(Err(Error::Behind(number)))?;
-            (self.end.number, membership.key) = (number, record.key_after(&membership.key));
+            let record = Record::open(entry, &membership.key).or(Err(Error::Behind(number)))?;
+            membership.key = record.key_after(&membership.key);
             let is_last = record.part.as_ref().is_some_and(|part| part.nonce.is_some());
             match record.part {
                 Some(WritePart { number: 0, bytes, .. }) => self.unfinished = (bytes, 1),

@@ -74,13 +74,12 @@ impl Leading {
         let (record, key) =
             (Record { leader: self.part.address.clone(), part }, &end.membership.key);
         let entry = record.seal(key).unwrap_or_else(|error| self.give_up(error));
-        match self.log.append(&self.broker, end.number, &entry) {
-            Ok(true) => {}
-            Ok(false) => self.give_up("another node has the lease"),
+        end.number = match self.log.append(&self.broker, end.number, &entry) {
+            Ok(Some(number)) => number,
+            Ok(None) => self.give_up("another node has the lease"),
             Err(error) => self.give_up(error),
-        }
-        (end.number, end.membership.key, *added) =
-            (end.number + 1, record.key_after(key), Instant::now());
+        };
+        (end.membership.key, *added) = (record.key_after(key), Instant::now());
     }
 
     fn give_up(&self, why: impl std::fmt::Display) -> ! {

@@ -1,9 +1,15 @@
-//! The JetStream stream that is a cluster's log.
+//! The JetStream stream that is a cluster's log, and the compare-and-swap that adds to it.
+//!
+//! JetStream is asked to compare the subject's last number, and not the stream's. nats-server 2.9
+//! compares the stream's after replication, and its replicas count such refusals each on their
+//! own. A restart or a second election loses that count, and they then drop entries in silence.
+//! It compares the subject's before replication, where two entries that race can both pass. So
+//! each entry also names the number that it expects, and one that is stored at any other is void.
 
 use std::time::{Duration, Instant};
 
 use async_nats::HeaderMap;
-use async_nats::header::NATS_EXPECTED_LAST_SEQUENCE;
+use async_nats::header::NATS_EXPECTED_LAST_SUBJECT_SEQUENCE;
 use async_nats::jetstream::context::PublishErrorKind;
 use async_nats::jetstream::stream::{Config, Stream};
 use axum::body::Bytes;
@@ -74,35 +80,59 @@ impl SharedLog {
         Ok(self.stream.get_info().await.map_err(failed)?.state.last_sequence)
     }
 
-    /// Adds `entry` if the last is still number `last`, and says whether it did. After an error,
-    /// that is not known.
-    pub(super) fn append(&self, broker: &Broker, last: u64, entry: &Bytes) -> Result<bool, Error> {
+    /// Adds `entry` if only void ones have come after number `last`, and gives its number. After an
+    /// error, it is not known whether it went in.
+    pub(super) fn append(
+        &self,
+        broker: &Broker,
+        mut last: u64,
+        entry: &[u8],
+    ) -> Result<Option<u64>, Error> {
         let start = Instant::now();
         loop {
-            let attempt = async { timeout(ATTEMPT, self.try_append(broker, last, entry)).await };
+            let attempt = async { timeout(ATTEMPT, self.swap(broker, &mut last, entry)).await };
             match broker.runtime.block_on(attempt).map_err(failed).flatten() {
                 Err(_) if start.elapsed() < PATIENCE => std::thread::sleep(PAUSE),
-                outcome => return outcome,
+                outcome => return outcome.map(|is_in| is_in.then_some(last + 1)),
             }
         }
     }
 
-    async fn try_append(&self, broker: &Broker, last: u64, entry: &Bytes) -> Result<bool, Error> {
+    /// Moves `last` past void entries, and says whether the one after it is `entry`.
+    async fn swap(&self, broker: &Broker, last: &mut u64, entry: &[u8]) -> Result<bool, Error> {
+        while !self.offer(broker, *last, entry).await? {
+            let refused = *last;
+            while let Some(stored) = stored_message(&self.stream, *last + 1).await? {
+                match entry_at(*last + 1, &stored.payload) {
+                    // It may be an earlier attempt, whose reply was lost.
+                    Some(rival) => return Ok(rival == entry),
+                    None => *last += 1,
+                }
+            }
+            if *last == refused {
+                return Err(failed(format!("the log does not end at entry {last}, or after it")));
+            }
+        }
+        Ok(true)
+    }
+
+    async fn offer(&self, broker: &Broker, last: u64, entry: &[u8]) -> Result<bool, Error> {
         let mut headers = HeaderMap::new();
-        headers.insert(NATS_EXPECTED_LAST_SEQUENCE, last.to_string());
-        let sent =
-            broker.jetstream.publish_with_headers(self.subject.clone(), headers, entry.clone());
+        // That a subject is empty would be compared after replication.
+        if last > 0 {
+            headers.insert(NATS_EXPECTED_LAST_SUBJECT_SEQUENCE, last.to_string());
+        }
+        let message = Bytes::from([&(last + 1).to_be_bytes(), entry].concat());
+        let sent = broker.jetstream.publish_with_headers(self.subject.clone(), headers, message);
         match sent.await.map_err(failed)?.await {
-            Ok(stored) if stored.sequence == last + 1 => Ok(true),
-            Ok(stored) => {
-                Err(failed(format!("entry {} was stored as {}", last + 1, stored.sequence)))
-            }
-            // What came first may be an earlier attempt, whose reply was lost.
-            Err(error) if error.kind() == PublishErrorKind::WrongLastSequence => {
-                let rival = stored_message(&self.stream, last + 1).await?;
-                Ok(rival.ok_or_else(|| failed(error))?.payload == entry)
-            }
+            Ok(stored) => Ok(stored.sequence == last + 1),
+            Err(error) if error.kind() == PublishErrorKind::WrongLastSequence => Ok(false),
             Err(error) => Err(failed(error)),
         }
     }
+}
+
+/// The entry in the message that is stored at `number`, unless it is void.
+pub(super) fn entry_at(number: u64, message: &[u8]) -> Option<&[u8]> {
+    message.strip_prefix(&number.to_be_bytes())
 }

@@ -1,6 +1,5 @@
 //! One entry of a cluster's log. `docs/formats.md` gives its bytes.
 
-use axum::body::Bytes;
 use sworn_query::codec::{Malformed, Reader, Writer};
 use sworn_store::{LogKey, Mark, Nonce};
 
@@ -38,7 +37,7 @@ impl Record {
         self.part.as_ref().and_then(|part| part.nonce).map_or(key.clone(), |it| key.after(&it))
     }
 
-    pub(super) fn seal(&self, key: &LogKey) -> Result<Bytes, sworn_store::Error> {
+    pub(super) fn seal(&self, key: &LogKey) -> Result<Vec<u8>, sworn_store::Error> {
         let plain = Writer::collect(|w| {
             w.text(&self.leader);
             w.option(self.part.as_ref(), |part, w| {
@@ -47,7 +46,7 @@ impl Record {
                 w.option(part.nonce, |nonce, w| w.raw(&nonce));
             });
         });
-        Ok([&[VERSION][..], &self.key_after(key).mark(), &key.encrypt(&plain)?].concat().into())
+        Ok([&[VERSION][..], &self.key_after(key).mark(), &key.encrypt(&plain)?].concat())
     }
 
     pub(super) fn open(entry: &[u8], key: &LogKey) -> Result<Self, Malformed> {

@@ -116,7 +116,7 @@ fn an_erasure_reaches_every_disk_and_leaves_no_key_to_the_log_before_it() {
     restore("--erasures fourth/erasures.log").ok();
     assert_eq!(scene.query("SELECT count(*) FROM orders", "--data restored").rows(), "180");
 
-    // An entry is its version, a mark of 16 bytes, and then what is encrypted.
+    // A message is its number, a version, a mark of 16 bytes, and then what is encrypted.
     let after = membership(&scene, "third");
     let entries = Vec::from_iter((1..=after.position).map(|seq| {
         let reply =
@@ -124,10 +124,35 @@ fn an_erasure_reaches_every_disk_and_leaves_no_key_to_the_log_before_it() {
         BASE64_STANDARD.decode(reply["message"]["data"].as_str().unwrap()).unwrap()
     }));
     let opened = |it: &Membership| {
-        entries.iter().filter(|entry| it.key.decrypt(&entry[17..]).is_ok()).count()
+        entries.iter().filter(|entry| it.key.decrypt(&entry[25..]).is_ok()).count()
     };
     assert!(opened(&before) > 0 && opened(&after) == 0);
     assert!(!entries.iter().any(|entry| memchr::memmem::find(entry, b"orders").is_some()));
+}
+
+#[test]
+fn an_entry_that_is_stored_later_than_it_expects_counts_for_nothing() {
+    let (scene, token) = Scene::live("");
+    let Some(brokers) = Brokers::start(&scene, 1, "") else { return };
+    let (mut nodes, mut nats) = (Nodes::start(&scene, &brokers), brokers.connect(0));
+    let (leader, producer) = (nodes.leader(), nodes.producer(0, &token));
+    let cluster = membership(&scene, "pub").cluster;
+    for round in 0..3 {
+        producer.send("sales", &at(2 * round..2 * round + 2)).unwrap();
+        assert_alike(&scene, &DIRECTORIES);
+        // This is how a write that was sent twice looks, and then the beat of a node that lost.
+        for seq in [membership(&scene, "pub").position, 1] {
+            let reply =
+                nats.manage(&format!("STREAM.MSG.GET.SWORN_{cluster}"), &json!({ "seq": seq }));
+            let again = BASE64_STANDARD.decode(reply["message"]["data"].as_str().unwrap()).unwrap();
+            nats.store(&format!("sworn.{cluster}.log"), again);
+        }
+    }
+    producer.send("sales", &at(6..7)).unwrap();
+    assert_alike(&scene, &DIRECTORIES);
+    assert!(!nodes.logs().contains("no longer leads"), "{}", nodes.logs());
+    nodes.servers[leader] = None;
+    assert_eq!(scene.query(COUNT, &nodes.at(nodes.leader(), &token)).rows(), "7");
 }
 
 #[test]
