@@ -57,6 +57,7 @@ mod producer;
 mod quality;
 mod quorum;
 mod receipt;
+mod tls;
 mod transport;
 mod update;
 mod value;
@@ -91,9 +92,8 @@ pub mod internal {
         columns, give_order, is_key, send_from,
     };
     pub use crate::receipt::{LeftOut, ReceiptBody, holds, write_id};
-    pub use crate::transport::{
-        BEHIND_HEADER, CERTIFICATE_HEADER, Reply, Server, Testimony, client_tls, tls_provider,
-    };
+    pub use crate::tls::{client_tls, tls_provider};
+    pub use crate::transport::{BEHIND_HEADER, CERTIFICATE_HEADER, Reply, Server, Testimony};
     pub use crate::watch::{check_same_logs, continuous};
 
     /// The verifier's own form of an answer.

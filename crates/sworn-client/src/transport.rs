@@ -12,12 +12,12 @@ use sworn_proof::witness::Submission;
 use sworn_proof::{Anchor, watch};
 use sworn_query::codec::Reader;
 use ureq::http::{Response, StatusCode, Uri};
-use ureq::tls::{PemItem, RootCerts, TlsConfig};
 use ureq::{Agent, Body, RequestBuilder};
 
 use crate::credentials::{Credentials, Pass};
 use crate::error::{Error, ErrorKind};
 use crate::receipt::WriteId;
+use crate::tls::agent_tls;
 
 /// With this header, a mirror says why it may not have the newest state.
 pub const BEHIND_HEADER: &str = "sworn-behind";
@@ -78,11 +78,8 @@ impl Server {
                 "a server's address looks like http://127.0.0.1:7401 or https://mirror.example",
             ));
         }
-        let tls = TlsConfig::builder()
-            .unversioned_rustls_crypto_provider(tls_provider())
-            .root_certs(authorities.map_or(Ok(RootCerts::WebPki), roots)?);
         let config = Agent::config_builder()
-            .tls_config(tls.build())
+            .tls_config(agent_tls(authorities)?)
             .user_agent(concat!("sworn/", env!("CARGO_PKG_VERSION")))
             .http_status_as_error(false)
             // An untrusted server does not get to point its reader at other hosts.
@@ -369,44 +366,6 @@ pub(crate) fn accepted(response: Response<Body>) -> Result<Response<Body>, Error
     // The status says enough if the message cannot be read.
     let _ = response.into_body().into_reader().take(MAX_MESSAGE_BYTES).read_to_end(&mut message);
     Err(Error::new(kind, format!("{} (HTTP {})", quoted(&message), status.as_u16())))
-}
-
-/// The cryptography behind TLS, for clients and servers alike.
-#[allow(deprecated, reason = "ring lacks post-quantum key exchange, but needs only a C compiler")]
-pub fn tls_provider() -> Arc<rustls::crypto::CryptoProvider> {
-    Arc::new(rustls::crypto::ring::default_provider())
-}
-
-/// TLS for a client of its own. With `authorities`, which is PEM, it trusts those and no others.
-pub fn client_tls(authorities: Option<&[u8]>) -> Result<rustls::ClientConfig, Error> {
-    let mut store = rustls::RootCertStore::empty();
-    match authorities.map(roots).transpose()? {
-        Some(RootCerts::Specific(own)) => {
-            _ = store
-                .add_parsable_certificates(own.iter().map(|certificate| certificate.der().into()))
-        }
-        _ => store.extend(webpki_roots::TLS_SERVER_ROOTS.iter().cloned()),
-    }
-    let builder = rustls::ClientConfig::builder_with_provider(tls_provider())
-        .with_safe_default_protocol_versions();
-    Ok(builder
-        .map_err(|why| Error::new(ErrorKind::Failed, why))?
-        .with_root_certificates(store)
-        .with_no_client_auth())
-}
-
-fn roots(pem: &[u8]) -> Result<RootCerts, Error> {
-    let certificates = ureq::tls::parse_pem(pem).filter_map(|item| match item {
-        Ok(PemItem::Certificate(certificate)) => Some(certificate),
-        _ => None,
-    });
-    match certificates.collect::<Vec<_>>().as_slice() {
-        [] => Err(Error::new(
-            ErrorKind::Invalid,
-            "the file of certificate authorities holds no PEM certificate",
-        )),
-        certificates => Ok(RootCerts::new_with_certs(certificates)),
-    }
 }
 
 pub(crate) fn read_all(response: Response<Body>, limit: usize) -> Result<Vec<u8>, Error> {

@@ -16,6 +16,7 @@ mod load;
 mod metrics;
 pub mod nats;
 mod reading;
+mod receive;
 mod reconcile;
 mod routes;
 mod standing;

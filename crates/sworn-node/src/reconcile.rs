@@ -7,7 +7,7 @@ use sworn_engine::copy::Covers;
 use sworn_store::{Stream, WriteLock};
 
 use crate::cosigning::WitnessAddress;
-use crate::follow::{Failure, Offer};
+use crate::receive::{Failure, Offer};
 
 /// What a restored stream is reconciled with.
 #[derive(Debug)]

@@ -42,7 +42,7 @@ pub(super) fn start(dir: &Path, liar: &Liar) -> Result<Reader, Failure> {
     controller.obey(Order::Apply { file: APP.into() })?;
     producer.execute(POLICY)?;
     let mut csv = Vec::new();
-    trades::write_csv(TRADES, &mut csv).map_err(Failure::failed)?;
+    trades::write_csv(trades::generate(TRADES), &mut csv).map_err(Failure::failed)?;
     producer.send("trades", &csv)?;
     let till = sales::open(producer)?;
 

@@ -16,7 +16,7 @@ use ureq::http::{Method, Request};
 
 use super::Page;
 use crate::error::Error;
-use crate::transport::client_tls;
+use crate::tls::client_tls;
 
 type Outcome<T> = Result<T, Box<dyn std::error::Error + Send + Sync>>;
 

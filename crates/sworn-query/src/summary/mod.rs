@@ -3,12 +3,17 @@
 //! A summary is a function of the set alone. Merging is exact, so every way of splitting
 //! the same rows gives the same summary, and no choice of a prover can change an answer.
 
+mod bounds;
+mod outline;
+mod sum;
+
 use std::hint::select_unpredictable;
 
+pub use self::bounds::{Bounds, Prefix};
+pub use self::outline::Outline;
+pub use self::sum::Sum;
 use crate::codec::{Malformed, Reader, Writer};
 use crate::column::Column;
-use crate::schema::SEQ;
-use crate::time::Timestamp;
 use crate::types::Type;
 use crate::value::{Cell, Value, bytes_to_wide, word_to_double};
 
@@ -34,34 +39,6 @@ pub struct ColumnSummary {
     /// Their exact sum. Integers and decimals of up to 18 digits always have one; doubles
     /// and longer decimals have one whenever their bounds promise that it fits.
     pub sum: Option<Sum>,
-}
-
-/// The least and greatest cells of a column.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Bounds {
-    /// Every cell is null.
-    Empty,
-    /// Of a type that is stored in words.
-    Words(i64, i64),
-    /// Of a type that is stored as byte strings.
-    Bytes(Prefix, Prefix),
-}
-
-/// A byte string cut to 16 bytes, with a flag if it was longer. Cutting keeps order.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub struct Prefix {
-    padded: [u8; Self::BYTES],
-    /// One more than `BYTES` when cut.
-    len: u8,
-}
-
-/// `mantissa × 2^exponent`, in units of the column's last digit.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Sum {
-    /// The sum itself, for any type but double.
-    pub mantissa: i128,
-    /// For doubles, the place of the lowest bit that is set in any of them. Otherwise 0.
-    pub exponent: i16,
 }
 
 impl Summary {
@@ -269,189 +246,6 @@ fn always_has_sum(ty: Type) -> bool {
     ty.is_number() && ty != Type::Double && !ty.is_bytes()
 }
 
-impl Bounds {
-    /// The ends are found by their first eight bytes, as numbers that compare without a
-    /// branch, and only strings that tie on those are compared in full.
-    #[inline]
-    fn of_bytes(strings: &[&[u8]]) -> Option<Self> {
-        let lead =
-            |string: &[u8]| match (string.first_chunk(), string.first_chunk(), string.last_chunk())
-            {
-                (Some(eight), ..) => u64::from_be_bytes(*eight),
-                (None, Some(first), Some(last)) => {
-                    u64::from(u32::from_be_bytes(*first)) << 32
-                        | u64::from(u32::from_be_bytes(*last)) << (64 - 8 * string.len())
-                }
-                _ => (0..)
-                    .zip(string)
-                    .fold(0, |lead, (at, &byte)| lead | u64::from(byte) << (56 - 8 * at)),
-            };
-        let (low, high) = strings
-            .iter()
-            .map(|string| lead(string))
-            .fold((u64::MAX, 0), |(low, high), next| (low.min(next), high.max(next)));
-        let tied = |with: u64| strings.iter().filter(move |string| lead(string) == with);
-        Some(Self::Bytes(Prefix::new(tied(low).min()?), Prefix::new(tied(high).max()?)))
-    }
-
-    /// The bounds around two that are of the same kind and not empty.
-    fn union(self, other: Self) -> Option<Self> {
-        match (self, other) {
-            (Self::Words(a, b), Self::Words(c, d)) => Some(Self::Words(a.min(c), b.max(d))),
-            (Self::Bytes(a, b), Self::Bytes(c, d)) => Some(Self::Bytes(a.min(c), b.max(d))),
-            _ => None,
-        }
-    }
-}
-
-impl Prefix {
-    const BYTES: usize = 16;
-
-    /// Cuts `bytes`.
-    pub fn new(bytes: &[u8]) -> Self {
-        let mut padded = [0; Self::BYTES];
-        let kept = bytes.len().min(Self::BYTES);
-        padded[..kept].copy_from_slice(&bytes[..kept]);
-        Self { padded, len: bytes.len().min(Self::BYTES + 1) as u8 }
-    }
-
-    /// The bytes that were kept.
-    pub fn bytes(&self) -> &[u8] {
-        &self.padded[..usize::from(self.len).min(Self::BYTES)]
-    }
-
-    /// Whether the string went on after them.
-    pub fn is_cut(&self) -> bool {
-        usize::from(self.len) > Self::BYTES
-    }
-
-    fn encode(&self, w: &mut Writer) {
-        w.byte(self.len);
-        w.raw(self.bytes());
-    }
-
-    fn decode(r: &mut Reader<'_>) -> Result<Self, Malformed> {
-        match r.byte()? {
-            len if usize::from(len) > Self::BYTES + 1 => Err(INVALID),
-            len => Ok(Self { len, ..Self::new(r.take(usize::from(len).min(Self::BYTES))?) }),
-        }
-    }
-}
-
-impl Sum {
-    /// The exponent of a zero, which has no lowest bit: above that of any other double.
-    const NO_BITS: i16 = 1024;
-
-    fn whole(mantissa: i128) -> Self {
-        Self { mantissa, exponent: 0 }
-    }
-
-    /// A finite double, exactly.
-    pub(crate) fn of_double(double: f64) -> Option<Self> {
-        if double == 0.0 {
-            return Some(Self { mantissa: 0, exponent: Self::NO_BITS });
-        }
-        let (bits, exponent, sign) = num_traits::Float::integer_decode(double);
-        let zeros = bits.trailing_zeros();
-        let mantissa = i128::from(bits >> zeros) * i128::from(sign);
-        double.is_finite().then_some(Self { mantissa, exponent: exponent + zeros as i16 })
-    }
-
-    fn of_terms(terms: impl Iterator<Item = Option<Self>>) -> Option<Self> {
-        terms.reduce(|a, b| a?.plus(b?)).flatten()
-    }
-
-    fn plus(self, other: Self) -> Option<Self> {
-        let exponent = self.exponent.min(other.exponent);
-        let lower = |sum: Self| match sum.exponent.abs_diff(exponent) {
-            shift if shift == 0 || sum.mantissa == 0 => Some(sum.mantissa),
-            shift @ ..127 => sum.mantissa.checked_mul(1 << shift),
-            _ => None,
-        };
-        Some(Self { mantissa: lower(self)?.checked_add(lower(other)?)?, exponent })
-    }
-
-    /// Whether `count` values within `bounds` are sure to add up without overflow, in any
-    /// order. This, and not whether they happened to, decides if a summary has a sum.
-    fn is_promised(&self, ty: Type, bounds: &Bounds, count: u64) -> bool {
-        let bits = |n: u128| (128 - n.leading_zeros()) as i32;
-        let height = |end: Self| match end.mantissa {
-            0 => 0,
-            _ => {
-                bits(end.mantissa.unsigned_abs()) + i32::from(end.exponent)
-                    - i32::from(self.exponent)
-            }
-        };
-        let ends = match *bounds {
-            Bounds::Words(min, max) if ty == Type::Double => {
-                [min, max].map(|word| Self::of_double(word_to_double(word)))
-            }
-            Bounds::Bytes(min, max) => {
-                [min, max].map(|end| Some(Self::whole(bytes_to_wide(end.bytes()))))
-            }
-            _ => return true,
-        };
-        ends.iter().all(|end| end.is_some_and(|end| height(end) + bits(count.into()) <= 126))
-    }
-}
-
-/// All that a reader learns of rows that a proof leaves closed.
-#[derive(Clone, Copy, Debug)]
-pub struct Outline<'a> {
-    /// Their summary.
-    pub summary: &'a Summary,
-    /// A column and the value that all the rows have in it, if a roll-up gives one that is
-    /// too long for the summary's bounds.
-    pub shared: Option<(usize, &'a [u8])>,
-}
-
-impl<'a> From<&'a Summary> for Outline<'a> {
-    fn from(summary: &'a Summary) -> Self {
-        Self { summary, shared: None }
-    }
-}
-
-impl<'a> Outline<'a> {
-    /// The least and greatest cells of a column, each with a flag if it is only a prefix.
-    pub(crate) fn ends(&self, column: usize) -> Option<[(Cell<'a>, bool); 2]> {
-        match (&self.summary.columns[column].bounds, self.shared) {
-            (Bounds::Empty, _) => None,
-            (_, Some((shared, bytes))) if shared == column => {
-                Some([(Cell::Bytes(bytes), false); 2])
-            }
-            (Bounds::Words(min, max), _) => Some([min, max].map(|&word| (Cell::Word(word), false))),
-            (Bounds::Bytes(min, max), _) => {
-                Some([min, max].map(|end| (Cell::Bytes(end.bytes()), end.is_cut())))
-            }
-        }
-    }
-
-    /// The least value of a column of type `ty`, or its prefix; null if it has no values.
-    pub fn least(&self, column: usize, ty: Type) -> Value {
-        self.ends(column).map_or(Value::Null, |[(cell, _), _]| Value::from_cell(ty, cell))
-    }
-
-    /// The least and greatest instants in a column of times, unless it has none.
-    pub fn times(&self, column: usize, ty: Type) -> Option<[Timestamp; 2]> {
-        match self.ends(column)?.map(|(cell, _)| Value::from_cell(ty, cell)) {
-            [Value::Timestamp(least), Value::Timestamp(greatest)] => Some([least, greatest]),
-            _ => None,
-        }
-    }
-
-    /// The least and greatest row numbers.
-    pub fn numbers(&self) -> [u64; 2] {
-        match self.summary.columns[SEQ].bounds {
-            Bounds::Words(least, greatest) => [least as u64, greatest as u64],
-            _ => [0, u64::MAX],
-        }
-    }
-
-    pub(crate) fn nulls(&self, column: usize) -> u64 {
-        self.summary.columns[column].nulls
-    }
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -493,14 +287,5 @@ mod tests {
             with_sum += usize::from(ty == Type::Double && whole.columns[0].sum.is_some());
         }
         assert!((500..2000).contains(&with_sum), "both outcomes are tried: {with_sum}");
-    }
-
-    #[test]
-    fn cutting_keeps_order() {
-        let long = |tail: &str| format!("0123456789abcdef{tail}");
-        let sorted =
-            [String::new(), "0".into(), "0\0".into(), long(""), long("\0"), long("z"), "1".into()];
-        assert!(sorted.is_sorted());
-        assert!(sorted.map(|text| Prefix::new(text.as_bytes())).is_sorted());
     }
 }
