@@ -5,8 +5,10 @@ use sworn_proof::{Layout, LayoutKind};
 use sworn_query::time::{HOUR, MINUTE};
 use sworn_query::{Column, Type};
 
-/// Leaves of 8 rows cost about four times the time and disk.
-const LEAF_ROWS: usize = 32;
+/// Most of what a leaf costs to hash, summarise and store does not depend on its rows.
+const LEAF_ROWS: usize = 64;
+/// A sorted node is split by label once it has only so many. A range's edge then crosses as many subtrees.
+const FEW_LABELS: usize = 4;
 
 /// A tree's shape, and the row in each place of its leaves.
 pub(crate) struct Arrangement {
@@ -31,17 +33,31 @@ pub(crate) fn block_columns(layout: &Layout, time: usize) -> Vec<usize> {
 }
 
 /// Arranges `rows` by `columns`: sorted if there is one, and as a kd-tree if there are more.
-pub(crate) fn arrange(columns: &[&Column], rows: std::ops::Range<u32>) -> Arrangement {
-    let key = |column: &Column, row: u32| column.word(row as usize).unwrap_or(i64::MAX);
+///
+/// Where a sorted stretch has few `labels`, as a range of prices has few symbols, each gets a
+/// subtree of its own. Summaries then serve a range that is grouped by the label, too.
+pub(crate) fn arrange(
+    columns: &[&Column],
+    labels: Option<&Column>,
+    rows: std::ops::Range<u32>,
+) -> Arrangement {
     let mut keyed: Vec<Keyed> = rows.map(|row| (key(columns[0], row), row)).collect();
     let shape = if let [column] = columns {
-        keyed.sort_unstable();
+        sort(&mut keyed);
         let grains = match column.ty() {
             Type::Timestamp(unit) => vec![HOUR as i64 / unit.nanos(), MINUTE as i64 / unit.nanos()],
             _ => Vec::new(),
         };
-        Shape::grow(&mut keyed, &mut |rows, _| {
-            (rows.len() > LEAF_ROWS).then(|| split_sorted(rows, &grains))
+        // The depth of the node above this one whose rows were put in order of label.
+        let mut parted = None;
+        Shape::grow(&mut keyed, &mut |rows, depth| {
+            (rows.len() > LEAF_ROWS).then_some(())?;
+            let at_label = labels.and_then(|labels| {
+                parted = parted.filter(|above| *above < depth);
+                parted = parted.or_else(|| part_if_few(rows, labels).map(|()| depth));
+                parted.and_then(|_| nearest_edge(rows, |(_, row)| key(labels, *row)).0)
+            });
+            Some(at_label.unwrap_or_else(|| split_sorted(rows, &grains)))
         })
     } else {
         Shape::grow(&mut keyed, &mut |rows, depth| {
@@ -58,6 +74,60 @@ pub(crate) fn arrange(columns: &[&Column], rows: std::ops::Range<u32>) -> Arrang
     Arrangement { order: keyed.into_iter().map(|(_, row)| row).collect(), shape }
 }
 
+fn key(column: &Column, row: u32) -> i64 {
+    column.word(row as usize).unwrap_or(i64::MAX)
+}
+
+/// Sorts rows that are in order of their numbers: by radix, if their words are close together.
+fn sort(keyed: &mut Vec<Keyed>) {
+    const DIGIT_BITS: u32 = 11;
+    if keyed.is_sorted() {
+        return;
+    }
+    let widen = |(min, max): (i64, i64), (word, _): &Keyed| (min.min(*word), max.max(*word));
+    let (min, max) = keyed.iter().fold((i64::MAX, i64::MIN), widen);
+    let bits = u64::BITS - max.abs_diff(min).leading_zeros();
+    if bits > 3 * DIGIT_BITS || keyed.len() < 1 << DIGIT_BITS {
+        return keyed.sort_unstable();
+    }
+    let (width, mut sorted) = (bits.div_ceil(bits.div_ceil(DIGIT_BITS)), vec![(0, 0); keyed.len()]);
+    for shift in (0..bits).step_by(width as usize) {
+        let digit = |(word, _): &Keyed| (word.abs_diff(min) >> shift) as usize & ((1 << width) - 1);
+        let mut next = vec![0u32; 1 << width];
+        keyed.iter().for_each(|row| next[digit(row)] += 1);
+        next.iter_mut().fold(0, |before, count| before + std::mem::replace(count, before));
+        for row in keyed.iter() {
+            sorted[next[digit(row)] as usize] = *row;
+            next[digit(row)] += 1;
+        }
+        std::mem::swap(keyed, &mut sorted);
+    }
+}
+
+/// Puts rows in order of label, and otherwise as they were, if they are many and the labels few.
+fn part_if_few(rows: &mut [Keyed], labels: &Column) -> Option<()> {
+    (rows.len() >= FEW_LABELS * LEAF_ROWS).then_some(())?;
+    let mut parts = Vec::<(i64, Vec<Keyed>)>::new();
+    // A sample mostly shows that there are too many, at a fraction of the cost.
+    for step in [rows.len() / LEAF_ROWS, 1] {
+        parts.clear();
+        for row in rows.iter().step_by(step) {
+            let label = key(labels, row.1);
+            match parts.iter().position(|(own, _)| *own == label) {
+                Some(part) => parts[part].1.push(*row),
+                None if parts.len() == FEW_LABELS => return None,
+                None => parts.push((label, vec![*row])),
+            }
+        }
+    }
+    parts.sort_unstable_by_key(|(label, _)| *label);
+    let mut rest = rows;
+    for (_, part) in parts {
+        rest.split_off_mut(..part.len())?.copy_from_slice(&part);
+    }
+    Some(())
+}
+
 /// Near the middle, and after a whole number of leaves.
 fn halfway(rows: usize) -> usize {
     rows.div_ceil(LEAF_ROWS).div_ceil(2) * LEAF_ROWS
@@ -66,14 +136,19 @@ fn halfway(rows: usize) -> usize {
 /// Splits where queries draw their lines, so that whole subtrees fall on one side of them: at
 /// a multiple of the coarsest grain that the rows span, or else between two runs of one value.
 fn split_sorted(rows: &[Keyed], grains: &[i64]) -> usize {
-    let (middle, last) = (rows.len() / 2, rows.len() - 1);
-    let spans = |grain: &i64| rows[0].0.div_euclid(*grain) != rows[last].0.div_euclid(*grain);
-    let grain = grains.iter().copied().find(spans);
-    let cell = |(word, _): &Keyed| grain.map_or(*word, |grain| word.div_euclid(grain));
+    let (first, last) = (rows[0].0, rows[rows.len() - 1].0);
+    let grain = grains.iter().copied().find(|it| first.div_euclid(*it) != last.div_euclid(*it));
+    let (edge, run) = nearest_edge(rows, |(word, _)| grain.map_or(*word, |it| word.div_euclid(it)));
+    edge.filter(|_| grain.is_some() || run >= 2 * LEAF_ROWS).unwrap_or(halfway(rows.len()))
+}
+
+/// Of rows in order of `cell`: the change of that nearest to the middle, if there is any, and how
+/// many rows have the middle one's.
+fn nearest_edge(rows: &[Keyed], cell: impl Fn(&Keyed) -> i64) -> (Option<usize>, usize) {
+    let middle = rows.len() / 2;
     let central = cell(&rows[middle]);
     let run = rows.partition_point(|row| cell(row) < central)
         ..rows.partition_point(|row| cell(row) <= central);
-    let edges = [run.start, run.end].into_iter().filter(|edge| (1..=last).contains(edge));
-    let nearest = edges.min_by_key(|edge| edge.abs_diff(middle));
-    nearest.filter(|_| grain.is_some() || run.len() >= 2 * LEAF_ROWS).unwrap_or(halfway(rows.len()))
+    let edges = [run.start, run.end].into_iter().filter(|edge| (1..rows.len()).contains(edge));
+    (edges.min_by_key(|edge| edge.abs_diff(middle)), run.len())
 }

@@ -139,7 +139,7 @@ pub(crate) fn build(
     let by = Vec::from_iter(
         block_columns(&state.layout, schema.time()).into_iter().map(|id| &columns[id]),
     );
-    let Arrangement { order, shape } = arrange(&by, rows.start as u32..rows.end as u32);
+    let Arrangement { order, shape } = arrange(&by, None, rows.start as u32..rows.end as u32);
     let seed = seed.derive(&last.to_be_bytes());
     let built = build_block(&batch.take(&order), &shape, schema, schema.version(), seed)?;
     Ok((Address::block(last / u64::from(state.layout.block_rows)), built))

@@ -1,27 +1,22 @@
-//! Which tree covers a layout asks for, and building those that are missing.
+//! Which covers a layout gives to full nodes, and attaching those that are missing.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
 
-use rayon::prelude::*;
-use sworn_proof::tree::{Built, Rows, build_cover};
+use sworn_proof::tree::Rows;
 use sworn_proof::{
     Address, Cover, CoverKind, Layout, LayoutKind, Origin, Sealed, Seed, State, StorageError,
 };
-use sworn_query::Column;
 use sworn_query::codec::Writer;
 
-use crate::arrange::{Arrangement, arrange, block_columns};
+use crate::arrange::block_columns;
+use crate::rollups::{BASE_ROWS, MINUTES_ROWS};
 use crate::spine::{Change, Draft};
 use crate::storage::Life;
+use crate::waves::{Job, Wave};
 
 /// `auto` sorts at the first level that spans each of these numbers of rows.
 const AUTO_SIZES: [u64; 3] = [1 << 12, 1 << 16, 1 << 20];
-/// A node whose blocks are larger than this gets no tree cover, which bounds memory.
-const MAX_NODE_BYTES: usize = 128 << 20;
-/// Covers are built together, on all cores, until they span this many cells or blocks.
-const WAVE_CELLS: u64 = 12 << 20;
-const WAVE_BLOCKS: u64 = 1 << 12;
 /// Covers are prepared for this many rows at a time, which bounds their memory.
 const PREPARED_ROWS: u64 = 1 << 20;
 
@@ -64,12 +59,20 @@ fn exponential(blocks: u64, top: u8) -> BTreeSet<Address> {
     nodes
 }
 
-fn kinds(state: &State) -> Vec<CoverKind> {
-    match state.layout.kind {
-        LayoutKind::Emkd => {
-            vec![CoverKind::Tree(block_columns(&state.layout, state.schema.time()))]
+/// The covers that a full node at `level` gets from its rows. Higher roll-ups are merged from these.
+fn kinds(state: &State, level: u8) -> Vec<CoverKind> {
+    let (layout, time) = (&state.layout, state.schema.time());
+    let sorted = layout.index.iter().map(|&id| CoverKind::Tree(vec![id]));
+    let is_at = |rows| level == level_spanning(rows, layout);
+    match layout.kind {
+        LayoutKind::Emkd => vec![CoverKind::Tree(block_columns(layout, time))],
+        LayoutKind::Auto => {
+            let by_value =
+                layout.rollups.iter().filter(|_| state.view.is_none() && is_at(BASE_ROWS));
+            let rollups = by_value.copied().chain(is_at(MINUTES_ROWS).then_some(time));
+            sorted.chain(rollups.map(CoverKind::Rollup)).collect()
         }
-        _ => state.layout.index.iter().map(|&id| CoverKind::Tree(vec![id])).collect(),
+        _ => sorted.collect(),
     }
 }
 
@@ -91,7 +94,7 @@ pub(crate) struct NewCover {
     pub(crate) blob: Vec<u8>,
 }
 
-/// Tree covers that were built from a snapshot, while writes went on.
+/// Covers that were built from a snapshot, while writes went on.
 #[derive(Clone, Debug)]
 pub struct Prepared {
     origin: Origin,
@@ -99,9 +102,8 @@ pub struct Prepared {
     erased: u64,
     /// The row numbers that they bring up to date.
     rows: Range<u64>,
-    /// Each wave is on one level. A cover comes with the count of its rows, which tells
-    /// whether any have gone since.
-    waves: Vec<Vec<(NewCover, u64)>>,
+    /// Each with the count of its rows, which tells whether any have gone since.
+    covers: Vec<(NewCover, u64)>,
 }
 
 impl Prepared {
@@ -109,21 +111,31 @@ impl Prepared {
     pub fn build(sealed: Sealed<'_>, seed: Seed) -> Result<Option<Self>, StorageError> {
         let State { origin, rows, covered, erased, .. } = sealed.state;
         let rows = *covered..rows.end.min(covered.max(&rows.start) + PREPARED_ROWS);
-        let waves =
-            waves(sealed, rows.end)?.into_iter().map(|wave| build_wave(sealed, &wave, seed));
-        let waves = waves.collect::<Result<_, _>>()?;
-        Ok((!rows.is_empty()).then_some(Self { origin: *origin, erased: *erased, rows, waves }))
+        let mut covers = Vec::new();
+        for wave in Wave::plan(sealed.state, lacking(sealed, rows.end)?) {
+            covers.extend(wave.open(sealed.state, sealed.source)?.build(seed)?);
+        }
+        Ok((!rows.is_empty()).then_some(Self { origin: *origin, erased: *erased, rows, covers }))
     }
 }
 
 impl Draft<'_> {
     /// Brings all the covers up to date with the rows.
     pub(crate) fn cover(&mut self, seed: Seed) -> Result<(), StorageError> {
-        for wave in waves(self.sealed(), self.state.rows.end)? {
-            let covers = build_wave(self.sealed(), &wave, seed)?;
-            self.attach(covers.into_iter().map(|(cover, _)| cover).collect())?;
+        let end = self.state.rows.end;
+        self.choose_rollups(end)?;
+        let (state, mut ready) = (self.state.clone(), Vec::new());
+        // Each wave is stored while the next is built.
+        for wave in Wave::plan(&state, lacking(self.sealed(), end)?) {
+            let (wave, mut built) = (wave.open(&state, self.storage)?, Ok(Vec::new()));
+            rayon::in_place_scope(|scope| {
+                scope.spawn(|_| built = wave.build(seed));
+                self.attach(std::mem::take(&mut ready))
+            })?;
+            ready.extend(built?.into_iter().map(|(cover, _)| cover));
         }
-        self.finish_covering(self.state.rows.end, seed)
+        self.attach(ready)?;
+        self.finish_covering(end, seed)
     }
 
     pub(crate) fn attach_prepared(
@@ -136,14 +148,13 @@ impl Draft<'_> {
         {
             return Ok(());
         }
-        for wave in prepared.waves {
-            let mut current = Vec::new();
-            for (cover, rows) in wave {
-                let node = self.sealed().find_node(cover.address)?;
-                current.extend(node.is_some_and(|node| node.body.rows() == rows).then_some(cover));
-            }
-            self.attach(current)?;
+        let mut current = Vec::new();
+        for (cover, rows) in prepared.covers {
+            let node = self.sealed().find_node(cover.address)?;
+            current.extend(node.is_some_and(|node| node.body.rows() == rows).then_some(cover));
         }
+        self.attach(current)?;
+        self.choose_rollups(prepared.rows.end)?;
         self.finish_covering(prepared.rows.end, seed)
     }
 
@@ -162,23 +173,24 @@ impl Draft<'_> {
         Ok(())
     }
 
-    /// Stores covers of nodes that are all on one level, and commits those nodes to them.
-    pub(crate) fn attach(&mut self, covers: Vec<NewCover>) -> Result<(), StorageError> {
-        let mut nodes = BTreeMap::new();
-        for NewCover { address, cover, blob } in covers {
-            self.storage.put_blob(
-                address,
-                Some(&cover.kind),
-                blob,
-                Life::of(address, self.state),
-            )?;
-            let mut node =
-                nodes.remove(&address).map_or_else(|| self.sealed().node(address), Ok)?;
-            node.covers.retain(|old| old.kind != cover.kind);
-            node.covers.push(cover);
-            nodes.insert(address, node);
+    /// Stores covers, and commits their nodes to them.
+    pub(crate) fn attach(&mut self, mut covers: Vec<NewCover>) -> Result<(), StorageError> {
+        covers.sort_by_key(|cover| cover.address);
+        while let Some(level) = covers.first().map(|cover| cover.address.level) {
+            let mut nodes = BTreeMap::new();
+            let count = covers.partition_point(|cover| cover.address.level == level);
+            for NewCover { address, cover, blob } in covers.drain(..count) {
+                let life = Life::of(address, self.state);
+                self.storage.put_blob(address, Some(&cover.kind), blob, life)?;
+                let mut node =
+                    nodes.remove(&address).map_or_else(|| self.sealed().node(address), Ok)?;
+                node.covers.retain(|old| old.kind != cover.kind);
+                node.covers.push(cover);
+                nodes.insert(address, node);
+            }
+            self.update(nodes, Change::Covers)?;
         }
-        self.update(nodes, Change::Covers)
+        Ok(())
     }
 }
 
@@ -194,68 +206,19 @@ fn changes_up_to(
     (gained, lost)
 }
 
-/// A cover to build.
-type Job = (Address, CoverKind);
-
-/// The tree covers that the rows up to `end` lack, in groups to build together.
-fn waves(sealed: Sealed<'_>, end: u64) -> Result<Vec<Vec<Job>>, StorageError> {
-    let (state, kinds, mut jobs) = (sealed.state, kinds(sealed.state), Vec::new());
-    for address in changes_up_to(state, end).0.into_iter().filter(|_| !kinds.is_empty()) {
-        let Some(node) = sealed.find_node(address)? else { continue };
-        jobs.extend(
-            kinds
-                .iter()
-                .filter(|kind| node.cover(kind).is_none())
-                .map(|kind| (address, kind.clone())),
-        );
+/// The covers that the full nodes up to row `end` lack.
+fn lacking(sealed: Sealed<'_>, end: u64) -> Result<Vec<Job>, StorageError> {
+    let mut jobs = Vec::new();
+    for address in changes_up_to(sealed.state, end).0 {
+        let kinds = kinds(sealed.state, address.level);
+        if !kinds.is_empty()
+            && let Some(node) = sealed.find_node(address)?
+        {
+            let missing = kinds.into_iter().filter(|kind| node.cover(kind).is_none());
+            jobs.extend(missing.map(|kind| (address, kind)));
+        }
     }
-    let block_cells = u64::from(state.layout.block_rows) * state.schema.types().len() as u64;
-    let wave_blocks = WAVE_BLOCKS.min(WAVE_CELLS / block_cells);
-    let levels = jobs.chunk_by(|a, b| a.0.level == b.0.level);
-    let waves =
-        levels.flat_map(|jobs| jobs.chunks((wave_blocks >> jobs[0].0.level).max(1) as usize));
-    Ok(waves.map(<[_]>::to_vec).collect())
-}
-
-/// Builds covers on all cores, and counts the rows of each.
-fn build_wave(
-    Sealed { state, source }: Sealed<'_>,
-    wave: &[Job],
-    seed: Seed,
-) -> Result<Vec<(NewCover, u64)>, StorageError> {
-    let rows = wave.iter().map(|(address, _)| Rows::under(state, source, *address));
-    let (rows, schema) = (rows.collect::<Result<Vec<_>, _>>()?, state.schema.version());
-    let jobs = wave
-        .par_iter()
-        .zip(&rows)
-        .filter(|(_, rows)| (1..=MAX_NODE_BYTES).contains(&rows.stored_bytes()));
-    let covers = jobs.map(|((address, kind), rows)| {
-        let Built { root, blob } = build(rows, kind, schema, cover_seed(seed, *address, kind))?;
-        let cover = Cover { kind: kind.clone(), schema, root: root.hash };
-        Ok((NewCover { address: *address, cover, blob }, root.summary.rows))
-    });
-    covers.collect()
-}
-
-fn build(
-    rows: &Rows<'_>,
-    kind: &CoverKind,
-    version: usize,
-    seed: Seed,
-) -> Result<Built, StorageError> {
-    let positions = rows.positions()?;
-    let Arrangement { mut order, shape } = {
-        let keys = kind
-            .columns()
-            .iter()
-            .map(|&id| rows.gather(&positions, version, &[id]))
-            .collect::<Result<Vec<_>, _>>()?;
-        let columns: Vec<&Column> = keys.iter().flat_map(|key| key.columns()).collect();
-        arrange(&columns, 0..positions.len() as u32)
-    };
-    order.iter_mut().for_each(|row| *row = positions[*row as usize]);
-    drop(positions);
-    build_cover(rows, &order, &shape, version, seed)
+    Ok(jobs)
 }
 
 #[cfg(test)]

@@ -20,6 +20,7 @@ mod scan;
 mod sealer;
 mod spine;
 mod storage;
+mod waves;
 
 pub use amend::Cause;
 pub use blocks::restore_block;

@@ -2,20 +2,22 @@
 
 use std::collections::BTreeSet;
 
-use rayon::prelude::*;
 use sworn_proof::tree::Rows;
 use sworn_proof::{
-    Address, Body, Cover, CoverKind, LayoutKind, Rollup, Sealed, Seed, SpineNode, StorageError,
-    StoredRollup,
+    Address, Body, Cover, CoverKind, LayoutKind, Rollup, Sealed, Seed, SpineNode, State,
+    StorageError, StoredRollup,
 };
 use sworn_query::{Batch, Cell, Type};
 
 use crate::covers::{NewCover, cover_seed, level_spanning};
 use crate::spine::Draft;
+use crate::waves::{Job, Wave};
 
 /// The smallest nodes with roll-ups span this many rows. Columns are chosen afresh until a
 /// stream has as many.
-const BASE_ROWS: u64 = 4096;
+pub(crate) const BASE_ROWS: u64 = 4096;
+/// Full nodes of this many rows or more are rolled up by the minute. Below, blocks serve as well.
+pub(crate) const MINUTES_ROWS: u64 = 1 << 16;
 /// A view stores no rows, so roll-ups as fine as a stream's would be most of its size.
 const VIEW_BASE_ROWS: u64 = 1 << 16;
 /// A column is worth rolling up if it has this many rows for each value.
@@ -23,60 +25,72 @@ const ROWS_PER_VALUE: usize = 16;
 const MAX_ROLLUPS: usize = 4;
 /// The choice looks at this many nodes, spread over the stream.
 const SAMPLES: u64 = 8;
-/// This many nodes are rolled up together, on all cores.
+/// This many nodes are merged before they are stored.
 const WAVE: usize = 64;
 
 impl Draft<'_> {
+    /// The level of the smallest nodes with roll-ups, and how many rows is meant by that.
+    fn rollup_base(&self) -> (u8, u64) {
+        let rows = if self.state.view.is_some() { VIEW_BASE_ROWS } else { BASE_ROWS };
+        (level_spanning(rows, &self.state.layout), rows)
+    }
+
+    /// The nodes at `level` that hold any of the rows which have no covers, up to number `end`.
+    fn grown(&self, level: u8, end: u64) -> Result<Vec<(Address, SpineNode)>, StorageError> {
+        let State { layout, covered, rows, root, .. } = &*self.state;
+        let has_level = root.as_ref().is_some_and(|root| root.address.level >= level);
+        if layout.kind != LayoutKind::Auto || !has_level || end <= *covered {
+            return Ok(Vec::new());
+        }
+        let [first, last] =
+            [*covered.max(&rows.start), end - 1].map(|row| row / u64::from(layout.block_rows));
+        let held = (first >> level..=last >> level).map(|index| {
+            let address = Address { level, index };
+            Ok(self.sealed().find_node(address)?.map(|node| (address, node)))
+        });
+        held.filter_map(Result::transpose).collect()
+    }
+
+    /// Chooses the columns to roll up from the rows below `end`, unless that is settled.
+    pub(crate) fn choose_rollups(&mut self, end: u64) -> Result<(), StorageError> {
+        let (base, base_rows) = self.rollup_base();
+        let State { covered, erased, layout, view, .. } = &*self.state;
+        if *covered < base_rows && (*erased == 0 || layout.rollups.is_empty()) {
+            // What a view chooses must not depend on how many rows came in one write.
+            let most = if view.is_some() { 1 } else { usize::MAX };
+            let nodes = self.grown(base, end)?.into_iter().take(most);
+            let nodes = Vec::from_iter(nodes.map(|(address, _)| address));
+            if !nodes.is_empty() {
+                self.state.layout.rollups = self.choose(&nodes)?;
+            }
+        }
+        Ok(())
+    }
+
     /// Brings the roll-ups up to date with the rows numbered below `end`.
     pub(crate) fn cover_with_rollups(&mut self, end: u64, seed: Seed) -> Result<(), StorageError> {
-        let Some(top) = self.state.root.as_ref().map(|root| root.address.level) else {
-            return Ok(());
-        };
-        let is_view = self.state.view.is_some();
-        let base_rows = if is_view { VIEW_BASE_ROWS } else { BASE_ROWS };
-        let base = level_spanning(base_rows, &self.state.layout);
-        if self.state.layout.kind != LayoutKind::Auto || top < base {
-            return Ok(());
-        }
-        let block_rows = u64::from(self.state.layout.block_rows);
-        let (first, last) =
-            (self.state.covered.max(self.state.rows.start) / block_rows, (end - 1) / block_rows);
-        let grown = |this: &Self, level: u8| {
-            let addresses = (first >> level..=last >> level).map(|index| Address { level, index });
-            let held = addresses
-                .map(|address| Ok(this.sealed().find_node(address)?.map(|node| (address, node))));
-            held.filter_map(Result::transpose).collect::<Result<Vec<_>, StorageError>>()
-        };
-        if self.state.covered < base_rows
-            && (self.state.erased == 0 || self.state.layout.rollups.is_empty())
-        {
-            // What a view chooses must not depend on how many rows came in one write.
-            let nodes = grown(self, base)?.into_iter().take(if is_view { 1 } else { usize::MAX });
-            self.state.layout.rollups =
-                self.choose(&Vec::from_iter(nodes.map(|(address, _)| address)))?;
-        }
-        for level in
-            (base..=top).take_while(|_| !self.state.layout.rollups.is_empty()).collect::<Vec<_>>()
-        {
-            let lacks = |node: &SpineNode| {
-                self.state
-                    .layout
-                    .rollups
-                    .iter()
-                    .any(|&id| node.cover(&CoverKind::Rollup(id)).is_none())
-            };
-            let lacking = grown(self, level)?.into_iter().filter(|(_, node)| lacks(node));
-            for wave in Vec::from_iter(lacking.map(|(address, _)| address)).chunks(if is_view {
-                WAVE / 16
-            } else {
-                WAVE
-            }) {
-                let covers = if level == base {
-                    self.roll_up_rows(wave, seed)?
-                } else {
-                    self.roll_up_children(wave, seed)?
-                };
-                self.attach(covers)?;
+        let (state, base) = (self.state.clone(), self.rollup_base().0);
+        let top = state.root.as_ref().map_or(0, |root| root.address.level);
+        let (minutes, block_rows) =
+            (level_spanning(MINUTES_ROWS, &state.layout), u64::from(state.layout.block_rows));
+        for level in base..=top {
+            let mut jobs = Vec::new();
+            for (address, node) in self.grown(level, end)? {
+                let has_minutes = level > minutes && address.blocks().end * block_rows <= end;
+                let ids = state.layout.rollups.iter().copied();
+                let kinds =
+                    ids.chain(has_minutes.then(|| state.schema.time())).map(CoverKind::Rollup);
+                jobs.extend(
+                    kinds.filter(|kind| node.cover(kind).is_none()).map(|kind| (address, kind)),
+                );
+            }
+            if level > base {
+                jobs.chunks(WAVE).try_for_each(|jobs| self.attach(self.merge(jobs, seed)?))?;
+                continue;
+            }
+            for wave in Wave::plan(&state, jobs) {
+                let covers = wave.open(&state, self.storage)?.build(seed)?;
+                self.attach(covers.into_iter().map(|(cover, _)| cover).collect())?;
             }
         }
         Ok(())
@@ -124,65 +138,23 @@ impl Draft<'_> {
         Ok(Vec::from_iter(BTreeSet::from_iter(chosen)))
     }
 
-    fn roll_up_rows(&self, nodes: &[Address], seed: Seed) -> Result<Vec<NewCover>, StorageError> {
-        let (state, schema) = (&*self.state, &self.state.schema);
-        let rows = nodes
-            .iter()
-            .map(|&node| Rows::under(state, self.storage, node))
-            .collect::<Result<Vec<_>, _>>()?;
-        let covers = nodes.par_iter().zip(rows).map(|(&address, rows)| {
-            let batch = rows.all(schema.version())?;
-            let roll_up = |&id| {
-                Some(sealed_rollup(
-                    &Rollup::new(schema.types(), id).with_rows(&batch)?,
-                    (address, id),
-                    schema.version(),
-                    seed,
-                ))
-            };
-            Ok(state.layout.rollups.iter().filter_map(roll_up).collect())
-        });
-        Ok(covers.collect::<Result<Vec<Vec<_>>, StorageError>>()?.into_iter().flatten().collect())
-    }
-
-    fn roll_up_children(
-        &self,
-        nodes: &[Address],
-        seed: Seed,
-    ) -> Result<Vec<NewCover>, StorageError> {
-        let (sealed, mut covers) = (self.sealed(), Vec::new());
-        for &address in nodes {
+    /// The roll-ups that can be merged from those below them.
+    fn merge(&self, jobs: &[Job], seed: Seed) -> Result<Vec<NewCover>, StorageError> {
+        let (sealed, schema, mut covers) = (self.sealed(), self.state.schema.version(), Vec::new());
+        for (address, kind) in jobs.iter().cloned() {
             // A node with one child needs none: a proof passes through it to that child's.
             let body @ Body::Children([Some(_), Some(_)]) = &sealed.node(address)?.body else {
                 continue;
             };
-            for &column in &self.state.layout.rollups {
-                let merger = Merger {
-                    sealed,
-                    column,
-                    version: self.state.schema.version(),
-                    reads_rows: false,
-                };
-                covers.extend(
-                    merger.roll_up(address, body)?.map(|rollup| {
-                        sealed_rollup(&rollup, (address, column), merger.version, seed)
-                    }),
-                );
+            let merger =
+                Merger { sealed, column: kind.columns()[0], version: schema, reads_rows: false };
+            if let Some(rollup) = merger.roll_up(address, body)? {
+                let (root, blob) = rollup.seal(cover_seed(seed, address, &kind));
+                covers.push(NewCover { address, cover: Cover { kind, schema, root }, blob });
             }
         }
         Ok(covers)
     }
-}
-
-fn sealed_rollup(
-    rollup: &Rollup<'_>,
-    (address, column): (Address, usize),
-    schema: usize,
-    seed: Seed,
-) -> NewCover {
-    let kind = CoverKind::Rollup(column);
-    let (root, blob) = rollup.seal(cover_seed(seed, address, &kind));
-    NewCover { address, cover: Cover { kind, schema, root }, blob }
 }
 
 /// Computes a node's roll-up from those below it.

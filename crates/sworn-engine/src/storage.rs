@@ -110,6 +110,11 @@ impl Memory {
     pub fn counts(&self) -> [usize; 3] {
         [self.nodes.len(), self.blobs.len(), self.log.len()]
     }
+
+    /// The size of its blocks and covers.
+    pub fn blob_bytes(&self) -> usize {
+        self.blobs.values().map(|blob| blob.value.size()).sum()
+    }
 }
 
 impl Source for Memory {

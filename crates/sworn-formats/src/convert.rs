@@ -7,7 +7,7 @@ use sworn_query::{
 use crate::datum::Datum;
 use crate::error::{Misfit, Problem, Reason};
 use crate::names::Names;
-use crate::number::Number;
+use crate::number::{Number, Plain};
 use crate::record::{Raw, Visitor};
 use crate::rules::{Origin, Rule};
 use crate::scalar;
@@ -146,6 +146,9 @@ fn cell<'a>(written: &'a str, ty: Type, scratch: &'a mut Vec<u8>) -> Option<Cell
         Type::Boolean => scalar::boolean(text)?.into(),
         Type::Integer => text.parse().ok().or_else(|| Number::parse(text)?.integer())?,
         Type::Decimal { precision, scale } => {
+            if let Some(units) = Plain::parse(text).and_then(|it| it.units(precision, scale)) {
+                return Some(Cell::Word(units));
+            }
             let units = Number::parse(text)?.units(precision, scale)?;
             return Some(decimal_cell(units, ty, scratch));
         }

@@ -4,7 +4,7 @@ use sworn_query::{TimeUnit, Type};
 
 use crate::datum::Datum;
 use crate::error::Reason;
-use crate::number::{AsDouble, Number};
+use crate::number::{AsDouble, Number, Plain};
 use crate::record::{Hint, Raw};
 use crate::rules::Rule;
 use crate::scalar::{self, Time};
@@ -101,6 +101,8 @@ impl Evidence {
             None if raw.hint == Hint::String => {
                 Number::parse(text).map_or_else(|| time(text), |_| None)
             }
+            // No number has two dashes after its start.
+            None if matches!(text.as_bytes(), [_, _, _, _, b'-', _, _, b'-', ..]) => time(text),
             None => self.number(text).or_else(|| boolean(text)).or_else(|| time(text)),
             Some(Type::Boolean) => boolean(text),
             Some(Type::Integer | Type::Decimal { .. } | Type::Double) => self.number(text),
@@ -112,8 +114,15 @@ impl Evidence {
         self.has(TEXT)
     }
 
-    #[inline]
+    /// Most numbers are plain, and no longer on either side of the point than an earlier one.
+    #[inline(always)]
     fn number(&mut self, text: &str) -> Option<u16> {
+        let is_known =
+            |it: Plain| it.whole_digits <= self.whole_digits && it.written_scale <= self.scale;
+        if Plain::parse(text).is_some_and(is_known) { Some(NUMBER) } else { self.new_number(text) }
+    }
+
+    fn new_number(&mut self, text: &str) -> Option<u16> {
         let Some(number) = Number::parse(text) else {
             return scalar::is_infinite(text).then_some(NON_FINITE);
         };

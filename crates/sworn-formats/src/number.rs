@@ -34,6 +34,39 @@ pub(crate) struct Number {
     pub(crate) is_code: bool,
 }
 
+/// A number as most are written: a few digits, the first not zero, and perhaps a point.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Plain {
+    /// With the point left out.
+    digits: u64,
+    pub(crate) whole_digits: u32,
+    pub(crate) written_scale: u32,
+}
+
+impl Plain {
+    /// `None` leaves the verdict to [`Number::parse`].
+    #[inline(always)]
+    pub(crate) fn parse(text: &str) -> Option<Self> {
+        let (bytes, mut digits) = (text.as_bytes(), 0);
+        (bytes.len() <= f64::DIGITS as usize && matches!(bytes, [b'1'..=b'9', ..])).then_some(())?;
+        let (whole, rest) = split_digits(bytes, &mut digits);
+        let (fraction, rest) = match rest {
+            [b'.', rest @ ..] if !rest.is_empty() => split_digits(rest, &mut digits),
+            _ => (&[][..], rest),
+        };
+        let (whole_digits, written_scale) = (whole.len() as u32, fraction.len() as u32);
+        rest.is_empty().then_some(Self { digits, whole_digits, written_scale })
+    }
+
+    /// The number times `10^scale`, if it has no more digits than a word of that type is sure to hold.
+    #[inline(always)]
+    pub(crate) fn units(self, precision: u8, scale: u8) -> Option<i64> {
+        let shift = u32::from(scale).checked_sub(self.written_scale)?;
+        let fits = self.whole_digits + u32::from(scale) <= precision.into() && precision <= 18;
+        fits.then(|| (self.digits * POWERS_OF_TEN[shift as usize] as u64) as i64)
+    }
+}
+
 /// What becomes of a number in a double, from best to worst.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) enum AsDouble {
@@ -253,6 +286,14 @@ mod tests {
                 let fits = |units: &i128| units.unsigned_abs() < 10u128.pow(precision.into());
                 let units = exact.to_units(scale.into()).filter(fits);
                 assert_eq!(number.units(precision, scale), units, "{text}");
+                if let Some(plain) = Plain::parse(&text) {
+                    assert!(
+                        plain.units(precision, scale).is_none_or(|it| Some(it.into()) == units)
+                    );
+                    assert!(number.is_short() && !number.is_code, "{text}");
+                    assert_eq!(plain.whole_digits, number.whole_digits(), "{text}");
+                    assert_eq!(plain.written_scale, number.written_scale, "{text}");
+                }
                 let integer = exact.to_units(0).and_then(|units| i64::try_from(units).ok());
                 assert_eq!((number.integer(), number.is_integer()), (integer, integer.is_some()));
                 assert_eq!(number.written_scale, exact.scale(), "{text}");

@@ -13,45 +13,72 @@ pub(crate) fn packed_len(count: usize, width: u8) -> usize {
 
 /// Up to this width, an offset and the bits before it in its first byte fit one `u64`.
 const NARROW: u8 = 56;
+/// Eight offsets end on a byte, whatever their width. This is room for them and a word more.
+const OCTET_ROOM: usize = 64 + 16;
 
 /// Packs words, none of which is below `base`.
 #[inline]
 pub(crate) fn pack(words: &[i64], base: i64, width: u8, w: &mut Writer) {
-    let start = w.0.len();
-    let len = packed_len(words.len(), width);
+    match width {
+        0 => {}
+        1..=14 => pack_in::<4>(words, base, width, w),
+        15..=28 => pack_in::<2>(words, base, width, w),
+        _ => pack_in::<1>(words, base, width, w),
+    }
+}
+
+/// Takes `N` words a step, which must fit [`NARROW`] bits together unless it is one.
+fn pack_in<const N: usize>(words: &[i64], base: i64, width: u8, w: &mut Writer) {
+    let (start, len, step) = (w.0.len(), packed_len(words.len(), width), N * usize::from(width));
     // With room to spare, every step can store a whole word and none has to branch.
     w.0.resize(start + len + 16, 0);
     let (bits, mut at, mut pending) = (&mut w.0[start..], 0, 0u64);
-    for word in words {
-        let (offset, byte, shift) = (word.wrapping_sub(base) as u64, at / 8, at % 8);
-        if width <= NARROW {
-            pending |= offset << shift;
+    let mut put = |words: &[i64]| {
+        let join =
+            |joined: u64, word: &i64| joined << (width % 64) | word.wrapping_sub(base) as u64;
+        let (offsets, byte, shift) = (words.iter().rev().fold(0, join), at / 8, at % 8);
+        if N > 1 || width <= NARROW {
+            pending |= offsets << shift;
             bits[byte..byte + 8].copy_from_slice(&pending.to_le_bytes());
-            pending >>= (shift + usize::from(width)) & !7;
+            pending >>= (shift + step) & !7;
         } else {
-            let wide = u128::from(bits[byte]) | u128::from(offset) << shift;
+            let wide = u128::from(bits[byte]) | u128::from(offsets) << shift;
             bits[byte..byte + 16].copy_from_slice(&wide.to_le_bytes());
         }
-        at += usize::from(width);
+        at += step;
+    };
+    let (steps, rest) = words.as_chunks::<N>();
+    steps.iter().for_each(|words| put(words));
+    if !rest.is_empty() {
+        put(rest);
     }
     w.0.truncate(start + len);
 }
 
-/// Fills `words` from the start of `bits`, and is quickest if that goes on for 8 bytes more.
-/// Sums wrap.
+/// Fills `words` from the start of `bits`, eight at a time. Sums wrap, and those past the last
+/// offset mean nothing.
 #[inline]
-pub(crate) fn unpack(bits: &[u8], base: i64, width: u8, words: &mut [i64]) {
-    let mask = ((1u128 << width) - 1) as u64;
-    for (at, word) in (0..).map(|index| index * usize::from(width)).zip(words) {
-        let rest = bits.get(at / 8..).unwrap_or_default();
-        let offset = match rest.first_chunk() {
-            Some(chunk) if width <= NARROW => u64::from_le_bytes(*chunk) >> (at % 8),
-            _ => {
-                (rest.iter().take(9).rev().fold(0, |wide, &byte| wide << 8 | u128::from(byte))
-                    >> (at % 8)) as u64
-            }
-        };
-        *word = base.wrapping_add_unsigned(offset & mask);
+pub(crate) fn unpack(bits: &[u8], base: i64, width: u8, words: &mut [[i64; 8]]) {
+    if width == 0 {
+        return words.fill([base; 8]);
+    }
+    let (mask, mut padded) = (u64::MAX >> (64 - width), [0; OCTET_ROOM]);
+    for (octet, words) in words.iter_mut().enumerate() {
+        let rest = bits.get(octet * usize::from(width)..).unwrap_or_default();
+        let bytes = rest.first_chunk::<OCTET_ROOM>().unwrap_or_else(|| {
+            padded[..rest.len()].copy_from_slice(rest);
+            &padded
+        });
+        for (index, word) in words.iter_mut().enumerate() {
+            // The remainder changes nothing, but shows the compiler that no read is out of bounds.
+            let at = index * usize::from(width) % 512;
+            let byte = |index: usize| bytes[at / 8 + index];
+            let offset = match width {
+                ..=NARROW => u64::from_le_bytes(std::array::from_fn(byte)) >> (at % 8),
+                _ => (u128::from_le_bytes(std::array::from_fn(byte)) >> (at % 8)) as u64,
+            };
+            *word = base.wrapping_add_unsigned(offset & mask);
+        }
     }
 }
 
@@ -68,16 +95,17 @@ mod tests {
     #[test]
     fn words_round_trip_at_every_width_and_count() {
         let mut rng = fastrand::Rng::with_seed(3);
-        for (width, count) in (0..=64u8).flat_map(|width| (1..=64).map(move |count| (width, count)))
+        for (width, count) in
+            (0..=64u8).flat_map(|width| (1..=64usize).map(move |count| (width, count)))
         {
             let offset =
                 |_| i64::MIN.wrapping_add_unsigned(rng.u64(..=((1u128 << width) - 1) as u64));
             let words: Vec<i64> = (0..count).map(offset).collect();
             let bits = Writer::collect(|w| pack(&words, i64::MIN, width, w));
             assert_eq!(bits.len(), packed_len(count, width));
-            let mut read = vec![0; count];
+            let mut read = vec![[0; 8]; count.div_ceil(8)];
             unpack(&bits, i64::MIN, width, &mut read);
-            assert_eq!(read, words);
+            assert_eq!(read.as_flattened()[..count], words);
         }
     }
 }

@@ -140,19 +140,17 @@ impl<'a> Packed<'a> {
     /// For each cell that is not null, its word or the place of its byte string.
     #[inline]
     fn unpack<'w>(&self, buffer: &'w mut [i64; MAX_LEAF_ROWS]) -> Result<&'w mut [i64], Malformed> {
+        let (count, octets) = (self.strings.0, self.values.div_ceil(8));
+        if count == self.values {
+            (0..).zip(&mut buffer[..count]).for_each(|(place, word)| *word = place);
+        } else {
+            bits::unpack(self.bits, self.base, self.width, &mut buffer.as_chunks_mut().0[..octets]);
+        }
         let words = &mut buffer[..self.values];
-        match self.strings.0 {
-            count if count == self.values => {
-                (0..).zip(words.iter_mut()).for_each(|(place, word)| *word = place)
-            }
-            0 => bits::unpack(self.bits, self.base, self.width, words),
-            count => {
-                bits::unpack(self.bits, 0, self.width, words);
-                // A string that no cell picks would make the bounds wrong.
-                if words.iter().fold(0, |picked, place| picked | 1 << place) != first_rows(count) {
-                    return Err(INVALID);
-                }
-            }
+        // A string that no cell picks would make the bounds wrong.
+        let picked = || words.iter().fold(0, |picked, place| picked | 1 << place);
+        if count > 0 && picked() != first_rows(count) {
+            return Err(INVALID);
         }
         Ok(words)
     }
@@ -240,15 +238,12 @@ impl Unpacker {
             let packed = Packed::decode(ty, rows, r)?;
             let (words, strings) = (packed.unpack(&mut words)?, packed.strings(&mut strings)?);
             if wanted == first_rows(rows) && packed.nulls == 0 && ty == builder.ty() {
-                let mut known = [0; MAX_LEAF_ROWS];
-                known
-                    .iter_mut()
-                    .zip(strings)
-                    .for_each(|(word, string)| *word = builder.intern(string));
-                match ty.is_bytes() {
-                    true => builder.extend(words.iter().map(|&place| known[place as usize])),
-                    false => builder.extend(words.iter().copied()),
+                if ty.is_bytes() {
+                    let mut known = [0; MAX_LEAF_ROWS];
+                    known.iter_mut().zip(strings).for_each(|(word, it)| *word = builder.intern(it));
+                    words.iter_mut().for_each(|word| *word = known[*word as usize]);
                 }
+                builder.extend(words.iter().copied());
                 continue;
             }
             for row in bits::ones(wanted) {

@@ -1,11 +1,12 @@
-//! Roll-ups: covers that hold one summary for each value of a column.
+//! Roll-ups: covers that hold one summary for each value of a column, or each minute of its times.
 
 use std::collections::BTreeMap;
 use std::collections::btree_map::Entry;
 
 use sworn_query::codec::{Malformed, Reader, Writer};
 use sworn_query::summary::{Bounds, ColumnSummary};
-use sworn_query::{Batch, Outline, Summary, Type, Value};
+use sworn_query::time::MINUTE;
+use sworn_query::{Batch, Outline, Summary, TimeUnit, Timestamp, Type, Value};
 
 use crate::hash::{Hash, NO_SUCH_ROWS, Salt, Seed, Tag};
 use crate::source::{Blob, StorageError};
@@ -35,12 +36,29 @@ impl<'a> Rollup<'a> {
     /// Adds rows that have all the columns, unless that passes a limit.
     pub fn with_rows(mut self, batch: &Batch) -> Option<Self> {
         let key = &batch.columns()[self.column];
-        let mut lists: foldhash::HashMap<Option<i64>, Vec<usize>> = Default::default();
+        let word = |row| match key.ty() {
+            Type::Timestamp(TimeUnit::Micros) => {
+                Some(key.word(row)?.div_euclid(MINUTE as i64 / 1000))
+            }
+            Type::Timestamp(TimeUnit::Nanos) => Some(key.word(row)?.div_euclid(MINUTE as i64)),
+            _ => key.word(row),
+        };
+        // The words of text, of small numbers and of nearby minutes differ in their lowest byte.
+        let (mut lists, mut recent) = (Vec::<(Option<i64>, Vec<usize>)>::new(), [0u8; 256]);
+        let mut places = foldhash::HashMap::<Option<i64>, usize>::default();
         for row in 0..batch.rows() {
-            lists.entry(key.word(row)).or_default().push(row);
-            (lists.len() <= Self::MAX_GROUPS).then_some(())?;
+            let word = word(row);
+            let place = &mut recent[usize::from(word.unwrap_or(-1) as u8)];
+            if lists.get(usize::from(*place)).is_none_or(|(own, _)| *own != word) {
+                let found = *places.entry(word).or_insert_with(|| {
+                    lists.push((word, Vec::new()));
+                    lists.len() - 1
+                });
+                *place = u8::try_from(found).ok()?;
+            }
+            lists[usize::from(*place)].1.push(row);
         }
-        for rows in lists.into_values() {
+        for (_, rows) in lists {
             let columns = batch
                 .columns()
                 .iter()
@@ -71,6 +89,12 @@ impl<'a> Rollup<'a> {
     }
 
     fn add(&mut self, value: Value, summary: Summary) -> Option<()> {
+        let value = match value {
+            Value::Timestamp(time) => {
+                Value::Timestamp(Timestamp::clamped(time.nanos() - time.nanos().rem_euclid(MINUTE)))
+            }
+            value => value,
+        };
         let fits =
             self.groups.len() < Self::MAX_GROUPS && bytes_of(&value).len() <= Self::MAX_VALUE_BYTES;
         match self.groups.entry(value) {

@@ -65,7 +65,7 @@ pub struct Cover {
 pub enum CoverKind {
     /// A tree split on these columns in turn: sorted if there is one, a kd-tree if more.
     Tree(Vec<usize>),
-    /// One summary for each value of this column.
+    /// One summary for each value of this column or, if it holds times, for each minute.
     Rollup(usize),
 }
 

@@ -178,14 +178,23 @@ impl Blob for Extent {
         if range.end > self.size {
             return Err(Malformed::Truncated.into());
         }
-        let key = match self.own_key.get() {
-            Some(key) => key,
+        let chunks = cipher::stored_range(range.clone(), self.size);
+        let (key, stored) = match self.own_key.get() {
+            Some(key) => (key, self.read_stored(chunks)?),
             None => {
-                let key = self.key.of_message(&self.read_stored(0..SALT_BYTES)?)?;
-                self.own_key.get_or_init(|| key)
+                // Most first reads are from the start, where one call brings the salt too.
+                let is_next = chunks.start == SALT_BYTES;
+                let mut first =
+                    self.read_stored(0..if is_next { chunks.end } else { SALT_BYTES })?;
+                let key = self.key.of_message(&first[..SALT_BYTES])?;
+                first.drain(..SALT_BYTES);
+                (
+                    self.own_key.get_or_init(|| key),
+                    if is_next { first } else { self.read_stored(chunks)? },
+                )
             }
         };
-        Ok(key.decrypt(self.read_stored(cipher::stored_range(range.clone(), self.size))?, range)?)
+        Ok(key.decrypt(stored, range)?)
     }
 }
 

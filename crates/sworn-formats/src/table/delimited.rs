@@ -12,6 +12,9 @@ use super::separator::Separator;
 use crate::error::Problem;
 use crate::record::{Fault, MAX_FIELDS, MAX_RECORD_BYTES, line_end};
 
+/// A plain record is searched this many bytes at a time.
+const STRETCH: usize = 48;
+
 /// The first line end at or after `from` that is outside quotes. `bytes` starts a record.
 ///
 /// It agrees with [`Records`] up to the first bad row, but stops only at quotes.
@@ -96,7 +99,9 @@ impl<'a> Records<'a> {
             let start = self.at;
             self.tokens.clear();
             match self.separator {
-                Separator::Byte(delimiter) => self.split(*delimiter),
+                &Separator::Byte(delimiter) => {
+                    self.split_plain(delimiter).map_or_else(|| self.split(delimiter), Ok)
+                }
                 Separator::Spaces(alignment) => {
                     self.at = line_end(self.text.as_bytes(), start).unwrap_or(self.text.len());
                     let width = alignment.split(&self.text[start..self.at], &mut self.tokens);
@@ -156,8 +161,33 @@ impl<'a> Records<'a> {
         &self.tokens
     }
 
+    /// Splits a record that has no quote, and leaves any other to [`split`](Self::split).
     #[inline]
+    fn split_plain(&mut self, delimiter: u8) -> Option<()> {
+        let (bytes, mut start) = (self.text.as_bytes(), self.at);
+        for (stretch, from) in bytes[start..].as_chunks().0.iter().zip((start..).step_by(STRETCH)) {
+            let stops = places(stretch, |byte| (byte == b'\n') | (byte == b'\r') | (byte == b'"'));
+            let before_stop = stops.wrapping_sub(1) & !stops;
+            let mut ends = places(stretch, |byte| byte == delimiter) & before_stop;
+            while ends != 0 {
+                let end = from + ends.trailing_zeros() as usize;
+                self.tokens.push(Token::Bare(self.text.get(start..end)?));
+                (start, ends) = (end + 1, ends & (ends - 1));
+            }
+            (self.tokens.len() < MAX_FIELDS).then_some(())?;
+            if stops != 0 {
+                let end =
+                    Some(from + stops.trailing_zeros() as usize).filter(|&at| bytes[at] != b'"')?;
+                self.tokens.push(Token::Bare(self.text.get(start..end)?));
+                (self.at, self.width) = (end, self.tokens.len());
+                return Some(());
+            }
+        }
+        None
+    }
+
     fn split(&mut self, delimiter: u8) -> Result<(), Problem> {
+        self.tokens.clear();
         self.width = 0;
         loop {
             let token = self.token(delimiter)?;
@@ -195,6 +225,16 @@ impl<'a> Records<'a> {
 #[inline]
 fn ends_field(byte: u8, delimiter: u8) -> bool {
     byte == delimiter || byte == b'\r' || byte == b'\n'
+}
+
+/// A bit for each byte that passes `test`, the first lowest. The compiler tests many at once.
+#[inline(always)]
+fn places(stretch: &[u8; STRETCH], test: impl Fn(u8) -> bool) -> u64 {
+    let flags = stretch.map(|byte| u8::from(test(byte)));
+    // The product has each byte's lowest bit in its top byte.
+    let gather =
+        |flags: &[u8; 8]| u64::from_le_bytes(*flags).wrapping_mul(0x0102_0408_1020_4080) >> 56;
+    flags.as_chunks().0.iter().rev().fold(0, |places, flags| places << 8 | gather(flags))
 }
 
 /// The length of the unquoted field that starts `bytes`.

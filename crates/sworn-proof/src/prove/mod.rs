@@ -7,6 +7,7 @@ mod rank;
 mod sketch;
 mod twig;
 
+use std::cell::Cell;
 use std::collections::HashMap;
 
 use sworn_query::codec::{Malformed, Writer};
@@ -136,7 +137,7 @@ pub fn prove_streams(question: &Question, heads: &[Head]) -> Vec<u8> {
 fn body(plan: &Plan, sealed: Sealed<'_>) -> Result<Vec<u8>, ProveError> {
     let Some(root) = &sealed.state.root else { return Ok(Vec::new()) };
     let threshold = if plan.is_ranked() { rank::threshold(plan, sealed, root)? } else { None };
-    let judge = Judge { plan, sealed, threshold };
+    let judge = Judge { plan, sealed, threshold, barren: Cell::new(0) };
     twig::fill(&judge, Sketcher::sketch(&judge, root)?)
 }
 
@@ -146,6 +147,8 @@ struct Judge<'a> {
     sealed: Sealed<'a>,
     /// The rank of the last result under a `LIMIT`, if there are that many.
     threshold: Option<Rank>,
+    /// How many blocks in a row have had to be sent whole.
+    barren: Cell<u64>,
 }
 
 /// What to do with a node.

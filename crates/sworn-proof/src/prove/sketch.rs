@@ -16,6 +16,10 @@ use crate::wire::{MAX_PROOF_BYTES, marks};
 
 /// A cover's rows are scattered over many blocks, so a byte of them counts this many times.
 const SCATTER_COST: usize = 2;
+/// Looking for a better route than one this cheap takes longer than it could save.
+const CHEAP: usize = 16 << 10;
+/// If no record of a block this large can stay closed, next to none of its leaves can.
+const BARREN_ROWS: usize = 2048;
 
 /// A body with gaps where rows must be read.
 #[derive(Default)]
@@ -38,7 +42,7 @@ pub(super) struct Twig {
 }
 
 impl Sketch {
-    fn cost(&self) -> usize {
+    pub(super) fn cost(&self) -> usize {
         self.bytes.0.len() + self.twig_cost
     }
 
@@ -119,6 +123,10 @@ impl<'a> Sketcher<'a> {
                 None => trial.open(address, &node, verdict),
             };
             match outcome {
+                Ok(()) if trial.sketch.cost() <= CHEAP && node.body.rows() >= CHEAP as u64 => {
+                    best = Some(trial.sketch);
+                    break;
+                }
                 Ok(()) => best = Some(trial.sketch),
                 Err(Stop::Costly) => {}
                 Err(failure) => return Err(failure),
@@ -136,7 +144,7 @@ impl<'a> Sketcher<'a> {
             Body::Children(children) => children,
             Body::Block(header, _) => {
                 header.encode(w);
-                return self.whole_tree(address, None, verdict);
+                return self.block(address, node.body.rows() as usize, verdict);
             }
         };
         let version = self.judge.sealed.state.schema.version();
@@ -153,6 +161,27 @@ impl<'a> Sketcher<'a> {
             };
             self.spine(address, child, verdict)?;
         }
+        Ok(())
+    }
+
+    /// Sends a block whole if a closer look closes nothing. After several such, it looks less often.
+    fn block(&mut self, address: Address, rows: usize, verdict: Verdict) -> Result<(), Stop> {
+        if verdict != Verdict::Open || rows < BARREN_ROWS {
+            return self.whole_tree(address, None, verdict);
+        }
+        let streak = self.judge.barren.get();
+        if streak < 2 || streak.is_power_of_two() {
+            let budget = self.budget.saturating_sub(self.sketch.cost());
+            let mut trial = Self { budget, sketch: Sketch::default(), ..*self };
+            trial.whole_tree(address, None, verdict)?;
+            if trial.sketch.twigs.iter().map(|twig| twig.subtree.rows.len()).sum::<usize>() < rows {
+                self.judge.barren.set(0);
+                self.sketch.append(trial.sketch);
+                return Ok(());
+            }
+        }
+        self.whole_tree(address, None, Verdict::Dump)?;
+        self.judge.barren.set(streak + 1);
         Ok(())
     }
 

@@ -16,7 +16,8 @@ use crate::wire::{MAX_PROOF_BYTES, marks};
 const INVALID: Malformed = Malformed::Invalid("tree");
 
 pub(super) fn fill(judge: &Judge<'_>, sketch: Sketch) -> Result<Vec<u8>, ProveError> {
-    let (mut w, mut copied) = (Writer::default(), 0);
+    // Growing a large proof step by step would copy it several times. A quarter is for salts.
+    let (mut w, mut copied) = (Writer(Vec::with_capacity(sketch.cost() / 4 * 5)), 0);
     for twigs in sketch.twigs.chunk_by(|a, b| Rc::ptr_eq(&a.tree, &b.tree)) {
         for (twig, leaves) in twigs.iter().zip(read_leaves(judge, twigs)?) {
             w.raw(&sketch.bytes.0[copied..twig.at]);

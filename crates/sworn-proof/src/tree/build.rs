@@ -12,11 +12,10 @@ use crate::{bits, leaf};
 
 /// A block stores no record for a subtree of this many rows or fewer.
 const BLOCK_TWIG_ROWS: u64 = 128;
-/// A cover's rows are scattered, so reading them costs more and its limit is lower.
-const COVER_TWIG_ROWS: u64 = 64;
-/// A cover is built from about this many cells or stored bytes at a time, to bound its memory.
-const STRIPE_CELLS: usize = 6 << 20;
-const STRIPE_BYTES: usize = 32 << 20;
+/// The rows of a cover of one block are read together, so its limit is higher,
+const NEAR_TWIG_ROWS: u64 = 256;
+/// and those of any other are scattered.
+const FAR_TWIG_ROWS: u64 = 64;
 
 /// A tree, ready to store.
 #[derive(Clone, Debug)]
@@ -55,20 +54,22 @@ pub fn build_cover(
     seed: Seed,
 ) -> Result<Built, StorageError> {
     let types = rows.schema().types_at(version)?;
-    let mut hasher = Hasher::new(shape, types, seed, COVER_TWIG_ROWS);
+    let twig_rows = if rows.blocks() == 1 { NEAR_TWIG_ROWS } else { FAR_TWIG_ROWS };
+    let mut hasher = Hasher::new(shape, types, seed, twig_rows);
     let sizes: Vec<usize> = shape.leaves().collect();
     let mut rest = positions;
-    let stripes =
-        (positions.len() * types.len() / STRIPE_CELLS).max(rows.stored_bytes() / STRIPE_BYTES) + 1;
-    for sizes in sizes.chunks(sizes.len().div_ceil(stripes)) {
+    for sizes in sizes.chunks(sizes.len().div_ceil(rows.stripes())) {
         let stripe = rest.split_off(..sizes.iter().sum()).ok_or(INVALID)?;
         let batch = rows.gather(stripe, version, &Vec::from_iter(0..types.len()))?;
         hasher.add(&batch, sizes.iter().copied(), |_| {})?;
     }
     let size = bits::width(positions.iter().max().map_or(0, |&max| max.into())).div_ceil(8).max(1);
-    let payload = Writer::collect(|w| {
-        positions.iter().for_each(|position| w.raw(&position.to_le_bytes()[..size.into()]))
-    });
+    // Each position is stored whole, and the next overwrites what is not wanted of it.
+    let mut payload = vec![0; positions.len() * usize::from(size) + 4];
+    for (position, at) in positions.iter().zip((0..).step_by(size.into())) {
+        payload[at..at + 4].copy_from_slice(&position.to_le_bytes());
+    }
+    payload.truncate(payload.len() - 4);
     Ok(hasher.finish(version, size, &[], &payload)?)
 }
 

@@ -11,6 +11,12 @@ use crate::source::{Blob, Sealed, Source, StorageError};
 use crate::spine::Address;
 use crate::state::State;
 
+/// No more cells or stored bytes than about these are unpacked at a time, to bound memory.
+const STRIPE_CELLS: usize = 6 << 20;
+const STRIPE_BYTES: usize = 32 << 20;
+/// Rows that are unpacked already are rearranged in stripes that fit the processor's cache.
+const CACHED_CELLS: usize = 1 << 14;
+
 /// The rows under one spine node.
 ///
 /// A row's position is its block's place under the node, times the layout's block size, plus
@@ -20,6 +26,14 @@ pub struct Rows<'a> {
     block_rows: usize,
     /// By place under the node. Absent if the block has no rows or was not asked for.
     blocks: Vec<Option<Arc<dyn Blob>>>,
+    unpacked: Option<Unpacked>,
+}
+
+/// Every column of the rows under a node or one above it, under the newest schema.
+struct Unpacked {
+    batch: Arc<Batch>,
+    /// The row at which each block starts, and then that after the last.
+    starts: Vec<u32>,
 }
 
 impl<'a> Rows<'a> {
@@ -60,11 +74,49 @@ impl<'a> Rows<'a> {
         let blocks = Some(1 << address.level)
             .filter(|&blocks| blocks <= Self::MAX_POSITIONS / block_rows)
             .ok_or(INVALID)?;
-        Ok(Self { schema: &state.schema, block_rows, blocks: vec![None; blocks] })
+        Ok(Self { schema: &state.schema, block_rows, blocks: vec![None; blocks], unpacked: None })
+    }
+
+    /// The same rows, unpacked once for many uses, unless they are too large for that.
+    pub fn unpacked(mut self) -> Result<Self, StorageError> {
+        if self.unpacked.is_none() && self.stripes() == 1 {
+            let mut starts = vec![0; self.blocks.len() + 1];
+            for (start, tree) in self.trees(|_| true) {
+                starts[start / self.block_rows + 1] = tree?.root().rows.end as u32;
+            }
+            (1..starts.len()).for_each(|block| starts[block] += starts[block - 1]);
+            self.unpacked =
+                Some(Unpacked { batch: self.all(self.schema.version())?.into(), starts });
+        }
+        Ok(self)
+    }
+
+    /// The rows of `address`, which must be this node or one under it.
+    pub fn below(&self, address: Address) -> Self {
+        let first = address.blocks().start as usize % self.blocks.len();
+        let end = first + (1 << address.level);
+        let unpacked = self.unpacked.as_ref().map(|Unpacked { batch, starts }| Unpacked {
+            batch: Arc::clone(batch),
+            starts: starts[first..=end].to_vec(),
+        });
+        Self { blocks: self.blocks[first..end].to_vec(), unpacked, ..*self }
+    }
+
+    /// In how many parts all the rows should be gathered.
+    pub fn stripes(&self) -> usize {
+        let cells = self.blocks.len() * self.block_rows * self.schema.types().len();
+        1 + match self.unpacked {
+            Some(_) => cells / CACHED_CELLS,
+            None => (cells / STRIPE_CELLS).max(self.stored_bytes() / STRIPE_BYTES),
+        }
     }
 
     pub(super) fn schema(&self) -> &'a Schema {
         self.schema
+    }
+
+    pub(super) fn blocks(&self) -> usize {
+        self.blocks.len()
     }
 
     /// How many bytes the blocks take in storage.
@@ -75,8 +127,15 @@ impl<'a> Rows<'a> {
     /// The position of every row, in order.
     pub fn positions(&self) -> Result<Vec<u32>, StorageError> {
         let mut positions = Vec::new();
-        for (start, tree) in self.trees(|_| true) {
-            positions.extend(tree?.root().rows.map(|row| (start + row) as u32));
+        let mut add =
+            |start: usize, rows: usize| positions.extend(start as u32..(start + rows) as u32);
+        match &self.unpacked {
+            Some(Unpacked { starts, .. }) => (0..self.blocks.len()).for_each(|block| {
+                add(block * self.block_rows, (starts[block + 1] - starts[block]) as usize)
+            }),
+            None => self
+                .trees(|_| true)
+                .try_for_each(|(start, tree)| tree.map(|tree| add(start, tree.root().rows.end)))?,
         }
         Ok(positions)
     }
@@ -88,13 +147,19 @@ impl<'a> Rows<'a> {
     }
 
     /// The columns with these `ids`, which must be in order, of the rows at `positions`, under
-    /// `version` of the schema. It is an error if a position has no row, or comes twice.
+    /// `version` of the schema. Each position must have a row, and come once.
     pub fn gather(
         &self,
         positions: &[u32],
         version: usize,
         ids: &[usize],
     ) -> Result<Batch, StorageError> {
+        if let Some(unpacked) = self.unpacked.as_ref().filter(|_| version == self.schema.version())
+        {
+            let rows = unpacked.rows(positions, self.block_rows as u32).ok_or(INVALID)?;
+            let columns = ids.iter().map(|&id| unpacked.batch.columns()[id].take(&rows));
+            return Ok(Batch::new(columns.collect()));
+        }
         let wanted =
             Positions::new(self.blocks.len() * self.block_rows, positions).ok_or(INVALID)?;
         let mut rows = Unpacker::new(self.schema.types_at(version)?, ids, positions.len());
@@ -141,6 +206,23 @@ impl<'a> Rows<'a> {
         blocks.filter_map(move |(start, blob)| {
             Some((start, Tree::open(Arc::clone(blob.as_ref().filter(|_| keep(start))?))))
         })
+    }
+}
+
+impl Unpacked {
+    /// The row of the batch at each of `positions`, if each has one.
+    fn rows(&self, positions: &[u32], block_rows: u32) -> Option<Vec<u32>> {
+        let (first, end) = (*self.starts.first()?, *self.starts.last()?);
+        if (end - first) / block_rows == self.starts.len() as u32 - 1 {
+            let is_held = positions.iter().max().is_none_or(|&last| last < end - first);
+            return is_held.then(|| positions.iter().map(|position| first + position).collect());
+        }
+        let row = |position: &u32| {
+            let block = (position / block_rows) as usize;
+            let row = self.starts.get(block)? + position % block_rows;
+            (row < *self.starts.get(block + 1)?).then_some(row)
+        };
+        positions.iter().map(row).collect()
     }
 }
 
