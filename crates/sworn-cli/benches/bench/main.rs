@@ -2,11 +2,14 @@
 
 mod cluster;
 mod edge;
+mod layouts;
 mod live;
 mod load;
+mod peers;
 mod policy;
 mod process;
 mod proofs;
+mod python;
 mod scorecard;
 #[cfg(feature = "xdp")]
 mod switch;
@@ -17,10 +20,16 @@ use std::process::ExitCode;
 
 use crate::scorecard::Scorecard;
 
+/// As in the binary, so that work in this process costs what it does there.
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
 type Outcome<T = ()> = Result<T, Box<dyn std::error::Error + Send + Sync>>;
 type Benchmark = fn(&mut Scorecard) -> Outcome;
 
 const BENCHMARKS: &[(&str, Benchmark)] = &[
+    ("peers", peers::run),
+    ("layouts", layouts::run),
     ("proofs", proofs::run),
     ("live", live::run),
     ("policy", policy::run),

@@ -1,8 +1,9 @@
 //! Running `sworn`, and what Linux says that it uses.
 
-use std::io::{BufRead, BufReader};
+use std::io::{BufRead, BufReader, Seek, read_to_string};
 use std::path::Path;
 use std::process::{Child, Command, Stdio};
+use std::time::{Duration, Instant};
 
 use crate::Outcome;
 
@@ -26,6 +27,32 @@ pub(crate) fn output(mut command: Command) -> Outcome<String> {
             Ok(String::from_utf8(output.stdout)?.trim().to_owned())
         }
         output => Err(String::from_utf8_lossy(&output.stderr).into()),
+    }
+}
+
+/// What a command took.
+pub(crate) struct Cost {
+    pub(crate) seconds: f64,
+    /// The most that it had resident.
+    pub(crate) bytes: f64,
+}
+
+/// Like [`output`], for a command that lasts long enough to have its memory watched.
+pub(crate) fn measure(mut command: Command) -> Outcome<(Cost, String)> {
+    let (mut out, mut errors) = (tempfile::tempfile()?, tempfile::tempfile()?);
+    command.stdout(out.try_clone()?).stderr(errors.try_clone()?);
+    let (start, mut child, mut peak) = (Instant::now(), command.spawn()?, None);
+    while child.try_wait()?.is_none() {
+        peak = status_bytes(&child, "VmHWM").or(peak);
+        std::thread::sleep(Duration::from_millis(10));
+    }
+    let seconds = start.elapsed().as_secs_f64();
+    out.rewind().and(errors.rewind())?;
+    match peak {
+        Some(bytes) if child.wait()?.success() => {
+            Ok((Cost { seconds, bytes }, read_to_string(out)?))
+        }
+        _ => Err(read_to_string(errors)?.into()),
     }
 }
 

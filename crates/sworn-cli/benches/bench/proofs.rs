@@ -4,7 +4,6 @@ use std::fs::File;
 use std::hint::black_box;
 use std::io::BufWriter;
 use std::path::Path;
-use std::process::{Command, Stdio};
 use std::time::{Duration, Instant, SystemTime};
 
 use sworn_client::internal;
@@ -14,7 +13,7 @@ use sworn_proof::{Layout, LayoutKind, RootKey, Seed};
 use sworn_query::{Batch, Cell, Field, Question, Schema};
 use sworn_store::{Asker, Store};
 
-use crate::process::{disk, status_bytes};
+use crate::process::{disk, measure, sworn};
 use crate::scorecard::Scorecard;
 use crate::{Outcome, trades};
 
@@ -65,7 +64,7 @@ const CASES: [Case; 4] = [
 pub(crate) fn run(scorecard: &mut Scorecard) -> Outcome {
     let scratch = tempfile::tempdir_in(env!("CARGO_TARGET_TMPDIR"))?;
     let csv = scratch.path().join("trades.csv");
-    trades::write_csv(ROWS, &mut BufWriter::new(File::create(&csv)?))?;
+    trades::write_csv(trades::generate(ROWS), &mut BufWriter::new(File::create(&csv)?))?;
     let survey = Survey::new(vec![Input::open(&csv)?], &Options::default(), &|_| {})?;
     let mut batches = Vec::new();
     survey.read(&|_| {}, |batch| {
@@ -101,7 +100,9 @@ pub(crate) fn run(scorecard: &mut Scorecard) -> Outcome {
     );
     for layout in LayoutKind::ALL {
         let data = scratch.path().join(layout.to_string());
-        let megabytes = ingest(&csv, layout, &data)? / 1e6;
+        let mut ingest = sworn(scratch.path(), &["ingest", "trades.csv", "--stream", "trades"]);
+        ingest.args(["--index", "price", "--layout", &layout.to_string(), "--data"]).arg(&data);
+        let megabytes = measure(ingest)?.0.bytes / 1e6;
         let sizes = CASES
             .iter()
             .map(|case| case.proof_kilobytes(&data, &batches))
@@ -182,24 +183,6 @@ fn hash_with_tlog(batches: &[Batch]) -> Outcome<Duration> {
     }
     black_box(tlog_tiles::tree_hash(ROWS, &log)?);
     Ok(start.elapsed())
-}
-
-/// Runs `sworn ingest`, and returns the most bytes that it had resident, as Linux reports them.
-fn ingest(csv: &Path, layout: LayoutKind, data: &Path) -> Outcome<f64> {
-    let mut command = Command::new(env!("CARGO_BIN_EXE_sworn"));
-    command
-        .arg("ingest")
-        .arg(csv)
-        .args(["--stream", "trades", "--index", "price", "--layout", &layout.to_string(), "--data"])
-        .arg(data);
-    let (mut child, mut peak) = (command.stderr(Stdio::null()).spawn()?, None);
-    while child.try_wait()?.is_none() {
-        peak = status_bytes(&child, "VmHWM").or(peak);
-        std::thread::sleep(Duration::from_millis(2));
-    }
-    Ok(peak
-        .filter(|_| child.wait().is_ok_and(|status| status.success()))
-        .ok_or("ingest failed, or its memory could not be read")?)
 }
 
 impl Case {

@@ -22,7 +22,7 @@ impl Scorecard {
         self.add(
             what,
             format!("{figure:.0$} {unit}", if figure < 2.0 { 2 } else { 1 }),
-            format!("at least {target} {unit}"),
+            format!("at least {} {unit}", (100.0 * target).round() / 100.0),
             figure >= target,
         );
     }
@@ -30,7 +30,7 @@ impl Scorecard {
     fn add(&mut self, what: &str, figure: String, target: String, is_met: bool) {
         self.misses += usize::from(!is_met);
         self.lines.push(format!(
-            "{what:48}{figure:>12}   {target:20}{}",
+            "{what:56}{figure:>12}   {target:20}{}",
             if is_met { "ok" } else { "MISSED" }
         ));
     }
