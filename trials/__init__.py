@@ -1,0 +1,1 @@
+"""Trials of the binary: a soak of the demo, and each stated limit under caps."""
