@@ -59,11 +59,12 @@ impl Liar<'_> {
             };
             lies.extend([
                 ("drop a row", change(&|rows| rows.truncate((rows.len() - 1).max(1)))),
-                ("repeat a row", change(&|rows| rows.push(rows[0].clone()))),
+                ("repeat a row", change(&|rows| rows.insert(0, rows[0].clone()))),
                 (
                     "add a row",
                     change(&|rows| {
-                        rows.push(
+                        rows.insert(
+                            0,
                             [vec![Value::Integer(1 << 40)], vec![Value::Null; types.len() - 1]]
                                 .concat(),
                         )
@@ -133,6 +134,8 @@ impl Liar<'_> {
                 .unwrap();
         let mut rows = Vec::from_iter((0..batch.rows()).map(|row| batch.row(row)));
         edit(&mut rows);
+        // In a full leaf, a new row takes the place of the last.
+        rows.truncate(64);
         let schema = &self.state.schema;
         let version =
             (0..=schema.version()).find(|&version| schema.types_at(version) == Ok(types)).unwrap();
@@ -207,7 +210,7 @@ fn each_kind_of_closure_must_be_justified() {
         ("SELECT count(*) FROM s", "SELECT count(*) FROM s WHERE n > 7", Unjustified::Needed),
         ("SELECT * FROM s WHERE n < 0", "SELECT * FROM s", Unjustified::Needed),
         ("SELECT sum(n) FROM s", "SELECT median(n) FROM s", Unjustified::Needed),
-        ("SELECT * FROM s LIMIT 1", "SELECT * FROM s LIMIT 40", Unjustified::WithinLimit),
+        ("SELECT * FROM s LIMIT 1", "SELECT * FROM s LIMIT 80", Unjustified::WithinLimit),
         (
             "SELECT * FROM s LIMIT 1",
             "SELECT * FROM s ORDER BY n DESC LIMIT 1",

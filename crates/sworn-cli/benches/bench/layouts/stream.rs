@@ -122,8 +122,7 @@ impl Stream {
         let filter = Filter::new(&mut self.rng, selectivity, 1);
         let window = format!("WINDOW SIZE {}, SLIDE EVERY {slide}", 10 * slide);
         let query = Query::continuous(&format!("SELECT * FROM s WHERE {} {window}", filter.sql()))?;
-        let (mut watch, mut cost) =
-            (Watch::new(query.clone(), root().public(), true), Cost::default());
+        let (mut watch, mut cost) = (Watch::new(query, root().public(), true), Cost::default());
         for _ in 0..QUERIES {
             self.grow(slide)?;
             let (held, mut inserted) =
@@ -131,7 +130,7 @@ impl Stream {
             // The first period takes a step more, to find where the stream is.
             let mut is_behind = true;
             while is_behind {
-                let request = watch.request();
+                let (query, request) = (Query::continuous(watch.query().sql())?, watch.request());
                 let take = |reply: &[u8]| {
                     watch.advance(watch.verify(Reply::parse(reply)?.proof)?)?;
                     while let Some(update) = watch.next_update()? {
