@@ -33,6 +33,7 @@ def xlsx(mebibytes: int) -> bytes:
     kind = "http://schemas.openxmlformats.org/officeDocument/2006/relationships"
     relation = f'<Relationships><Relationship Id="r" Type="{kind}/{{}}" Target="{{}}"/>'
     parts = {
+        "[Content_Types].xml": "<Types/>",
         "_rels/.rels": relation.format("officeDocument", "xl/workbook.xml") + "</Relationships>",
         "xl/_rels/workbook.xml.rels": relation.format("worksheet", "worksheets/sheet1.xml")
         + "</Relationships>",

@@ -13,7 +13,9 @@ use sworn_policy::Quotas;
 use sworn_store::{Audience, Snapshot, Ticket, User};
 
 use crate::Role;
-use crate::routes::{Refusal, Shared, forbidden};
+use crate::routes::{Refusal, Shared, bad_request, forbidden};
+
+const MAX_TICKET_STREAMS: usize = 64;
 
 /// A reader of some streams.
 #[derive(Clone, Debug)]
@@ -134,7 +136,12 @@ pub(crate) async fn ticket(
 ) -> Result<String, Refusal> {
     let issue = move |shared: &Shared| {
         let (snapshot, user) = shared.user(&headers)?;
-        let names = Vec::from_iter(streams.split_terminator(',').take(64));
+        let names = Vec::from_iter(streams.split_terminator(','));
+        if names.len() > MAX_TICKET_STREAMS {
+            return Err(bad_request(format!(
+                "a ticket can name at most {MAX_TICKET_STREAMS} streams"
+            )));
+        }
         snapshot
             .issue_ticket(&user, mirror.trim_end_matches('/'), &names)
             .map_err(|error| shared.refusal(error))

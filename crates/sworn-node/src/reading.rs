@@ -18,7 +18,7 @@ use sworn_store::{Asker, Snapshot, Step};
 
 use crate::Role;
 use crate::callers::Caller;
-use crate::routes::{Refusal, Shared, bad_request};
+use crate::routes::{Refusal, Shared, Sql, bad_request};
 
 /// How long a request is held for a stream or a write that the server may be about to get.
 const PATIENCE: Duration = Duration::from_secs(5);
@@ -33,7 +33,7 @@ pub(crate) async fn query(
     State(shared): State<Arc<Shared>>,
     Query(Moment { after, at }): Query<Moment>,
     headers: HeaderMap,
-    sql: String,
+    Sql(sql): Sql,
 ) -> Result<(HeaderMap, Bytes), Refusal> {
     let after = after.map(|write| write.parse::<WriteId>()).transpose().map_err(bad_request)?;
     let anchor = at.map(|anchor| anchor.parse::<Anchor>()).transpose().map_err(bad_request)?;

@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::time::Instant;
 
 use axum::body::Bytes;
-use axum::extract::{DefaultBodyLimit, State};
+use axum::extract::{DefaultBodyLimit, FromRequest, Request, State};
 use axum::http::header::{
     CACHE_CONTROL, CONTENT_TYPE, RETRY_AFTER, WWW_AUTHENTICATE, X_CONTENT_TYPE_OPTIONS,
 };
@@ -69,9 +69,9 @@ pub(crate) fn router(
     let own = Router::new()
         .route("/healthz", get("ok\n"))
         .route("/metrics", get(metrics))
-        .route("/v1/query", post(reading::query).layer(DefaultBodyLimit::max(MAX_SQL_BYTES)))
+        .route("/v1/query", post(reading::query))
         .route("/v1/watch", get(watching::watch))
-        .route("/v1/sql", post(writing::sql).layer(DefaultBodyLimit::max(MAX_SQL_BYTES)))
+        .route("/v1/sql", post(writing::sql))
         .route("/v1/publisher", get(callers::whereabouts))
         .route("/v1/tickets", post(callers::ticket))
         .route("/v1/streams/{name}/consents", post(writing::consents))
@@ -82,6 +82,23 @@ pub(crate) fn router(
         .route("/v1/streams/{name}/copy", get(copying::copy))
         .with_state(Arc::clone(&shared));
     extend(own, Api(Arc::clone(&shared))).layer(middleware::map_response_with_state(shared, finish))
+}
+
+/// A body that is SQL.
+pub(crate) struct Sql(pub(crate) String);
+
+impl<S: Send + Sync> FromRequest<S> for Sql {
+    type Rejection = Refusal;
+
+    async fn from_request(mut request: Request, state: &S) -> Result<Self, Refusal> {
+        DefaultBodyLimit::max(MAX_SQL_BYTES).apply(&mut request);
+        String::from_request(request, state).await.map(Self).map_err(|why| match why.status() {
+            status @ StatusCode::PAYLOAD_TOO_LARGE => {
+                (status, format!("a query or a script can have at most {MAX_SQL_BYTES} bytes"))
+            }
+            status => (status, why.body_text()),
+        })
+    }
 }
 
 async fn finish(State(shared): State<Arc<Shared>>, mut response: Response) -> Response {

@@ -23,7 +23,7 @@ use tokio::sync::OwnedSemaphorePermit;
 
 use crate::Role;
 use crate::committer::Committer;
-use crate::routes::{Refusal, Shared, bad_request, failure, forbidden, internal};
+use crate::routes::{Refusal, Shared, Sql, bad_request, failure, forbidden, internal};
 
 /// The most rows times columns of one request. A null takes no room in a body, but does in memory.
 const MAX_CELLS: u64 = 32 << 20;
@@ -205,7 +205,7 @@ pub(crate) async fn bookmark(
 pub(crate) async fn sql(
     State(shared): State<Arc<Shared>>,
     headers: HeaderMap,
-    sql: String,
+    Sql(sql): Sql,
 ) -> Result<Response, Refusal> {
     outcome(run_script(&shared, &headers, sql).await?)
 }

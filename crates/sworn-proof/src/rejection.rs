@@ -11,6 +11,8 @@ pub enum Rejection {
     Malformed(#[from] Malformed),
     #[error("it is not a Sworn proof")]
     NotAProof,
+    #[error("it is larger than a proof may be, which is 1 GiB")]
+    TooLarge,
     #[error("its signing key is not certified by {0}")]
     OtherKey(String),
     #[error("its checkpoint is not signed by the certified key")]

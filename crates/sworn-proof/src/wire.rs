@@ -63,10 +63,10 @@ impl<'a> Proof<'a> {
 
     /// Reads the outer structure.
     pub fn parse(bytes: &'a [u8]) -> Result<Self, Rejection> {
-        let rest = bytes
-            .strip_prefix(MAGIC)
-            .filter(|_| bytes.len() <= MAX_PROOF_BYTES)
-            .ok_or(Rejection::NotAProof)?;
+        let rest = bytes.strip_prefix(MAGIC).ok_or(Rejection::NotAProof)?;
+        if bytes.len() > MAX_PROOF_BYTES {
+            return Err(Rejection::TooLarge);
+        }
         Reader::whole(rest, |r| {
             r.version("envelope", VERSION)?;
             let sql = r.text()?;

@@ -50,6 +50,8 @@ impl Door {
     ) -> io::Result<Option<(Wire, Settings)>> {
         socket.set_nodelay(true)?;
         socket.set_write_timeout(Some(STALL_TIMEOUT))?;
+        // A write that has taken some bytes returns at its timeout, and the next waits as long again.
+        rustix::net::sockopt::set_tcp_user_timeout(&socket, STALL_TIMEOUT.as_millis() as u32)?;
         socket.set_read_timeout(Some(GREETING_TIMEOUT))?;
         rustix::net::sockopt::set_socket_keepalive(&socket, true)?;
         // PostgreSQL's first byte is the top of a small length, so it is never a letter.

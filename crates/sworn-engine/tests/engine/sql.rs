@@ -98,6 +98,7 @@ fn a_query_past_a_limit_is_refused() {
         (format!("{} ORDER BY {}1", nested("nullif(", ", 1)", 12), "1,".repeat(1000)), "too large"),
         (format!("SELECT lpad('', 1000000) IN ({}item) FROM s", "item,".repeat(1000)), "too large"),
         (format!("SELECT {} 1 FROM s", "lpad(item, 1000000),".repeat(40)), "more than 32 MiB"),
+        ("SELECT lpad(item, 3000000, 'é') FROM s".into(), "at most 4 MiB"),
         (["SELECT 1 FROM s"; 17].join(" UNION ALL "), "at most 16 streams"),
         (
             "SELECT 1 FROM HOP(s, ts, '1s', '1h') a JOIN HOP(s, ts, '1s', '1h') b USING (item)"

@@ -175,6 +175,16 @@ fn parquet_is_flattened_as_json_is() {
 }
 
 #[test]
+fn a_schema_deep_enough_to_fill_the_stack_is_refused() {
+    // A version, and a list of 2^17 groups, each required, called `a` and with one child.
+    let footer =
+        [&b"\x15\x02\x19\xfc\x80\x80\x08"[..], &b"\x35\0\x18\x01a\x15\x02\0".repeat(1 << 17)]
+            .concat();
+    let file = [&b"PAR1"[..], &footer, &(footer.len() as u32).to_le_bytes(), b"PAR1"].concat();
+    assert_has(read(file), "nested more than 32 deep");
+}
+
+#[test]
 fn a_damaged_file_is_bad_input_and_never_a_panic() {
     let mut rng = Rng::with_seed(9);
     for sound in [parquet(&nested_batch(), Compression::UNCOMPRESSED), sales_sheet()] {

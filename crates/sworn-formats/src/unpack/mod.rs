@@ -1,5 +1,6 @@
 //! Compressed files, spreadsheets and Parquet, copied into the text or Arrow that a survey reads.
 
+mod footer;
 mod parquet;
 mod sheet;
 

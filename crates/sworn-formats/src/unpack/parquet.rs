@@ -19,15 +19,17 @@ use parquet::errors::ParquetError;
 use parquet::file::reader::{ChunkReader, Length};
 use serde_json::Value as Json;
 
-use super::{Limit, damaged};
+use super::{Limit, damaged, footer};
 use crate::error::{Error, Problem};
 use crate::input::{Input, Reader};
 use crate::record::{MAX_DEPTH, MAX_FIELDS};
 
 const FORMAT: &str = "Parquet";
-const BATCH_ROWS: usize = 1024;
+/// A batch is held whole, and a dictionary can give each of its rows a long string.
+const BATCH_ROWS: usize = 128;
 
 pub(super) fn unpack(input: &Input, limit: Limit<'_>) -> Result<Input, Error> {
+    footer::check_depth(input)?;
     // Parquet's own types are fewer than those that an Arrow writer may have noted.
     let options = ArrowReaderOptions::new().with_skip_arrow_metadata(true);
     let file = ParquetRecordBatchReaderBuilder::try_new_with_options(input.clone(), options);

@@ -16,7 +16,8 @@ use crate::time::{Interval, Timestamp};
 use crate::types::Type;
 use crate::value::Value;
 
-const MAX_DEPTH: usize = 100;
+/// A hundred operators, and the operand under them.
+const MAX_DEPTH: usize = 101;
 /// `BETWEEN`, `IN` and the like repeat their operand, which could grow without this limit.
 const MAX_TERMS: usize = 100_000;
 
