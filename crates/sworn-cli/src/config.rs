@@ -29,6 +29,9 @@ pub(crate) fn offer(command: Command) -> Command {
 
 /// The command line, with the flags from any file that it names.
 pub(crate) fn expand(command: &Command, mut line: Vec<OsString>) -> Result<Vec<OsString>, Failure> {
+    if !line.iter().any(|word| word.as_encoded_bytes().starts_with(b"--config")) {
+        return Ok(line);
+    }
     // What is missing may be in the file, and any other error shows when the line is read again.
     let mut lenient = command.clone().ignore_errors(true);
     if let Ok(matches) = lenient.try_get_matches_from_mut(&line)

@@ -166,10 +166,11 @@ fn main() -> ExitCode {
 }
 
 fn run() -> Result<(), Failure> {
-    let described = config::offer(Arguments::command());
+    let describe = || config::offer(Arguments::command());
+    let mut described = describe();
     let line = config::expand(&described, std::env::args_os().collect())?;
-    let arguments = Arguments::from_arg_matches(&described.clone().get_matches_from(line));
-    match arguments.map_err(Failure::invalid)?.command {
+    let matches = described.try_get_matches_from_mut(line).unwrap_or_else(|error| error.exit());
+    match Arguments::from_arg_matches(&matches).map_err(Failure::invalid)?.command {
         Command::Demo(demo) => demo.run(),
         Command::Ingest(ingest) => ingest.run(),
         Command::Query(query) => query.run(),
@@ -196,6 +197,6 @@ fn run() -> Result<(), Failure> {
         Command::Check(data) => admin::check(data),
         Command::Backup(backup) => backup.run(),
         Command::Reconcile(reconcile) => reconcile.run(),
-        Command::Completions(completions) => completions.run(described),
+        Command::Completions(completions) => completions.run(describe()),
     }
 }

@@ -8,7 +8,7 @@ use axum::http::HeaderMap;
 use axum::http::header::AUTHORIZATION;
 use sworn_store::{Report, User};
 
-use crate::routes::{Refusal, Shared, bad_request};
+use crate::routes::{Refusal, Shared, Sql, bad_request};
 use crate::{reading, writing};
 
 /// A way to a server's own handlers. Each call takes a token, and meets the same policy, quotas and
@@ -25,7 +25,7 @@ impl Api {
     /// `POST /v1/query`.
     pub async fn query(&self, token: &str, sql: String) -> Result<Bytes, Refusal> {
         let (shared, after) = (State(Arc::clone(&self.0)), Query(Default::default()));
-        reading::query(shared, after, bearer(token)?, sql).await.map(|(_, proof)| proof)
+        reading::query(shared, after, bearer(token)?, Sql(sql)).await.map(|(_, proof)| proof)
     }
 
     /// `POST /v1/sql`.

@@ -82,6 +82,15 @@ pub(crate) fn unpack(bits: &[u8], base: i64, width: u8, words: &mut [[i64; 8]]) 
     }
 }
 
+/// The one word at `index` that [`unpack`] would give.
+#[inline]
+pub(crate) fn get(bits: &[u8], base: i64, width: u8, index: usize) -> i64 {
+    let at = index * usize::from(width);
+    let bytes = bits.iter().skip(at / 8).take((at % 8 + usize::from(width)).div_ceil(8));
+    let offset = bytes.rev().fold(0, |offset, &byte| offset << 8 | u128::from(byte)) >> (at % 8);
+    base.wrapping_add_unsigned((offset & ((1 << width) - 1)) as u64)
+}
+
 /// The places of the bits that are set, from the lowest.
 pub(crate) fn ones(set: u64) -> impl Iterator<Item = usize> {
     let rest = std::iter::successors(Some(set), |rest| Some(rest & rest.wrapping_sub(1)));
@@ -106,6 +115,7 @@ mod tests {
             let mut read = vec![[0; 8]; count.div_ceil(8)];
             unpack(&bits, i64::MIN, width, &mut read);
             assert_eq!(read.as_flattened()[..count], words);
+            assert!((0..count).map(|index| get(&bits, i64::MIN, width, index)).eq(words));
         }
     }
 }

@@ -155,6 +155,28 @@ impl<'a> Packed<'a> {
         Ok(words)
     }
 
+    /// One cell, for when so few are wanted that the rest are not worth unpacking.
+    fn cell(&self, ty: Type, row: usize) -> Result<Cell<'a>, Malformed> {
+        let (Some(value), (count, mut r)) = (self.value_of(row), self.strings.clone()) else {
+            return Ok(Cell::Null);
+        };
+        let word = match count == self.values {
+            true => value as i64,
+            false => bits::get(self.bits, self.base, self.width, value),
+        };
+        if !ty.is_bytes() {
+            return Ok(Cell::Word(word));
+        }
+        (0..count).map(|_| r.bytes()).nth(word as usize).ok_or(INVALID)?.map(Cell::Bytes)
+    }
+
+    /// The place of a row's cell among those that are not null.
+    #[inline]
+    fn value_of(&self, row: usize) -> Option<usize> {
+        (self.nulls >> row & 1 == 0)
+            .then(|| row - (self.nulls & ((1 << row) - 1)).count_ones() as usize)
+    }
+
     #[inline]
     fn strings<'s>(
         &self,
@@ -227,7 +249,7 @@ impl Unpacker {
         let rows = row_count(r)?;
         let wanted = wanted & first_rows(rows);
         let (mut words, mut strings) = ([0; MAX_LEAF_ROWS], [&[][..]; MAX_LEAF_ROWS]);
-        let mut skipped = 0;
+        let (is_sparse, mut skipped) = (wanted.count_ones() as usize * 8 <= rows, 0);
         for (id, builder) in &mut self.columns {
             let Some(&ty) = types.get(*id) else {
                 (0..wanted.count_ones()).for_each(|_| builder.push(Cell::Null));
@@ -236,6 +258,12 @@ impl Unpacker {
             types[skipped..*id].iter().try_for_each(|&ty| Packed::decode(ty, rows, r).map(drop))?;
             skipped = *id + 1;
             let packed = Packed::decode(ty, rows, r)?;
+            if is_sparse {
+                for row in bits::ones(wanted) {
+                    builder.push_from(ty, packed.cell(ty, row)?).ok_or(INVALID)?;
+                }
+                continue;
+            }
             let (words, strings) = (packed.unpack(&mut words)?, packed.strings(&mut strings)?);
             if wanted == first_rows(rows) && packed.nulls == 0 && ty == builder.ty() {
                 if ty.is_bytes() {
@@ -247,11 +275,10 @@ impl Unpacker {
                 continue;
             }
             for row in bits::ones(wanted) {
-                let value = row - (packed.nulls & ((1 << row) - 1)).count_ones() as usize;
-                let cell = match packed.nulls >> row & 1 {
-                    1 => Cell::Null,
-                    _ if ty.is_bytes() => Cell::Bytes(strings[words[value] as usize]),
-                    _ => Cell::Word(words[value]),
+                let cell = match packed.value_of(row) {
+                    None => Cell::Null,
+                    Some(value) if ty.is_bytes() => Cell::Bytes(strings[words[value] as usize]),
+                    Some(value) => Cell::Word(words[value]),
                 };
                 builder.push_from(ty, cell).ok_or(INVALID)?;
             }

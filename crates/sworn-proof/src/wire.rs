@@ -61,6 +61,17 @@ impl<'a> Proof<'a> {
         })
     }
 
+    /// Turns `body` into the bytes of the proof whose last part has it, and here has none. A large
+    /// body is then never held twice.
+    pub(crate) fn put_before(&self, body: &mut Vec<u8>) {
+        let mut w = Writer(self.to_bytes());
+        if !body.is_empty() {
+            w.0.pop();
+            w.size(body.len());
+        }
+        body.splice(..0, w.0);
+    }
+
     /// Reads the outer structure.
     pub fn parse(bytes: &'a [u8]) -> Result<Self, Rejection> {
         let rest = bytes.strip_prefix(MAGIC).ok_or(Rejection::NotAProof)?;

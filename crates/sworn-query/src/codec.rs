@@ -99,6 +99,9 @@ impl<'a> Reader<'a> {
     }
 
     fn long_uint(&mut self, first: u8) -> Result<u128, Malformed> {
+        if let Some(value) = self.short_uint(first) {
+            return Ok(value.into());
+        }
         let mut value = u128::from(first & 0x7f);
         for shift in (7..128).step_by(7) {
             let byte = self.byte()?;
@@ -111,6 +114,19 @@ impl<'a> Reader<'a> {
             }
         }
         Err(Malformed::Invalid("number"))
+    }
+
+    /// The same for a sound number that ends within eight more bytes, with no branch on each.
+    #[inline]
+    fn short_uint(&mut self, first: u8) -> Option<u64> {
+        let word = u64::from_le_bytes(*self.rest().first_chunk()?);
+        let len = (!word & 0x8080_8080_8080_8080).trailing_zeros() as usize / 8 + 1;
+        if len > 8 || self.rest()[len - 1] == 0 {
+            return None;
+        }
+        let word = word & u64::MAX >> (64 - 8 * len);
+        let high = (0..8).fold(0, |high, byte| high | (word >> (8 * byte) & 0x7f) << (7 * byte));
+        self.take(len).ok().map(|_| high << 7 | u64::from(first & 0x7f))
     }
 
     /// A zigzag-coded signed number, which must fit `T`.
@@ -258,6 +274,9 @@ mod tests {
         {
             let bytes = Writer::collect(|w| w.int(value));
             assert_eq!(Reader::whole(&bytes, Reader::int::<i128>), Ok(value));
+            let followed = [&bytes[..], &[0xff; 9]].concat();
+            let mut r = Reader::new(&followed);
+            assert_eq!((r.int(), r.rest().len()), (Ok(value), 9));
         }
     }
 
@@ -265,6 +284,7 @@ mod tests {
     fn a_number_has_one_encoding() {
         let invalid = Err(Malformed::Invalid("number"));
         assert_eq!(Reader::whole(&[0x81, 0x00], Reader::uint::<u128>), invalid);
+        assert_eq!(Reader::new(&[0x81, 0x80, 0, 1, 1, 1, 1, 1, 1]).uint(), invalid);
         assert_eq!(Reader::whole(&[0xff; 19], Reader::uint::<u128>), invalid);
         assert_eq!(Reader::whole(&[1, 0], Reader::uint::<u128>), Err(Malformed::Trailing));
         assert!(Reader::whole(&[0x80, 0x02], Reader::uint::<u8>).is_err());

@@ -6,6 +6,7 @@ use std::{fmt, mem};
 use serde::de::{self, Deserializer as _};
 use serde_json::value::RawValue;
 
+use super::stencil::Stencil;
 use crate::error::Problem;
 use crate::names::{self, Names};
 use crate::record::{Hint, MAX_DEPTH, Raw, Visitor};
@@ -24,6 +25,8 @@ pub(super) struct Flattener<'a> {
     expected: usize,
     /// Counted from 1.
     row: usize,
+    /// Of the last row that was parsed in full.
+    stencil: Stencil<'a>,
 }
 
 /// What is known of a path.
@@ -38,7 +41,10 @@ impl<'a> Flattener<'a> {
     pub(super) fn row(&mut self, json: &'a str, visitor: &mut impl Visitor) -> Result<(), Problem> {
         if !json.starts_with('{') {
             return Err(Problem::Json("this is not an object".to_owned()));
+        } else if let Some(values) = self.stencil.fit(json) {
+            return values.iter().try_for_each(|&(column, raw)| visitor.value(column, raw));
         }
+        self.stencil.trace(json);
         self.path.clear();
         self.expected = 0;
         self.row += 1;
@@ -90,6 +96,7 @@ impl<'a> Flattener<'a> {
             Some(column) => column,
             None => *self.uses[path].column.insert(visitor.column(&self.path)?),
         };
+        self.stencil.cut(json, column);
         value.map_or(Ok(()), |(text, hint)| visitor.value(column, Raw { text: &text, hint }))
     }
 

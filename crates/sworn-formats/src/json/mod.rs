@@ -1,6 +1,7 @@
 //! JSON objects, one a line or in an array, flattened into dotted columns.
 
 mod flatten;
+mod stencil;
 
 use self::flatten::Flattener;
 use crate::framing::Framing;

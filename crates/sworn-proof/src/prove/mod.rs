@@ -119,8 +119,10 @@ fn prove_parts<'p>(
         }
         parts.push((head, body));
     }
-    Ok(Proof { sql, parts: parts.iter().map(|(head, body)| Part { head, body }).collect() }
-        .to_bytes())
+    let mut last = parts.last_mut().map(|(_, body)| std::mem::take(body)).unwrap_or_default();
+    let parts = parts.iter().map(|(head, body)| Part { head, body }).collect();
+    Proof { sql, parts }.put_before(&mut last);
+    Ok(last)
 }
 
 /// The proof for `SHOW STREAMS`: the head of each.

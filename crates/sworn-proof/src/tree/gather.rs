@@ -16,6 +16,8 @@ const STRIPE_CELLS: usize = 6 << 20;
 const STRIPE_BYTES: usize = 32 << 20;
 /// Rows that are unpacked already are rearranged in stripes that fit the processor's cache.
 const CACHED_CELLS: usize = 1 << 14;
+/// Leaves as near as this are read in one go, with those between them.
+const NEAR_LEAVES: usize = 4;
 
 /// The rows under one spine node.
 ///
@@ -81,7 +83,7 @@ impl<'a> Rows<'a> {
     pub fn unpacked(mut self) -> Result<Self, StorageError> {
         if self.unpacked.is_none() && self.stripes() == 1 {
             let mut starts = vec![0; self.blocks.len() + 1];
-            for (start, tree) in self.trees(|_| true) {
+            for (start, tree) in self.trees() {
                 starts[start / self.block_rows + 1] = tree?.root().rows.end as u32;
             }
             (1..starts.len()).for_each(|block| starts[block] += starts[block - 1]);
@@ -134,7 +136,7 @@ impl<'a> Rows<'a> {
                 add(block * self.block_rows, (starts[block + 1] - starts[block]) as usize)
             }),
             None => self
-                .trees(|_| true)
+                .trees()
                 .try_for_each(|(start, tree)| tree.map(|tree| add(start, tree.root().rows.end)))?,
         }
         Ok(positions)
@@ -160,28 +162,38 @@ impl<'a> Rows<'a> {
             let columns = ids.iter().map(|&id| unpacked.batch.columns()[id].take(&rows));
             return Ok(Batch::new(columns.collect()));
         }
-        let wanted =
-            Positions::new(self.blocks.len() * self.block_rows, positions).ok_or(INVALID)?;
+        // Only the blocks that are held take room in the set, which may be a few of thousands.
+        let mut held = 0;
+        let starts = Vec::from_iter(self.blocks.iter().map(|block| {
+            held += block.as_ref().map_or(0, |_| self.block_rows);
+            block.as_ref().map(|_| held - self.block_rows)
+        }));
+        let place = |&position: &u32| {
+            let (block, row) =
+                (position / self.block_rows as u32, position % self.block_rows as u32);
+            Some((*starts.get(block as usize)?)? as u32 + row)
+        };
+        let places = positions.iter().map(place).collect::<Option<Vec<_>>>().ok_or(INVALID)?;
+        let wanted = Positions::new(held, &places).ok_or(INVALID)?;
         let mut rows = Unpacker::new(self.schema.types_at(version)?, ids, positions.len());
-        let count = |start: usize| wanted.rank(start + self.block_rows) - wanted.rank(start);
-        for (start, tree) in self.trees(|start| count(start) > 0) {
-            let tree = Some(tree?).filter(|tree| tree.schema() <= version).ok_or(INVALID)?;
-            let (root, types) = (tree.root(), self.schema.types_at(tree.schema())?);
-            let (shape, mut next) = (tree.shape_of(&root)?, start);
+        for (start, blob) in (0..).step_by(self.block_rows).zip(self.blocks.iter().flatten()) {
+            if wanted.rank(start + self.block_rows) == wanted.rank(start) {
+                continue;
+            }
+            let tree = Some(Tree::open(Arc::clone(blob))?).filter(|it| it.schema() <= version);
+            let (tree, mut next) = (tree.ok_or(INVALID)?, start);
+            let (shape, types) =
+                (tree.shape_of(&tree.root())?, self.schema.types_at(tree.schema())?);
             let sets = leaf_sizes(&shape).map(|size| {
                 next += size;
                 wanted.from(next - size) & first_rows(size.min(64))
             });
-            // A few rows are read leaf by leaf, and many in one go.
-            if count(start) as usize * 8 < root.leaves.len() {
-                for (leaf, set) in sets.enumerate().filter(|(_, set)| *set != 0) {
-                    rows.add(&mut Reader::new(&tree.leaves(leaf..leaf + 1)?.bytes), types, set)?;
-                }
-            } else {
-                for (leaf, set) in
-                    tree.leaves(root.leaves)?.iter().zip(sets).filter(|(_, set)| *set != 0)
-                {
-                    rows.add(&mut Reader::new(leaf), types, set)?;
+            let sets = Vec::from_iter(sets.enumerate().filter(|(_, set)| *set != 0));
+            for run in sets.chunk_by(|(leaf, _), (later, _)| later - leaf <= NEAR_LEAVES) {
+                let first = run[0].0;
+                let leaves = tree.leaves(first..run[run.len() - 1].0 + 1)?;
+                for (leaf, set) in run {
+                    rows.add(&mut Reader::new(leaves.get(leaf - first)), types, *set)?;
                 }
             }
         }
@@ -190,22 +202,16 @@ impl<'a> Rows<'a> {
         } else if positions.is_sorted() {
             return Ok(rows.finish());
         }
-        let order: Vec<u32> =
-            positions.iter().map(|&position| wanted.rank(position as usize)).collect();
+        let order = Vec::from_iter(places.iter().map(|&place| wanted.rank(place as usize)));
         Ok(Batch::new(
             rows.finish().into_columns().into_iter().map(|column| column.take(&order)).collect(),
         ))
     }
 
-    /// The tree of each block whose first position passes `keep`, with that position.
-    fn trees(
-        &self,
-        keep: impl Fn(usize) -> bool,
-    ) -> impl Iterator<Item = (usize, Result<Tree, StorageError>)> {
+    /// The tree of each block, with its first position.
+    fn trees(&self) -> impl Iterator<Item = (usize, Result<Tree, StorageError>)> {
         let blocks = (0..).step_by(self.block_rows).zip(&self.blocks);
-        blocks.filter_map(move |(start, blob)| {
-            Some((start, Tree::open(Arc::clone(blob.as_ref().filter(|_| keep(start))?))))
-        })
+        blocks.filter_map(|(start, blob)| Some((start, Tree::open(Arc::clone(blob.as_ref()?)))))
     }
 }
 

@@ -291,8 +291,11 @@ impl Leaves {
         Self { bytes: w.0, ends }
     }
 
+    pub(crate) fn get(&self, leaf: usize) -> &[u8] {
+        &self.bytes[leaf.checked_sub(1).map_or(0, |before| self.ends[before])..self.ends[leaf]]
+    }
+
     pub(crate) fn iter(&self) -> impl Iterator<Item = &[u8]> {
-        let starts = [0].into_iter().chain(self.ends.iter().copied());
-        starts.zip(&self.ends).map(|(start, &end)| &self.bytes[start..end])
+        (0..self.ends.len()).map(|leaf| self.get(leaf))
     }
 }

@@ -124,8 +124,10 @@ impl ColumnSummary {
 
     /// The summary of the given rows of `column`.
     pub fn of_rows(column: &Column, rows: &[usize]) -> Self {
-        let mut words = Vec::with_capacity(rows.len());
-        words.extend(rows.iter().filter_map(|&row| column.word(row)));
+        let words: Vec<i64> = match column.nulls() {
+            None => rows.iter().map(|&row| column.words()[row]).collect(),
+            Some(_) => rows.iter().filter_map(|&row| column.word(row)).collect(),
+        };
         Self::of_column(column, (rows.len() - words.len()) as u64, &words)
     }
 
