@@ -62,10 +62,10 @@ class Console:
         self._port, self._headers = port, {"Origin": "http://127.0.0.1"}
         self._headers["Sworn-Session"] = self.call("login", secret=secret)["session"]
 
-    def call(self, name: str, **fields: str) -> dict[str, Any]:
+    def call(self, name: str, **fields: str) -> Any:  # noqa: ANN401
         with connect(self._port) as peer:
             send(peer, request(f"POST /console/api/{name}", json.dumps(fields), self._headers))
             with head(peer) as response:
                 if response.status != 200:
                     raise Console.Refused(outcome(response))
-                return dict(json.load(response))
+                return json.load(response)

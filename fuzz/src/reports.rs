@@ -9,7 +9,7 @@ use sworn_query::{Partial, Value};
 
 use crate::case::{Case, pick, seed};
 use crate::log::now;
-use crate::shop::{self, BLIND, KEY, PAILLIER};
+use crate::shop::{self, BLIND, KEY, PAILLIER, SEALED};
 
 /// What an input is.
 #[derive(Clone, Copy)]
@@ -88,7 +88,7 @@ fn aggregate(entries: Vec<Entry>) {
                 continue;
             }
             Entry::Visits(key, visits) => {
-                visits.count(key, &BLIND, &mut own);
+                visits.count(key, &SEALED, &mut own);
                 visits.count
             }
             Entry::Blind(row, sum) => {
@@ -111,7 +111,7 @@ fn aggregate(entries: Vec<Entry>) {
 
 fn report() -> Report {
     let partials = vec![Partial::of(&Value::Integer(-2), 9); 5];
-    let (key, visits) = BLIND.packing.visit(0b10111);
+    let (key, visits) = SEALED.packing.visit(0b10111);
     let mut row = vec![Value::Boolean(false); BLIND.is_read.len()];
     row[..8].fill(Value::Text("/".into()));
     let entries = vec![

@@ -95,7 +95,9 @@ impl Text {
         let line =
             |number| line_start(head, number).ok_or_else(|| input.bad_file(Problem::NoTable));
         let (stated, mut top) = match head {
-            [b's', b'e', b'p', b'=', byte, b'\r' | b'\n', ..] if byte.is_ascii() => {
+            [b's', b'e', b'p', b'=', byte, b'\r' | b'\n', ..]
+                if byte.is_ascii() && !b"\0\r\n\"".contains(byte) =>
+            {
                 (Some(*byte), line(2)?)
             }
             _ => (None, 0),

@@ -32,7 +32,9 @@ pub(super) fn files() -> Vec<Vec<u8>> {
     ];
     let mut files = Vec::new();
     for pair in columns.chunks(2) {
-        let batch = RecordBatch::try_from_iter(["ts", "n"].into_iter().zip(pair.to_vec())).unwrap();
+        let named =
+            ["ts", "n"].into_iter().zip(pair).map(|(name, it)| (name, Arc::clone(it), true));
+        let batch = RecordBatch::try_from_iter_with_nullable(named).unwrap();
         files.extend(
             [None, Some(CompressionType::LZ4_FRAME), Some(CompressionType::ZSTD)]
                 .map(|compression| arrow_stream(&batch, compression)),
