@@ -84,8 +84,6 @@ pub(super) fn compare(data: Data, dir: &Path, comparisons: &mut Vec<Comparison>)
     }
     if data == Data::Usual {
         let sizes = [disk(&dir.join("pub"))?, disk(&dir.join("trades.csv"))?];
-        add("Disk, beside the CSV".into(), "MB", sizes.map(|size| size as f64 / 1e6), 1.0 / 0.7);
-
         let explained = contest.query(&format!("EXPLAIN {}", UNINDEXED.ours))?;
         if !explained.contains("index") || !explained.contains("size") {
             return Err(format!("EXPLAIN names no index to add:\n{explained}").into());
@@ -94,7 +92,8 @@ pub(super) fn compare(data: Data, dir: &Path, comparisons: &mut Vec<Comparison>)
             dir,
             &["sql", "ALTER STREAM trades SET (index = 'price, size')", "--data", "pub"],
         ))?;
-        add("The same, once its index is added".into(), "ms", contest.warm(&UNINDEXED)?, 5.0);
+        add("That filter once it has an index, warm".into(), "ms", contest.warm(&UNINDEXED)?, 5.0);
+        add("Disk, beside the CSV".into(), "MB", sizes.map(|size| size as f64 / 1e6), 1.0 / 0.7);
     }
     Ok(ingest)
 }
