@@ -28,7 +28,7 @@ mod writing;
 use std::io;
 use std::net::SocketAddr;
 use std::path::PathBuf;
-use std::sync::Arc;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 pub use api::Api;
 use axum::Router;
@@ -215,4 +215,8 @@ impl Observer for Announcer {
     fn witnessed(&self, name: &str, recorded: Option<u64>) -> Option<u64> {
         self.cosigning.least_size(name, recorded)
     }
+}
+
+fn hold<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }

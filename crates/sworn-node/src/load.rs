@@ -1,11 +1,13 @@
 //! What admission weighs: how far behind the server is, and how much each user has asked of it.
 
 use std::collections::{HashMap, VecDeque};
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::sync::Mutex;
 use std::time::{Duration, Instant};
 
 use sworn_policy::Quotas;
 use sworn_query::{Interval, Refusal};
+
+use crate::hold;
 
 const MINUTE: Duration = Duration::from_secs(60);
 /// A watcher asks again sooner than this, unless it has gone.
@@ -28,14 +30,10 @@ struct Usage {
     watches: HashMap<String, Instant>,
 }
 
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
-}
-
 impl Load {
     /// Notes that rows took this much longer to become readable than their stream asks.
     pub(crate) fn note_lag(&self, lag: Duration) {
-        let mut last = lock(&self.lag);
+        let mut last = hold(&self.lag);
         *last = last
             .filter(|(longer, since)| *longer > lag && since.elapsed() < LAG_MEMORY)
             .or(Some((lag, Instant::now())));
@@ -44,7 +42,7 @@ impl Load {
     /// The longest lag of late, and the time that a request has `waited`, in whole milliseconds.
     pub(crate) fn delay(&self, waited: Duration) -> Interval {
         let lag =
-            lock(&self.lag).filter(|(_, since)| since.elapsed() < LAG_MEMORY).map(|(lag, _)| lag);
+            hold(&self.lag).filter(|(_, since)| since.elapsed() < LAG_MEMORY).map(|(lag, _)| lag);
         Interval::from_nanos((lag.unwrap_or_default() + waited).as_millis() as i128 * 1_000_000)
             .unwrap_or_default()
     }
@@ -58,7 +56,7 @@ impl Load {
         if *quotas == Quotas::default() {
             return Ok(());
         }
-        let mut users = lock(&self.users);
+        let mut users = hold(&self.users);
         let Usage { queries, watches } = users.entry(name.clone()).or_default();
         watches.retain(|_, since| since.elapsed() < WATCH_SILENCE);
         queries.retain(|since| since.elapsed() < MINUTE);

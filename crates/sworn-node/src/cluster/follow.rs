@@ -6,7 +6,7 @@ use async_nats::jetstream::consumer::DeliverPolicy;
 use axum::body::Bytes;
 use sworn_store::{Membership, Replica};
 
-use super::log::{End, SharedLog, entry_at};
+use super::log::{End, Fate, SharedLog, entry_at};
 use super::progress::Progress;
 use super::record::{HALT, Record, WritePart};
 use super::relay::Relay;
@@ -23,6 +23,8 @@ pub(super) struct Following<'a> {
     log: &'a SharedLog,
     address: &'a str,
     end: End,
+    /// The number of the last message that was read, which may be void.
+    read: u64,
     /// There is none after a failure.
     cursor: Option<Cursor>,
     /// The parts so far of a write that has more, and how many they are.
@@ -47,7 +49,8 @@ impl<'a> Following<'a> {
             broker,
             log,
             address,
-            end: End { number: membership.position, membership },
+            read: membership.position,
+            end: End::new(membership),
             cursor: None,
             unfinished: Default::default(),
             heard: (Instant::now(), None),
@@ -68,7 +71,7 @@ impl<'a> Following<'a> {
             }
             self.replica.purge()?;
             // Each node then knows of a later leader than those that pass connections to it do.
-            if self.present.is_some_and(|present| self.end.number >= present) {
+            if self.present.is_some_and(|present| self.read >= present) {
                 relay.aim(self.heard.1.as_deref().filter(|leader| *leader != self.address));
             }
         }
@@ -82,14 +85,11 @@ impl<'a> Following<'a> {
             self.take(entries.into_iter().map(|(place, entry)| (place.number, entry)))?;
         } else if self.heard.0.elapsed() > LEASE {
             // Only a node that has every write may lead, and the log would refuse any other.
-            let is_last = self.broker.run(self.log.last_number())? == self.end.number;
+            let is_last = self.broker.run(self.log.last_number())? == self.read;
             let beat = Record { leader: self.address.to_owned(), part: None };
             let beat = beat.seal(&self.end.membership.key)?;
-            let added = is_last.then(|| self.log.append(self.broker, self.end.number, &beat));
-            let added = added.transpose()?.flatten();
-            self.end.number = added.unwrap_or(self.end.number);
             // Otherwise there are entries that this cursor has not brought, and a new one will.
-            return Ok(added.is_some());
+            return Ok(is_last && self.log.append(self.broker, &mut self.end, &beat)?);
         }
         self.cursor = Some(cursor);
         Ok(false)
@@ -97,67 +97,104 @@ impl<'a> Following<'a> {
 
     /// A cursor after the last entry that was taken, if the log still has the directory's last write.
     fn resume(&mut self) -> Result<Cursor, Error> {
-        let (Membership { position, key, .. }, stream) = (&self.end.membership, &self.log.stream);
+        let (stream, position) = (&self.log.stream, self.end.membership.position);
         let last = self.broker.run(self.log.last_number())?;
-        if last < *position {
+        if last < position {
             // A node that lacks the write would otherwise lead, and vouch for an older state. If the
             // server's figure was only out of date, the entry is refused.
-            return Err(match self.log.append(self.broker, last, HALT)? {
-                Some(_) => Error::Ahead(*position),
-                None => failed(format!("the log seems to end before entry {position}")).into(),
+            return Err(match self.broker.run(self.log.halt(self.broker, last))? {
+                true => Error::Ahead(position),
+                false => failed(format!("the log seems to end before entry {position}")).into(),
             });
-        } else if *position > 0
-            && let Some(stored) = self.broker.run(stored_message(stream, *position))?
-            && !entry_at(*position, &stored.payload).is_some_and(|it| Record::leads_to(it, key))
-        {
-            return Err(Error::Ahead(*position));
         }
-        // Beats that the log has lost changed nothing.
-        if last < self.end.number {
-            (self.end.number, self.unfinished, self.present) =
-                (*position, Default::default(), None);
+        // Beats that the log has lost changed nothing, but writes may have taken their numbers.
+        if self.broker.run(self.log.fate(&self.end))? != Fate::Kept {
+            self.rewind()?;
         }
         self.present.get_or_insert(last);
-        let start = DeliverPolicy::ByStartSequence { start_sequence: self.end.number + 1 };
+        self.read = self.end.number;
+        let start = DeliverPolicy::ByStartSequence { start_sequence: self.read + 1 };
         Ok(self.broker.run(Cursor::open(stream, &self.log.subject, start))?)
     }
 
-    /// An entry opens only under the key that all the writes before it lead to, so none can be
-    /// missed unnoticed.
-    fn take(&mut self, messages: impl Iterator<Item = (u64, Bytes)>) -> Result<(), Error> {
-        let mut writes = Vec::new();
-        for (number, message) in messages {
-            self.end.number = number;
-            let Some(entry) = entry_at(number, &message) else { continue };
-            let membership = &mut self.end.membership;
-            if entry == HALT {
-                return Err(Error::Halted(number));
-            }
-            let record = Record::open(entry, &membership.key).or(Err(Error::Behind(number)))?;
-            membership.key = record.key_after(&membership.key);
-            let is_last = record.part.as_ref().is_some_and(|part| part.nonce.is_some());
-            match record.part {
-                Some(WritePart { number: 0, bytes, .. }) => self.unfinished = (bytes, 1),
-                Some(WritePart { number: place, ref bytes, .. }) if place == self.unfinished.1 => {
-                    self.unfinished.0.extend(bytes);
-                    self.unfinished.1 += 1;
-                }
-                Some(_) => return Err(Error::Behind(number)),
-                // A leader was cut off in the middle of any write that is unfinished.
-                None => self.unfinished = Default::default(),
-            }
-            if is_last {
-                writes.push(std::mem::take(&mut self.unfinished).0);
-                membership.position = number;
-            }
-            self.heard.1 = Some(record.leader);
+    /// Goes back to the directory's last write.
+    fn rewind(&mut self) -> Result<(), Error> {
+        let mut end = End::new(self.end.membership.clone());
+        if end.number > 0
+            && let Some(stored) = self.broker.run(stored_message(&self.log.stream, end.number))?
+        {
+            let entry = entry_at(end.number, &stored.payload);
+            let entry = entry.filter(|entry| Record::leads_to(entry, &end.membership.key));
+            end.move_to(end.number, entry.ok_or(Error::Ahead(end.number))?);
         }
+        (self.end, self.unfinished, self.present) = (end, Default::default(), None);
+        Ok(())
+    }
+
+    fn take(&mut self, mut messages: impl Iterator<Item = (u64, Bytes)>) -> Result<(), Error> {
+        let mut writes = Vec::new();
+        let outcome = messages.try_for_each(|(number, message)| {
+            self.read = number;
+            let entry = entry_at(number, &message);
+            entry.map_or(Ok(()), |entry| self.take_entry(number, entry, &mut writes))
+        });
         if !writes.is_empty() {
             self.progress.note_busy();
             self.replica.repeat(&writes, &self.end.membership)?;
         }
         self.heard.0 = Instant::now();
         self.progress.note(self.end.membership.position);
+        outcome
+    }
+
+    /// An entry opens only under the key that all the writes before it lead to, so none can be
+    /// missed unnoticed.
+    fn take_entry(
+        &mut self,
+        number: u64,
+        entry: &[u8],
+        writes: &mut Vec<Vec<u8>>,
+    ) -> Result<(), Error> {
+        if entry == HALT {
+            return Err(Error::Halted(number));
+        }
+        let Ok(mut record) = Record::open(entry, &self.end.membership.key) else {
+            return self.check_none_missed(number);
+        };
+        let continues = self.heard.1.as_ref() == Some(&record.leader);
+        let is_in_turn =
+            |part: &WritePart| part.number == 0 || continues && part.number == self.unfinished.1;
+        if !record.part.as_ref().is_none_or(is_in_turn) {
+            self.check_none_missed(number)?;
+            record.part = None;
+        }
+        self.end.move_to(number, entry);
+        self.end.membership.key = record.key_after(&self.end.membership.key);
+        // A leader was cut off in the middle of any write that is unfinished.
+        if record.part.as_ref().is_none_or(|part| part.number == 0) {
+            self.unfinished = Default::default();
+        }
+        if let Some(WritePart { bytes, nonce, .. }) = record.part {
+            self.unfinished.0.extend(bytes);
+            self.unfinished.1 += 1;
+            if nonce.is_some() {
+                writes.push(std::mem::take(&mut self.unfinished).0);
+                self.end.membership.position = number;
+            }
+        }
+        self.heard.1 = Some(record.leader);
         Ok(())
+    }
+
+    /// If this node has missed nothing, the entry that makes no sense to it is that of a former
+    /// leader, whose own last entries the log has lost. That node gives up, and does not commit.
+    fn check_none_missed(&self, number: u64) -> Result<(), Error> {
+        match self.broker.run(self.log.fate(&self.end))? {
+            Fate::Kept => Ok(()),
+            Fate::Replaced => {
+                Err(failed("the log has lost entries, and has others in their place").into())
+            }
+            Fate::Absent => Err(Error::Behind(number)),
+        }
     }
 }

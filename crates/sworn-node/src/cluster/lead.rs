@@ -9,10 +9,10 @@ use tokio::task::JoinHandle;
 use super::log::{End, SharedLog};
 use super::progress::Followers;
 use super::record::{Record, WritePart};
-use super::{BEAT_PERIOD, Part, hold};
-use crate::Error;
+use super::{BEAT_PERIOD, Part};
 use crate::listen::stop_signal;
 use crate::nats::Broker;
+use crate::{Error, hold};
 
 /// A purge moves up to a whole segment in one write, so a log should allow at least this.
 const SEGMENT_WRITE_BYTES: u64 = 80 << 20;
@@ -71,15 +71,14 @@ impl Leading {
 
     /// Returns only if the entry went in.
     fn add(&self, (end, added): &mut (End, Instant), part: Option<WritePart>) {
-        let (record, key) =
-            (Record { leader: self.part.address.clone(), part }, &end.membership.key);
-        let entry = record.seal(key).unwrap_or_else(|error| self.give_up(error));
-        end.number = match self.log.append(&self.broker, end.number, &entry) {
-            Ok(Some(number)) => number,
-            Ok(None) => self.give_up("another node has the lease"),
+        let record = Record { leader: self.part.address.clone(), part };
+        let entry = record.seal(&end.membership.key).unwrap_or_else(|error| self.give_up(error));
+        match self.log.append(&self.broker, end, &entry) {
+            Ok(true) => {}
+            Ok(false) => self.give_up("another node has the lease"),
             Err(error) => self.give_up(error),
-        };
-        (end.membership.key, *added) = (record.key_after(key), Instant::now());
+        }
+        (end.membership.key, *added) = (record.key_after(&end.membership.key), Instant::now());
     }
 
     fn give_up(&self, why: impl std::fmt::Display) -> ! {

@@ -5,8 +5,11 @@
 //! own. A restart or a second election loses that count, and they then drop entries in silence.
 //! It compares the subject's before replication, where two entries that race can both pass. So
 //! each entry also names the number that it expects, and one that is stored at any other is void.
+//!
+//! Servers that lose power also lose their newest entries, and others then take those numbers. So
+//! after any failure or delay, a writer reads back that the entry it followed is still there.
 
-use std::time::{Duration, Instant};
+use std::time::{Duration, Instant, SystemTime};
 
 use async_nats::HeaderMap;
 use async_nats::header::NATS_EXPECTED_LAST_SUBJECT_SEQUENCE;
@@ -16,6 +19,8 @@ use axum::body::Bytes;
 use sworn_store::Membership;
 use tokio::time::timeout;
 
+use super::LEASE;
+use super::record::{HALT, Record};
 use crate::nats::{Broker, Error, failed, stored_message};
 
 /// What a new log keeps. Its operator can change that.
@@ -33,10 +38,47 @@ pub(super) struct SharedLog {
     pub(super) progress_subject: String,
 }
 
-/// The last entry that a node knows, and its directory as of that.
+/// The last entry that counts which a node knows, and its directory as of that.
 pub(super) struct End {
     pub(super) number: u64,
+    /// The entry's last bytes, which authenticate it, and so tell it from any other.
+    tag: Option<[u8; 16]>,
+    /// When this node began to add it, if it did. This clock runs on while a machine sleeps.
+    offered: Option<SystemTime>,
     pub(super) membership: Membership,
+}
+
+/// What has become of an entry.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Fate {
+    Kept,
+    Replaced,
+    Absent,
+}
+
+/// What follows an entry in the log.
+enum Sequel {
+    /// The entry that was offered, at this number.
+    Own(u64),
+    Rival,
+    /// Nothing that counts, up to this number.
+    Void(u64),
+}
+
+impl End {
+    /// The directory's last write.
+    pub(super) fn new(membership: Membership) -> Self {
+        Self { number: membership.position, tag: None, offered: None, membership }
+    }
+
+    pub(super) fn move_to(&mut self, number: u64, entry: &[u8]) {
+        (self.number, self.tag, self.offered) = (number, entry.last_chunk().copied(), None);
+    }
+
+    /// Whether it is too soon for the servers to have restarted and another node to have led.
+    fn is_fresh(&self) -> bool {
+        self.offered.and_then(|time| time.elapsed().ok()).is_some_and(|age| age < LEASE / 2)
+    }
 }
 
 impl SharedLog {
@@ -80,40 +122,92 @@ impl SharedLog {
         Ok(self.stream.get_info().await.map_err(failed)?.state.last_sequence)
     }
 
-    /// Adds `entry` if only void ones have come after number `last`, and gives its number. After an
-    /// error, it is not known whether it went in.
+    pub(super) async fn fate(&self, end: &End) -> Result<Fate, Error> {
+        Ok(match stored_message(&self.stream, end.number.max(1)).await? {
+            None => Fate::Absent,
+            Some(it) if end.number == 0 || it.payload.last_chunk() == end.tag.as_ref() => {
+                Fate::Kept
+            }
+            Some(_) => Fate::Replaced,
+        })
+    }
+
+    /// Adds `entry` and moves `end` to it, if only void ones have come after that. Says whether it
+    /// did. After an error, that is not known.
     pub(super) fn append(
         &self,
         broker: &Broker,
-        mut last: u64,
+        end: &mut End,
         entry: &[u8],
-    ) -> Result<Option<u64>, Error> {
-        let start = Instant::now();
-        loop {
-            let attempt = async { timeout(ATTEMPT, self.swap(broker, &mut last, entry)).await };
+    ) -> Result<bool, Error> {
+        let (start, offered, mut is_first) = (Instant::now(), SystemTime::now(), true);
+        let number = loop {
+            let attempt = async { timeout(ATTEMPT, self.swap(broker, end, entry, is_first)).await };
             match broker.runtime.block_on(attempt).map_err(failed).flatten() {
                 Err(_) if start.elapsed() < PATIENCE => std::thread::sleep(PAUSE),
-                outcome => return outcome.map(|is_in| is_in.then_some(last + 1)),
+                outcome => break outcome?,
             }
+            is_first = false;
+        };
+        let Some(number) = number else { return Ok(false) };
+        end.move_to(number, entry);
+        end.offered = Some(offered);
+        Ok(true)
+    }
+
+    /// Stops every node, if the log ends at number `last`. Says whether it did.
+    pub(super) async fn halt(&self, broker: &Broker, last: u64) -> Result<bool, Error> {
+        self.offer(broker, last, HALT).await
+    }
+
+    /// One attempt, which gives the number of `entry` if that is the next to count after `end`.
+    async fn swap(
+        &self,
+        broker: &Broker,
+        end: &End,
+        entry: &[u8],
+        is_first: bool,
+    ) -> Result<Option<u64>, Error> {
+        let mut last = end.number;
+        if self.offer(broker, last, entry).await? && is_first && end.is_fresh() {
+            return Ok(Some(last + 1));
+        }
+        loop {
+            match self.sequel(end, entry).await? {
+                Sequel::Own(number) => return Ok(Some(number)),
+                Sequel::Rival => return Ok(None),
+                Sequel::Void(later) if later > last => last = later,
+                Sequel::Void(_) => {
+                    return Err(failed(format!(
+                        "the log does not end at entry {last}, or after it"
+                    )));
+                }
+            }
+            self.offer(broker, last, entry).await?;
         }
     }
 
-    /// Moves `last` past void entries, and says whether the one after it is `entry`.
-    async fn swap(&self, broker: &Broker, last: &mut u64, entry: &[u8]) -> Result<bool, Error> {
-        while !self.offer(broker, *last, entry).await? {
-            let refused = *last;
-            while let Some(stored) = stored_message(&self.stream, *last + 1).await? {
-                match entry_at(*last + 1, &stored.payload) {
-                    // It may be an earlier attempt, whose reply was lost.
-                    Some(rival) => return Ok(rival == entry),
-                    None => *last += 1,
-                }
-            }
-            if *last == refused {
-                return Err(failed(format!("the log does not end at entry {last}, or after it")));
-            }
+    async fn sequel(&self, end: &End, offered: &[u8]) -> Result<Sequel, Error> {
+        let (mut last, mut next) = (end.number, None);
+        while next.is_none()
+            && let Some(stored) = stored_message(&self.stream, last + 1).await?
+        {
+            last += 1;
+            next = match entry_at(last, &stored.payload) {
+                // It may be an earlier attempt, whose reply was lost.
+                Some(entry) if entry == offered => Some(Sequel::Own(last)),
+                Some(HALT) => Some(Sequel::Rival),
+                Some(entry) => Record::open(entry, &end.membership.key).ok().map(|_| Sequel::Rival),
+                None => None,
+            };
         }
-        Ok(true)
+        match self.fate(end).await? {
+            Fate::Replaced => Ok(Sequel::Rival),
+            Fate::Absent if end.number > 0 => {
+                Err(failed(format!("the log lacks entry {}", end.number)))
+            }
+            _ => Ok(next.unwrap_or(Sequel::Void(last))),
+        }
     }
 
     async fn offer(&self, broker: &Broker, last: u64, entry: &[u8]) -> Result<bool, Error> {
@@ -132,7 +226,7 @@ impl SharedLog {
     }
 }
 
-/// The entry in the message that is stored at `number`, unless it is void.
+/// The entry in the message that is stored at `number`, if that is its own.
 pub(super) fn entry_at(number: u64, message: &[u8]) -> Option<&[u8]> {
     message.strip_prefix(&number.to_be_bytes())
 }

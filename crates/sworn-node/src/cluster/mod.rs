@@ -13,7 +13,6 @@ mod progress;
 mod record;
 mod relay;
 
-use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
 use sworn_store::{Replica, WriteLock};
@@ -84,8 +83,4 @@ impl Trouble {
         self.0 = Some(why);
         std::thread::sleep(BEAT_PERIOD);
     }
-}
-
-fn hold<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }

@@ -7,8 +7,9 @@ use std::time::{Duration, Instant};
 use futures_util::StreamExt;
 use tokio::task::JoinHandle;
 
+use super::BEAT_PERIOD;
 use super::log::SharedLog;
-use super::{BEAT_PERIOD, hold};
+use crate::hold;
 use crate::nats::{Broker, Error, failed};
 
 /// A follower speaks for this long after it last read the log, and is counted on for as long

@@ -264,3 +264,45 @@ fn a_node_that_has_a_write_which_the_log_lost_keeps_the_others_from_leading() {
         assert!(node.end() == 1 && node.log().contains(message), "{}", node.log());
     }
 }
+
+#[test]
+fn a_leader_whose_beats_the_log_lost_does_not_lead_on_when_the_log_is_as_long_again() {
+    let (scene, token) = Scene::live("");
+    let Some(mut brokers) = Brokers::start(&scene, 1, "") else { return };
+    let nodes = Nodes::start(&scene, &brokers);
+    nodes.producer(0, &token).send("sales", &at(0..2)).unwrap();
+    let info = format!("STREAM.INFO.SWORN_{}", membership(&scene, "pub").cluster);
+    let last = |brokers: &Brokers| {
+        brokers.connect(0).manage(&info, &json!({}))["state"]["last_seq"].as_u64().unwrap()
+    };
+    // The server has then put the write in its files.
+    std::thread::sleep(Duration::from_secs(1));
+    let broker = brokers.servers[0].as_ref().unwrap();
+    broker.signal(Signal::STOP);
+    scene.copy("nats-0", "synced");
+    broker.signal(Signal::CONT);
+    let synced = last(&brokers);
+    assert!(eventually(|| last(&brokers) > synced + 24));
+    nodes.servers[0].as_ref().unwrap().signal(Signal::STOP);
+    let known = last(&brokers);
+
+    brokers.servers[0] = None;
+    std::fs::remove_dir_all(scene.path("nats-0")).unwrap();
+    scene.copy("synced", "nats-0");
+    brokers.restart(&scene, 0);
+    let leads = |place: &usize| {
+        nodes.servers[*place].as_ref().unwrap().log().contains("publisher listening")
+    };
+    assert!(eventually(|| (1..3).any(|place| leads(&place))), "{}", nodes.logs());
+    let heir = (1..3).find(leads).unwrap();
+    nodes.producer(heir, &token).send("sales", &at(2..5)).unwrap();
+
+    // The old leader tries its number again and again, so it is there when the log comes to that.
+    assert!(last(&brokers) < known);
+    let old = nodes.servers[0].as_ref().unwrap();
+    old.signal(Signal::CONT);
+    old.wait_for_log("no longer leads");
+    nodes.producer(0, &token).send("sales", &at(5..6)).unwrap();
+    assert_alike(&scene, &DIRECTORIES);
+    assert_eq!(scene.query(COUNT, &nodes.at(nodes.leader(), &token)).rows(), "6");
+}
