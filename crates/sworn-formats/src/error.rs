@@ -40,6 +40,8 @@ pub enum Error {
     BadFile { file: String, problem: Problem },
     #[error("{}: no object has a key, so there are no columns", printable(file))]
     NoColumns { file: String },
+    #[error("{}: it has no header and only nulls, so there are no columns", printable(file))]
+    OnlyNulls { file: String },
     #[error(
         "{}: none of its columns is in the stream; check the header, or use another stream",
         printable(file)

@@ -90,6 +90,9 @@ impl Survey {
             !(rules.is_merged(name) || *is_blank && is_filler(name, columns.names(), &sources))
         });
         let fields = Vec::from_iter(fields.map(|(field, _)| field));
+        if let Some(source) = sources.iter().find(|it| fields.is_empty() && it.rows() > 0) {
+            return Err(Error::OnlyNulls { file: source.input.name() });
+        }
         // A column that turned out to be text keeps its values as they were written.
         let is_typed =
             |name: &str| fields.iter().any(|it| same_name(&it.name, name) && it.ty != Type::Text);

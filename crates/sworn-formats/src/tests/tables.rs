@@ -28,6 +28,7 @@ fn the_delimiter_is_the_one_that_splits_lines_alike() {
     assert_eq!(read("1,5;2\n3,5;4"), "column1=decimal(18,1) column2=integer / 1.5 2 / 3.5 4");
     assert_eq!(read("sep=:\na:b\n1:2"), "a=integer b=integer / 1 2");
     assert_eq!(read("sep=\r\r1\r2"), "sep==integer / 1 / 2", "a line end is no delimiter");
+    assert_has(read_with("-\n-", "null=- & header=none"), "only nulls");
     assert_eq!(read_with("a^b\n1^2", "delimiter=^"), "a=integer b=integer / 1 2");
 }
 
