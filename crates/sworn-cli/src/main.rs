@@ -9,6 +9,7 @@ mod config;
 mod consent;
 mod console;
 mod demo;
+mod dossier;
 mod failure;
 mod gateway;
 mod ingest;

@@ -69,6 +69,11 @@ pub(crate) fn tidy(writer: &Writer) {
     }
 }
 
+/// `text` as a literal of SQL.
+pub(crate) fn quoted(text: &str) -> String {
+    format!("'{}'", text.replace('\'', "''"))
+}
+
 pub(crate) fn outcome(Report { tokens, receipts, shown, notices, .. }: Report) -> OutcomeBody {
     OutcomeBody { tokens, receipts, shown, notices }
 }

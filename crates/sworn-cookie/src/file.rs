@@ -5,6 +5,7 @@ use std::ops::RangeInclusive;
 use std::time::Duration;
 
 use serde::Deserialize;
+use sworn_query::schema::is_plain_name;
 use sworn_query::{Field, Interval, Schema, Task, Type};
 
 use crate::app::{App, Fact, HEALTH, Mode, NamedTask, TIME_COLUMN};
@@ -194,10 +195,7 @@ fn section<T, U>(
 
 /// A name must serve in SQL, in a cookie's name and as a key of RFC 9651, which has no capitals.
 fn checked_name(name: &str) -> Result<String, String> {
-    let is_valid = name.len() <= MAX_NAME_BYTES
-        && name.starts_with(|c: char| c.is_ascii_alphabetic())
-        && name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_');
-    is_valid.then(|| name.to_ascii_lowercase()).ok_or_else(|| {
+    is_plain_name(name, MAX_NAME_BYTES).then(|| name.to_ascii_lowercase()).ok_or_else(|| {
         format!("a name has up to {MAX_NAME_BYTES} letters, digits and underscores, and starts with a letter")
     })
 }

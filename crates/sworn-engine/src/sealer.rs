@@ -4,6 +4,7 @@ use sworn_proof::{
     Claim, Expired, Head, Origin, Retention, Seed, Settings, Signer, State, StorageError, log,
 };
 use sworn_query::codec::Writer;
+use sworn_query::schema::is_plain_name;
 use sworn_query::{Batch, Field, RowSet, Timestamp};
 
 use crate::admit::{admit, changes_for, complete, follow_if_idle, move_clock};
@@ -41,10 +42,7 @@ pub struct Sealer {
 
 /// Checks that `name` can name a stream or a user. Such a name is safe in SQL, URLs and file names.
 pub fn check_name(name: &str) -> Result<(), SealError> {
-    let is_valid = name.len() <= MAX_NAME_BYTES
-        && name.starts_with(|c: char| c.is_ascii_alphabetic())
-        && name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_');
-    is_valid
+    is_plain_name(name, MAX_NAME_BYTES)
         .then_some(())
         .ok_or_else(|| SealError::Name(name.chars().take(2 * MAX_NAME_BYTES).collect()))
 }

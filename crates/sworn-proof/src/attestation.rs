@@ -5,7 +5,7 @@
 
 use std::fmt::Write;
 
-use crate::key::{CERTIFICATE_HEADER, PublicKey, Signer};
+use crate::key::{CERTIFICATE_OPENING, PublicKey, Signer};
 use crate::note::{self, Scheme};
 use crate::rejection::Rejection;
 use crate::verify::Verified;
@@ -63,7 +63,7 @@ impl Attestation {
     /// Checks one statement of this kind.
     pub fn open(self, text: &str, key: &PublicKey) -> Result<Verified<Attested>, Rejection> {
         let unattested = || Rejection::Unattested(self.name());
-        let split = text.find(&format!("\n{CERTIFICATE_HEADER}\n")).ok_or_else(unattested)? + 1;
+        let split = text.find(&format!("\n{CERTIFICATE_OPENING}\n")).ok_or_else(unattested)? + 1;
         let certificate = format!("{}\n", text[split..].trim_end());
         let signing_key = key.certified(certificate.as_bytes())?;
         let signed = note::open(&text.as_bytes()[..split], KEY_NAME, Scheme::Plain, &signing_key);

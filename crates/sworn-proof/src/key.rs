@@ -15,7 +15,7 @@ use crate::rejection::Rejection;
 
 /// The name of every root key, in the sense of C2SP signed-note.
 const ROOT_NAME: &str = "sworn";
-pub(crate) const CERTIFICATE_HEADER: &str = "sworn signing key v1";
+pub(crate) const CERTIFICATE_OPENING: &str = "sworn signing key v1";
 const INVALID: Malformed = Malformed::Invalid("certificate");
 
 /// The public half of a root key. It is written as a signed-note verifier key.
@@ -82,7 +82,7 @@ fn read_certificate(certificate: &[u8]) -> Result<(&str, u64), Malformed> {
         .ok_or(INVALID)?
         .0;
     match Vec::from_iter(text.lines())[..] {
-        [CERTIFICATE_HEADER, serial, key] => Ok((key, serial.parse().or(Err(INVALID))?)),
+        [CERTIFICATE_OPENING, serial, key] => Ok((key, serial.parse().or(Err(INVALID))?)),
         _ => Err(INVALID),
     }
 }
@@ -144,7 +144,7 @@ impl RootKey {
     pub fn certify(&self, secret: &[u8; 32], serial: u64) -> Signer {
         let key = SigningKey::from_bytes(secret);
         let text = format!(
-            "{CERTIFICATE_HEADER}\n{serial}\n{}\n",
+            "{CERTIFICATE_OPENING}\n{serial}\n{}\n",
             BASE64_STANDARD.encode(key.verifying_key())
         );
         let certificate =

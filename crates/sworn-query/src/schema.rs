@@ -65,6 +65,13 @@ pub fn same_name(a: &str, b: &str) -> bool {
     a.chars().flat_map(char::to_lowercase).eq(b.chars().flat_map(char::to_lowercase))
 }
 
+/// Whether `name` is a letter and then letters, digits and underscores, up to `most_bytes` in all.
+pub fn is_plain_name(name: &str, most_bytes: usize) -> bool {
+    name.len() <= most_bytes
+        && name.starts_with(|c: char| c.is_ascii_alphabetic())
+        && name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_')
+}
+
 impl Schema {
     /// The schema of `_seq` and `fields`. Without a `time` column, it gains `_arrival`.
     pub fn new(fields: &[Field], time: Option<&str>) -> Result<Self, SchemaError> {

@@ -10,8 +10,10 @@ use sworn_query::{Alteration, Directive};
 use super::access::Access;
 use super::answer::{present, present_rows};
 use super::call::legible;
+use crate::dossier::Dossier;
 use crate::failure::Failure;
-use crate::subject::{Dossier, Whom, quoted};
+use crate::sql::quoted;
+use crate::subject::Whom;
 
 /// What `SHOW POLICY` gives, which is the publisher's word: its statements read back, and the text of
 /// any that cannot be, as when a stream is named like a keyword.

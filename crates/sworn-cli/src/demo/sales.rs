@@ -8,7 +8,7 @@ use sworn_client::Producer;
 use sworn_query::Timestamp;
 
 use crate::failure::Failure;
-use crate::subject::quoted;
+use crate::sql::quoted;
 
 const HEADER: &str = "ts,customer,item,quantity,total\n";
 const CUSTOMERS: u32 = 200;
