@@ -3,6 +3,7 @@
 mod browsing;
 mod controlling;
 mod counting;
+mod fixtures;
 mod kernel;
 mod proxying;
 mod reporting;
