@@ -12,10 +12,12 @@ use super::record::{HALT, Record, WritePart};
 use super::relay::Relay;
 use super::{LEASE, Trouble};
 use crate::Error;
-use crate::nats::{self, Broker, Cursor, failed, stored_message};
+use crate::nats::{self, Broker, Cursor, Place, failed};
 
 /// Longer than the time between two beats, so that a request seldom ends just as one comes.
 const WAIT: Duration = Duration::from_millis(400);
+/// Each former leader can leave one entry under its old key. More are another history.
+const MAX_STRAYS: u32 = 8;
 
 pub(super) struct Following<'a> {
     replica: Replica<'a>,
@@ -25,6 +27,8 @@ pub(super) struct Following<'a> {
     end: End,
     /// The number of the last message that was read, which may be void.
     read: u64,
+    /// How many entries in a row have been under another key.
+    strays: u32,
     /// There is none after a failure.
     cursor: Option<Cursor>,
     /// The parts so far of a write that has more, and how many they are.
@@ -50,6 +54,7 @@ impl<'a> Following<'a> {
             log,
             address,
             read: membership.position,
+            strays: 0,
             end: End::new(membership),
             cursor: None,
             unfinished: Default::default(),
@@ -82,7 +87,7 @@ impl<'a> Following<'a> {
         let mut cursor = self.cursor.take().map_or_else(|| self.resume(), Ok)?;
         let entries = self.broker.run(cursor.next(self.broker, Some(WAIT)))?;
         if !entries.is_empty() {
-            self.take(entries.into_iter().map(|(place, entry)| (place.number, entry)))?;
+            self.take(entries)?;
         } else if self.heard.0.elapsed() > LEASE {
             // Only a node that has every write may lead, and the log would refuse any other.
             let is_last = self.broker.run(self.log.last_number())? == self.read;
@@ -97,7 +102,7 @@ impl<'a> Following<'a> {
 
     /// A cursor after the last entry that was taken, if the log still has the directory's last write.
     fn resume(&mut self) -> Result<Cursor, Error> {
-        let (stream, position) = (&self.log.stream, self.end.membership.position);
+        let position = self.end.membership.position;
         let last = self.broker.run(self.log.last_number())?;
         if last < position {
             // A node that lacks the write would otherwise lead, and vouch for an older state. If the
@@ -107,36 +112,45 @@ impl<'a> Following<'a> {
                 false => failed(format!("the log seems to end before entry {position}")).into(),
             });
         }
-        // Beats that the log has lost changed nothing, but writes may have taken their numbers.
+        // Beats that the log has lost changed nothing, but writes may have taken their numbers. No
+        // cursor outlasts such a loss, so it is opened before the check.
+        let (mut cursor, number) = (self.open_cursor()?, self.end.number);
         if self.broker.run(self.log.fate(&self.end))? != Fate::Kept {
             self.rewind()?;
         }
+        if self.end.number != number {
+            cursor = self.open_cursor()?;
+        }
         self.present.get_or_insert(last);
-        self.read = self.end.number;
-        let start = DeliverPolicy::ByStartSequence { start_sequence: self.read + 1 };
-        Ok(self.broker.run(Cursor::open(stream, &self.log.subject, start))?)
+        (self.read, self.strays) = (self.end.number, 0);
+        Ok(cursor)
+    }
+
+    fn open_cursor(&self) -> Result<Cursor, nats::Error> {
+        let start = DeliverPolicy::ByStartSequence { start_sequence: self.end.number + 1 };
+        self.broker.run(Cursor::open(&self.log.stream, &self.log.subject, start))
     }
 
     /// Goes back to the directory's last write.
     fn rewind(&mut self) -> Result<(), Error> {
         let mut end = End::new(self.end.membership.clone());
         if end.number > 0
-            && let Some(stored) = self.broker.run(stored_message(&self.log.stream, end.number))?
+            && let Some((place, message)) = self.broker.run(self.log.read(end.number))?
         {
-            let entry = entry_at(end.number, &stored.payload);
+            let entry = entry_at(end.number, &message);
             let entry = entry.filter(|entry| Record::leads_to(entry, &end.membership.key));
-            end.move_to(end.number, entry.ok_or(Error::Ahead(end.number))?);
+            end.move_to(place, entry.ok_or(Error::Ahead(end.number))?);
         }
         (self.end, self.unfinished, self.present) = (end, Default::default(), None);
         Ok(())
     }
 
-    fn take(&mut self, mut messages: impl Iterator<Item = (u64, Bytes)>) -> Result<(), Error> {
+    fn take(&mut self, messages: Vec<(Place, Bytes)>) -> Result<(), Error> {
         let mut writes = Vec::new();
-        let outcome = messages.try_for_each(|(number, message)| {
-            self.read = number;
-            let entry = entry_at(number, &message);
-            entry.map_or(Ok(()), |entry| self.take_entry(number, entry, &mut writes))
+        let outcome = messages.into_iter().try_for_each(|(place, message)| {
+            self.read = place.number;
+            let entry = entry_at(place.number, &message);
+            entry.map_or(Ok(()), |entry| self.take_entry(place, entry, &mut writes))
         });
         if !writes.is_empty() {
             self.progress.note_busy();
@@ -151,7 +165,7 @@ impl<'a> Following<'a> {
     /// missed unnoticed.
     fn take_entry(
         &mut self,
-        number: u64,
+        place @ Place { number, .. }: Place,
         entry: &[u8],
         writes: &mut Vec<Vec<u8>>,
     ) -> Result<(), Error> {
@@ -159,8 +173,12 @@ impl<'a> Following<'a> {
             return Err(Error::Halted(number));
         }
         let Ok(mut record) = Record::open(entry, &self.end.membership.key) else {
-            return self.check_none_missed(number);
+            self.check_none_missed(number)?;
+            self.strays += 1;
+            let position = self.end.membership.position;
+            return if self.strays > MAX_STRAYS { Err(Error::Ahead(position)) } else { Ok(()) };
         };
+        self.strays = 0;
         let continues = self.heard.1.as_ref() == Some(&record.leader);
         let is_in_turn =
             |part: &WritePart| part.number == 0 || continues && part.number == self.unfinished.1;
@@ -168,7 +186,7 @@ impl<'a> Following<'a> {
             self.check_none_missed(number)?;
             record.part = None;
         }
-        self.end.move_to(number, entry);
+        self.end.move_to(place, entry);
         self.end.membership.key = record.key_after(&self.end.membership.key);
         // A leader was cut off in the middle of any write that is unfinished.
         if record.part.as_ref().is_none_or(|part| part.number == 0) {
@@ -191,10 +209,12 @@ impl<'a> Following<'a> {
     fn check_none_missed(&self, number: u64) -> Result<(), Error> {
         match self.broker.run(self.log.fate(&self.end))? {
             Fate::Kept => Ok(()),
-            Fate::Replaced => {
-                Err(failed("the log has lost entries, and has others in their place").into())
+            Fate::Absent if self.broker.run(self.log.first_number())? > self.end.number.max(1) => {
+                Err(Error::Behind(number))
             }
-            Fate::Absent => Err(Error::Behind(number)),
+            _ => {
+                Err(failed(format!("the log seems to have lost entry {}", self.end.number)).into())
+            }
         }
     }
 }

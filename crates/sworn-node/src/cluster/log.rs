@@ -21,13 +21,13 @@ use tokio::time::timeout;
 
 use super::LEASE;
 use super::record::{HALT, Record};
-use crate::nats::{Broker, Error, failed, stored_message};
+use crate::nats::{Broker, Error, Place, failed, stored_message};
 
 /// What a new log keeps. Its operator can change that.
 const KEPT_BYTES: i64 = 1 << 30;
 const MAX_ENTRY_BYTES: usize = 512 << 10;
-/// How long one attempt to add an entry waits, and how long all of them take.
-const ATTEMPT: Duration = Duration::from_secs(1);
+/// How long one request waits, and for how long an entry is tried again.
+const REQUEST: Duration = Duration::from_secs(1);
 const PATIENCE: Duration = Duration::from_secs(10);
 const PAUSE: Duration = Duration::from_millis(50);
 
@@ -43,6 +43,8 @@ pub(super) struct End {
     pub(super) number: u64,
     /// The entry's last bytes, which authenticate it, and so tell it from any other.
     tag: Option<[u8; 16]>,
+    /// When JetStream stored it, if this node read it. A writer can send the same bytes again.
+    stored: Option<i128>,
     /// When this node began to add it, if it did. This clock runs on while a machine sleeps.
     offered: Option<SystemTime>,
     pub(super) membership: Membership,
@@ -68,11 +70,13 @@ enum Sequel {
 impl End {
     /// The directory's last write.
     pub(super) fn new(membership: Membership) -> Self {
-        Self { number: membership.position, tag: None, offered: None, membership }
+        Self { number: membership.position, tag: None, stored: None, offered: None, membership }
     }
 
-    pub(super) fn move_to(&mut self, number: u64, entry: &[u8]) {
-        (self.number, self.tag, self.offered) = (number, entry.last_chunk().copied(), None);
+    /// Moves to an entry that was read from the log.
+    pub(super) fn move_to(&mut self, Place { number, time }: Place, entry: &[u8]) {
+        (self.number, self.tag) = (number, entry.last_chunk().copied());
+        (self.stored, self.offered) = (Some(time), None);
     }
 
     /// Whether it is too soon for the servers to have restarted and another node to have led.
@@ -122,14 +126,23 @@ impl SharedLog {
         Ok(self.stream.get_info().await.map_err(failed)?.state.last_sequence)
     }
 
+    pub(super) async fn first_number(&self) -> Result<u64, Error> {
+        Ok(self.stream.get_info().await.map_err(failed)?.state.first_sequence)
+    }
+
     pub(super) async fn fate(&self, end: &End) -> Result<Fate, Error> {
-        Ok(match stored_message(&self.stream, end.number.max(1)).await? {
-            None => Fate::Absent,
-            Some(it) if end.number == 0 || it.payload.last_chunk() == end.tag.as_ref() => {
-                Fate::Kept
-            }
-            Some(_) => Fate::Replaced,
-        })
+        let Some((place, message)) = self.read(end.number.max(1)).await? else {
+            return Ok(Fate::Absent);
+        };
+        let is_same = message.last_chunk() == end.tag.as_ref()
+            && end.stored.is_none_or(|time| time == place.time);
+        Ok(if end.number == 0 || is_same { Fate::Kept } else { Fate::Replaced })
+    }
+
+    pub(super) async fn read(&self, number: u64) -> Result<Option<(Place, Bytes)>, Error> {
+        let stored =
+            timeout(REQUEST, stored_message(&self.stream, number)).await.map_err(failed)??;
+        Ok(stored.map(|it| (Place { number, time: it.time.unix_timestamp_nanos() }, it.payload)))
     }
 
     /// Adds `entry` and moves `end` to it, if only void ones have come after that. Says whether it
@@ -142,16 +155,15 @@ impl SharedLog {
     ) -> Result<bool, Error> {
         let (start, offered, mut is_first) = (Instant::now(), SystemTime::now(), true);
         let number = loop {
-            let attempt = async { timeout(ATTEMPT, self.swap(broker, end, entry, is_first)).await };
-            match broker.runtime.block_on(attempt).map_err(failed).flatten() {
+            match broker.runtime.block_on(self.swap(broker, end, entry, is_first)) {
                 Err(_) if start.elapsed() < PATIENCE => std::thread::sleep(PAUSE),
                 outcome => break outcome?,
             }
             is_first = false;
         };
         let Some(number) = number else { return Ok(false) };
-        end.move_to(number, entry);
-        end.offered = Some(offered);
+        (end.number, end.tag) = (number, entry.last_chunk().copied());
+        (end.stored, end.offered) = (None, Some(offered));
         Ok(true)
     }
 
@@ -190,10 +202,10 @@ impl SharedLog {
     async fn sequel(&self, end: &End, offered: &[u8]) -> Result<Sequel, Error> {
         let (mut last, mut next) = (end.number, None);
         while next.is_none()
-            && let Some(stored) = stored_message(&self.stream, last + 1).await?
+            && let Some((_, message)) = self.read(last + 1).await?
         {
             last += 1;
-            next = match entry_at(last, &stored.payload) {
+            next = match entry_at(last, &message) {
                 // It may be an earlier attempt, whose reply was lost.
                 Some(entry) if entry == offered => Some(Sequel::Own(last)),
                 Some(HALT) => Some(Sequel::Rival),
@@ -218,7 +230,8 @@ impl SharedLog {
         }
         let message = Bytes::from([&(last + 1).to_be_bytes(), entry].concat());
         let sent = broker.jetstream.publish_with_headers(self.subject.clone(), headers, message);
-        match sent.await.map_err(failed)?.await {
+        let reply = async { Ok::<_, Error>(sent.await.map_err(failed)?.await) };
+        match timeout(REQUEST, reply).await.map_err(failed)?? {
             Ok(stored) => Ok(stored.sequence == last + 1),
             Err(error) if error.kind() == PublishErrorKind::WrongLastSequence => Ok(false),
             Err(error) => Err(failed(error)),

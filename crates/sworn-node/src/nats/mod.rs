@@ -20,6 +20,7 @@ use percent_encoding::percent_decode_str;
 use tokio::runtime::Runtime;
 
 pub(crate) use self::cursor::Cursor;
+pub(crate) use self::place::Place;
 pub use self::sink::Sink;
 pub use self::source::{Parcel, Source};
 

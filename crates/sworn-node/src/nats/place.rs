@@ -7,7 +7,7 @@ use std::fmt;
 pub(crate) struct Place {
     pub(crate) number: u64,
     /// When JetStream stored it, in nanoseconds since 1970.
-    pub(super) time: i128,
+    pub(crate) time: i128,
 }
 
 /// What a JetStream stream holds now.
