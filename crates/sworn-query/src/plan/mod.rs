@@ -237,12 +237,18 @@ impl Plan {
     /// The IDs of the columns by which rows must be arranged for nodes to close: those that
     /// filter, group or have their distinct values counted.
     pub fn deciding_columns(&self) -> Vec<usize> {
-        let mut columns = Vec::new();
+        let mut columns = self.filtered_columns();
         let mut add = |id, _| columns.push(id);
-        self.filter.visit_inputs(&mut add);
         let keys = self.grouping.iter().flat_map(|grouping| &grouping.keys);
         let counted = self.aggregates().iter().filter(|a| a.distinct).map(|a| &a.argument);
         keys.chain(counted).for_each(|expr| expr.visit_inputs(&mut add));
+        self.tidy(columns)
+    }
+
+    /// The IDs of the columns that the filter reads.
+    pub fn filtered_columns(&self) -> Vec<usize> {
+        let mut columns = Vec::new();
+        self.filter.visit_inputs(&mut |id, _| columns.push(id));
         self.tidy(columns)
     }
 

@@ -46,6 +46,10 @@ EXPLAIN SELECT sum(qty) FROM s WHERE item = 'tea'
 --> trees | used | rows_skipped | rows_summarised | rows_opened | why_opened
 --> blocks | 3 | 0 | 0 | 6 | no index on item
 
+EXPLAIN SELECT item, count(*) FROM s WHERE qty > 1 GROUP BY item
+--> trees | used | rows_skipped | rows_summarised | rows_opened | why_opened
+--> blocks | 3 | 0 | 0 | 6 | no index on qty
+
 SELECT window_start, window_end, sum(qty) FROM HOP(s, _seq, 2, 3) GROUP BY 1, 2
 --> window_start | window_end | sum
 --> -1 | 2 | 3
