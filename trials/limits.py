@@ -152,7 +152,7 @@ LIMITS = [
           servers.slow_body, MINUTE, waits=True),
     Limit("servers: a client that takes no bytes, 60 seconds", [55], [70], "cut off",
           servers.slow_reader, MINUTE, waits=True),
-    Limit("producers: values in a write, 32 million", [32 * 10**6], [34 * 10**6, 10**9],
+    Limit("producers: values in a write, 2^25", [33 * 10**6], [34 * 10**6, 10**9],
           "413 .*values", servers.cells, Caps(1024, 20)),
     Limit("quality: max_queries, as set", [5], [6], "403 .*max_queries",
           quota("max_queries", lambda _, user: request("POST /v1/query", SELECT, user))),

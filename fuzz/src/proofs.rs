@@ -30,8 +30,10 @@ enum Lie {
 
 const LIES: [Lie; 5] = [Lie::Envelope, Lie::Bodies, Lie::Opening, Lie::Steps, Lie::Request];
 
+type Proved = (Vec<u8>, Outcome);
+
 /// For each sample and question, the honest proof and its outcome.
-static HONEST: LazyLock<Vec<Vec<(Vec<u8>, Outcome)>>> = LazyLock::new(|| {
+static HONEST: LazyLock<Vec<Vec<Proved>>> = LazyLock::new(|| {
     let answers = |Sample { stream, .. }: &Sample| {
         let proofs = QUESTIONS.iter().map(|question| (stream.prove(question).unwrap(), question));
         proofs.map(|(proof, question)| (proof.clone(), stream.verify(&proof, question))).collect()
