@@ -7,6 +7,7 @@ use std::time::Duration;
 
 use super::web::{Origin, Visitor};
 use super::{BY_GENDER, Site, TASKS};
+use crate::nats::{Brokers, Nodes};
 use crate::scene::{Scene, Server, eventually, own_address};
 
 /// Starts a relay that loses, repeats and delays a tenth each of the datagrams in both ways.
@@ -192,6 +193,38 @@ fn another_party_can_be_the_controller_and_an_aggregator_can_stand_alone() {
     scene.comes_to(BY_GENDER, &figures);
     scene.comes_to("SELECT max(mean) FROM shop_campaigns", "2");
     scene.query(BY_GENDER, "--data ctl").fails(2, "no stream");
+}
+
+#[test]
+fn an_aggregator_writes_through_any_node_of_a_cluster_whose_leader_dies() {
+    let (scene, origin, address) = (Scene::new(), Origin::echo(), own_address());
+    let admin = scene.sql("CREATE USER admin SUPERUSER").ok().out;
+    let Some(brokers) = Brokers::start(&scene, 1, "") else { return };
+    let mut nodes = Nodes::start(&scene, &brokers);
+    let (second, third) = (nodes.url(1), nodes.url(2));
+    let flags = format!("--server {second} --token {admin}");
+    let file = format!("aggregator = '{address}'\n{TASKS}");
+    scene.apply(&file, &flags).ok();
+    let _aggregator = scene.start(&format!(
+        "aggregator --listen {address} --app shop --controller {third} --device-token {} {flags}",
+        scene.enrol(&format!("--role aggregator {flags}")),
+    ));
+    let edge = scene.start(&format!(
+        "edge --app shop --origin {} --server {third} --token {}",
+        origin.url,
+        scene.enrol(&flags)
+    ));
+    let (_, figures) = under_load(&[&edge], || {
+        let has_begun = "SELECT count(*) > 3 FROM shop_campaigns";
+        assert!(eventually(|| scene.query(has_begun, "--data pub").out.contains("true")));
+        nodes.servers[0] = None;
+        nodes.leader();
+        scene.apply(&file.replace("AS items", "AS items, avg(basket) AS mean"), &flags).ok();
+        edge.reaches("edge_version", 2);
+        nodes.restart(&scene, 0).wait_for_log("following the node");
+    });
+    scene.comes_to(BY_GENDER, &figures);
+    scene.comes_to("SELECT max(mean) FROM shop_campaigns", "2");
 }
 
 #[test]

@@ -10,7 +10,7 @@ use serde_json::{Value, json};
 use crate::scene::{Scene, Server, eventually, own_address, skip};
 
 /// One server, or a cluster.
-pub(super) struct Brokers {
+pub(crate) struct Brokers {
     hosts: Vec<String>,
     /// `None` for one that was killed.
     pub(super) servers: Vec<Option<Server>>,
@@ -29,7 +29,7 @@ pub(super) struct Message {
 
 impl Brokers {
     /// Starts `count` servers, whose files also say `more`. `None` if the test must be skipped.
-    pub(super) fn start(scene: &Scene, count: usize, more: &str) -> Option<Self> {
+    pub(crate) fn start(scene: &Scene, count: usize, more: &str) -> Option<Self> {
         if Command::new("nats-server").arg("--version").output().is_err() {
             skip("there is no nats-server on the path");
             return None;

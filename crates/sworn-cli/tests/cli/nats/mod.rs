@@ -8,7 +8,8 @@ mod nodes;
 mod sink;
 mod source;
 
-use self::brokers::Brokers;
+pub(crate) use self::brokers::Brokers;
+pub(crate) use self::nodes::Nodes;
 use crate::scene::{Run, Scene};
 
 const TOTALS: &str = "SELECT count(*), count(DISTINCT total), sum(total) FROM sales";

@@ -12,17 +12,17 @@ use crate::scene::{Scene, Server, eventually, own_address};
 /// The first is the one that the others were made from.
 pub(super) const DIRECTORIES: [&str; 3] = ["pub", "second", "third"];
 
-pub(super) struct Nodes {
+pub(crate) struct Nodes {
     addresses: Vec<String>,
     flags: String,
     pub(super) key: String,
     /// `None` for one that was killed.
-    pub(super) servers: Vec<Option<Server>>,
+    pub(crate) servers: Vec<Option<Server>>,
 }
 
 impl Nodes {
     /// Makes three nodes of `pub`, and starts them. The first leads.
-    pub(super) fn start(scene: &Scene, brokers: &Brokers) -> Self {
+    pub(crate) fn start(scene: &Scene, brokers: &Brokers) -> Self {
         let addresses = Vec::from(DIRECTORIES.map(|_| own_address()));
         let urls = String::from_iter(addresses.iter().map(|it| format!(" --url http://{it}")));
         for dir in &DIRECTORIES[1..] {
@@ -36,14 +36,14 @@ impl Nodes {
     }
 
     /// Kills a node, if it runs, and starts it.
-    pub(super) fn restart(&mut self, scene: &Scene, place: usize) -> &Server {
+    pub(crate) fn restart(&mut self, scene: &Scene, place: usize) -> &Server {
         self.servers[place] = None;
         let (dir, address) = (DIRECTORIES[place], &self.addresses[place]);
         let words = format!("serve --data {dir} --listen {address} {}", self.flags);
         self.servers[place].insert(scene.start(&words))
     }
 
-    pub(super) fn url(&self, place: usize) -> String {
+    pub(crate) fn url(&self, place: usize) -> String {
         format!("http://{}", self.addresses[place])
     }
 
@@ -57,7 +57,7 @@ impl Nodes {
     }
 
     /// Waits for there to be just one node that says it leads.
-    pub(super) fn leader(&self) -> usize {
+    pub(crate) fn leader(&self) -> usize {
         let leads = |place: &usize| {
             let log = self.servers[*place].as_ref().map(Server::log).unwrap_or_default();
             log.rfind("publisher listening") > log.rfind("no longer leads")
