@@ -12,8 +12,10 @@ use super::log::SharedLog;
 use crate::hold;
 use crate::nats::{Broker, Error, failed};
 
-/// A follower speaks for this long after it last read the log, and is counted on for as long
-/// after it last spoke.
+/// A follower speaks for this long after it last read the log. It may be unable to read for as
+/// long as NATS takes to elect its metadata leader, and still has the key to what it will find.
+const ABSENCE: Duration = Duration::from_secs(30);
+/// A follower is counted on for this long after it last spoke.
 const COMPANY: Duration = Duration::from_secs(5);
 /// How long a write that cannot be refused waits for the followers.
 const PATIENCE: Duration = Duration::from_secs(60);
@@ -81,7 +83,8 @@ impl Drop for Progress {
 
 impl Said {
     fn position(&self) -> Option<u64> {
-        (self.is_busy || is_recent(self.read)).then_some(self.position)
+        let has_read = self.read.is_some_and(|time| time.elapsed() < ABSENCE);
+        (self.is_busy || has_read).then_some(self.position)
     }
 }
 
@@ -124,7 +127,7 @@ impl Followers {
     /// has its key, and only until it drops what that node has yet to read.
     pub(super) fn admit(&self, most_bytes: u64) -> Result<(), sworn_store::Error> {
         match &*hold(&self.heard) {
-            heard if !is_recent(heard.last) => Err("no other node is following"),
+            heard if !heard.is_recent() => Err("no other node is following"),
             heard if heard.lag() > most_bytes => Err("the other nodes are too far behind"),
             _ => Ok(()),
         }
@@ -134,7 +137,7 @@ impl Followers {
     /// Gives those that are far behind time to catch up, before a write that must go in anyway.
     pub(super) fn await_room(&self, most_bytes: u64) {
         let (start, mut heard) = (Instant::now(), hold(&self.heard));
-        while is_recent(heard.last) && heard.lag() > most_bytes && start.elapsed() < PATIENCE {
+        while heard.is_recent() && heard.lag() > most_bytes && start.elapsed() < PATIENCE {
             heard = self
                 .has_news
                 .wait_timeout(heard, BEAT_PERIOD)
@@ -145,11 +148,11 @@ impl Followers {
 }
 
 impl Heard {
+    fn is_recent(&self) -> bool {
+        self.last.is_some_and(|time| time.elapsed() < COMPANY)
+    }
+
     fn lag(&self) -> u64 {
         self.unshared.iter().map(|(_, bytes)| bytes).sum()
     }
-}
-
-fn is_recent(time: Option<Instant>) -> bool {
-    time.is_some_and(|time| time.elapsed() < COMPANY)
 }

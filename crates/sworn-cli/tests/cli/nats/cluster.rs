@@ -196,6 +196,30 @@ fn only_a_leader_writes_and_it_vouches_only_while_the_log_takes_its_word() {
 }
 
 #[test]
+fn rows_go_on_while_the_followers_run_and_for_a_time_cannot_read_the_log() {
+    let (scene, token) = Scene::live("");
+    let user = "no_auth_user: node\n\
+        authorization { users: [{ user: node, password: p, permissions: { publish: { deny: none } } }] }";
+    let Some(brokers) = Brokers::start(&scene, 1, user) else { return };
+    let (mut nodes, file) = (Nodes::start(&scene, &brokers), scene.path("nats-0.conf"));
+    let usual = std::fs::read_to_string(&file).unwrap();
+    let deny = |subject: &str| {
+        std::fs::write(&file, usual.replace("deny: none", &format!("deny: {subject:?}"))).unwrap();
+        brokers.servers[0].as_ref().unwrap().signal(Signal::HUP);
+    };
+    // This is how it looks while the servers have no leader of their own, though the log has one.
+    deny("$JS.API.CONSUMER.>");
+    (1..3).for_each(|place| nodes.servers[place].as_ref().unwrap().wait_for_log("trying again"));
+    std::thread::sleep(Duration::from_secs(10));
+    nodes.producer(0, &token).patience(Duration::ZERO).send("sales", &at(0..3)).unwrap();
+    assert!(membership(&scene, "second").position < membership(&scene, "pub").position);
+
+    nodes.servers[0] = None;
+    deny("none");
+    assert_eq!(scene.query(COUNT, &nodes.at(nodes.leader(), &token)).rows(), "3");
+}
+
+#[test]
 fn a_node_that_missed_writes_which_the_log_dropped_stops_and_never_leads() {
     let (scene, token) = Scene::live("");
     let Some(brokers) = Brokers::start(&scene, 1, "") else { return };
