@@ -6,7 +6,7 @@ use async_nats::jetstream::consumer::DeliverPolicy;
 use axum::body::Bytes;
 use sworn_store::{Membership, Replica};
 
-use super::log::{End, Fate, SharedLog, entry_at};
+use super::log::{End, Fate, MAX_STRAYS, SharedLog, entry_at};
 use super::progress::Progress;
 use super::record::{HALT, Record, WritePart};
 use super::relay::Relay;
@@ -16,8 +16,8 @@ use crate::nats::{self, Broker, Cursor, Place, failed};
 
 /// Longer than the time between two beats, so that a request seldom ends just as one comes.
 const WAIT: Duration = Duration::from_millis(400);
-/// Each former leader can leave one entry under its old key. More are another history.
-const MAX_STRAYS: u32 = 8;
+/// Each cursor reads a replica of JetStream's choice, and another may have what one lacks.
+const MAX_DEAD_ENDS: u32 = 20;
 
 pub(super) struct Following<'a> {
     replica: Replica<'a>,
@@ -29,6 +29,8 @@ pub(super) struct Following<'a> {
     read: u64,
     /// How many entries in a row have been under another key.
     strays: u32,
+    /// How many cursors in a row have come to too many of those.
+    dead_ends: u32,
     /// There is none after a failure.
     cursor: Option<Cursor>,
     /// The parts so far of a write that has more, and how many they are.
@@ -55,6 +57,7 @@ impl<'a> Following<'a> {
             address,
             read: membership.position,
             strays: 0,
+            dead_ends: 0,
             end: End::new(membership),
             cursor: None,
             unfinished: Default::default(),
@@ -147,7 +150,8 @@ impl<'a> Following<'a> {
 
     fn take(&mut self, messages: Vec<(Place, Bytes)>) -> Result<(), Error> {
         let mut writes = Vec::new();
-        let outcome = messages.into_iter().try_for_each(|(place, message)| {
+        let outcome = messages.into_iter().try_for_each(|given| {
+            let (place, message) = self.broker.run(self.log.confirm(&self.end, given))?;
             self.read = place.number;
             let entry = entry_at(place.number, &message);
             entry.map_or(Ok(()), |entry| self.take_entry(place, entry, &mut writes))
@@ -173,12 +177,9 @@ impl<'a> Following<'a> {
             return Err(Error::Halted(number));
         }
         let Ok(mut record) = Record::open(entry, &self.end.membership.key) else {
-            self.check_none_missed(number)?;
-            self.strays += 1;
-            let position = self.end.membership.position;
-            return if self.strays > MAX_STRAYS { Err(Error::Ahead(position)) } else { Ok(()) };
+            return self.pass_stray(number);
         };
-        self.strays = 0;
+        (self.strays, self.dead_ends) = (0, 0);
         let continues = self.heard.1.as_ref() == Some(&record.leader);
         let is_in_turn =
             |part: &WritePart| part.number == 0 || continues && part.number == self.unfinished.1;
@@ -202,6 +203,19 @@ impl<'a> Following<'a> {
         }
         self.heard.1 = Some(record.leader);
         Ok(())
+    }
+
+    fn pass_stray(&mut self, number: u64) -> Result<(), Error> {
+        self.check_none_missed(number)?;
+        self.strays += 1;
+        if self.strays <= MAX_STRAYS {
+            return Ok(());
+        }
+        self.dead_ends += 1;
+        Err(match self.dead_ends > MAX_DEAD_ENDS {
+            true => Error::Ahead(self.end.membership.position),
+            false => failed(format!("nothing follows from entry {}", self.end.number)).into(),
+        })
     }
 
     /// If this node has missed nothing, the entry that makes no sense to it is that of a former

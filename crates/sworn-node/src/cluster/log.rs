@@ -8,6 +8,9 @@
 //!
 //! Servers that lose power also lose their newest entries, and others then take those numbers. So
 //! after any failure or delay, a writer reads back that the entry it followed is still there.
+//!
+//! A 2.9 server that led until it was paused then stores the entries that it was sent meanwhile, in
+//! place of the next few of the log's. They show as one that is late, and then some that are void.
 
 use std::time::{Duration, Instant, SystemTime};
 
@@ -30,6 +33,8 @@ const MAX_ENTRY_BYTES: usize = 512 << 10;
 const REQUEST: Duration = Duration::from_secs(1);
 const PATIENCE: Duration = Duration::from_secs(10);
 const PAUSE: Duration = Duration::from_millis(50);
+/// Each former leader can leave one entry under its old key. More are another history.
+pub(super) const MAX_STRAYS: u32 = 8;
 
 pub(super) struct SharedLog {
     pub(super) stream: Stream,
@@ -60,7 +65,7 @@ pub(super) enum Fate {
 
 /// What follows an entry in the log.
 enum Sequel {
-    /// The entry that was offered, at this number.
+    /// The entry that was offered, at this number, and no other.
     Own(u64),
     Rival,
     /// Nothing that counts, up to this number.
@@ -77,6 +82,11 @@ impl End {
     pub(super) fn move_to(&mut self, Place { number, time }: Place, entry: &[u8]) {
         (self.number, self.tag) = (number, entry.last_chunk().copied());
         (self.stored, self.offered) = (Some(time), None);
+    }
+
+    /// Whether it is too soon for the servers to have chosen another leader before `next`.
+    fn is_just_before(&self, next: Place) -> bool {
+        self.stored.is_some_and(|time| next.time - time < (LEASE / 2).as_nanos() as i128)
     }
 
     /// Whether it is too soon for the servers to have restarted and another node to have led.
@@ -145,6 +155,18 @@ impl SharedLog {
         Ok(stored.map(|it| (Place { number, time: it.time.unix_timestamp_nanos() }, it.payload)))
     }
 
+    /// A message after `end` that some replica gave or, if that is in doubt, the leading one's.
+    pub(super) async fn confirm(
+        &self,
+        end: &End,
+        (place, message): (Place, Bytes),
+    ) -> Result<(Place, Bytes), Error> {
+        if end.is_just_before(place) && entry_at(place.number, &message).is_some() {
+            return Ok((place, message));
+        }
+        self.read(place.number).await?.ok_or_else(|| lacks(place.number))
+    }
+
     /// Adds `entry` and moves `end` to it, if only void ones have come after that. Says whether it
     /// did. After an error, that is not known.
     pub(super) fn append(
@@ -200,25 +222,26 @@ impl SharedLog {
     }
 
     async fn sequel(&self, end: &End, offered: &[u8]) -> Result<Sequel, Error> {
-        let (mut last, mut next) = (end.number, None);
-        while next.is_none()
-            && let Some((_, message)) = self.read(last + 1).await?
-        {
+        let (mut last, mut own, mut strays) = (end.number, None, 0);
+        while let Some((_, message)) = self.read(last + 1).await? {
             last += 1;
-            next = match entry_at(last, &message) {
+            match entry_at(last, &message) {
+                None => {}
                 // It may be an earlier attempt, whose reply was lost.
-                Some(entry) if entry == offered => Some(Sequel::Own(last)),
-                Some(HALT) => Some(Sequel::Rival),
-                Some(entry) => Record::open(entry, &end.membership.key).ok().map(|_| Sequel::Rival),
-                None => None,
-            };
+                Some(entry) if own.is_none() && entry == offered => own = Some(last),
+                Some(HALT) => return Ok(Sequel::Rival),
+                // Another node has gone on, and perhaps from what other replicas have in that place.
+                Some(_) if own.is_some() || strays == MAX_STRAYS => return Ok(Sequel::Rival),
+                Some(entry) if Record::open(entry, &end.membership.key).is_ok() => {
+                    return Ok(Sequel::Rival);
+                }
+                Some(_) => strays += 1,
+            }
         }
         match self.fate(end).await? {
             Fate::Replaced => Ok(Sequel::Rival),
-            Fate::Absent if end.number > 0 => {
-                Err(failed(format!("the log lacks entry {}", end.number)))
-            }
-            _ => Ok(next.unwrap_or(Sequel::Void(last))),
+            Fate::Absent if end.number > 0 => Err(lacks(end.number)),
+            _ => Ok(own.map_or(Sequel::Void(last), Sequel::Own)),
         }
     }
 
@@ -242,4 +265,8 @@ impl SharedLog {
 /// The entry in the message that is stored at `number`, if that is its own.
 pub(super) fn entry_at(number: u64, message: &[u8]) -> Option<&[u8]> {
     message.strip_prefix(&number.to_be_bytes())
+}
+
+fn lacks(number: u64) -> Error {
+    failed(format!("the log lacks entry {number}"))
 }
