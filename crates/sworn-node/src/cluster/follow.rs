@@ -6,7 +6,7 @@ use async_nats::jetstream::consumer::DeliverPolicy;
 use axum::body::Bytes;
 use sworn_store::{Membership, Replica};
 
-use super::log::{End, Fate, MAX_STRAYS, SharedLog, entry_at};
+use super::log::{End, Fate, MAX_STRAYS, SharedLog, entry_at, lacks};
 use super::progress::Progress;
 use super::record::{HALT, Record, WritePart};
 use super::relay::Relay;
@@ -149,11 +149,15 @@ impl<'a> Following<'a> {
     }
 
     fn take(&mut self, messages: Vec<(Place, Bytes)>) -> Result<(), Error> {
-        let mut writes = Vec::new();
+        let (mut writes, before) = (Vec::new(), self.end.number);
         let outcome = messages.into_iter().try_for_each(|given| {
-            let (place, message) = self.broker.run(self.log.confirm(&self.end, given))?;
-            self.read = place.number;
-            let entry = entry_at(place.number, &message);
+            let number = given.0.number;
+            let Some((place, message)) = self.broker.run(self.log.confirm(&self.end, given))?
+            else {
+                return self.check_none_missed(number).and(Err(lacks(number).into()));
+            };
+            self.read = number;
+            let entry = entry_at(number, &message);
             entry.map_or(Ok(()), |entry| self.take_entry(place, entry, &mut writes))
         });
         if !writes.is_empty() {
@@ -161,7 +165,9 @@ impl<'a> Following<'a> {
             self.replica.repeat(&writes, &self.end.membership)?;
         }
         self.heard.0 = Instant::now();
-        self.progress.note(self.end.membership.position);
+        if self.end.number != before {
+            self.progress.note(self.end.membership.position);
+        }
         outcome
     }
 

@@ -43,6 +43,9 @@ pub(super) struct SharedLog {
     pub(super) progress_subject: String,
 }
 
+/// One replica's copy of a message.
+type Stored = (Place, Bytes);
+
 /// The last entry that counts which a node knows, and its directory as of that.
 pub(super) struct End {
     pub(super) number: u64,
@@ -149,22 +152,19 @@ impl SharedLog {
         Ok(if end.number == 0 || is_same { Fate::Kept } else { Fate::Replaced })
     }
 
-    pub(super) async fn read(&self, number: u64) -> Result<Option<(Place, Bytes)>, Error> {
+    pub(super) async fn read(&self, number: u64) -> Result<Option<Stored>, Error> {
         let stored =
             timeout(REQUEST, stored_message(&self.stream, number)).await.map_err(failed)??;
         Ok(stored.map(|it| (Place { number, time: it.time.unix_timestamp_nanos() }, it.payload)))
     }
 
-    /// A message after `end` that some replica gave or, if that is in doubt, the leading one's.
-    pub(super) async fn confirm(
-        &self,
-        end: &End,
-        (place, message): (Place, Bytes),
-    ) -> Result<(Place, Bytes), Error> {
-        if end.is_just_before(place) && entry_at(place.number, &message).is_some() {
-            return Ok((place, message));
+    /// Checks a message after `end` that some replica gave, if it is in doubt, against the leading
+    /// one's. There is none if that has none.
+    pub(super) async fn confirm(&self, end: &End, given: Stored) -> Result<Option<Stored>, Error> {
+        if end.is_just_before(given.0) && !is_void(&given) {
+            return Ok(Some(given));
         }
-        self.read(place.number).await?.ok_or_else(|| lacks(place.number))
+        Ok(self.read(given.0.number).await?.map(|leading| likelier(leading, given)))
     }
 
     /// Adds `entry` and moves `end` to it, if only void ones have come after that. Says whether it
@@ -267,6 +267,35 @@ pub(super) fn entry_at(number: u64, message: &[u8]) -> Option<&[u8]> {
     message.strip_prefix(&number.to_be_bytes())
 }
 
-fn lacks(number: u64) -> Error {
+fn is_void((place, message): &Stored) -> bool {
+    entry_at(place.number, message).is_none()
+}
+
+/// The server that was paused may lead again, but it stamped its own entries only as it resumed.
+fn likelier(leading: Stored, given: Stored) -> Stored {
+    let rank = |copy: &Stored| (is_void(copy), copy.0.time);
+    if given.1 != leading.1 && rank(&given) < rank(&leading) { given } else { leading }
+}
+
+pub(super) fn lacks(number: u64) -> Error {
     failed(format!("the log lacks entry {number}"))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_entry_that_was_stored_first_counts_whichever_replica_leads() {
+        let copy = |time, expected: u64, entry: &[u8]| {
+            (Place { number: 7, time }, Bytes::from([&expected.to_be_bytes(), entry].concat()))
+        };
+        let sound = copy(50, 7, b"beat");
+        for other in [copy(90, 7, b"write"), copy(90, 6, b"write"), copy(10, 6, b"write")] {
+            assert_eq!(likelier(sound.clone(), other.clone()).1, sound.1);
+            assert_eq!(likelier(other, sound.clone()).1, sound.1);
+        }
+        // It is the leading replica that is asked later whether the entry is still there.
+        assert_eq!(likelier(copy(90, 7, b"beat"), sound).0.time, 90);
+    }
 }

@@ -47,6 +47,13 @@ impl Part {
         let mut membership = store.membership()?.ok_or_else(not_in)?;
         let relay = Relay::start(listener)?;
         let broker = insist(|| Broker::connect(&self.access))?;
+        let server = broker.client.server_info();
+        if server.cluster.is_some() && !broker.client.is_server_compatible(2, 10, 0) {
+            tracing::warn!(
+                "the replicas of nats-server {:?} can differ after one is paused; use 2.10.27 or later",
+                server.version
+            );
+        }
         let log = insist(|| SharedLog::open(&broker, &membership))?;
         let replica = Replica::new(lock)?;
         if std::mem::take(&mut membership.founds) {
