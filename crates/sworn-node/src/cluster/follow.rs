@@ -3,7 +3,6 @@
 use std::time::{Duration, Instant};
 
 use async_nats::jetstream::consumer::DeliverPolicy;
-use axum::body::Bytes;
 use sworn_store::{Membership, Replica};
 
 use super::log::{End, Fate, MAX_STRAYS, SharedLog, entry_at, lacks};
@@ -12,7 +11,7 @@ use super::record::{HALT, Record, WritePart};
 use super::relay::Relay;
 use super::{LEASE, Trouble};
 use crate::Error;
-use crate::nats::{self, Broker, Cursor, Place, failed};
+use crate::nats::{self, Broker, Cursor, Place, Stored, failed};
 
 /// Longer than the time between two beats, so that a request seldom ends just as one comes.
 const WAIT: Duration = Duration::from_millis(400);
@@ -148,7 +147,7 @@ impl<'a> Following<'a> {
         Ok(())
     }
 
-    fn take(&mut self, messages: Vec<(Place, Bytes)>) -> Result<(), Error> {
+    fn take(&mut self, messages: Vec<Stored>) -> Result<(), Error> {
         let (mut writes, before) = (Vec::new(), self.end.number);
         let outcome = messages.into_iter().try_for_each(|given| {
             let number = given.0.number;

@@ -24,7 +24,7 @@ use tokio::time::timeout;
 
 use super::LEASE;
 use super::record::{HALT, Record};
-use crate::nats::{Broker, Error, Place, failed, stored_message};
+use crate::nats::{Broker, Error, Place, Stored, failed, stored_message};
 
 /// What a new log keeps. Its operator can change that.
 const KEPT_BYTES: i64 = 1 << 30;
@@ -42,9 +42,6 @@ pub(super) struct SharedLog {
     /// Where followers say how far they have got. JetStream keeps none of that.
     pub(super) progress_subject: String,
 }
-
-/// One replica's copy of a message.
-type Stored = (Place, Bytes);
 
 /// The last entry that counts which a node knows, and its directory as of that.
 pub(super) struct End {

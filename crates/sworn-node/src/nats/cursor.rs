@@ -7,11 +7,10 @@ use std::time::Duration;
 
 use async_nats::jetstream::consumer::{AckPolicy, DeliverPolicy, PullConsumer, pull};
 use async_nats::jetstream::stream::Stream;
-use axum::body::Bytes;
 use futures_util::StreamExt;
 use tokio::time::timeout;
 
-use super::place::Place;
+use super::place::{Place, Stored};
 use super::{Broker, Error, failed};
 
 const BATCH_MESSAGES: usize = 8192;
@@ -53,7 +52,7 @@ impl Cursor {
         &mut self,
         broker: &Broker,
         wait: Option<Duration>,
-    ) -> Result<Vec<(Place, Bytes)>, Error> {
+    ) -> Result<Vec<Stored>, Error> {
         let most_bytes = BATCH_BYTES.max(2 * broker.client.server_info().max_payload);
         let ready = self.consumer.fetch().max_messages(BATCH_MESSAGES).max_bytes(most_bytes);
         let ready = ready.messages().await.map_err(failed)?;
@@ -81,7 +80,7 @@ impl Cursor {
         &mut self,
         mut batch: pull::Batch,
         patience: Duration,
-    ) -> Result<Option<Vec<(Place, Bytes)>>, Error> {
+    ) -> Result<Option<Vec<Stored>>, Error> {
         let mut messages = Vec::new();
         loop {
             let message = match timeout(patience, batch.next()).await {

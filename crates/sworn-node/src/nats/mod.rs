@@ -20,7 +20,7 @@ use percent_encoding::percent_decode_str;
 use tokio::runtime::Runtime;
 
 pub(crate) use self::cursor::Cursor;
-pub(crate) use self::place::Place;
+pub(crate) use self::place::{Place, Stored};
 pub use self::sink::Sink;
 pub use self::source::{Parcel, Source};
 

@@ -2,6 +2,8 @@
 
 use std::fmt;
 
+use axum::body::Bytes;
+
 /// The last message that was read. Its time tells it from another that took its number.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) struct Place {
@@ -9,6 +11,9 @@ pub(crate) struct Place {
     /// When JetStream stored it, in nanoseconds since 1970.
     pub(crate) time: i128,
 }
+
+/// One replica's copy of a message.
+pub(crate) type Stored = (Place, Bytes);
 
 /// What a JetStream stream holds now.
 #[derive(Clone, Copy, Debug)]

@@ -9,7 +9,7 @@ use async_nats::jetstream::consumer::DeliverPolicy;
 use async_nats::jetstream::stream::{RetentionPolicy, Stream};
 use axum::body::Bytes;
 
-use super::place::{Holding, Place, Resumption};
+use super::place::{Holding, Place, Resumption, Stored};
 use super::{Broker, Cursor, Error, Subject, Warn, failed, stored_message};
 
 /// How long one request waits for a message.
@@ -23,7 +23,7 @@ pub struct Source {
     warn: Warn,
     reading: Reading,
     /// Received, and not yet given out.
-    backlog: VecDeque<(Place, Bytes)>,
+    backlog: VecDeque<Stored>,
 }
 
 /// Messages that follow one another.
@@ -134,7 +134,7 @@ impl Reading {
         &mut self,
         broker: &Broker,
         warn: &Warn,
-    ) -> Result<Option<Vec<(Place, Bytes)>>, Error> {
+    ) -> Result<Option<Vec<Stored>>, Error> {
         let mut cursor = match self.cursor.take() {
             Some(cursor) => cursor,
             None => self.start(warn).await?,

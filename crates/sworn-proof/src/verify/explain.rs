@@ -53,8 +53,9 @@ fn rows(touches: &[&Touch], plan: &Plan, state: &State, label: &str) -> Vec<Vec<
 fn why_opened(plan: &Plan, state: &State) -> String {
     let is_unordered = |id: &usize| ![SEQ, state.schema.time()].contains(id);
     // A cover is sorted by one column, so one by a group's key cannot serve a filter on another.
-    let is_filtered = plan.filtered_columns().iter().any(is_unordered);
-    let mut unindexed = if is_filtered { plan.filtered_columns() } else { plan.deciding_columns() };
+    let filtered = plan.filtered_columns();
+    let mut unindexed =
+        if filtered.iter().any(is_unordered) { filtered } else { plan.deciding_columns() };
     unindexed.retain(|id| is_unordered(id) && !state.layout.index.contains(id));
     match (plan.takes_summaries(), unindexed.is_empty()) {
         (true, true) => "no summary fits one group and one side of the filter".into(),
