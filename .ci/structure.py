@@ -16,8 +16,6 @@ REST = ["store", "files", "client", "server", "cluster", "edge", "gateway", "con
 ORDER = [f"sworn-{name}" for name in [*PURE, *REST, "cli"]]
 # Libraries that exist to do I/O, start threads or draw on the system's randomness.
 IMPURE = {"axum", "getrandom", "hyper", "rayon", "rusqlite", "rustix", "tempfile", "tokio", "ureq"}
-# Its modules still form circles.
-TANGLED = {"sworn-files"}
 
 
 def dependency_faults(crate: Path) -> Iterator[str]:
@@ -65,8 +63,7 @@ def circle_faults(crate: Path) -> Iterator[str]:
     try:
         TopologicalSorter(uses).prepare()
     except CycleError as error:
-        if crate.name not in TANGLED:
-            yield "its modules use each other: " + " -> ".join(reversed(error.args[1]))
+        yield "its modules use each other: " + " -> ".join(reversed(error.args[1]))
 
 
 def main() -> int:

@@ -8,8 +8,9 @@ use crate::error::{Error, Problem};
 use crate::framing::{Framing, value_end};
 use crate::input::{Input, Known, Place};
 use crate::json;
+use crate::limits::MAX_RECORD_BYTES;
 use crate::reading::{HeaderLines, Reading};
-use crate::record::{Decoded, Fault, MAX_RECORD_BYTES, Visitor, line_end};
+use crate::record::{Decoded, Fault, Visitor, line_end};
 use crate::rules::Rules;
 use crate::spelling::Custom;
 use crate::table::heading::Heading;
@@ -53,7 +54,7 @@ impl Text {
         let framing = match input.known {
             Known::Lines | Known::Messages { .. } => Some(Framing::Lines),
             Known::Header(_) => None,
-            _ if first.is_empty() && is_whole => return Err(Error::Empty { file: input.name() }),
+            _ if first.is_empty() && is_whole => return Err(input.bad_file(Problem::Empty)),
             Known::Nothing if is_array || first.starts_with(b"{") => Some(Framing::of_json(first)),
             Known::Nothing | Known::Sheet => None,
         };
@@ -95,7 +96,7 @@ impl Text {
     /// The layout of earlier files holds, unless this one has the stream's names only without it.
     fn of_table(input: &Input, rules: &Rules, head: &[u8], start: u64) -> Result<Self, Error> {
         let (mut usual, mut own) = (rules.reading.clone(), rules.reading.clone());
-        let is_live = matches!(input.known, Known::Header(_));
+        let is_live = input.is_headed_piece();
         own.header.take_if(|_| rules.reading.is_recalled("header"));
         own.delimiter.take_if(|_| rules.reading.is_recalled("delimiter"));
         if is_live {
@@ -120,7 +121,7 @@ impl Text {
         head: &[u8],
         start: u64,
     ) -> Result<Self, Error> {
-        let is_live = matches!(input.known, Known::Header(_));
+        let is_live = input.is_headed_piece();
         // The header was judged by the first rows of all, and any others might judge differently.
         let placed = if input.is_later_piece() { Some(HeaderLines::First) } else { reading.header };
         let line =
@@ -287,7 +288,7 @@ fn line_start(text: &[u8], number: u64) -> Option<usize> {
 /// Refuses the input called `name` if `head` starts a kind of data that cannot be read as text.
 pub(crate) fn check_supported(name: &str, head: &[u8]) -> Result<(), Error> {
     let Some((content, remedy)) = unsupported(head) else { return Ok(()) };
-    Err(Error::Unsupported { file: name.to_owned(), content, remedy })
+    Err(Problem::Unsupported { content, remedy }.of(name))
 }
 
 /// What `head` is and what to do with it, if it is of a kind that cannot be read as text.

@@ -5,12 +5,11 @@ use std::{fmt, io};
 use sworn_types::Type;
 use sworn_types::schema::MAX_NAME_BYTES;
 
-use crate::arrow::{MAX_EXPANSION, MAX_INFLATED_BYTES};
-use crate::feed::MAX_HELD_BYTES;
-use crate::printable::printable;
-use crate::record::{MAX_DEPTH, MAX_FIELDS};
-use crate::rules::{Origin, Rule};
-use crate::unpack::{FREE_BYTES, MAX_MEMBERS, MAX_PAGES_BYTES, MAX_RATIO};
+use crate::limits::{
+    FREE_BYTES, MAX_DEPTH, MAX_EXPANSION, MAX_FIELDS, MAX_HELD_BYTES, MAX_INFLATED_BYTES,
+    MAX_MEMBERS, MAX_PAGES_BYTES, MAX_RATIO,
+};
+use crate::printable::{List, Quoted, printable, shell_word};
 
 /// Why inputs cannot be read.
 #[derive(Debug, thiserror::Error)]
@@ -24,51 +23,18 @@ pub enum Error {
     SetAside(io::Error),
     #[error("{}: the file changed while it was being read; try again", printable(file))]
     Changed { file: String },
-    #[error("{}: there is no such file", printable(file))]
-    NotFound { file: String },
-    #[error("{}: this is a directory; name the files in it", printable(file))]
-    Directory { file: String },
-    #[error("{}: the input is empty", printable(file))]
-    Empty { file: String },
-    #[error("{}: this is {content}; {remedy}", printable(file))]
-    Unsupported { file: String, content: &'static str, remedy: &'static str },
     #[error("{}:{line}: {problem}", printable(file))]
     BadRow { file: String, line: u64, problem: Problem },
     #[error("{}: row {row}: {problem}", printable(file))]
     BadArrowRow { file: String, row: u64, problem: Problem },
     #[error("{}: {problem}", printable(file))]
     BadFile { file: String, problem: Problem },
-    #[error("{}: no object has a key, so there are no columns", printable(file))]
-    NoColumns { file: String },
-    #[error("{}: it has no header and only nulls, so there are no columns", printable(file))]
-    OnlyNulls { file: String },
-    #[error(
-        "{}: none of its columns is in the stream; check the header, or use another stream",
-        printable(file)
-    )]
-    NoSharedColumn { file: String },
-    #[error(
-        "{}: the time column {} is missing; the columns are {}",
-        printable(file),
-        Quoted(column),
-        List(columns)
-    )]
-    NoTimeColumn { file: String, column: String, columns: Vec<String> },
     #[error(
         "{flag} names {}, which no input has; the columns are {}",
         Quoted(column),
         List(columns)
     )]
     NoSuchColumn { flag: &'static str, column: String, columns: Vec<String> },
-    #[error(
-        "{}: column {} is in {}, and in {} in an earlier input; use two streams, or pass --type {}",
-        printable(file),
-        Quoted(column),
-        units[0],
-        units[1],
-        shell_word(&format!("{}=text", printable(column)))
-    )]
-    OtherUnit { file: String, column: String, units: [String; 2] },
     #[error("--type names {} twice", Quoted(column))]
     DeclaredTwice { column: String },
     #[error("column {} is {from} in the stream, and --type cannot make it {to}", Quoted(column))]
@@ -81,8 +47,6 @@ pub enum Error {
         Quoted(column)
     )]
     Fixed { column: String, ty: Type },
-    #[error("{}: the stored position is not one that following a file gives", printable(file))]
-    BadPosition { file: String },
     #[error(
         "{name}: it has no header, and the rotated file that had one is gone; save that header \
          line as {name}.header",
@@ -101,12 +65,38 @@ impl Error {
     }
 }
 
-/// What is wrong with a row or a header.
+/// What is wrong with an input, its header or a row.
 #[derive(Debug, thiserror::Error)]
 #[expect(missing_docs, reason = "the messages describe the variants")]
 pub enum Problem {
     #[error(transparent)]
     Misfit(Box<Misfit>),
+    #[error("there is no such file")]
+    NotFound,
+    #[error("this is a directory; name the files in it")]
+    Directory,
+    #[error("the input is empty")]
+    Empty,
+    #[error("this is {content}; {remedy}")]
+    Unsupported { content: &'static str, remedy: &'static str },
+    #[error("no object has a key, so there are no columns")]
+    NoColumns,
+    #[error("it has no header and only nulls, so there are no columns")]
+    OnlyNulls,
+    #[error("none of its columns is in the stream; check the header, or use another stream")]
+    NoSharedColumn,
+    #[error("the time column {} is missing; the columns are {}", Quoted(column), List(columns))]
+    NoTimeColumn { column: String, columns: Vec<String> },
+    #[error(
+        "column {} is in {}, and in {} in an earlier input; use two streams, or pass --type {}",
+        Quoted(column),
+        units[0],
+        units[1],
+        shell_word(&format!("{}=text", printable(column)))
+    )]
+    OtherUnit { column: String, units: [String; 2] },
+    #[error("the stored position is not one that following a file gives")]
+    BadPosition,
     #[error(
         "the row has {found} field{} and the header has {expected}; fix the row, or pass \
          --skip-bad, --header, --footer or --delimiter",
@@ -324,6 +314,11 @@ pub enum Problem {
 }
 
 impl Problem {
+    /// As the error of the whole input called `file`.
+    pub(crate) fn of(self, file: &str) -> Error {
+        Error::BadFile { file: file.to_owned(), problem: self }
+    }
+
     /// The message without its advice, which follows the last semicolon.
     pub fn cause(&self) -> String {
         let message = self.to_string();
@@ -396,7 +391,8 @@ pub struct Misfit {
     pub(crate) column: String,
     pub(crate) value: String,
     pub(crate) reason: Reason,
-    pub(crate) rule: Rule,
+    pub(crate) ty: Type,
+    pub(crate) origin: Origin,
 }
 
 /// How a value fails its column.
@@ -409,15 +405,9 @@ pub(crate) enum Reason {
     OtherUnit(&'static str),
 }
 
-impl From<Misfit> for Problem {
-    fn from(misfit: Misfit) -> Self {
-        Self::Misfit(Box::new(misfit))
-    }
-}
-
 impl fmt::Display for Misfit {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Self { column, value, reason, rule: Rule { ty, origin, .. } } = self;
+        let Self { column, value, reason, ty, origin } = self;
         write!(f, "column {}: {} ", Quoted(column), Quoted(value))?;
         match (reason, ty) {
             (Reason::OtherUnit(unit), _) => {
@@ -457,40 +447,13 @@ impl fmt::Display for Misfit {
     }
 }
 
-/// `word` as it must be typed for a shell to pass it on whole.
-pub(crate) fn shell_word(word: &str) -> String {
-    match word.chars().all(|c| c.is_alphanumeric() || "=_-.,/+:".contains(c)) && !word.is_empty() {
-        true => word.to_owned(),
-        false => format!("'{}'", word.replace('\'', r"'\''")),
-    }
-}
-
-/// Text from an input, shown quoted, escaped and cut short.
-pub(crate) struct Quoted<'a>(pub(crate) &'a str);
-
-impl fmt::Display for Quoted<'_> {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        const SHOWN: usize = 48;
-        let (text, more) = match self.0.char_indices().nth(SHOWN) {
-            Some((end, _)) => (&self.0[..end], "…"),
-            None => (self.0, ""),
-        };
-        write!(f, "\"{}{more}\"", printable(&text.replace('"', "\\\"")))
-    }
-}
-
-/// The first few of some names.
-pub(crate) struct List<'a>(pub(crate) &'a [String]);
-
-impl fmt::Display for List<'_> {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        const SHOWN: usize = 20;
-        for (index, name) in self.0.iter().take(SHOWN).enumerate() {
-            write!(f, "{}{}", if index == 0 { "" } else { ", " }, Quoted(name))?;
-        }
-        match self.0.len().saturating_sub(SHOWN) {
-            0 => Ok(()),
-            more => write!(f, " and {more} more"),
-        }
-    }
+/// What binds a column to its kind of type, and so what a user could change.
+#[derive(Clone, Copy, Debug)]
+pub(crate) enum Origin {
+    TypeFlag,
+    TimeFlag,
+    Stream,
+    FixedStream,
+    /// Most of its values are of that kind.
+    Values,
 }

@@ -2,65 +2,63 @@
 //!
 //! A [`Survey`] reads its inputs twice. The first pass looks at every value, to find the
 //! columns' types and any bad row before a single row is stored; the second makes batches.
-//! Both cut an input into chunks of whole records and parse those on all cores.
+//! Both cut an input into chunks of whole records and read those on all cores.
 //!
-//! A syntax (`table`, `json`, `access_log`, `arrow`) only finds records and hands their values,
-//! as written, to a visitor (`tally` in the first pass, `convert` in the second). `source` and
-//! `dialect` pick the syntax. `unpack` and `encoding` stand before it, and `spelling` after.
-//!
-//! A [`Feed`] cuts an input that has no end yet into pieces, each of which a survey can read.
+//! The modules stand in layers, and none uses a later layer. To add a file format, write a
+//! syntax that hands its values to a `record::Visitor`, and have `source` pick it.
 
-mod access_log;
-mod account;
-mod addresses;
-mod agreement;
-mod arrow;
-mod chunk;
-mod convert;
-mod datum;
-mod dialect;
-mod encoding;
+// 1. Limits, and what a user is told when something is wrong.
 mod error;
-mod feed;
-mod first_pass;
-mod framing;
-mod infer;
-mod input;
-mod json;
-mod memory;
-mod messages;
-mod names;
-mod number;
-mod parallel;
+mod limits;
 mod printable;
+
+// 2. One value or name: what it is, and how people write it.
+mod addresses;
+mod names;
+mod notation;
+mod value;
+
+// 3. What a user or a stream has said of the inputs.
+mod memory;
 mod reading;
-mod record;
-mod renamed;
 mod rules;
-mod scalar;
+
+// 4. Bytes, taken out of archives and encodings, and the records in them.
+mod encoding;
+mod input;
+mod parallel;
+mod record;
+mod unpack;
+
+// 5. Syntaxes. Each only finds records, and hands over their values as written.
+mod access_log;
+mod columnar;
+mod framing;
+mod json;
+mod table;
+
+// 6. One input: which syntax it has, how its columns are spelled, and its chunks.
+mod dialect;
 mod source;
 mod spelling;
+
+// 7. What callers use: the two passes, the cutting of a live input into pieces, and output.
+mod feed;
 mod survey;
-mod table;
-mod tally;
-#[cfg(test)]
-mod tests;
-mod unpack;
 mod write;
 
+#[cfg(test)]
+mod tests;
+
 pub use access_log::{TIME_KEYS, log_times};
-pub use account::Account;
 pub use encoding::decode_text;
 pub use error::{Doubt, Error, Misfit, Problem};
 pub use feed::{Feed, Piece};
-pub use first_pass::{BadRow, SetAside};
 pub use input::Input;
 pub use memory::Memory;
+pub use notation::{Count, Mark, Order, TimeFormat, Zone};
 pub use printable::printable;
-pub use reading::{Delimiter, Encoding, HeaderLines, Reading, Rename, Zone};
-pub use renamed::Suspicion;
-pub use rules::Options;
-pub use spelling::{Count, Mark, Order, TimeFormat};
-pub use survey::Survey;
-pub use unpack::Merged;
+pub use reading::{Delimiter, Encoding, HeaderLines, Merged, Reading, Rename};
+pub use rules::{Options, Suspicion};
+pub use survey::{Account, BadRow, SetAside, Survey};
 pub use write::{ArrowStream, Format, RowWriter, UnknownFormat, write_rows};

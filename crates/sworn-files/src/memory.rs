@@ -3,8 +3,7 @@
 use serde::{Deserialize, Serialize};
 use sworn_types::schema::same_name;
 
-use crate::error::shell_word;
-use crate::printable::printable;
+use crate::printable::{printable, shell_word};
 
 /// The names and values of flags, whether a user gave them or a file settled them.
 #[derive(Clone, Debug, Default, Deserialize, PartialEq, Eq, Serialize)]

@@ -152,3 +152,9 @@ pub(crate) fn is_of_places(name: &str) -> bool {
     let name = name.to_lowercase();
     name == "cc" || WORDS.iter().any(|word| name.contains(word))
 }
+
+/// What a spreadsheet calls a column.
+pub(crate) fn letters(column: u32) -> String {
+    let before = (column / 26).checked_sub(1).map(letters).unwrap_or_default();
+    format!("{before}{}", char::from(b'A' + (column % 26) as u8))
+}

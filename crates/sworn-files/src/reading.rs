@@ -1,13 +1,13 @@
 //! What a user says of how inputs are written, where their content does not settle it.
 
+use std::fmt;
 use std::str::FromStr;
 
-use jiff::tz::{Offset, TimeZone, TimeZoneDatabase};
 use sworn_types::schema::{MAX_NAME_BYTES, same_name};
 
 use crate::memory::Memory;
-use crate::spelling::{Mark, TimeFormat};
-use crate::unpack::Merged;
+use crate::names::letters;
+use crate::notation::{Mark, TimeFormat, Zone};
 
 /// How inputs are written. What is `None` or empty is found from their content.
 #[derive(Clone, Debug, Default)]
@@ -173,18 +173,38 @@ impl FromStr for HeaderLines {
     }
 }
 
-/// A zone of the IANA database, or a fixed offset.
-#[derive(Clone, Debug)]
-pub struct Zone(pub(crate) TimeZone);
+/// What a number that is merged over several rows stands for, in one column or in all.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Merged {
+    pub(crate) column: Option<u32>,
+    /// Otherwise it belongs to the first row alone.
+    pub(crate) is_repeated: bool,
+}
 
-impl FromStr for Zone {
+impl FromStr for Merged {
     type Err = &'static str;
 
     fn from_str(text: &str) -> Result<Self, Self::Err> {
-        let fixed = crate::spelling::offset_seconds(text)
-            .and_then(|seconds| Offset::from_seconds(seconds).ok())
-            .map(TimeZone::fixed);
-        let named = || TimeZoneDatabase::bundled().get(text).ok().filter(|zone| !zone.is_unknown());
-        fixed.or_else(named).map(Self).ok_or("write a zone as Europe/London or +05:30")
+        const HOW: &str = "write each or once, or for one column C=each or C=once";
+        let (column, choice) = text.split_once('=').map_or((None, text), |it| (Some(it.0), it.1));
+        let number = |letters: &str| {
+            let digit = |letter: char| letter.to_digit(36)?.checked_sub(9).filter(|it| *it > 0);
+            let mut digits = letters.chars().map(digit);
+            let number = digits.try_fold(0u32, |sum, it| sum.checked_mul(26)?.checked_add(it?));
+            number.filter(|_| letters.len() <= 3).and_then(|it| it.checked_sub(1)).ok_or(HOW)
+        };
+        match choice {
+            "each" | "once" => {
+                Ok(Self { column: column.map(number).transpose()?, is_repeated: choice == "each" })
+            }
+            _ => Err(HOW),
+        }
+    }
+}
+
+impl fmt::Display for Merged {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.column.iter().try_for_each(|&column| write!(f, "{}=", letters(column)))?;
+        f.write_str(if self.is_repeated { "each" } else { "once" })
     }
 }

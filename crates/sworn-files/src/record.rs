@@ -1,31 +1,41 @@
-//! What every syntax yields, and the limits that every record is held to.
+//! What every syntax yields, and the visitor that takes it.
 
 use std::borrow::Cow;
 use std::ops::Range;
 use std::str;
 
-use sworn_types::schema::MAX_COLUMNS;
-
-use crate::datum::Datum;
 use crate::error::Problem;
-
-/// The longest record, without its line end.
-pub(crate) const MAX_RECORD_BYTES: usize = 1 << 20;
-/// The most columns, which leaves room for the three that a stream can add.
-pub(crate) const MAX_FIELDS: usize = MAX_COLUMNS - 3;
-/// The most objects and arrays around a JSON value.
-pub(crate) const MAX_DEPTH: usize = 32;
+use crate::limits::MAX_RECORD_BYTES;
+use crate::value::array::{Array, Entry};
+use crate::value::{Datum, Hint, Raw};
 
 /// Takes the rows of a chunk, a value at a time.
 pub(crate) trait Visitor {
     /// The number by which [`value`](Self::value) is to be told of the column called `name`.
     fn column(&mut self, name: &str) -> Result<usize, Problem>;
 
+    /// The numbers of the columns that a whole chunk has.
+    fn columns<'a>(
+        &mut self,
+        names: impl IntoIterator<Item = &'a String>,
+    ) -> Result<Vec<usize>, Fault>
+    where
+        Self: Sized,
+    {
+        names.into_iter().map(|name| self.column(name).map_err(|problem| problem.at(0))).collect()
+    }
+
     /// Takes a value. A column gets at most one in each row, and is null if it gets none.
     fn value(&mut self, column: usize, raw: Raw<'_>) -> Result<(), Problem>;
 
     /// Takes a value that has a type of its own, in place of [`value`](Self::value).
     fn datum(&mut self, column: usize, datum: Datum<'_>) -> Result<(), Problem>;
+
+    /// May take all of a column's values in the rows that are about to be read, and says whether
+    /// it has. That is far quicker than row by row, but its fault need not be the chunk's first.
+    fn slice(&mut self, _column: usize, _slice: Slice<'_>) -> Result<bool, Fault> {
+        Ok(false)
+    }
 
     /// Notes that the row's line is cut off, though it can be read.
     fn cut_off(&mut self) {}
@@ -34,23 +44,33 @@ pub(crate) trait Visitor {
     fn end_row(&mut self, end: usize) -> Result<(), Problem>;
 }
 
-/// A value as it was written, less its quotes and escapes.
-#[derive(Clone, Copy, Debug)]
-pub(crate) struct Raw<'a> {
-    pub(crate) text: &'a str,
-    pub(crate) hint: Hint,
+/// One column's values in some consecutive rows of Arrow or Parquet data.
+#[derive(Clone, Copy)]
+pub(crate) struct Slice<'a> {
+    pub(crate) name: &'a str,
+    pub(crate) array: &'a Array,
+    /// The first of the array's rows, and how many are meant.
+    pub(crate) start: usize,
+    pub(crate) rows: usize,
 }
 
-/// What the syntax says of a value's type.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub(crate) enum Hint {
-    /// Nothing. That goes for quotes in CSV too: many programs put them around every field.
-    #[default]
-    None,
-    /// It is a string.
-    String,
-    /// It is no string, so a program wrote it, and its point is a decimal point.
-    Typed,
+impl Slice<'_> {
+    /// Hands `visitor` the value at `place`, unless it is null.
+    #[inline(always)]
+    pub(crate) fn visit(
+        &self,
+        place: usize,
+        column: usize,
+        visitor: &mut impl Visitor,
+    ) -> Result<(), Fault> {
+        match self.array.get(self.start + place) {
+            Ok(Entry::Null) => Ok(()),
+            Ok(Entry::Text(text)) => visitor.value(column, Raw { text, hint: Hint::String }),
+            Ok(Entry::Datum(datum)) => visitor.datum(column, datum),
+            Err(why) => Err(Problem::BadValue { column: self.name.to_owned(), why }),
+        }
+        .map_err(|problem| problem.at(place))
+    }
 }
 
 /// A value to show in a message.
@@ -122,4 +142,14 @@ pub(crate) fn line_end(bytes: &[u8], from: usize) -> Option<usize> {
 pub(crate) fn line_ends(bytes: &[u8]) -> u64 {
     let is_first_byte = |&at: &usize| !bytes[..=at].ends_with(b"\r\n");
     memchr::memchr2_iter(b'\r', b'\n', bytes).filter(is_first_byte).count() as u64
+}
+
+/// A few consecutive rows. The second pass makes its chunks of runs, since only then is it
+/// known how many columns a row has, and so how many rows a batch can afford.
+#[derive(Clone, Debug)]
+pub(crate) struct Run {
+    pub(crate) range: Range<u64>,
+    pub(crate) rows: usize,
+    /// Whether a row was left out since the run before.
+    pub(crate) follows_gap: bool,
 }

@@ -3,10 +3,9 @@
 use sworn_types::schema::same_name;
 use sworn_types::{Field, Type};
 
-use crate::error::{Error, Problem};
+use crate::error::{Error, Misfit, Origin, Problem, Reason};
 use crate::names::{self, Names};
 use crate::reading::Reading;
-use crate::renamed::Suspicion;
 
 /// What is settled about columns before any input is read.
 #[derive(Clone, Debug, Default)]
@@ -48,17 +47,13 @@ impl Rule {
     pub(crate) fn new(ty: Type, origin: Origin) -> Self {
         Self { ty, may_widen: true, origin, is_subject: false }
     }
-}
 
-/// What binds a column to its kind of type, and so what a user could change.
-#[derive(Clone, Copy, Debug)]
-pub(crate) enum Origin {
-    TypeFlag,
-    TimeFlag,
-    Stream,
-    FixedStream,
-    /// Most of its values are of that kind.
-    Values,
+    /// The problem of a `value` that breaks it.
+    #[cold]
+    pub(crate) fn misfit(self, column: &str, value: &str, reason: Reason) -> Problem {
+        let (column, value, Self { ty, origin, .. }) = (column.into(), value.into(), self);
+        Problem::Misfit(Box::new(Misfit { column, value, reason, ty, origin }))
+    }
 }
 
 /// [`Options`] as one rule for each column that they name.
@@ -194,4 +189,16 @@ impl Rules {
     pub(crate) fn get(&self, name: &str) -> Option<Rule> {
         self.names.find(name).and_then(|number| self.rules[number])
     }
+}
+
+/// When a new column is taken for one that its input lacks.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Suspicion {
+    /// Never.
+    #[default]
+    None,
+    /// If their names are alike.
+    Spelling,
+    /// Also if it has the other's place in a header, and the same kind of values.
+    Place,
 }

@@ -6,7 +6,7 @@ use serde_json::Value as Json;
 use sworn_types::Timestamp;
 
 use super::request::{Request, count, time};
-use crate::reading::Zone;
+use crate::notation::Zone;
 use crate::rules::Rules;
 
 /// The keys under which a line of JSON can have its time.
@@ -52,18 +52,20 @@ struct Keys {
     user: &'static [&'static str],
 }
 
+/// The keys of a client's address, then the two of its agent.
+const USUAL_MARKS: &[&str] = &[
+    "request.client_ip",
+    "request.remote_ip",
+    "request.remote_addr",
+    "remote_addr",
+    "remote_ip",
+    "client_ip",
+    "request.headers.User-Agent",
+    "http_user_agent",
+];
 /// Caddy's, and the names of nginx's variables. `request` may hold a whole request line.
 const USUAL: Keys = Keys {
-    marks: &[
-        "request.client_ip",
-        "request.remote_ip",
-        "request.remote_addr",
-        "remote_addr",
-        "remote_ip",
-        "client_ip",
-        "request.headers.User-Agent",
-        "http_user_agent",
-    ],
+    marks: USUAL_MARKS,
     method: &["request.method", "request_method", "method"],
     target: &["request.uri", "request_uri", "request", "uri"],
     query: &["args", "query_string"],
@@ -71,14 +73,7 @@ const USUAL: Keys = Keys {
     bytes: &["size", "body_bytes_sent", "bytes_sent", "bytes"],
     referrer: &["request.headers.Referer", "http_referer", "http_referrer", "referer", "referrer"],
     agent: &["request.headers.User-Agent", "http_user_agent", "user_agent", "agent"],
-    address: &[
-        "request.client_ip",
-        "request.remote_ip",
-        "request.remote_addr",
-        "remote_addr",
-        "remote_ip",
-        "client_ip",
-    ],
+    address: USUAL_MARKS.split_at(USUAL_MARKS.len() - 2).0,
     user: &["user_id", "remote_user"],
 };
 const TRAEFIK: Keys = Keys {

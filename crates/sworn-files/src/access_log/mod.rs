@@ -18,14 +18,14 @@ pub use self::json::TIME_KEYS;
 use self::request::Request;
 pub use self::times::log_times;
 use self::w3c::Layouts;
-use crate::datum::Datum;
 use crate::error::{Error, Problem};
 use crate::framing::Framing;
 use crate::input::Input;
 use crate::names::Names;
-use crate::reading::Zone;
-use crate::record::{Decoded, Fault, Hint, Raw, Visitor};
+use crate::notation::Zone;
+use crate::record::{Decoded, Fault, Visitor};
 use crate::rules::Rules;
+use crate::value::{Datum, Hint, Raw};
 
 /// Text is a log if one line in this many is a request. A server writes other news among them.
 const LINES_A_REQUEST: usize = 10;
@@ -90,8 +90,7 @@ impl Log {
         framing: Framing,
         visitor: &mut impl Visitor,
     ) -> Result<(), Fault> {
-        let columns = self.columns.iter().map(|(name, _)| visitor.column(name));
-        let columns = columns.collect::<Result<Vec<_>, _>>().map_err(|problem| problem.at(0))?;
+        let columns = visitor.columns(self.columns.iter().map(|(name, _)| name))?;
         framing.each(chunk, |record, end| {
             let Form::W3c(layouts) = &self.form else {
                 self.visit_record(&unwrapped(record), &columns, visitor)?;

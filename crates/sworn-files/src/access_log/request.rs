@@ -5,7 +5,7 @@ use std::borrow::Cow;
 use percent_encoding::percent_decode_str;
 use sworn_types::Timestamp;
 
-use crate::reading::Zone;
+use crate::notation::Zone;
 
 /// What a record says of a request, as the client sent it.
 #[derive(Default)]
@@ -76,6 +76,6 @@ pub(super) fn count(text: &str, dash: Option<i64>) -> Option<Option<i64>> {
 
 /// Reads a time, to the microsecond: the digits past that are a double's noise.
 pub(super) fn time(text: &str, zone: Option<&Zone>) -> Option<Timestamp> {
-    let nanos = crate::spelling::evident_time(text, zone)?.nanos();
+    let nanos = crate::notation::evident_time(text, zone)?.nanos();
     Timestamp::from_nanos(nanos - nanos.rem_euclid(1000))
 }

@@ -4,7 +4,7 @@ use sworn_types::Timestamp;
 
 use super::request::{Request, count, time, without_port};
 use super::words::{Quote, Words};
-use crate::reading::Zone;
+use crate::notation::Zone;
 
 /// How Apache writes a user's name that is empty.
 const NO_NAME: &str = "\"\"";

@@ -8,7 +8,8 @@ use memchr::memmem;
 use super::request::{Request, count, time};
 use crate::error::{Error, Problem};
 use crate::input::Input;
-use crate::record::{MAX_FIELDS, line_end};
+use crate::limits::MAX_FIELDS;
+use crate::record::line_end;
 
 pub(crate) const FIELDS: &str = "#Fields:";
 /// The longest such line that is read.

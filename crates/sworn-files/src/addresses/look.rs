@@ -27,7 +27,7 @@ pub(crate) fn is_address(text: &str) -> bool {
 }
 
 /// Whether a column's name has an address in it, as the path of a key in JSON can.
-pub(super) fn is_in_name(name: &str) -> bool {
+pub(crate) fn is_in_name(name: &str) -> bool {
     let parts = Vec::from_iter(name.split(['.', ' ']));
     let mut candidates = parts.windows(4).map(|it| it.join(".")).filter(|it| name.contains(it));
     candidates.any(|it| Look::of_item(it.trim_matches([',', ':'])) >= Look::Quad)

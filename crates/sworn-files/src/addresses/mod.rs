@@ -6,18 +6,10 @@
 mod look;
 mod meaning;
 
-use sworn_types::schema::same_name;
-use sworn_types::{Field, Type};
-
 use self::look::Look;
-pub(crate) use self::look::is_address;
+pub(crate) use self::look::{is_address, is_in_name};
 use self::meaning::Meaning;
-use crate::dialect::Dialect;
-use crate::error::{Error, Problem};
-use crate::input::{Input, Known};
 use crate::names::Names;
-use crate::rules::Rules;
-use crate::source::Source;
 
 /// So many values of a column in each chunk are searched through, and all if one has an address.
 const SEARCHED: u64 = 128;
@@ -44,20 +36,13 @@ pub(crate) struct Counts {
 
 /// What becomes of a column. Of those that several inputs give it, the last in this order holds.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-enum Verdict {
+pub(crate) enum Verdict {
     /// It has had no values but dashes. To store those would make it one that the stream has, and
     /// its addresses would then count as asked for.
     Wait,
     Keep,
     Ask,
     LeaveOut,
-}
-
-/// The columns whose values are not stored.
-#[derive(Debug, Default)]
-pub(crate) struct Screened {
-    pub(crate) left_out: Vec<String>,
-    pub(crate) waiting: Vec<String>,
 }
 
 impl Counts {
@@ -82,11 +67,11 @@ impl Counts {
         self.meaning == Meaning::Addresses
     }
 
-    fn verdict(self, input: &Input) -> Verdict {
+    pub(crate) fn verdict(self, is_live: bool) -> Verdict {
         let [dashes, unknown, others, packed, lines, dotted, quads, certain] = self.looks;
         let addresses = dotted + quads + certain;
         let (all, is_surely_some) = (addresses + lines + packed + others, quads + certain > 0);
-        let is_live = input.is_loose() || matches!(input.known, Known::Header(_));
+
         match self.meaning {
             Meaning::Addresses if addresses + lines > 0 => Verdict::LeaveOut,
             Meaning::Addresses if 2 * packed > all => Verdict::Ask,
@@ -116,59 +101,7 @@ impl Census {
         }
     }
 
-    fn of(&self, name: &str) -> Counts {
+    pub(crate) fn of(&self, name: &str) -> Counts {
         self.names.find(name).map_or_else(|| Counts::new(name), |column| self.columns[column])
-    }
-}
-
-/// Finds the columns of addresses among `fields`, and takes out those that are new. Each source
-/// is judged by its own census.
-pub(crate) fn screen<'a>(
-    fields: &mut Vec<Field>,
-    sources: impl Iterator<Item = (&'a Source, &'a Census)> + Clone,
-    rules: &Rules,
-) -> Result<Screened, Error> {
-    let (reading, mut screened) = (&rules.reading, Screened::default());
-    let sources = sources.filter(|(source, _)| match source.dialect() {
-        Some(dialect) => !matches!(dialect, Dialect::Log(..)),
-        // A program that sends Arrow has declared its columns.
-        None => !reading.is_unattended,
-    });
-    let is_free = |Field { name, .. }: &&Field| {
-        let is_kept = reading.keep.iter().any(|kept| same_name(kept, name));
-        rules.get(name).is_none() && !is_kept && !reading.drops(name)
-    };
-    let mut culprit = None;
-    for Field { name, ty } in fields.iter().filter(is_free) {
-        let having = sources.clone().filter(|(source, _)| source.has(name));
-        if let Some((source, _)) = having.clone().next().filter(|_| look::is_in_name(name)) {
-            return Err(source.input.bad_file(Problem::AddressInName(name.clone())));
-        } else if *ty != Type::Text && !names_addresses(name) {
-            continue;
-        }
-        let verdicts =
-            having.map(|(Source { input, .. }, census)| (census.of(name).verdict(input), input));
-        match verdicts.max_by_key(|(verdict, _)| *verdict) {
-            None | Some((Verdict::Keep, _)) => {}
-            Some((Verdict::Wait, _)) => screened.waiting.push(name.clone()),
-            Some((_, input)) if reading.is_unattended => {
-                return Err(input.bad_file(Problem::Addresses(name.clone())));
-            }
-            Some((Verdict::Ask, input)) => {
-                return Err(input.bad_file(Problem::MaybeAddresses(name.clone())));
-            }
-            Some((Verdict::LeaveOut, input)) => {
-                screened.left_out.push(name.clone());
-                culprit = Some((input, name.clone()));
-            }
-        }
-    }
-    let is_screened = |name| screened.left_out.contains(name) || screened.waiting.contains(name);
-    let kept =
-        fields.iter().filter(|it| !is_screened(&it.name) || rules.existing().contains(&it.name));
-    *fields = kept.cloned().collect();
-    match culprit.filter(|_| fields.is_empty()) {
-        Some((input, name)) => Err(input.bad_file(Problem::OnlyAddresses(name))),
-        None => Ok(screened),
     }
 }

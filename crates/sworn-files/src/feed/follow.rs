@@ -13,7 +13,7 @@ use super::position::{HeaderMark, Position, Trail};
 use super::rotation::{self, Sibling};
 use super::text::{Form, Text};
 use crate::dialect::BYTE_ORDER_MARK;
-use crate::error::Error;
+use crate::error::{Error, Problem};
 
 const POLL: Duration = Duration::from_millis(10);
 /// How long a file that was rotated away must be quiet. Its writers add to it until they reopen.
@@ -41,12 +41,12 @@ impl Follower {
     pub(super) fn new(path: &Path) -> Result<Self, Error> {
         let (file, directory) = (path.display().to_string(), rotation::directory(path));
         match fs::metadata(path) {
-            Ok(metadata) if metadata.is_dir() => return Err(Error::Directory { file }),
+            Ok(metadata) if metadata.is_dir() => return Err(Problem::Directory.of(&file)),
             Ok(metadata) if !metadata.is_file() => {
                 let (content, remedy) = ("a pipe or a device", "read it without following it");
-                return Err(Error::Unsupported { file, content, remedy });
+                return Err(Problem::Unsupported { content, remedy }.of(&file));
             }
-            Err(_) if !directory.is_dir() => return Err(Error::NotFound { file }),
+            Err(_) if !directory.is_dir() => return Err(Problem::NotFound.of(&file)),
             _ => {}
         }
         Ok(Self {

@@ -1,8 +1,8 @@
 //! The header that each piece of delimited text repeats.
 
 use crate::names::Names;
+use crate::notation::Look;
 use crate::record::{Decoded, line_ends};
-use crate::spelling::Look;
 use crate::table::delimited::{Records, Token};
 use crate::table::separator::Separator;
 

@@ -5,13 +5,10 @@ use std::mem;
 
 use super::Cut;
 use super::backlog::Backlog;
-use crate::arrow::message::{self, Framing, PREFIX_BYTES};
+use crate::columnar::message::{self, Framing, PREFIX_BYTES};
 use crate::error::{Error, Problem};
 use crate::input::Known;
-use crate::record::MAX_FIELDS;
-
-/// The most that one batch and its dictionaries may take, or a whole Arrow file.
-pub(crate) const MAX_HELD_BYTES: usize = 1 << 30;
+use crate::limits::{MAX_FIELDS, MAX_HELD_BYTES};
 
 /// What is known of the messages that have been taken from a backlog.
 pub(super) struct Messages {
@@ -57,7 +54,7 @@ impl Messages {
             Framing::Stream => self.cut_stream(backlog, most_bytes),
             Framing::File => cut_file(backlog),
         };
-        cut.map_err(|problem| Error::BadFile { file: backlog.name.clone(), problem })
+        cut.map_err(|problem| problem.of(&backlog.name))
     }
 
     fn cut_stream(

@@ -23,12 +23,10 @@ use self::messages::Messages;
 use self::pipe::Pipe;
 use self::position::Position;
 use self::text::{Form, Text};
-use crate::arrow::message::Framing;
+use crate::columnar::message::Framing;
 use crate::dialect;
-use crate::error::Error;
+use crate::error::{Error, Problem};
 use crate::input::{Input, Known};
-
-pub(crate) use self::messages::MAX_HELD_BYTES;
 
 /// Whole records, under whatever header they need to be read alone.
 #[derive(Clone, Debug)]
@@ -91,8 +89,8 @@ impl Feed {
         let Some(position) = position else {
             return Ok(Self::new(Tap::Follower(follower), backlog, Text::default()));
         };
-        let position = Position::parse(position)
-            .ok_or_else(|| Error::BadPosition { file: backlog.name.clone() })?;
+        let position =
+            Position::parse(position).ok_or_else(|| Problem::BadPosition.of(&backlog.name))?;
         let form = follower.recover_form(&position)?;
         let text = match (follower.resume(&position, &mut backlog)?, form) {
             (true, Some(Form::Lines)) => {
@@ -167,7 +165,7 @@ impl Feed {
         {
             if let Tap::Follower(_) = self.tap {
                 let (content, remedy) = ("Arrow data", "it can be piped, but not followed");
-                return Err(Error::Unsupported { file: backlog.name.clone(), content, remedy });
+                return Err(Problem::Unsupported { content, remedy }.of(&backlog.name));
             }
             self.cutter = Cutter::Arrow(Messages::new(framing));
         }

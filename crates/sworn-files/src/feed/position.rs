@@ -10,7 +10,7 @@ use base64::engine::general_purpose::URL_SAFE_NO_PAD;
 use sha2::{Digest, Sha256};
 
 use super::header::Header;
-use crate::record::MAX_RECORD_BYTES;
+use crate::limits::MAX_RECORD_BYTES;
 use crate::table::separator::DELIMITERS;
 
 const MAX_POSITION_BYTES: usize = 199;

@@ -13,7 +13,8 @@ use crate::access_log::{is_log_line, w3c};
 use crate::dialect::{self, BYTE_ORDER_MARK, HEAD_BYTES};
 use crate::error::{Error, Problem};
 use crate::input::Known;
-use crate::record::{Decoded, MAX_RECORD_BYTES, line_end, line_ends};
+use crate::limits::MAX_RECORD_BYTES;
+use crate::record::{Decoded, line_end, line_ends};
 use crate::table::delimited;
 use crate::table::separator::Separator;
 
@@ -148,7 +149,7 @@ impl Text {
         if earlier.is_none() && dialect::opens_array(lines) {
             let (content, remedy) =
                 ("a JSON array", "write one object a line, as `jq -c '.[]'` does");
-            return Err(Error::Unsupported { file: backlog.name.clone(), content, remedy });
+            return Err(Problem::Unsupported { content, remedy }.of(&backlog.name));
         }
         let first_lines = || lines.split(|byte| b"\r\n".contains(byte)).take(64);
         if earlier.is_none() && (first_byte == b'{' || first_lines().any(is_log_line)) {

@@ -8,9 +8,11 @@ use serde_json::value::RawValue;
 
 use super::stencil::Stencil;
 use crate::error::Problem;
+use crate::limits::MAX_DEPTH;
 use crate::names::{self, Names};
-use crate::record::{Hint, MAX_DEPTH, Raw, Visitor};
+use crate::record::Visitor;
 use crate::rules::Rules;
+use crate::value::{Hint, Raw};
 
 /// Turns the objects of one chunk into values of columns.
 pub(super) struct Flattener<'a> {

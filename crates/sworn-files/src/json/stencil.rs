@@ -1,6 +1,6 @@
 //! A short cut for rows that differ from an earlier one only in their plain values.
 
-use crate::record::{Hint, Raw};
+use crate::value::{Hint, Raw};
 
 /// What surrounds the values of a row that the full parser has accepted.
 #[derive(Default)]

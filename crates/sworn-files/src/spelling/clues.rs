@@ -1,15 +1,13 @@
 //! What the values of a column show of how its numbers or its times are written.
 
-use super::amounts::Amount;
-use super::counts::{self, Count, Counted};
-use super::dates::Order;
-use super::numbers::Mark;
-use super::times::TimeFormat;
-use super::written::{self, Written};
-use crate::number::Number;
+use crate::notation::amounts::Amount;
+use crate::notation::counts::{self, Counted};
+use crate::notation::written::{self, Written};
+use crate::notation::{Count, Mark, Order, TimeFormat};
 use crate::reading::Reading;
-use crate::record::{Example, Hint, Raw};
-use crate::scalar;
+use crate::record::Example;
+use crate::value::number::Number;
+use crate::value::{Hint, Raw, scalar};
 
 /// What a column is to hold.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -3,13 +3,14 @@
 use sworn_types::Type;
 
 use super::clues::{Clues, Wanted};
-use super::times::names_a_time;
 use crate::addresses::names_addresses;
-use crate::datum::Datum;
 use crate::error::Problem;
+use crate::limits::MAX_FIELDS;
 use crate::names::Names;
-use crate::record::{Example, MAX_FIELDS, Raw, Visitor};
+use crate::notation::names_a_time;
+use crate::record::{Example, Fault, Slice, Visitor};
 use crate::rules::Rules;
+use crate::value::{Datum, Raw};
 
 /// The clues in some consecutive rows.
 #[derive(Clone)]
@@ -109,6 +110,10 @@ impl Visitor for Study<'_> {
             (_, Datum::Local(_)) if self.rules.reading.zone.is_none() => Ok(()),
             _ => datum.as_text(|raw| self.value(column, raw)),
         }
+    }
+
+    fn slice(&mut self, column: usize, _: Slice<'_>) -> Result<bool, Fault> {
+        Ok(self.columns[column].0 == Wanted::Nothing)
     }
 
     fn end_row(&mut self, end: usize) -> Result<(), Problem> {

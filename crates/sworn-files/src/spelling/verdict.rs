@@ -2,20 +2,17 @@
 
 use sworn_types::Type;
 
-use super::amounts::{self, PERCENT};
 use super::clues::{
     AMBIGUOUS_DATE, AMOUNT, CODE, COMMA, Clues, DOUBTFUL_COMMA, DOUBTFUL_POINT, FOREIGN, NOT_CLOCK,
     NOT_DOTTED, NOT_HOURLY, NOT_PATTERN, NOT_SERIAL, NUMBER, PATTERN, POINT, TELLING_DATE, TIME,
     UNLIKELY, Wanted,
 };
-use super::counts::Count;
-use super::dates::Order;
-use super::numbers::Mark;
 use super::study::Study;
-use super::times::{TimeFormat, Times};
 use super::{Spelling, Spellings};
 use crate::error::Doubt;
 use crate::memory::Memory;
+use crate::notation::amounts::{self, PERCENT};
+use crate::notation::{Count, Mark, Order, TimeFormat, Times};
 use crate::record::Example;
 
 /// What an input's syntax says of its decimal mark.

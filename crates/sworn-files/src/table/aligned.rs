@@ -7,8 +7,9 @@ use super::delimited::{Token, closing_quote};
 use super::sample::{SAMPLE_LINES, count_up, has_row_names, is_comment, is_rule, sample};
 use super::separator::Separator;
 use crate::error::Problem;
-use crate::record::{MAX_FIELDS, line_end};
-use crate::spelling::Look;
+use crate::limits::MAX_FIELDS;
+use crate::notation::Look;
+use crate::record::line_end;
 
 /// How far down a table can start.
 const TITLE_LINES: usize = 12;

@@ -1,8 +1,10 @@
 //! The syntax of CSV and its kin.
 //!
 //! This is RFC 4180, with spaces allowed around a quoted field and a quote inside an unquoted
-//! one taken as data. The `csv` crate is not used because it never fails: it reads an unclosed
-//! quote or `"a"b` as some value, and does not tell `""` from an empty field.
+//! one taken as data. `csv-core` is not used because it never fails: it reads `"a"b` as `ab`,
+//! and the rows below an unclosed quote as one value, which are errors in
+//! `the_first_bad_record_is_named_by_its_physical_line`. Nor does it tell `""` from a null. On
+//! fields of varied lengths it splits 0.2 to 0.8 GB a second, and this 0.7 to 1.6.
 
 use std::ops::Range;
 
@@ -10,7 +12,8 @@ use memchr::memchr;
 
 use super::separator::Separator;
 use crate::error::Problem;
-use crate::record::{Fault, MAX_FIELDS, MAX_RECORD_BYTES, line_end};
+use crate::limits::{MAX_FIELDS, MAX_RECORD_BYTES};
+use crate::record::{Fault, line_end};
 
 /// A plain record is searched this many bytes at a time.
 const STRETCH: usize = 48;

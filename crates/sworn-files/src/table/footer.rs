@@ -7,8 +7,8 @@ use super::sample::{Line, is_rule, sample};
 use super::{Table, totals};
 use crate::error::{Error, Problem};
 use crate::input::Input;
+use crate::notation::Look;
 use crate::record::Decoded;
-use crate::spelling::Look;
 
 /// How much of the end is looked at.
 const TAIL_BYTES: u64 = 256 << 10;

@@ -9,11 +9,12 @@ use super::sample::{
 use super::separator::Separator;
 use crate::addresses::is_address;
 use crate::error::Problem;
+use crate::limits::MAX_FIELDS;
 use crate::names;
+use crate::notation::Look;
 use crate::reading::HeaderLines;
-use crate::record::{Decoded, Fault, MAX_FIELDS};
+use crate::record::{Decoded, Fault};
 use crate::rules::Rules;
-use crate::spelling::Look;
 
 /// A table, and where it is in its text.
 pub(crate) struct Heading {

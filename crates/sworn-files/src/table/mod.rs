@@ -15,8 +15,9 @@ use self::delimited::{Records, Token};
 use self::sample::{Line, sample};
 use self::separator::Separator;
 use crate::error::Problem;
-use crate::record::{Decoded, Fault, Hint, Raw, Visitor};
-use crate::spelling::Look;
+use crate::notation::Look;
+use crate::record::{Decoded, Fault, Visitor};
+use crate::value::{Hint, Raw};
 
 /// How the rows of a table are written.
 #[derive(Debug)]

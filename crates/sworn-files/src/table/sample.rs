@@ -5,8 +5,8 @@ use std::ops::Range;
 use super::delimited::{Records, Token};
 use super::separator::Separator;
 use crate::error::Problem;
+use crate::notation::Look;
 use crate::record::line_ends;
-use crate::spelling::Look;
 
 /// How many lines have a say.
 pub(super) const SAMPLE_LINES: usize = 64;

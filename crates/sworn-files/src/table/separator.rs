@@ -4,7 +4,7 @@ use std::cmp::Reverse;
 
 use super::aligned::Alignment;
 use super::sample::{Line, sample, usual_width};
-use crate::spelling::Look;
+use crate::notation::Look;
 
 /// Of two that split an input equally well the later wins: commas are the likeliest to be data.
 pub(crate) const DELIMITERS: [u8; 4] = *b",|;\t";

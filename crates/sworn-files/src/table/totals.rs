@@ -5,7 +5,7 @@ use std::sync::LazyLock;
 use foldhash::HashSet;
 
 use super::sample::Line;
-use crate::spelling::{Look, Mark};
+use crate::notation::{Look, Mark};
 
 const TOTALS: &str = "total totals totale totaal totalt sum summe summa suma gesamt gesamtsumme \
     gesamtergebnis razem celkem toplam yhteensä итого всего 合計 合计 总计 합계";

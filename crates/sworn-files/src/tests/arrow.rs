@@ -149,6 +149,31 @@ fn dictionaries_grow_and_are_replaced() {
     assert_eq!(read(stream(&[word("a"), word("b")])), "v=text / 'a' / 'b'");
 }
 
+/// A copy of the dictionary for each delta would come to 200 GB.
+#[test]
+fn many_deltas_cost_no_more_than_their_size() {
+    let mut words = StringDictionaryBuilder::<Int8Type>::new();
+    let batches = ["x".repeat(10 << 20), "a".into(), "b".into()].map(|word| {
+        words.append_value(word);
+        column(words.finish_preserve_values()).slice(0, 0)
+    });
+    let [two, three] = [2, 3].map(|count| stream(&batches[..count]));
+    let last_delta = &three[two.len() - 8..three.len() - 8];
+    words.append_value("b");
+    let all = stream(&[&batches[..], &[column(words.finish_preserve_values())]].concat());
+    let bytes =
+        [&two[..two.len() - 8], &last_delta.repeat(20_000), &all[three.len() - 8..]].concat();
+    assert_eq!(read(bytes), "v=text / 'b'");
+}
+
+#[test]
+fn text_that_is_not_utf_8_is_one_bad_row() {
+    let mut bytes = stream(&[column(StringArray::from(vec!["tea", "cocoa"]))]);
+    let place = bytes.windows(5).position(|it| it == b"cocoa").unwrap();
+    bytes[place] = 0xff;
+    assert_starts(read(bytes), "a: row 2: column \"v\": the text is not UTF-8");
+}
+
 #[test]
 fn values_join_a_stream_by_the_rules_of_text() {
     let doubles = || column(Float64Array::from(vec![2.0, 0.25]));

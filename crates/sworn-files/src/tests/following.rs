@@ -89,11 +89,17 @@ fn a_growing_file_is_read_once_and_its_lines_keep_their_numbers() {
 fn a_file_is_waited_for_only_if_its_directory_exists() {
     let mut log = Log::new("");
     let absent = Feed::follow(&log.directory.path().join("absent/app.csv"), None);
-    assert!(matches!(absent, Err(Error::NotFound { .. })));
-    assert!(matches!(Feed::follow(log.directory.path(), None), Err(Error::Directory { .. })));
+    assert!(matches!(absent, Err(Error::BadFile { problem: Problem::NotFound, .. })));
+    assert!(matches!(
+        Feed::follow(log.directory.path(), None),
+        Err(Error::BadFile { problem: Problem::Directory, .. })
+    ));
     for position in ["", "byte-5", "0.0.0.0.0.0.0.0", "0.ffffffffffffffff.0.0.0"] {
         let feed = Feed::follow(&log.path(""), Some(position));
-        assert!(matches!(feed, Err(Error::BadPosition { .. })), "{position}");
+        assert!(
+            matches!(feed, Err(Error::BadFile { problem: Problem::BadPosition, .. })),
+            "{position}"
+        );
     }
     log.feed = Feed::follow(&log.path(".new"), None).unwrap();
     log.append(".new", "{\"n\":1}\n");

@@ -23,7 +23,7 @@ use std::sync::atomic::{AtomicU64, Ordering};
 
 use sworn_types::{Field, Value};
 
-use crate::{Error, Input, Options, Reading, Survey};
+use crate::{Error, Input, Options, Problem, Reading, Survey};
 
 /// From a record a chunk to all in one.
 const CHUNK_SIZES: [usize; 4] = [0, 7, 40, 1 << 21];

@@ -171,6 +171,55 @@ fn lists_of_strings_are_read_across_pages_and_row_groups_in_each_encoding() {
 }
 
 #[test]
+fn columns_keep_their_rows_across_batches_groups_and_dictionaries() {
+    let word =
+        |row: i64| (row % 7 > 0).then(|| format!("w{}", row % if row < 60_000 { 9 } else { 5000 }));
+    let cents = |row: i64| (row % 5 > 0).then_some(i128::from(row) * 25 - 1000);
+    let rows = || 0..90_000;
+    let batch = arrow::batch(vec![
+        ("n", Arc::new(Int64Array::from_iter_values(rows()))),
+        ("word", Arc::new(StringArray::from_iter(rows().map(word)))),
+        (
+            "price",
+            Arc::new(
+                Decimal128Array::from_iter(rows().map(cents))
+                    .with_precision_and_scale(9, 2)
+                    .unwrap(),
+            ),
+        ),
+    ]);
+    // The second group's words outgrow its dictionary.
+    let properties = WriterProperties::builder()
+        .set_max_row_group_row_count(Some(50_000))
+        .set_dictionary_page_size_limit(1000);
+    let survey = survey(&[&written(&batch, properties.build())], &Options::default(), 100_000);
+    let price = |cents| Value::Decimal(sworn_types::Decimal::new(cents, 2));
+    let expected = rows().map(|row| {
+        vec![
+            Value::Integer(row),
+            word(row).map_or(Value::Null, Value::Text),
+            cents(row).map_or(Value::Null, price),
+        ]
+    });
+    assert!(expected.eq(super::rows(&survey.unwrap()).unwrap()));
+}
+
+#[test]
+fn what_dictionaries_stand_for_counts_towards_the_limit_of_an_archive() {
+    let long = StringArray::from(vec!["x".repeat(1000); 1000]);
+    let file = written(&arrow::batch(vec![("s", Arc::new(long))]), Default::default());
+    assert_starts(read(packed::zip(&[("b", &file)])), "s=text / 'xxx");
+    assert_starts(read(packed::zip(&[("b", &file), ("c", &file)])), "a/c: it unpacks to more than");
+}
+
+#[test]
+fn a_survey_alone_reads_no_parquet() {
+    let input = Input::from_bytes("a", Crafted::sound().bytes());
+    let error = Survey::new(vec![input], &Options::default(), &|_| {}).unwrap_err();
+    assert_starts(error.to_string(), "a: this is a Parquet file; only `sworn ingest`");
+}
+
+#[test]
 fn brotli_is_read() {
     // Sixteen times the integer 7.
     let packed = [0x1b, 0x3f, 0, 0, 0xa4, 0, 0x0e, 0xe2, 0x8c, 0, 0x2c, 0];

@@ -286,3 +286,11 @@ fn a_telephone_number_is_text() {
     assert_eq!(cells("v", ',', "+5 / +12,345,678", ""), "integer / 5 / 12345678");
     assert_has(cells("v", ',', "+4915112345678", "stream=v=integer"), "would lose its plus sign");
 }
+
+#[test]
+fn a_dropped_column_is_not_joined_to_the_time_of_day() {
+    assert_eq!(
+        read_with("day,at,extra,n\n2026-01-05,10:30,:45,1", "time=day & clock=at & drop=extra"),
+        "day=timestamp n=integer / 2026-01-05T10:30:00Z 1"
+    );
+}

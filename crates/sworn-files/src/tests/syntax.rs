@@ -5,7 +5,7 @@ use std::path::Path;
 use std::{env, fs};
 
 use super::*;
-use crate::record::{MAX_FIELDS, MAX_RECORD_BYTES};
+use crate::limits::{MAX_FIELDS, MAX_RECORD_BYTES};
 
 #[test]
 fn quotes_hold_line_ends_and_a_stray_one_is_data() {
@@ -184,9 +184,13 @@ fn a_file_may_grow_between_the_passes_but_not_shrink() {
 fn a_missing_file_or_a_directory_is_bad_input() {
     let directory = tempfile::tempdir().unwrap();
     let error = Input::open(directory.path()).unwrap_err();
-    assert!(matches!(error, Error::Directory { .. }) && error.is_bad_input());
+    assert!(
+        matches!(error, Error::BadFile { problem: Problem::Directory, .. }) && error.is_bad_input()
+    );
     let error = Input::open(&directory.path().join("absent")).unwrap_err();
-    assert!(matches!(error, Error::NotFound { .. }) && error.is_bad_input());
+    assert!(
+        matches!(error, Error::BadFile { problem: Problem::NotFound, .. }) && error.is_bad_input()
+    );
 }
 
 #[test]

@@ -6,8 +6,9 @@ use zip::{CompressionMethod, ZipArchive};
 
 use super::parts::Parts;
 use super::{Unpacker, damaged};
-use crate::error::{Error, List, Problem};
+use crate::error::{Error, Problem};
 use crate::input::{Input, Reader, read_blocks};
+use crate::printable::List;
 
 /// An archive may hold archives, but those may not.
 const MAX_DEPTH: usize = 2;
@@ -56,9 +57,10 @@ pub(super) fn unzip(input: &Input, mut zip: Zip, outer: Unpacker<'_>) -> Result<
         } else if ![CompressionMethod::STORE, CompressionMethod::DEFLATE]
             .contains(&entry.compression())
         {
-            let (content, remedy) =
-                ("compressed by another method than Deflate", "unpack the archive first");
-            return Err(Error::Unsupported { file: member.name(), content, remedy });
+            return Err(member.unsupported(
+                "compressed by another method than Deflate",
+                "unpack the archive first",
+            ));
         }
         members
             .add(&member, zip.by_index(index).map_err(|cause| damaged(&member, "zip", cause))?)?;
@@ -81,8 +83,7 @@ pub(super) fn untar(input: &Input, outer: Unpacker<'_>) -> Result<Vec<Input>, Er
         }
         let member = members.called(&path);
         if !kind.is_file() {
-            let (content, remedy) = ("a link or a special file", "unpack the archive first");
-            return Err(Error::Unsupported { file: member.name(), content, remedy });
+            return Err(member.unsupported("a link or a special file", "unpack the archive first"));
         } else if entry.raw_file_position().saturating_add(entry.size()) > input.bytes() {
             return Err(damaged(&member, "tar", "it is cut short"));
         }
@@ -103,8 +104,9 @@ struct Members<'a> {
 impl<'a> Members<'a> {
     fn new(archive: &'a Input, format: &'static str, outer: Unpacker<'a>) -> Result<Self, Error> {
         if outer.depth == MAX_DEPTH {
-            let (content, remedy) = ("an archive inside two others", "unpack the outer one first");
-            return Err(Error::Unsupported { file: archive.name(), content, remedy });
+            return Err(
+                archive.unsupported("an archive inside two others", "unpack the outer one first")
+            );
         }
         let unpacker = Unpacker { depth: outer.depth + 1, ..outer };
         Ok(Self { archive, format, unpacker, parts: Parts::new(archive)?, papers: Vec::new() })
@@ -138,21 +140,21 @@ impl<'a> Members<'a> {
     }
 
     fn add(&mut self, member: &Input, content: impl Read) -> Result<(), Error> {
-        let (budget, bad) = (self.unpacker.budget, |problem| self.archive.bad_file(problem));
-        budget.next_member().map_err(bad)?;
+        let bad = |problem| self.archive.bad_file(problem);
+        let budget = &self.unpacker.budget.next_member().map_err(bad)?;
         let mut copy = member.copy(self.format)?;
         read_blocks(
             content,
             |cause| damaged(member, self.format, cause),
             |block| copy.push(block).and_then(|()| budget.check(copy.bytes).map_err(bad)),
         )?;
-        let inputs = self.unpacker.unpack(copy.finish()?)?;
+        let inputs = Unpacker { budget, ..self.unpacker }.unpack(copy.finish()?)?;
         inputs.into_iter().filter(|input| input.bytes() > 0).try_for_each(|it| self.parts.push(it))
     }
 
     fn finish(self) -> Result<Vec<Input>, Error> {
         let mut inputs = self.parts.finish()?;
-        let first = inputs.first_mut().ok_or_else(|| Error::Empty { file: self.archive.name() })?;
+        let first = inputs.first_mut().ok_or_else(|| self.archive.bad_file(Problem::Empty))?;
         if !self.papers.is_empty() {
             first.warnings.push(format!("left out {} beside it, as no data", List(&self.papers)));
         }

@@ -1,51 +1,13 @@
 //! Merged cells, whose value holds for each of their rows unless it may be an amount.
 
-use std::fmt;
-use std::str::FromStr;
-
 use calamine::{DataRef, Dimensions};
 use foldhash::HashMap;
 
 use super::sheet::Place;
 use crate::error::Problem;
-use crate::names;
-use crate::spelling::Look;
-
-/// What a number that is merged over several rows stands for, in one column or in all.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Merged {
-    column: Option<u32>,
-    /// Otherwise it belongs to the first row alone.
-    is_repeated: bool,
-}
-
-impl FromStr for Merged {
-    type Err = &'static str;
-
-    fn from_str(text: &str) -> Result<Self, Self::Err> {
-        const HOW: &str = "write each or once, or for one column C=each or C=once";
-        let (column, choice) = text.split_once('=').map_or((None, text), |it| (Some(it.0), it.1));
-        let number = |letters: &str| {
-            let digit = |letter: char| letter.to_digit(36)?.checked_sub(9).filter(|it| *it > 0);
-            let mut digits = letters.chars().map(digit);
-            let number = digits.try_fold(0u32, |sum, it| sum.checked_mul(26)?.checked_add(it?));
-            number.filter(|_| letters.len() <= 3).and_then(|it| it.checked_sub(1)).ok_or(HOW)
-        };
-        match choice {
-            "each" | "once" => {
-                Ok(Self { column: column.map(number).transpose()?, is_repeated: choice == "each" })
-            }
-            _ => Err(HOW),
-        }
-    }
-}
-
-impl fmt::Display for Merged {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.column.iter().try_for_each(|&column| write!(f, "{}=", letters(column)))?;
-        f.write_str(if self.is_repeated { "each" } else { "once" })
-    }
-}
+use crate::names::{self, letters};
+use crate::notation::Look;
+use crate::reading::Merged;
 
 /// The merged cells of a sheet, whose values are met row by row.
 pub(super) struct Merges<'a> {
@@ -127,10 +89,4 @@ fn names_labels(name: &str) -> bool {
             | [.., "id" | "code" | "sku" | "zip"]
             | ["order" | "invoice" | "customer" | "account", "no" | "nr" | "number"]
     )
-}
-
-/// What a spreadsheet calls a column.
-fn letters(column: u32) -> String {
-    let before = (column / 26).checked_sub(1).map(letters).unwrap_or_default();
-    format!("{before}{}", char::from(b'A' + (column % 26) as u8))
 }

@@ -1,11 +1,9 @@
-//! Compressed files, archives, workbooks and Parquet, copied into the text or Arrow that a survey
-//! reads.
+//! Compressed files, archives and workbooks, taken apart into the inputs that a survey reads.
 
-mod alike;
 mod archive;
-mod budget;
+
 mod merged;
-mod parquet;
+
 mod parts;
 mod sheet;
 mod workbook;
@@ -13,16 +11,9 @@ mod workbook;
 use std::cell::Cell;
 use std::fmt::Display;
 use std::io::{self, BufReader, Read};
-use std::panic::{self, AssertUnwindSafe};
-use std::sync::Once;
 
-pub(crate) use self::alike::check_alike;
-use self::budget::Budget;
-pub(crate) use self::budget::{FREE_BYTES, MAX_MEMBERS, MAX_RATIO};
-pub use self::merged::Merged;
-pub(crate) use self::parquet::MAX_PAGES_BYTES;
 use crate::error::{Error, Problem};
-use crate::input::{BUFFER_BYTES, Input, read_blocks};
+use crate::input::{BUFFER_BYTES, Budget, Input, contain, read_blocks};
 use crate::reading::Reading;
 
 /// Enough for the magic of a tar archive.
@@ -69,10 +60,11 @@ impl Packing {
 }
 
 impl Input {
-    /// What a gzip, zstd or Parquet file holds, each member of an archive, each chosen sheet of a
+    /// What a gzip or zstd file holds, each member of an archive, each chosen sheet of a
     /// workbook, or else the input as it is.
     ///
-    /// A survey does not do this of itself, so that a server never runs these parsers.
+    /// A survey does not do this of itself, and reads no Parquet that has not come this way, so
+    /// that a server never runs these parsers.
     pub fn unpack(self, reading: &Reading) -> Result<Vec<Self>, Error> {
         Unpacker { reading, budget: &Budget::new(self.bytes()), depth: 0 }.unpack(self)
     }
@@ -92,28 +84,28 @@ impl Unpacker<'_> {
         if let Some(packing @ (Packing::Gzip | Packing::Zstd)) = Packing::of(&input)? {
             input = decompress(&input, packing, self.budget)?;
         }
-        let unsupported =
-            |content, remedy| Err(Error::Unsupported { file: input.name(), content, remedy });
+        let bad = |problem| input.bad_file(problem);
         match Packing::of(&input)? {
             None => Ok(vec![input]),
             Some(Packing::Gzip | Packing::Zstd) => {
-                unsupported("compressed twice", "decompress it once")
+                Err(input.unsupported("compressed twice", "decompress it once"))
             }
-            Some(Packing::Parquet) => {
-                contain(&input, "Parquet", || Ok(vec![parquet::unpack(&input, self.budget)?]))
-            }
-            Some(Packing::Tar) => contain(&input, "tar", || archive::untar(&input, self)),
+            Some(Packing::Parquet) => Ok(vec![input.into_parquet(self.budget)]),
+            Some(Packing::Tar) => contain("tar", || archive::untar(&input, self)).map_err(bad)?,
             Some(Packing::Zip) => {
-                let zip = contain(&input, "zip", || archive::open_zip(&input))?;
+                let zip = contain("zip", || archive::open_zip(&input)).map_err(bad)??;
                 let has = |name| zip.index_for_name(name).is_some();
                 if has("xl/workbook.bin") || has("mimetype") && has("content.xml") {
-                    unsupported("an xlsb or OpenDocument file", "save it as xlsx")
+                    Err(input.unsupported("an xlsb or OpenDocument file", "save it as xlsx"))
                 } else if has("word/document.xml") || has("ppt/presentation.xml") {
-                    unsupported("an Office document, and no workbook", "save its table as xlsx")
+                    Err(input.unsupported(
+                        "an Office document, and no workbook",
+                        "save its table as xlsx",
+                    ))
                 } else if has("[Content_Types].xml") {
-                    contain(&input, "xlsx", || workbook::unpack(&input, zip, self))
+                    contain("xlsx", || workbook::unpack(&input, zip, self)).map_err(bad)?
                 } else {
-                    contain(&input, "zip", || archive::unzip(&input, zip, self))
+                    contain("zip", || archive::unzip(&input, zip, self)).map_err(bad)?
                 }
             }
         }
@@ -133,8 +125,11 @@ fn decompress(input: &Input, packing: Packing, budget: &Budget) -> Result<Input,
     let mut copy = input.copy(name)?;
     read_blocks(decoder, failed, |block| {
         copy.push(block)?;
-        let checked = budget.check(copy.bytes).and(Budget::new(read.get()).check(copy.bytes));
-        checked.map_err(|problem| input.bad_file(problem))
+        match copy.bytes <= Budget::limit(read.get()) {
+            true => budget.check(copy.bytes),
+            false => Err(Problem::Inflates),
+        }
+        .map_err(|problem| input.bad_file(problem))
     })?;
     copy.finish()
 }
@@ -150,26 +145,4 @@ impl<R: Read> Read for Counted<'_, R> {
 
 fn damaged(input: &Input, format: &'static str, cause: impl Display) -> Error {
     input.bad_file(Problem::Unreadable { format, cause: cause.to_string() })
-}
-
-/// Runs another crate's parser, which a damaged file can make panic, and makes that an error.
-fn contain<T>(
-    input: &Input,
-    format: &'static str,
-    parse: impl FnOnce() -> Result<T, Error>,
-) -> Result<T, Error> {
-    thread_local!(static IS_CONTAINED: Cell<bool> = const { Cell::new(false) });
-    static QUIET_HOOK: Once = Once::new();
-    QUIET_HOOK.call_once(|| {
-        let usual = panic::take_hook();
-        panic::set_hook(Box::new(move |panic| {
-            if !IS_CONTAINED.get() {
-                usual(panic);
-            }
-        }));
-    });
-    let was_contained = IS_CONTAINED.replace(true);
-    let outcome = panic::catch_unwind(AssertUnwindSafe(parse));
-    IS_CONTAINED.set(was_contained);
-    outcome.unwrap_or_else(|_| Err(damaged(input, format, "its parts contradict each other")))
 }

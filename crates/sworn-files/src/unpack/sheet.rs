@@ -10,7 +10,7 @@ use super::merged::Merges;
 use super::{Unpacker, damaged};
 use crate::error::{Error, Problem};
 use crate::input::{Draft, Input, Known, Reader};
-use crate::record::MAX_FIELDS;
+use crate::limits::MAX_FIELDS;
 
 pub(super) const FORMAT: &str = "xlsx";
 /// The format has no more.

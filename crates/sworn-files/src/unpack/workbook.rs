@@ -9,13 +9,13 @@ use calamine::{DataType, Reader as _, Sheet, SheetType, SheetVisible, Xlsx};
 use sworn_types::schema::MAX_NAME_BYTES;
 
 use super::archive::Zip;
-use super::budget::Budget;
 use super::parts::Parts;
 use super::sheet::{self, FORMAT, Workbook};
 use super::{Unpacker, damaged};
-use crate::error::{Error, Problem, Quoted};
-use crate::input::{Input, read_blocks};
-use crate::record::MAX_FIELDS;
+use crate::error::{Error, Problem};
+use crate::input::{Budget, Input, read_blocks};
+use crate::limits::MAX_FIELDS;
+use crate::printable::Quoted;
 
 /// Chooses each sheet that has data. No sheet can be called so.
 const ALL: &str = "*";
@@ -37,7 +37,7 @@ pub(super) fn unpack(input: &Input, zip: Zip, unpacker: Unpacker<'_>) -> Result<
         })?;
     }
     if filled.is_empty() {
-        return Err(Error::Empty { file: input.name() });
+        return Err(input.bad_file(Problem::Empty));
     }
 
     let mut wanted = &unpacker.reading.sheets[..];
@@ -56,13 +56,18 @@ pub(super) fn unpack(input: &Input, zip: Zip, unpacker: Unpacker<'_>) -> Result<
     let mut parts = Parts::new(input)?;
     for place in choose(&sheets, &filled, wanted).map_err(bad)? {
         let name = &sheets[place].name;
-        let mut like = input.clone();
+        let (mut like, mut budget) = (input.clone(), unpacker.budget.clone());
         if filled.len() > 1 {
             like = like.called(format!("{}[{name}]", input.name()));
             like.archive = wanted.iter().any(|it| it == ALL).then(|| input.name());
-            unpacker.budget.next_member().map_err(bad)?;
+            budget = budget.next_member().map_err(bad)?;
         }
-        parts.push(sheet::unpack(&like, &mut workbook, name, unpacker)?)?;
+        parts.push(sheet::unpack(
+            &like,
+            &mut workbook,
+            name,
+            Unpacker { budget: &budget, ..unpacker },
+        )?)?;
     }
     parts.finish()
 }

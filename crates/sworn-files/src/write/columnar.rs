@@ -1,6 +1,6 @@
 //! Rows written as Arrow IPC or Parquet, with their types.
 
-use std::io::{self, Write};
+use std::io;
 use std::sync::Arc;
 
 use arrow_array::{
@@ -8,8 +8,10 @@ use arrow_array::{
     Int64Array, RecordBatch, StringArray, TimestampMicrosecondArray, TimestampNanosecondArray,
 };
 use arrow_ipc::writer::{FileWriter, StreamWriter};
+use arrow_schema::ArrowError;
 use parquet::arrow::ArrowWriter;
 use parquet::basic::Compression;
+use parquet::errors::ParquetError;
 use parquet::file::properties::WriterProperties;
 use sworn_types::{Batch, Cell, Column, ColumnBuilder, Field, TimeUnit, Type, Value};
 
@@ -17,27 +19,15 @@ use crate::names;
 
 const UTC: &str = "UTC";
 
-pub(super) fn write_arrow(
-    out: &mut impl Write,
-    fields: &[Field],
-    rows: &[Vec<Value>],
-) -> io::Result<()> {
-    let batch = of_rows(fields, rows)?;
-    let written = FileWriter::try_new(Vec::new(), &batch.schema())
-        .and_then(|mut writer| writer.write(&batch).and_then(|()| writer.into_inner()));
-    out.write_all(&written.map_err(io::Error::other)?)
+pub(super) fn arrow_file(batch: &RecordBatch) -> Result<Vec<u8>, ArrowError> {
+    let mut writer = FileWriter::try_new(Vec::new(), &batch.schema())?;
+    writer.write(batch).and_then(|()| writer.into_inner())
 }
 
-pub(super) fn write_parquet(
-    out: &mut impl Write,
-    fields: &[Field],
-    rows: &[Vec<Value>],
-) -> io::Result<()> {
-    let batch = of_rows(fields, rows)?;
+pub(super) fn parquet_file(batch: &RecordBatch) -> Result<Vec<u8>, ParquetError> {
     let properties = WriterProperties::builder().set_compression(Compression::SNAPPY).build();
-    let written = ArrowWriter::try_new(Vec::new(), batch.schema(), Some(properties))
-        .and_then(|mut writer| writer.write(&batch).and_then(|()| writer.into_inner()));
-    out.write_all(&written.map_err(io::Error::other)?)
+    let mut writer = ArrowWriter::try_new(Vec::new(), batch.schema(), Some(properties))?;
+    writer.write(batch).and_then(|()| writer.into_inner())
 }
 
 /// Batches as one Arrow stream, which a survey reads back with the same types and values.
@@ -82,7 +72,7 @@ impl ArrowStream {
     }
 }
 
-fn of_rows(fields: &[Field], rows: &[Vec<Value>]) -> io::Result<RecordBatch> {
+pub(super) fn of_rows(fields: &[Field], rows: &[Vec<Value>]) -> io::Result<RecordBatch> {
     let arrays = fields.iter().enumerate().map(|(place, field)| {
         let values = || rows.iter().map(move |row| &row[place]);
         let too_wide = || {

@@ -11,6 +11,7 @@ use sworn_types::{Field, Value};
 use unicode_width::UnicodeWidthStr;
 
 pub use self::columnar::ArrowStream;
+use self::columnar::{arrow_file, of_rows, parquet_file};
 use crate::printable::printable;
 
 /// A way to write rows.
@@ -118,8 +119,10 @@ impl RowWriter {
             Format::Table => write_table(out, fields, needs_header, &mut self.widths, rows),
             Format::Csv => write_csv(out, header, rows, "'"),
             Format::RawCsv => write_csv(out, header, rows, ""),
-            Format::Arrow => columnar::write_arrow(out, fields, rows),
-            Format::Parquet => columnar::write_parquet(out, fields, rows),
+            Format::Arrow => {
+                out.write_all(&arrow_file(&of_rows(fields, rows)?).map_err(io::Error::other)?)
+            }
+            Format::Parquet => out.write_all(&parquet_file(&of_rows(fields, rows)?)?),
             Format::Jsonl => rows.iter().try_for_each(|row| write_object(out, &self.keys, row)),
         }
     }

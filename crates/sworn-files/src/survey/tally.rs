@@ -1,0 +1,230 @@
+//! The first pass over a chunk: its columns, the evidence of their types, and its rows.
+
+use sworn_types::{Field, Type};
+
+use super::account::Findings;
+use super::infer::Evidence;
+use crate::addresses::Counts;
+use crate::error::{Problem, Reason};
+use crate::limits::MAX_FIELDS;
+use crate::names::{self, Names};
+use crate::record::{Example, Fault, Run, Slice, Visitor};
+use crate::rules::{Rule, Rules};
+use crate::value::{Datum, Raw};
+
+/// The most rows in a [`Run`].
+pub(crate) const RUN_ROWS: usize = 1024;
+
+/// Columns in order of appearance, each with the evidence of its values.
+#[derive(Clone)]
+pub(crate) struct Columns<'a> {
+    rules: &'a Rules,
+    names: Names,
+    /// By the name's number.
+    states: Vec<(Option<Rule>, Evidence)>,
+}
+
+impl<'a> Columns<'a> {
+    pub(crate) fn new(rules: &'a Rules, first: &[Field]) -> Self {
+        let names: Names = first.iter().map(|field| &field.name).collect();
+        let states = names.list().iter().map(|name| (rules.get(name), Evidence::default()));
+        Self { rules, states: states.collect(), names }
+    }
+
+    pub(crate) fn names(&self) -> &[String] {
+        self.names.list()
+    }
+
+    /// The number of the column called `name`, which is added if it is new.
+    pub(crate) fn add(&mut self, name: &str) -> Result<usize, Problem> {
+        let column = self.names.add(name);
+        if column == self.states.len() {
+            self.states.push((self.rules.get(name), Evidence::default()));
+        }
+        // A fixed stream's columns are within the limit, however many objects hold them.
+        if column < MAX_FIELDS || self.rules.is_fixed() {
+            Ok(column)
+        } else {
+            Err(Problem::TooManyColumns)
+        }
+    }
+
+    /// Notes that an input gives a column the type `ty`. A rule comes before that.
+    pub(crate) fn suggest(&mut self, name: &str, ty: Type) {
+        if let Some((None, evidence)) = self.names.find(name).map(|at| &mut self.states[at]) {
+            evidence.merge(&Evidence::of_type(ty));
+        }
+    }
+
+    /// These columns and `later` together, unless that breaks a rule or a limit.
+    pub(crate) fn merged(&self, later: &Columns<'_>) -> Option<Self> {
+        let mut merged = self.clone();
+        for (name, (_, evidence)) in later.names().iter().zip(&later.states) {
+            let column = merged.add(name).ok()?;
+            merged.states[column].1.merge(evidence);
+            merged.ty(column).ok()?;
+        }
+        Some(merged)
+    }
+
+    /// Each column, and whether it has neither a rule nor any value.
+    pub(crate) fn fields(&self) -> impl Iterator<Item = (Field, bool)> {
+        self.names().iter().zip(&self.states).enumerate().map(|(column, (name, state))| {
+            // Columns that break a rule are never merged; and the second pass checks again.
+            let ty = self.ty(column).unwrap_or_else(|(rule, _)| rule.ty);
+            (Field::new(name, ty), state.0.is_none() && state.1.is_empty())
+        })
+    }
+
+    /// The columns that have words for null and nothing else, and so no type yet.
+    pub(crate) fn void(&self) -> impl Iterator<Item = &String> {
+        let is_void = |(name, (rule, evidence)): &(&String, &(Option<Rule>, Evidence))| {
+            rule.is_none() && evidence.is_void(names::is_of_places(name))
+        };
+        self.names().iter().zip(&self.states).filter(is_void).map(|it| it.0)
+    }
+
+    /// The columns that would be text, though they have fractions, times or booleans.
+    pub(crate) fn spoiled(&self) -> impl Iterator<Item = &String> {
+        let columns = self.names().iter().zip(&self.states);
+        columns
+            .filter(|(_, (rule, evidence))| rule.is_none() && evidence.is_spoiled())
+            .map(|it| it.0)
+    }
+
+    fn ty(&self, column: usize) -> Result<Type, (Rule, Reason)> {
+        match self.states[column] {
+            (Some(rule), evidence) => evidence.obey(rule).map_err(|reason| (rule, reason)),
+            (None, evidence) => Ok(evidence.infer()),
+        }
+    }
+}
+
+/// Gathers what a chunk shows.
+pub(crate) struct Tally<'a> {
+    pub(crate) columns: Columns<'a>,
+    pub(crate) runs: Vec<Run>,
+    pub(crate) findings: Findings,
+    /// For the columns that have no rule, by their numbers.
+    pub(crate) addresses: Vec<Counts>,
+    start: u64,
+    /// How many rows the value in hand is ahead of those that have ended.
+    ahead: u64,
+    checks_rules: bool,
+    scratch: Vec<u8>,
+}
+
+impl<'a> Tally<'a> {
+    /// A tally of the chunk at `start` alone, which leaves rules to [`Columns::merged`].
+    pub(crate) fn new(rules: &'a Rules, start: u64) -> Self {
+        Self { checks_rules: false, ..Self::checking(Columns::new(rules, &[]), start) }
+    }
+
+    /// A slower tally that goes on from `earlier` and stops at the very value that breaks a
+    /// rule, even if it does so only together with values of other chunks.
+    pub(crate) fn checking(earlier: Columns<'a>, start: u64) -> Self {
+        let (runs, findings, addresses, scratch) = Default::default();
+        Self {
+            columns: earlier,
+            runs,
+            findings,
+            addresses,
+            start,
+            ahead: 0,
+            checks_rules: true,
+            scratch,
+        }
+    }
+
+    /// The offset at which the last row ended.
+    fn end(&self) -> u64 {
+        self.runs.last().map_or(self.start, |run| run.range.end)
+    }
+
+    #[cold]
+    fn note_stray(&mut self, column: usize, Raw { text, hint }: Raw<'_>) {
+        if self.columns.states[column].0.is_none_or(|rule| rule.ty != Type::Text) {
+            let (after, name) = (self.end() + self.ahead, self.columns.names()[column].clone());
+            let place = self.findings.strays.partition_point(|(_, other)| other.after <= after);
+            self.findings
+                .strays
+                .insert(place, (name, Example { after, text: text.to_owned(), hint }));
+        }
+    }
+
+    #[cold]
+    fn check(&self, column: usize, value: &str) -> Result<(), Problem> {
+        let Err((rule, reason)) = self.columns.ty(column) else { return Ok(()) };
+        Err(rule.misfit(&self.columns.names()[column], value, reason))
+    }
+}
+
+impl Visitor for Tally<'_> {
+    fn column(&mut self, name: &str) -> Result<usize, Problem> {
+        let rules = self.columns.rules;
+        match rules.admit(name) {
+            // `{"user": null}` only says that `user.id` is null.
+            Err(Problem::UnknownColumn(_)) if rules.is_object(name) => {}
+            admitted => admitted?,
+        }
+        let column = self.columns.add(name)?;
+        let added = &self.columns.names()[self.addresses.len()..];
+        self.addresses.extend(added.iter().map(|name| Counts::new(name)));
+        Ok(column)
+    }
+
+    #[inline]
+    fn value(&mut self, column: usize, raw: Raw<'_>) -> Result<(), Problem> {
+        let (rule, evidence) = &mut self.columns.states[column];
+        if rule.is_none() && self.columns.rules.is_fixed() {
+            return Err(Problem::UnknownColumn(self.columns.names()[column].clone()));
+        }
+        if rule.is_none() {
+            self.addresses[column].observe(raw.text);
+        }
+        if evidence.observe(raw, rule.map(|rule| rule.ty), &mut self.scratch) {
+            self.note_stray(column, raw);
+        }
+        if self.checks_rules { self.check(column, raw.text) } else { Ok(()) }
+    }
+
+    #[inline(always)]
+    fn datum(&mut self, column: usize, datum: Datum<'_>) -> Result<(), Problem> {
+        let (rule, evidence) = &mut self.columns.states[column];
+        if rule.is_none() && self.addresses[column].takes_any_type() {
+            datum.as_text(|raw| self.addresses[column].observe(raw.text));
+        }
+        match evidence.observe_datum(datum, rule.map(|rule| rule.ty)) {
+            None => datum.as_text(|raw| self.value(column, raw)),
+            Some(()) if self.checks_rules => datum.as_text(|raw| self.check(column, raw.text)),
+            Some(()) => Ok(()),
+        }
+    }
+
+    fn slice(&mut self, column: usize, slice: Slice<'_>) -> Result<bool, Fault> {
+        if self.checks_rules {
+            return Ok(false);
+        }
+        for place in 0..slice.rows {
+            self.ahead = place as u64;
+            slice.visit(place, column, self)?;
+        }
+        self.ahead = 0;
+        Ok(true)
+    }
+
+    fn cut_off(&mut self) {
+        let after = self.end();
+        self.findings.cut_off.get_or_insert((0, after)).0 += 1;
+    }
+
+    #[inline]
+    fn end_row(&mut self, end: usize) -> Result<(), Problem> {
+        let end = self.start + end as u64;
+        match self.runs.last_mut() {
+            Some(run) if run.rows < RUN_ROWS => (run.range.end, run.rows) = (end, run.rows + 1),
+            _ => self.runs.push(Run { range: self.end()..end, rows: 1, follows_gap: false }),
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,291 @@
+//! A column of Arrow or Parquet data, whose values are read one at a time and never as text.
+
+use std::sync::Arc;
+
+use arrow_array::cast::AsArray;
+use arrow_array::types::{ArrowPrimitiveType, Float16Type};
+use arrow_array::{BinaryArray, BinaryViewArray, LargeBinaryArray, StringArray};
+use arrow_buffer::{BooleanBuffer, Buffer, NullBuffer};
+use arrow_schema::{DataType, TimeUnit as Unit};
+use sworn_types::{TimeUnit, Type};
+
+use super::Datum;
+use super::number::POWERS_OF_TEN;
+use super::scalar::Time;
+
+type Half = <Float16Type as ArrowPrimitiveType>::Native;
+
+/// What the values of an Arrow type stand for.
+#[derive(Clone, Copy, Debug)]
+pub(crate) enum Kind {
+    Null,
+    Boolean,
+    Integer {
+        is_signed: bool,
+    },
+    Float,
+    Decimal {
+        precision: u8,
+        scale: i8,
+    },
+    /// A count of units since the epoch, each `unit` nanoseconds long.
+    Time {
+        unit: i64,
+        has_zone: bool,
+    },
+    Text,
+    Binary,
+}
+
+impl Kind {
+    /// That of a type which can be read.
+    pub(crate) fn of(ty: &DataType) -> Option<Self> {
+        use DataType::*;
+        const MILLISECOND: i64 = 1_000_000;
+        Some(match *ty {
+            Null => Self::Null,
+            Boolean => Self::Boolean,
+            _ if ty.is_integer() => Self::Integer { is_signed: ty.is_signed_integer() },
+            _ if ty.is_floating() => Self::Float,
+            Decimal32(precision, scale)
+            | Decimal64(precision, scale)
+            | Decimal128(precision, scale) => {
+                Some(Self::Decimal { precision, scale }).filter(|kind| kind.ty().is_some())?
+            }
+            Date32 => Self::Time { unit: 86_400_000 * MILLISECOND, has_zone: false },
+            Date64 => Self::Time { unit: MILLISECOND, has_zone: false },
+            Timestamp(unit, ref zone) => Self::Time {
+                unit: match unit {
+                    Unit::Second => 1000 * MILLISECOND,
+                    Unit::Millisecond => MILLISECOND,
+                    Unit::Microsecond => 1000,
+                    Unit::Nanosecond => 1,
+                },
+                // Which zone it is only says how to show an instant.
+                has_zone: zone.as_ref().is_some_and(|zone| !zone.is_empty()),
+            },
+            Utf8 | LargeUtf8 | Utf8View => Self::Text,
+            Binary | LargeBinary | BinaryView | FixedSizeBinary(_) => Self::Binary,
+            _ => return None,
+        })
+    }
+
+    /// The type that holds such values, or in the case of `uint64` most of them.
+    pub(crate) fn ty(self) -> Option<Type> {
+        Some(match self {
+            Self::Null => return None,
+            Self::Boolean => Type::Boolean,
+            Self::Integer { .. } => Type::Integer,
+            Self::Float => Type::Double,
+            Self::Decimal { precision, scale } => match scale.unsigned_abs() {
+                zeros if scale < 0 => Type::decimal(precision.checked_add(zeros)?, 0)?,
+                scale => Type::decimal(precision.max(scale), scale)?,
+            },
+            Self::Time { unit: 1, .. } => Type::Timestamp(TimeUnit::Nanos),
+            Self::Time { .. } => Type::TIMESTAMP,
+            Self::Text => Type::Text,
+            Self::Binary => Type::Bytes,
+        })
+    }
+}
+
+/// One column of a batch.
+pub(crate) struct Array {
+    kind: Kind,
+    rows: usize,
+    nulls: Option<NullBuffer>,
+    values: Values,
+    /// What the values are keys to, if they are keys.
+    dictionary: Option<Dictionary>,
+}
+
+/// How the values are laid out.
+enum Values {
+    Flags(BooleanBuffer),
+    /// Of this many bytes each.
+    Fixed(Buffer, usize),
+    Text(StringArray),
+    Bytes(BinaryArray),
+    LargeBytes(LargeBinaryArray),
+    Views(BinaryViewArray),
+}
+
+/// What a row of an array holds.
+pub(crate) enum Entry<'a> {
+    Null,
+    Text(&'a str),
+    Datum(Datum<'a>),
+}
+
+impl Array {
+    /// `array` holds values of this `kind`. Text may come as bytes, and is then checked row by row.
+    pub(crate) fn new(kind: Kind, array: &dyn arrow_array::Array) -> Self {
+        let fixed = |width| {
+            Values::Fixed(array.to_data().buffers().first().cloned().unwrap_or_default(), width)
+        };
+        let values = match array.data_type() {
+            DataType::Boolean => Values::Flags(array.as_boolean().values().clone()),
+            DataType::Utf8 => Values::Text(array.as_string().clone()),
+            DataType::Binary => Values::Bytes(array.as_binary().clone()),
+            DataType::LargeBinary => Values::LargeBytes(array.as_binary().clone()),
+            DataType::BinaryView => Values::Views(array.as_binary_view().clone()),
+            DataType::FixedSizeBinary(width) => fixed(*width as usize),
+            ty => fixed(ty.primitive_width().unwrap_or(0)),
+        };
+        Self { kind, rows: array.len(), nulls: array.nulls().cloned(), values, dictionary: None }
+    }
+
+    /// The values in `dictionary` that these `keys` stand for. Only the parts that they reach are
+    /// kept, so that a batch costs no more after many deltas than after one.
+    pub(crate) fn of_keys(keys: &dyn arrow_array::Array, dictionary: &Dictionary) -> Self {
+        let keys =
+            Self::new(Kind::Integer { is_signed: keys.data_type().is_signed_integer() }, keys);
+        let mut parts = Vec::from_iter(dictionary.parts.first().cloned());
+        if dictionary.parts.len() > 1 {
+            parts.extend((0..keys.rows).filter_map(|row| dictionary.part(keys.key(row)?)).cloned());
+            parts.sort_unstable_by_key(|(first, _)| *first);
+            parts.dedup_by_key(|(first, _)| *first);
+            parts.shrink_to_fit();
+        }
+        Self { dictionary: Some(Dictionary { parts }), ..keys }
+    }
+
+    /// How many keys there can be, if the values are keys.
+    pub(crate) fn key_count(&self) -> Option<usize> {
+        self.dictionary.as_ref().map(Dictionary::len)
+    }
+
+    /// The key in `row`, unless it is null.
+    #[inline(always)]
+    pub(crate) fn key(&self, row: usize) -> Option<usize> {
+        let is_signed = matches!(self.kind, Kind::Integer { is_signed: true });
+        let key = || little_endian(self.bytes(row), is_signed).try_into().unwrap_or(usize::MAX);
+        (!self.is_null(row)).then(key)
+    }
+
+    /// What `row` holds, or why it cannot be read.
+    #[inline(always)]
+    pub(crate) fn get(&self, row: usize) -> Result<Entry<'_>, &'static str> {
+        let Some((array, row)) = self.locate(row)? else { return Ok(Entry::Null) };
+        let bytes = match &array.values {
+            Values::Text(texts) => return Ok(Entry::Text(texts.value(row))),
+            Values::Flags(flags) => return Ok(Entry::Datum(Datum::Boolean(flags.value(row)))),
+            _ => array.bytes(row),
+        };
+        Ok(Entry::Datum(match array.kind {
+            Kind::Null | Kind::Boolean => return Ok(Entry::Null),
+            Kind::Text => {
+                return str::from_utf8(bytes).map(Entry::Text).or(Err("the text is not UTF-8"));
+            }
+            Kind::Binary => Datum::Bytes(bytes),
+            Kind::Integer { is_signed } => {
+                Datum::Exact { units: little_endian(bytes, is_signed), scale: 0 }
+            }
+            Kind::Float => Datum::Double(match (bytes.len(), little_endian(bytes, false)) {
+                (2, bits) => Half::from_bits(bits as u16).into(),
+                (4, bits) => f32::from_bits(bits as u32).into(),
+                (_, bits) => f64::from_bits(bits as u64),
+            }),
+            Kind::Decimal { precision, scale } => {
+                let units = little_endian(bytes, true);
+                if units.unsigned_abs() >= POWERS_OF_TEN[usize::from(precision)] {
+                    return Err("the decimal has more digits than its Arrow type");
+                }
+                let zeros = POWERS_OF_TEN[usize::from(scale.min(0).unsigned_abs())];
+                Datum::Exact { units: units * zeros as i128, scale: scale.max(0).unsigned_abs() }
+            }
+            Kind::Time { unit, has_zone } => {
+                let time = Time::from_count(little_endian(bytes, true) as i64, unit);
+                let time = time.ok_or("the time is not in the years 0 to 9999")?;
+                if has_zone { Datum::Time(time) } else { Datum::Local(time) }
+            }
+        }))
+    }
+
+    /// The length of the string in `row`. Other values take no room beyond their cell, and one
+    /// that cannot be read is refused by [`get`](Self::get).
+    #[inline]
+    pub(crate) fn length(&self, row: usize) -> usize {
+        let place = self.locate(row).ok().flatten().filter(|(array, _)| array.has_strings());
+        place.map_or(0, |(array, row)| array.bytes(row).len())
+    }
+
+    /// The length of all its strings, and of the longest.
+    pub(crate) fn lengths(&self) -> [u64; 2] {
+        let rows = if self.has_strings() || self.dictionary.is_some() { self.rows } else { 0 };
+        let lengths = (0..rows).map(|row| self.length(row) as u64);
+        lengths.fold([0; 2], |[sum, most], length| [sum.saturating_add(length), most.max(length)])
+    }
+
+    fn has_strings(&self) -> bool {
+        matches!(self.kind, Kind::Text | Kind::Binary)
+    }
+
+    /// The array that has the value of `row`, and its row there, unless it is null.
+    #[inline(always)]
+    fn locate(&self, row: usize) -> Result<Option<(&Self, usize)>, &'static str> {
+        let Some(dictionary) = &self.dictionary else {
+            return Ok((!self.is_null(row)).then_some((self, row)));
+        };
+        let Some(key) = self.key(row) else { return Ok(None) };
+        let (first, values) =
+            dictionary.part(key).ok_or("the key is not in its Arrow dictionary")?;
+        Ok((!values.is_null(key - first)).then_some((values, key - first)))
+    }
+
+    #[inline(always)]
+    fn is_null(&self, row: usize) -> bool {
+        self.nulls.as_ref().is_some_and(|nulls| nulls.is_null(row))
+    }
+
+    #[inline(always)]
+    fn bytes(&self, row: usize) -> &[u8] {
+        match &self.values {
+            Values::Flags(_) => &[],
+            Values::Fixed(all, width) => &all[row * width..][..*width],
+            Values::Text(texts) => texts.value(row).as_bytes(),
+            Values::Bytes(strings) => strings.value(row),
+            Values::LargeBytes(strings) => strings.value(row),
+            Values::Views(strings) => strings.value(row),
+        }
+    }
+}
+
+/// The values that keys stand for: an array, and one more for each delta.
+#[derive(Default)]
+pub(crate) struct Dictionary {
+    /// Each with the key of its first value, in that order. None is empty.
+    parts: Vec<(usize, Arc<Array>)>,
+}
+
+impl Dictionary {
+    pub(crate) fn push(&mut self, values: Array) {
+        if values.rows > 0 {
+            self.parts.push((self.len(), Arc::new(values)));
+        }
+    }
+
+    fn len(&self) -> usize {
+        self.parts.last().map_or(0, |(first, last)| first + last.rows)
+    }
+
+    #[inline]
+    fn part(&self, key: usize) -> Option<&(usize, Arc<Array>)> {
+        let part = self.parts[..self.parts.partition_point(|(first, _)| *first <= key)].last();
+        part.filter(|(first, values)| key - first < values.rows)
+    }
+}
+
+/// An integer of 1, 2, 4, 8 or 16 bytes.
+#[inline(always)]
+fn little_endian(bytes: &[u8], is_signed: bool) -> i128 {
+    let unsigned = match *bytes {
+        [a] => a.into(),
+        [a, b] => u16::from_le_bytes([a, b]).into(),
+        [a, b, c, d] => u32::from_le_bytes([a, b, c, d]).into(),
+        [a, b, c, d, e, f, g, h] => u64::from_le_bytes([a, b, c, d, e, f, g, h]),
+        _ => return bytes.try_into().map_or(0, i128::from_le_bytes),
+    };
+    let spare = 64 - 8 * bytes.len();
+    if is_signed { ((unsigned << spare) as i64 >> spare).into() } else { unsigned.into() }
+}
