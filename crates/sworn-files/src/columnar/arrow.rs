@@ -172,8 +172,8 @@ impl Decoder<'_> {
                 Some((id, _)) => Array::of_keys(array, self.dictionaries.entry(*id).or_default()),
                 None => Array::new(*kind, array),
             };
-            let lengths = array.lengths();
-            spend(&mut self.budget, lengths[0]).map(|()| (array, lengths))
+            let array = array.measured();
+            spend(&mut self.budget, array.string_bytes).map(|()| array)
         });
         let batch = Batch::new(arrays.collect::<Result<_, _>>()?, batch.length() as usize, bytes);
         Ok(Some(batch).filter(|batch| batch.rows > 0))

@@ -40,8 +40,7 @@ enum File {
 struct Batch {
     arrays: Vec<Array>,
     rows: usize,
-    /// What the strings take, and the most that those of one row could.
-    lengths: [u64; 2],
+    string_bytes: u64,
     /// How much of the input it accounts for.
     bytes: u64,
 }
@@ -172,7 +171,8 @@ impl Rows<'_> {
         let mut before = 0;
         for (batch, rows) in &self.slices {
             let shifted = |fault: Fault| fault.problem.at(before + fault.offset);
-            let may_be_long = batch.lengths[1] > MAX_RECORD_BYTES as u64;
+            let may_be_long =
+                batch.arrays.iter().map(|it| it.longest).sum::<usize>() > MAX_RECORD_BYTES;
             let mut declined = Vec::new();
             for ((array, name), &column) in batch.arrays.iter().zip(self.names).zip(&columns) {
                 let slice = Slice { name, array, start: rows.start, rows: rows.len() };
@@ -198,16 +198,14 @@ impl Rows<'_> {
 }
 
 impl Batch {
-    /// Each array comes with its [`lengths`](Array::lengths).
-    fn new(arrays: Vec<(Array, [u64; 2])>, rows: usize, bytes: u64) -> Self {
-        let lengths =
-            [0, 1].map(|at| arrays.iter().map(|it| it.1[at]).fold(0, u64::saturating_add));
-        Self { arrays: arrays.into_iter().map(|it| it.0).collect(), rows, lengths, bytes }
+    fn new(arrays: Vec<Array>, rows: usize, bytes: u64) -> Self {
+        let string_bytes = arrays.iter().map(|it| it.string_bytes).fold(0, u64::saturating_add);
+        Self { arrays, rows, string_bytes, bytes }
     }
 
     /// What the values of a row take, on average.
     fn row_bytes(&self) -> usize {
-        CELL_BYTES as usize * self.arrays.len() + self.lengths[0] as usize / self.rows
+        CELL_BYTES as usize * self.arrays.len() + self.string_bytes as usize / self.rows
     }
 }
 

@@ -100,19 +100,9 @@ impl Input {
     }
 
     fn new(name: &str, content: Content) -> Self {
-        let (name, content) = (name.to_owned(), Arc::new(content));
-        let (numbers, wrappings, warnings) = Default::default();
-        Self {
-            name,
-            content,
-            known: Known::Nothing,
-            lines_skipped: 0,
-            numbers,
-            wrappings,
-            warnings,
-            archive: None,
-            parquet: None,
-        }
+        let (name, content, known) = (name.to_owned(), Arc::new(content), Known::Nothing);
+        let (lines_skipped, numbers, wrappings, warnings, archive, parquet) = Default::default();
+        Self { name, content, known, lines_skipped, numbers, wrappings, warnings, archive, parquet }
     }
 
     /// Starts a copy that is to be without the form called `wrapping`.

@@ -89,6 +89,14 @@ fn the_one_sheet_with_data_is_a_table() {
 }
 
 #[test]
+fn a_row_that_is_wider_than_those_above_it_has_all_its_cells() {
+    assert_eq!(
+        merged("s,n / a,1 / b,2,late / c,3", "", ""),
+        "s=text n=integer column3=text / 'a' 1 NULL / 'b' 2 'late' / 'c' 3 NULL"
+    );
+}
+
+#[test]
 fn a_formula_that_was_never_calculated_is_not_taken_for_null() {
     let rows = r#"<row r="1"><c r="A1"><v>1</v></c><c r="B1"><f>1+1</f><v/></c></row>"#;
     assert_starts(read(xlsx(rows)), "a: a formula has no saved result");

@@ -5,6 +5,7 @@ use foldhash::HashMap;
 
 use super::sheet::Place;
 use crate::error::Problem;
+use crate::limits::MAX_FIELDS;
 use crate::names::{self, letters};
 use crate::notation::Look;
 use crate::reading::Merged;
@@ -29,9 +30,9 @@ struct Column {
 }
 
 impl<'a> Merges<'a> {
-    pub(super) fn new(regions: &[Dimensions], width: u32, choices: &'a [Merged]) -> Self {
+    pub(super) fn new(regions: &[Dimensions], choices: &'a [Merged]) -> Self {
         let regions = regions.iter().map(|region| (region.start, region.end)).collect();
-        Self { regions, columns: vec![Column::default(); width as usize], choices }
+        Self { regions, columns: vec![Column::default(); MAX_FIELDS], choices }
     }
 
     /// Whether a region hides the cell. Some programs keep a value there all the same.

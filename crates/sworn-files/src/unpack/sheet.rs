@@ -1,4 +1,8 @@
 //! A sheet of an xlsx workbook, as CSV with a line for each of its rows.
+//!
+//! A sheet has no columns until its title, header and totals are found and its mixed cells are
+//! typed, which is what is done to CSV. The copy also lets each pass read on all cores in bounded
+//! memory, where the XML takes longer and can be read on only one.
 
 use std::fmt::Write;
 use std::io::BufReader;
@@ -27,37 +31,41 @@ pub(super) fn unpack(
     name: &str,
     Unpacker { reading, budget, .. }: Unpacker<'_>,
 ) -> Result<Input, Error> {
-    // A sheet's own account of its size is optional, and often wrong.
-    let (mut width, mut last) = (0, None);
-    let uncalculated = visit(input, workbook, name, |place @ (row, column), _| {
-        if column as usize >= MAX_FIELDS {
-            return Err(input.bad_file(Problem::TooManyColumns));
-        } else if last.replace(place) >= Some(place) || row >= MAX_ROWS {
-            return Err(damaged(input, FORMAT, "its cells are out of order"));
-        }
-        width = width.max(column + 1);
-        Ok(true)
-    })?;
-
     let regions = workbook.merge_cells_by_sheet_name(name);
     let regions = regions.map_err(|cause| damaged(input, FORMAT, cause))?;
-    let merges = Merges::new(&regions, width, &reading.merged);
-    let copy = input.copy(&format!("xlsx sheet {name:?}"))?;
-    let (mut lines, mut text) = (Lines { input, copy, merges, width, next: (0, 0) }, String::new());
-    visit(input, workbook, name, |place, value| {
-        if !lines.merges.covers(place) {
-            text.clear();
-            push_cell(&mut text, value);
-            lines.push(place, &text)?;
-            lines.merges.note(place, value, &text);
+    // A sheet's own account of its size is optional, and often wrong. So if its first row turns out
+    // not to be the widest, it is read once more.
+    let (mut width, mut text) = (0, String::new());
+    loop {
+        let (copy, merges) =
+            (input.copy(&format!("xlsx sheet {name:?}"))?, Merges::new(&regions, &reading.merged));
+        let mut lines = Lines { input, copy, merges, width, next: (0, 0) };
+        let (mut first_row, mut last, mut is_ragged) = (None, None, false);
+        let uncalculated = visit(input, workbook, name, |place @ (row, column), value| {
+            if column as usize >= MAX_FIELDS {
+                return Err(input.bad_file(Problem::TooManyColumns));
+            } else if last.replace(place) >= Some(place) || row >= MAX_ROWS {
+                return Err(damaged(input, FORMAT, "its cells are out of order"));
+            }
+            is_ragged |= *first_row.get_or_insert(row) < row && column >= lines.width;
+            lines.width = lines.width.max(column + 1);
+            if !is_ragged && !lines.merges.covers(place) {
+                text.clear();
+                push_cell(&mut text, value);
+                lines.push(place, &text)?;
+                lines.merges.note(place, value, &text);
+            }
+            budget.check(lines.copy.bytes).map(|()| true).map_err(|problem| input.bad_file(problem))
+        })?;
+        if is_ragged {
+            width = lines.width;
+            continue;
         }
-        budget.check(lines.copy.bytes).map(|()| true).map_err(|problem| input.bad_file(problem))
-    })?;
-    lines.end_row()?;
-
-    let mut copy = lines.copy.finish()?;
-    copy.known = Known::Sheet;
-    if uncalculated { Err(input.bad_file(Problem::Uncalculated)) } else { Ok(copy) }
+        lines.end_row()?;
+        let mut copy = lines.copy.finish()?;
+        copy.known = Known::Sheet;
+        return if uncalculated { Err(input.bad_file(Problem::Uncalculated)) } else { Ok(copy) };
+    }
 }
 
 /// The CSV so far. A row with no value of its own stays blank, whatever is merged into it: so a

@@ -97,6 +97,9 @@ pub(crate) struct Array {
     values: Values,
     /// What the values are keys to, if they are keys.
     dictionary: Option<Dictionary>,
+    /// The length of all its strings and of the longest, once it is [`measured`](Self::measured).
+    pub(crate) string_bytes: u64,
+    pub(crate) longest: usize,
 }
 
 /// How the values are laid out.
@@ -132,7 +135,8 @@ impl Array {
             DataType::FixedSizeBinary(width) => fixed(*width as usize),
             ty => fixed(ty.primitive_width().unwrap_or(0)),
         };
-        Self { kind, rows: array.len(), nulls: array.nulls().cloned(), values, dictionary: None }
+        let (rows, nulls) = (array.len(), array.nulls().cloned());
+        Self { kind, rows, nulls, values, dictionary: None, string_bytes: 0, longest: 0 }
     }
 
     /// The values in `dictionary` that these `keys` stand for. Only the parts that they reach are
@@ -210,11 +214,15 @@ impl Array {
         place.map_or(0, |(array, row)| array.bytes(row).len())
     }
 
-    /// The length of all its strings, and of the longest.
-    pub(crate) fn lengths(&self) -> [u64; 2] {
+    /// Notes the lengths of its strings.
+    pub(crate) fn measured(mut self) -> Self {
         let rows = if self.has_strings() || self.dictionary.is_some() { self.rows } else { 0 };
-        let lengths = (0..rows).map(|row| self.length(row) as u64);
-        lengths.fold([0; 2], |[sum, most], length| [sum.saturating_add(length), most.max(length)])
+        for row in 0..rows {
+            let length = self.length(row);
+            self.string_bytes = self.string_bytes.saturating_add(length as u64);
+            self.longest = self.longest.max(length);
+        }
+        self
     }
 
     fn has_strings(&self) -> bool {

@@ -127,20 +127,15 @@ impl File {
         };
         let tasks = self.columns.par_iter().zip(readers).with_min_len(TASK_CELLS.div_ceil(rows));
         let columns = Vec::from_par_iter(tasks.map(|task| contain(FORMAT, || decode(task))?));
-        let (mut arrays, mut width) = (Vec::new(), 0);
-        for (array, lengths, own) in
-            columns.into_iter().collect::<Result<Vec<_>, _>>()?.into_iter().flatten()
-        {
-            arrays.push((array, lengths));
-            width += own;
-        }
+        let columns = columns.into_iter().collect::<Result<Vec<_>, _>>()?;
+        let (arrays, widths): (_, Vec<usize>) = columns.into_iter().flatten().unzip();
         let stored = group
             .chunks
             .iter()
             .map(|it| it.pages.end - it.pages.start)
             .fold(0, u64::saturating_add);
         let batch = Batch::new(arrays, rows, stored.saturating_mul(rows as u64) / group.rows);
-        let bytes = batch.lengths[0] + (width * rows) as u64;
+        let bytes = batch.string_bytes + (widths.iter().sum::<usize>() * rows) as u64;
         Ok((batch, bytes))
     }
 }
@@ -190,8 +185,8 @@ impl Column {
     }
 }
 
-/// A flat column, its [`lengths`](Array::lengths), and the bytes of each of its cells.
-fn measured(flat: &ArrayRef) -> Result<(Array, [u64; 2], usize), Problem> {
+/// A flat column, and the bytes of each of its cells.
+fn measured(flat: &ArrayRef) -> Result<(Array, usize), Problem> {
     let array = match flat.as_any_dictionary_opt() {
         Some(keyed) => {
             let mut dictionary = Dictionary::default();
@@ -200,8 +195,7 @@ fn measured(flat: &ArrayRef) -> Result<(Array, [u64; 2], usize), Problem> {
         }
         None => Array::new(Kind::of(flat.data_type()).ok_or_else(thrift::malformed)?, flat),
     };
-    let lengths = array.lengths();
-    Ok((array, lengths, flat.data_type().primitive_width().unwrap_or(size_of::<i32>())))
+    Ok((array.measured(), flat.data_type().primitive_width().unwrap_or(size_of::<i32>())))
 }
 
 /// The bytes in `range`, or those up to the end of the file.
