@@ -4,10 +4,11 @@ use std::collections::HashMap;
 use std::fs::File;
 use std::io;
 use std::path::{Path, PathBuf};
-use std::sync::{Mutex, PoisonError};
+use std::sync::Mutex;
 
 use sworn_types::codec::{Reader, Writer};
 use sworn_types::format::Record;
+use sworn_types::sync::hold;
 use sworn_verify::fork::Evidence;
 use sworn_verify::{Head, PublicKey, Rejection, SignedHead};
 
@@ -29,11 +30,7 @@ impl Memory {
         let path = match self {
             Self::None => return Ok(None),
             Self::Process(seen) => {
-                return Ok(seen
-                    .lock()
-                    .unwrap_or_else(PoisonError::into_inner)
-                    .get(&file_name(name))
-                    .cloned());
+                return Ok(hold(seen).get(&file_name(name)).cloned());
             }
             Self::Directory(dir) => dir.join(key.label()).join(file_name(name)),
         };
@@ -66,7 +63,7 @@ impl Memory {
             Self::None => return Ok(()),
             _ if identity(before) == identity(Some(now)) => return Ok(()),
             Self::Process(seen) => {
-                let mut seen = seen.lock().unwrap_or_else(PoisonError::into_inner);
+                let mut seen = hold(seen);
                 if identity(seen.get(&name)) == identity(before) {
                     seen.insert(name, now.clone());
                 }

@@ -4,7 +4,7 @@
 //! port of the host, and with requests that other sites make.
 
 use std::collections::VecDeque;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard};
 use std::time::{Duration, Instant};
 
 use axum::body::Bytes;
@@ -17,6 +17,7 @@ use serde::de::{DeserializeOwned, IgnoredAny};
 use serde_json::{Value as Json, json};
 use sha2::{Digest, Sha256};
 use sworn_client::{Error, ErrorKind};
+use sworn_types::sync::hold;
 
 use super::access::{Access, Publisher};
 use crate::access::Reader;
@@ -73,7 +74,7 @@ impl Sessions {
     }
 
     fn lasting(&self) -> MutexGuard<'_, VecDeque<Session>> {
-        let mut open = self.open.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut open = hold(&self.open);
         open.retain(|session| session.since.elapsed() < LIFETIME);
         open
     }

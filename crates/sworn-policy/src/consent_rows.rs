@@ -35,39 +35,29 @@ pub fn read_consents<'a>(
         let [subject, purpose, granted, past, until, retention, columns, exact] = places.map(text);
         let wrong =
             |what: &str| Error::Invalid(format!("consent {}: {what}", before + row as u64 + 1));
+        let yes = |text: Option<String>, name: &str| {
+            let word = text.map_or(Some(false), |text| flag(&text));
+            word.ok_or_else(|| wrong(&format!("{name} must be true or false")))
+        };
         // A blank must not pass for a yes.
-        let is_granted = places[2]
-            .map_or(Some(true), |_| flag(&granted?))
-            .ok_or_else(|| wrong("granted must be true or false"))?;
+        let is_granted = places[2].is_none() || yes(granted.or(Some(String::new())), "granted")?;
+        let subject = subject.filter(|it| !it.trim().is_empty());
+        let subject = subject.ok_or_else(|| wrong("it has no subject"))?;
+        let purposes = purpose.ok_or_else(|| wrong("it has no purpose"))?;
+        let time = |it: String| Timestamp::parse(&it).ok_or_else(|| wrong("until must be a time"));
+        let age = |text: String| {
+            let age = Interval::parse(&text).filter(|age| age.nanos() > 0);
+            age.ok_or_else(|| wrong("retention must be a length, such as 30 days"))
+        };
         Ok(ConsentChange {
             is_granted,
-            subjects: vec![
-                subject
-                    .filter(|it| !it.trim().is_empty())
-                    .ok_or_else(|| wrong("it has no subject"))?,
-            ],
-            purposes: purpose
-                .ok_or_else(|| wrong("it has no purpose"))?
-                .split(',')
-                .map(str::to_owned)
-                .collect(),
-            includes_past: past
-                .map_or(Some(false), |past| flag(&past))
-                .ok_or_else(|| wrong("including_past must be true or false"))?,
-            until: until
-                .map(|time| Timestamp::parse(&time).ok_or_else(|| wrong("until must be a time")))
-                .transpose()?,
-            retention: retention
-                .map(|age| {
-                    Interval::parse(&age)
-                        .filter(|age| age.nanos() > 0)
-                        .ok_or_else(|| wrong("retention must be a length, such as 30 days"))
-                })
-                .transpose()?,
+            subjects: vec![subject],
+            purposes: purposes.split(',').map(str::to_owned).collect(),
+            includes_past: yes(past, "including_past")?,
+            until: until.map(time).transpose()?,
+            retention: retention.map(age).transpose()?,
             columns,
-            is_exact: exact
-                .map_or(Some(false), |exact| flag(&exact))
-                .ok_or_else(|| wrong("exact must be true or false"))?,
+            is_exact: yes(exact, "exact")?,
         })
     })
 }

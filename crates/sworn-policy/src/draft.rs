@@ -1,12 +1,14 @@
 //! A write in the making: its logs, and an enforcer for each partition that it has met.
 
+use std::collections::btree_map::Entry::{Occupied, Vacant};
 use std::collections::{BTreeMap, BTreeSet};
 
 use sworn_engine::{Command, Sealer};
 use sworn_types::Partition;
 
-use crate::enforcer::{Enforcer, Governed, Lead};
+use crate::enforcer::{Enforcer, Governed};
 use crate::error::Result;
+use crate::lead::Lead;
 use crate::logs::{Logs, Outcome};
 use crate::storage::Storage;
 
@@ -44,26 +46,21 @@ impl<S: Storage> Draft<S> {
 
     /// Ends the consents in a log whose time has come.
     pub fn age_subjects(&mut self, log: &str) -> Result<()> {
-        self.enforcer(log, |enforcer| enforcer.age_subjects())
+        self.enforcer(log)?.age_subjects()
     }
 
     /// The IDs of the columns that were ever left out of a stream's rows as not needed.
     pub fn left_out(&mut self, name: &str) -> Result<Vec<usize>> {
-        self.enforcer(name, |enforcer| Ok(enforcer.left_out().concat()))
+        Ok(self.enforcer(name)?.own.policy.left_out.concat())
     }
 
-    /// Hands `work` the enforcer of the log called `name`. It must not ask for that again.
-    pub(crate) fn enforcer<T>(
-        &mut self,
-        name: &str,
-        work: impl FnOnce(&mut Enforcer<'_, S>) -> Result<T>,
-    ) -> Result<T> {
-        let key = name.to_ascii_lowercase();
-        let mut own =
-            self.governed.remove(&key).map_or_else(|| Governed::load(&mut self.logs, name), Ok)?;
-        let outcome = work(&mut Enforcer { logs: &mut self.logs, own: &mut own });
-        self.governed.insert(key, own);
-        outcome
+    /// The enforcer of the log called `name`.
+    pub(crate) fn enforcer(&mut self, name: &str) -> Result<Enforcer<'_, S>> {
+        let own = match self.governed.entry(name.to_ascii_lowercase()) {
+            Occupied(entry) => entry.into_mut(),
+            Vacant(entry) => entry.insert(Governed::load(&mut self.logs, name)?),
+        };
+        Ok(Enforcer { logs: &mut self.logs, own })
     }
 
     /// Hands `work` the enforcer of each partition of a stream in turn.
@@ -72,7 +69,7 @@ impl<S: Storage> Draft<S> {
         name: &str,
         mut work: impl FnMut(&mut Enforcer<'_, S>) -> Result<T>,
     ) -> Result<Vec<T>> {
-        self.logs.logs_of(name)?.iter().map(|log| self.enforcer(log, &mut work)).collect()
+        self.logs.logs_of(name)?.iter().map(|log| work(&mut self.enforcer(log)?)).collect()
     }
 
     /// Aligns each stream of several partitions that the write has met, and says whether that
@@ -89,21 +86,21 @@ impl<S: Storage> Draft<S> {
     /// each of its views. A partition that gets no rows then holds up no window.
     pub(crate) fn align(&mut self, stream: &str) -> Result<bool> {
         let (sources, mut has_changed) = (self.logs.logs_of(stream)?, false);
-        for name in self.enforcer(stream, |enforcer| Ok(enforcer.names()))? {
+        for name in self.enforcer(stream)?.own.names() {
             let logs = self.logs.logs_of(&name)?;
             logs.iter().try_for_each(|log| self.logs.stream(log).map(drop))?;
             // An erased row's time must leave the clock of every partition.
             let sealer = |log: &String| self.logs.sealer(log);
             if logs.iter().filter_map(sealer).any(Sealer::has_rewound) {
                 for (source, log) in sources.iter().zip(&logs) {
-                    self.enforcer(source, |enforcer| enforcer.apply_to(log, Command::Rewind))?;
+                    self.enforcer(source)?.apply_to(log, Command::Rewind)?;
                 }
             }
             let state = |log: &String| self.logs.sealer(log)?.state();
             let lead = Lead::of(&Vec::from_iter(logs.iter().filter_map(state)));
             for (source, log) in sources.iter().zip(&logs) {
-                if !lead.is_matched_by(self.logs.stream(log)?.1) {
-                    self.enforcer(source, |enforcer| enforcer.follow(log, &lead))?;
+                if !lead.is_matched_by(self.logs.state(log)?) {
+                    self.enforcer(source)?.follow(log, &lead)?;
                     has_changed = true;
                 }
             }
@@ -113,7 +110,7 @@ impl<S: Storage> Draft<S> {
 
     fn settle(&mut self) -> Result<()> {
         let logs = Vec::from_iter(self.governed.keys().cloned());
-        logs.iter().try_for_each(|log| self.enforcer(log, |enforcer| enforcer.settle()))
+        logs.iter().try_for_each(|log| self.enforcer(log)?.settle())
     }
 
     /// Builds the covers that a stream and its views lack.

@@ -22,7 +22,9 @@
 //! | what is kept of rows as they come | `enforcer/append.rs` |
 //! | when statistics are released | `enforcer/release.rs` |
 //! | who may run a statement, and what it may do | its file in `rules/`, such as `rules/grants.rs` |
-//! | who may read, and what is audited | `reading.rs` |
+//! | who may read, and what is audited | `reading.rs`, or `ticket.rs` at a mirror |
+//! | what a restored backup may serve, and must repeat | `rules/restore.rs` |
+//! | when the wall clock is believed | [`clock`] |
 //!
 //! Its test goes in `tests/write`, which runs whole writes in memory. This crate does no I/O and
 //! reads no clock.
@@ -32,6 +34,7 @@
 mod audit;
 mod blur;
 mod bound_view;
+pub mod clock;
 mod consent;
 mod consent_rows;
 mod draft;
@@ -40,6 +43,7 @@ mod erasure;
 mod error;
 mod grants;
 mod journal;
+mod lead;
 mod logs;
 mod policy;
 mod purpose;

@@ -12,7 +12,7 @@ use sworn_types::codec::Malformed;
 use sworn_types::{Partition, Schema, Timestamp};
 use sworn_verify::{Head, Layout, LayoutKind, State};
 
-use crate::audit::{AUDIT, Event};
+use crate::audit::{AUDIT, Action, Event};
 use crate::bound_view::BoundView;
 use crate::erasure::Forgotten;
 use crate::error::{Error, Result};
@@ -63,12 +63,31 @@ impl<S: Storage> Logs<S> {
         self.storage.moment()
     }
 
+    /// The time.
+    pub fn now(&self) -> Result<Timestamp> {
+        Ok(self.moment()?.now)
+    }
+
     pub(crate) fn catalogue(&self) -> &dyn Catalogue {
         self.storage.catalogue()
     }
 
     pub(crate) fn notice(&mut self, text: String) {
         self.outcome.report.notices.push(text);
+    }
+
+    /// Has the audit trail say what came of something that was done to a stream.
+    pub(crate) fn record(
+        &mut self,
+        who: &str,
+        action: Action,
+        stream: &str,
+        outcome: String,
+    ) -> Result<()> {
+        let event = Event::new(who, action, self.now()?);
+        let (stream, outcome) = (Some(stream.to_owned()), Some(outcome));
+        self.outcome.events.push(Event { stream, outcome, ..event });
+        Ok(())
     }
 
     /// The sealer of a log, if that has been opened.
@@ -95,7 +114,7 @@ impl<S: Storage> Logs<S> {
         bound: &Arc<BoundView>,
         source: &str,
     ) -> Result<()> {
-        let slots = [self.stream(view)?.0, self.stream(source)?.0];
+        let slots = [self.slot(view)?, self.slot(source)?];
         let state = |name: &str| self.sealers.get(&name.to_ascii_lowercase())?.1.state();
         if let Some((view, source)) = state(view).zip(state(source)) {
             self.storage.set_source((slots[0], &view.schema), bound, (slots[1], source));
@@ -107,6 +126,16 @@ impl<S: Storage> Logs<S> {
     pub fn stream(&mut self, name: &str) -> Result<(Slot, &State)> {
         let (slot, sealer) = Self::open(&mut self.sealers, &mut self.storage, name)?;
         Ok((*slot, sealer.state().ok_or_else(|| Error::NoSuchStream(name.to_owned()))?))
+    }
+
+    /// Its slot alone.
+    pub fn slot(&mut self, name: &str) -> Result<Slot> {
+        Ok(self.stream(name)?.0)
+    }
+
+    /// Its state alone.
+    pub fn state(&mut self, name: &str) -> Result<&State> {
+        Ok(self.stream(name)?.1)
     }
 
     fn open<'s>(
@@ -173,7 +202,7 @@ impl<S: Storage> Logs<S> {
 
     /// The names of the logs of the stream or the view called `name`. No user can name one of those.
     pub fn logs_of(&mut self, name: &str) -> Result<Vec<String>> {
-        match self.stream(name)?.1 {
+        match self.state(name)? {
             state if state.origin.partition > 0 => Err(Error::NoSuchStream(name.to_owned())),
             state => {
                 Ok(Partition::all(state.partitions).map(|it| it.log_of(&state.name)).collect())
@@ -183,25 +212,22 @@ impl<S: Storage> Logs<S> {
 
     /// How many row numbers each partition of a stream has given out.
     pub fn ends(&mut self, name: &str) -> Result<Vec<u64>> {
-        self.logs_of(name)?.iter().map(|log| Ok(self.stream(log)?.1.rows.end)).collect()
+        self.logs_of(name)?.iter().map(|log| Ok(self.state(log)?.rows.end)).collect()
     }
 
     /// Checks that `name` is a stream that takes its own rows.
     pub(crate) fn require_source(&mut self, name: &str) -> Result<()> {
         if name.eq_ignore_ascii_case(AUDIT) {
-            return Err(Refusal::new(
-                "audit",
-                "the audit trail can be read and given a retention, and nothing else",
-            )
-            .into());
+            let why = "the audit trail can be read and given a retention, and nothing else";
+            return Err(Refusal::new("audit", why).into());
         }
         self.logs_of(name)?;
-        self.stream(name)?.1.view.as_ref().map_or(Ok(()), |_| Err(Error::IsView(name.to_owned())))
+        self.state(name)?.view.as_ref().map_or(Ok(()), |_| Err(Error::IsView(name.to_owned())))
     }
 
     /// The name of a view's source, or else of the stream itself.
     pub(crate) fn source_of(&mut self, name: &str) -> Result<String> {
-        let slot = self.stream(name)?.0;
+        let slot = self.slot(name)?;
         Ok(self.catalogue().source_of(slot)?.unwrap_or_else(|| name.to_owned()))
     }
 
@@ -219,15 +245,8 @@ impl<S: Storage> Logs<S> {
         }
         let schema = Schema::new(&Event::fields(), Some(&Event::fields()[0].name))
             .map_err(SealError::from)?;
-        self.apply(
-            AUDIT,
-            Command::Create(Definition::new(
-                schema,
-                LayoutKind::Auto,
-                &[],
-                Layout::DEFAULT_BLOCK_ROWS,
-            )?),
-        )
+        let trail = Definition::new(schema, LayoutKind::Auto, &[], Layout::DEFAULT_BLOCK_ROWS)?;
+        self.apply(AUDIT, Command::Create(trail))
     }
 
     fn seal_events(&mut self) -> Result<()> {

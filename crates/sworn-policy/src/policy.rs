@@ -82,36 +82,30 @@ impl Policy {
             let takes = |takes| Error::takes(name, takes);
             let word = value.as_ref().map(|word| word.trim().to_ascii_lowercase());
             let column = || value.as_deref().map(|name| schema.require(name.trim())).transpose();
+            let fitting = |fits: &dyn Fn(usize, Type) -> bool, what| match column()? {
+                Some(id) if !fits(id, schema.types()[id]) => Err(takes(what)),
+                id => Ok(id),
+            };
             match (name.as_str(), word.as_deref()) {
                 ("subject", _) if self.subject.is_some() && column()? != self.subject => {
-                    return Err(Refusal::new(
-                        "subject",
-                        "a stream's subject cannot change, as its consents and erasures rest on it",
-                    )
-                    .into());
+                    let why =
+                        "a stream's subject cannot change, as its consents and erasures rest on it";
+                    return Err(Refusal::new("subject", why).into());
                 }
                 ("subject", _) => {
-                    let can_name = |id: usize| {
-                        !schema.is_system(id)
-                            && (schema.types()[id] == Type::Text || schema.types()[id].is_number())
+                    let fits = |id, ty: Type| {
+                        !schema.is_system(id) && (ty == Type::Text || ty.is_number())
                     };
-                    self.subject = Some(column()?)
-                        .filter(|id| id.is_none_or(can_name))
-                        .ok_or(takes("a column of text or numbers"))?
+                    self.subject = fitting(&fits, "a column of text or numbers")?
                 }
                 ("consent", _) => {
-                    let can_list =
-                        |id: usize| matches!(schema.types()[id], Type::Text | Type::Boolean);
-                    self.consent = Some(column()?)
-                        .filter(|id| id.is_none_or(can_list))
-                        .ok_or(takes("a column of text or booleans"))?
+                    let fits = |_, ty| matches!(ty, Type::Text | Type::Boolean);
+                    self.consent = fitting(&fits, "a column of text or booleans")?
                 }
                 ("partition_by", _) => {
-                    self.partition_by = Some(column()?)
-                        .filter(|id| {
-                            id.is_none_or(|id| !schema.is_system(id) && partition.count > 1)
-                        })
-                        .ok_or(takes("a column of a stream that has the option partitions"))?
+                    let fits = |id, _| !schema.is_system(id) && partition.count > 1;
+                    self.partition_by =
+                        fitting(&fits, "a column of a stream that has the option partitions")?
                 }
                 ("purposes", list) => {
                     purposes = Some(Declaration::parse_all(list.unwrap_or_default())?)

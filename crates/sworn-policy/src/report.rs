@@ -43,16 +43,10 @@ pub struct Tally {
 impl Tally {
     /// Adds that of more rows.
     pub fn add(&mut self, mut other: Self) {
-        let counts =
-            [&mut self.unneeded, &mut self.erased, &mut self.shed, &mut self.without_subject];
-        for (count, more) in counts.into_iter().zip([
-            other.unneeded,
-            other.erased,
-            other.shed,
-            other.without_subject,
-        ]) {
-            *count = count.saturating_add(more);
-        }
+        self.unneeded = self.unneeded.saturating_add(other.unneeded);
+        self.erased = self.erased.saturating_add(other.erased);
+        self.shed = self.shed.saturating_add(other.shed);
+        self.without_subject = self.without_subject.saturating_add(other.without_subject);
         self.unneeded_columns.append(&mut other.unneeded_columns);
     }
 

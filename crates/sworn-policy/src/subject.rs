@@ -40,6 +40,11 @@ impl Subject {
         }
     }
 
+    /// That of each row which has one.
+    pub(crate) fn all(column: &Column) -> impl Iterator<Item = Self> {
+        (0..column.words().len()).filter_map(|row| Self::of(&column.value(row)))
+    }
+
     /// The subject that a statement names. It is never read as a number, so `007` is not `7`.
     pub fn parse(text: &str) -> Option<Self> {
         trimmed(text, false).map(|text| Self(text.to_owned()))

@@ -272,7 +272,7 @@ impl Cosigning {
     }
 
     fn logs(&self) -> MutexGuard<'_, HashMap<String, Log>> {
-        self.logs.lock().unwrap_or_else(PoisonError::into_inner)
+        hold(&self.logs)
     }
 }
 

@@ -1,6 +1,6 @@
 //! A witness: C2SP tlog-witness over HTTP.
 
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex};
 use std::time::{Duration, SystemTime};
 
 use axum::Router;
@@ -17,6 +17,7 @@ use sworn_engine::Cosigner;
 use sworn_protocol::witness::{Objection, Submission};
 use sworn_protocol::{header, route};
 use sworn_store::WitnessStore;
+use sworn_types::sync::hold;
 use sworn_verify::PublicKey;
 use sworn_verify::fork::{Evidence, Signed};
 use sworn_verify::log::{Checkpoint, Extension};
@@ -91,7 +92,7 @@ impl Witness {
         let certificate = if root.is_some() { certificate } else { Vec::new() };
         let mut signed = Signed { certificate, note: format!("{text}\n{lines}").into() };
 
-        let mut store = self.store.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut store = hold(&self.store);
         let last = store.last(&origin).map_err(|why| internal(&why))?;
         let held = last
             .as_ref()
@@ -158,7 +159,7 @@ impl Witness {
 
     /// The last checkpoint of the log whose origin has this hash, with its cosignature.
     fn recall(&self, hash: &str) -> Result<Response, Refusal> {
-        let store = self.store.lock().unwrap_or_else(PoisonError::into_inner);
+        let store = hold(&self.store);
         let last = store.last_by_hash(hash).map_err(|why| internal(&why))?;
         let last = last.filter(|last| self.cosigner.public().has_cosigned(&last.note));
         let unknown = || (StatusCode::NOT_FOUND, "this witness has cosigned no such log".into());

@@ -1,33 +1,21 @@
-//! The wall clock, checked against the monotonic one before any row is let go by it.
-//!
-//! A publisher's file `clock` has a time that was believed, with the boot and the uptime then. A
-//! later time that those do not explain is in doubt. Streams that lose rows with time are then
-//! neither read nor written, until the clock is put right or the owner confirms it.
+//! Reading the wall clock for policy to judge, and keeping the last mark in the file `clock`.
 
 use std::path::{Path, PathBuf};
-use std::sync::{Mutex, PoisonError};
+use std::sync::Mutex;
 use std::time::{Duration, Instant, SystemTime};
 
-use sworn_policy::AUDIT;
+use sworn_policy::clock::{Mark, Verdict, ages};
 use sworn_types::Timestamp;
+use sworn_types::sync::hold;
 use sworn_types::time::{DAY, MINUTE, SECOND};
-use sworn_verify::{Retention, State};
 
 use crate::catalogue::{Catalogue, Stream};
 use crate::error::{Error, Result};
 use crate::files;
 
 const FILE: &str = "clock";
-/// A process that sees a longer step than this keeps its own time at first, in case the step is
-/// taken back,
-const NOTICED_STEP: i128 = MINUTE;
-/// for this long.
+/// For how long a process ignores a step of the wall clock.
 const HOLD: Duration = Duration::from_secs(300);
-/// A longer step than this is not believed,
-const DOUBTED_STEP: i128 = 10 * MINUTE;
-/// and neither is a machine that was off for longer than this.
-const DOUBTED_GAP: i128 = DAY;
-const MARK_PERIOD: i128 = 10 * MINUTE;
 const READING_LIFE: Duration = Duration::from_secs(1);
 
 /// What a process last made of the wall clock.
@@ -45,68 +33,33 @@ struct Reading {
     verdict: Verdict,
 }
 
-/// A step is how far the wall clock is ahead of where it should be, in nanoseconds.
-#[derive(Clone, Copy, PartialEq, Eq)]
-enum Verdict {
-    /// The `lead` is what was believed only because no row could be lost by it.
-    Believed {
-        is_marked: bool,
-        lead: i128,
-    },
-    Ignored(i128),
-    Doubted(i128),
-}
-
-/// The wall clock and the monotonic one, read together.
-struct Mark {
-    wall: Timestamp,
-    /// Uptimes compare only within one boot of one machine.
-    boot: String,
-    uptime: i128,
-    /// How much of `wall` nothing had explained, and nobody confirmed.
-    lead: i128,
-}
-
 /// What tells this boot of this machine from any other.
 pub(crate) fn boot() -> String {
     std::fs::read_to_string("/proc/sys/kernel/random/boot_id").unwrap_or_default().trim().to_owned()
 }
 
-impl Mark {
-    fn here(wall: Timestamp) -> Self {
-        let uptime = std::fs::read_to_string("/proc/uptime").unwrap_or_default();
-        let seconds = uptime.split('.').next().and_then(|it| it.parse().ok());
-        Self { wall, boot: boot(), uptime: seconds.unwrap_or(0i128) * SECOND, lead: 0 }
-    }
+fn mark_here(wall: Timestamp) -> Mark {
+    let uptime = std::fs::read_to_string("/proc/uptime").unwrap_or_default();
+    let seconds = uptime.split('.').next().and_then(|it| it.parse().ok());
+    Mark { wall, boot: boot(), uptime: seconds.unwrap_or(0i128) * SECOND, lead: 0 }
+}
 
-    /// One that cannot be read explains no time.
-    fn load(dir: &Path) -> Option<Self> {
-        let bytes = std::fs::read(dir.join(FILE)).ok()?;
-        let text = String::from_utf8_lossy(&bytes);
-        let mut lines = text.lines();
-        Some(Self {
-            wall: lines.next().and_then(Timestamp::parse).unwrap_or_default(),
-            boot: lines.next().unwrap_or_default().to_owned(),
-            uptime: i128::from(lines.next().and_then(|it| it.parse::<u64>().ok()).unwrap_or(0)),
-            lead: i128::from(lines.next().and_then(|it| it.parse::<i64>().ok()).unwrap_or(0))
-                * SECOND,
-        })
-    }
+/// One that cannot be read explains no time.
+fn load_mark(dir: &Path) -> Option<Mark> {
+    let bytes = std::fs::read(dir.join(FILE)).ok()?;
+    let text = String::from_utf8_lossy(&bytes);
+    let mut lines = text.lines();
+    Some(Mark {
+        wall: lines.next().and_then(Timestamp::parse).unwrap_or_default(),
+        boot: lines.next().unwrap_or_default().to_owned(),
+        uptime: i128::from(lines.next().and_then(|it| it.parse::<u64>().ok()).unwrap_or(0)),
+        lead: i128::from(lines.next().and_then(|it| it.parse::<i64>().ok()).unwrap_or(0)) * SECOND,
+    })
+}
 
-    fn store(&self, dir: &Path) -> Result<()> {
-        let (Self { wall, boot, uptime, .. }, lead) = (self, self.lead / SECOND);
-        files::replace(&dir.join(FILE), format!("{wall}\n{boot}\n{uptime}\n{lead}\n").as_bytes())
-    }
-
-    /// How much of the time until `later` nothing explains.
-    fn step_to(&self, later: &Self) -> i128 {
-        let gap = later.wall.nanos() - self.wall.nanos();
-        match self.boot == later.boot && !self.boot.is_empty() {
-            true => gap - (later.uptime - self.uptime),
-            false if (0..=later.uptime + DOUBTED_GAP).contains(&gap) => 0,
-            false => gap,
-        }
-    }
+fn store_mark(dir: &Path, Mark { wall, boot, uptime, lead }: Mark) -> Result<()> {
+    let text = format!("{wall}\n{boot}\n{uptime}\n{}\n", lead / SECOND);
+    files::replace(&dir.join(FILE), text.as_bytes())
 }
 
 impl Clock {
@@ -116,7 +69,7 @@ impl Clock {
 
     /// The wall clock, and what to make of it.
     fn read(&self) -> (Timestamp, Verdict) {
-        let mut last = self.last.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut last = hold(&self.last);
         let (wall, taken) = (Timestamp::from(SystemTime::now()), Instant::now());
         let is_recent = |last: &Reading| {
             taken - last.taken < READING_LIFE && (wall.nanos() - last.wall.nanos()).abs() < SECOND
@@ -124,19 +77,9 @@ impl Clock {
         if let Some(last) = last.filter(is_recent) {
             return (wall, last.verdict);
         }
-        let (mark, steady) = (Mark::load(&self.dir), last.and_then(|last| last.steady));
-        let step = mark.as_ref().map_or(0, |mark| mark.step_to(&Mark::here(wall)));
-        let is_steady = step.abs() <= NOTICED_STEP;
-        let lead = step + mark.as_ref().map_or(0, |mark| mark.lead);
-        let lead = if lead.abs() > DOUBTED_STEP { lead } else { 0 };
-        let verdict = if !is_steady && steady.is_some_and(|steady| taken - steady < HOLD) {
-            Verdict::Ignored(step)
-        } else if step.abs() > DOUBTED_STEP && lead != 0 {
-            Verdict::Doubted(lead)
-        } else {
-            let is_recent = |mark: Mark| wall.nanos() - mark.wall.nanos() < MARK_PERIOD;
-            Verdict::Believed { is_marked: is_steady && mark.is_some_and(is_recent), lead }
-        };
+        let steady = last.and_then(|last| last.steady);
+        let was_steady = steady.is_some_and(|steady| taken - steady < HOLD);
+        let (verdict, is_steady) = mark_here(wall).judge(load_mark(&self.dir).as_ref(), was_steady);
         *last =
             Some(Reading { taken, wall, steady: is_steady.then_some(taken).or(steady), verdict });
         (wall, verdict)
@@ -164,7 +107,7 @@ impl Clock {
             let names = catalogue.names()?;
             let streams = names.iter().filter_map(|name| catalogue.stream(name).ok()?);
             if let Some(wall) = streams.map(|stream| stream.claim.state.sealed).max() {
-                Mark { wall, boot: String::new(), uptime: 0, lead: 0 }.store(&self.dir)?;
+                store_mark(&self.dir, Mark { wall, ..Mark::default() })?;
             }
         }
         Ok(())
@@ -172,7 +115,7 @@ impl Clock {
 
     /// Gives a copy of the directory the same file.
     pub(crate) fn copy(&self, to: &Path) -> Result<()> {
-        Mark::load(&self.dir).map_or(Ok(()), |mark| mark.store(to))
+        load_mark(&self.dir).map_or(Ok(()), |mark| store_mark(to, mark))
     }
 
     /// Believes the wall clock as it stands.
@@ -181,8 +124,8 @@ impl Clock {
     }
 
     fn mark(&self, lead: i128) -> Result<()> {
-        Mark { lead, ..Mark::here(SystemTime::now().into()) }.store(&self.dir)?;
-        self.last.lock().unwrap_or_else(PoisonError::into_inner).take();
+        store_mark(&self.dir, Mark { lead, ..mark_here(SystemTime::now().into()) })?;
+        hold(&self.last).take();
         Ok(())
     }
 
@@ -209,17 +152,13 @@ impl Clock {
     /// unless the time was explained or confirmed.
     pub(crate) fn require_confirmed_time(&self, after: &Catalogue, name: &str) -> Result<()> {
         let (wall, verdict) = self.read();
-        if let Verdict::Believed { lead, .. } | Verdict::Doubted(lead) = verdict
-            && lead != 0
+        if let Some(lead) = verdict.unconfirmed()
             && can_expire(after, name)?
         {
             let before = after.pool.read()?;
             let had_rows = before.stream(name)?.is_some_and(|it| it.claim.state.row_count() > 0);
             if had_rows && !can_expire(&before, name)? {
-                return Err(Error::TimeInDoubt {
-                    stream: name.to_owned(),
-                    why: explain(wall, lead),
-                });
+                return Err(in_doubt(name, wall, lead));
             }
         }
         Ok(())
@@ -227,23 +166,21 @@ impl Clock {
 
     /// Whether the time is in doubt, and the log called `name` could lose rows by it.
     pub(crate) fn is_frozen(&self, catalogue: &Catalogue, name: &str) -> Result<bool> {
-        match self.read().1 {
-            Verdict::Doubted(_) => can_expire(catalogue, name),
-            _ => Ok(false),
-        }
+        Ok(matches!(self.read().1, Verdict::Doubted(_)) && can_expire(catalogue, name)?)
     }
 
-    /// Refuses a log that is frozen. The audit trail only waits for its ticks, as most writes add
-    /// to it.
+    /// Refuses a log that is closed while the time is in doubt.
     pub(crate) fn require_sure_time(&self, catalogue: &Catalogue, name: &str) -> Result<()> {
-        match name != AUDIT && self.is_frozen(catalogue, name)? {
-            true => Err(Error::TimeInDoubt {
-                stream: name.to_owned(),
-                why: self.trouble().unwrap_or_default(),
-            }),
-            false => Ok(()),
+        let (wall, verdict) = self.read();
+        match verdict.closes(name) {
+            Some(step) if can_expire(catalogue, name)? => Err(in_doubt(name, wall, step)),
+            _ => Ok(()),
         }
     }
+}
+
+fn in_doubt(name: &str, wall: Timestamp, step: i128) -> Error {
+    Error::TimeInDoubt { stream: name.to_owned(), why: explain(wall, step) }
 }
 
 fn explain(wall: Timestamp, step: i128) -> String {
@@ -263,10 +200,7 @@ fn explain(wall: Timestamp, step: i128) -> String {
 fn can_expire(catalogue: &Catalogue, name: &str) -> Result<bool> {
     for name in catalogue.family(name)?.into_iter().filter_map(|(_, name)| name) {
         let Some(Stream { claim, id, .. }) = catalogue.stream(&name)? else { continue };
-        let State { settings, view, is_dropped, .. } = claim.state;
-        let ages = matches!(settings.retention, Retention::Age(_))
-            || view.is_some_and(|view| view.max_window.is_some());
-        if ages && !is_dropped || catalogue.has_due_subject(id, None)? {
+        if ages(&claim.state, catalogue.has_due_subject(id, None)?) {
             return Ok(true);
         }
     }

@@ -1,11 +1,12 @@
 //! The heartbeats of one second, so that each is signed once however many readers ask.
 
 use std::collections::HashMap;
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::sync::{Mutex, MutexGuard};
 
 use sworn_engine::Signer;
 use sworn_types::Timestamp;
 use sworn_types::codec::Malformed;
+use sworn_types::sync::hold;
 use sworn_types::time::SECOND;
 use sworn_verify::{Head, PublicKey};
 
@@ -45,7 +46,7 @@ impl Heartbeats {
 
     /// Forgets what was signed in another second, or with another key.
     fn at(&self, now: Timestamp, signer: &Signer) -> MutexGuard<'_, Signed> {
-        let mut signed = self.signed.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut signed = hold(&self.signed);
         let (second, certificate) = (now.nanos() / SECOND, signer.certificate());
         if (signed.second, &*signed.certificate) != (second, certificate) {
             *signed = Signed { second, certificate: certificate.to_vec(), ..Signed::default() };

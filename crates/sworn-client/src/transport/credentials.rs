@@ -6,12 +6,13 @@
 
 use std::collections::HashMap;
 use std::fmt;
-use std::sync::{Mutex, PoisonError};
+use std::sync::Mutex;
 use std::time::{Duration, Instant, SystemTime};
 
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
 use sworn_types::Timestamp;
+use sworn_types::sync::hold;
 use sworn_verify::{Attestation, PublicKey};
 
 use crate::error::{Error, ErrorKind};
@@ -89,12 +90,12 @@ impl Credentials {
 
     /// Has the publisher's address asked for again, as another node may lead by now.
     pub(crate) fn forget_address(&self) {
-        self.known.lock().unwrap_or_else(PoisonError::into_inner).publisher = None;
+        hold(&self.known).publisher = None;
     }
 
     /// The pass with which to read these streams, or with none to list them, at `server`.
     pub(crate) fn pass(&self, server: &Server, streams: &[&str]) -> Pass {
-        let mut known = self.known.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut known = hold(&self.known);
         let private = server.check_private(server.url());
         let publisher = match private.and_then(|()| self.publisher(server, &mut known)) {
             Ok(None) => return Pass { authorization: Some(self.bearer.clone()), excuse: None },
@@ -124,24 +125,20 @@ impl Credentials {
 
     /// The pass with which a mirror copies from `server`. Only a publisher hands out private streams.
     pub(crate) fn own_pass(&self, server: &Server) -> Result<Pass, Error> {
-        Ok(
-            match self
-                .publisher(server, &mut self.known.lock().unwrap_or_else(PoisonError::into_inner))?
-            {
-                None => Pass { authorization: Some(self.bearer.clone()), excuse: None },
-                Some(publisher) => {
-                    let why = format!(
-                        "the token is not used, as the publisher is at {publisher} and not here"
-                    );
-                    Pass { authorization: None, excuse: Some(Error::refused(why)) }
-                }
-            },
-        )
+        Ok(match self.publisher(server, &mut hold(&self.known))? {
+            None => Pass { authorization: Some(self.bearer.clone()), excuse: None },
+            Some(publisher) => {
+                let why = format!(
+                    "the token is not used, as the publisher is at {publisher} and not here"
+                );
+                Pass { authorization: None, excuse: Some(Error::refused(why)) }
+            }
+        })
     }
 
     /// The publisher behind `server`, at an address that it signed, and the header with the token.
     pub(crate) fn destination(&self, server: &Server) -> Result<(Server, String), Error> {
-        let mut known = self.known.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut known = hold(&self.known);
         let publisher = match self.publisher(server, &mut known)? {
             None => server.clone(),
             Some(url) => server.moved(&url, self.fresh()),

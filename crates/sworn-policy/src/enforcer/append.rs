@@ -6,8 +6,9 @@ use sworn_types::schema::SEQ;
 use sworn_types::{Batch, Column, Field, Type, double_to_word};
 
 use super::Enforcer;
-use super::corrections::Way;
+use super::open_view::{OpenView, Way};
 use super::subjects::Identified;
+use super::tombstones::event_times;
 use crate::bound_view::VisibleRows;
 use crate::consent::Stated;
 use crate::error::Result;
@@ -42,11 +43,17 @@ impl<S: Storage> Enforcer<'_, S> {
         if self.own.subjects.has_outlived(&subjects.tags) {
             self.settle_subjects()?;
         }
-        let mut keeps = self.never_erased(&rows, &subjects)?;
+        let barred = self.own.subjects.barred(&subjects.tags);
+        let mut keeps = match barred.iter().any(Option::is_some) {
+            true => self
+                .tombstones()?
+                .admit(&rows, &self.own.policy, |row| barred[subjects.place(row)?])?,
+            false => vec![true; rows.rows()],
+        };
         granted.iter().try_for_each(|views| self.blank_unneeded(&mut rows, views, &mut tally))?;
         tally.erased = count_out(&keeps);
         tally.without_subject = (0..rows.rows())
-            .filter(|&row| self.has_subject() && subjects.place(row).is_none())
+            .filter(|&row| self.own.has_subject() && subjects.place(row).is_none())
             .count() as u64;
         // A preference counts even if its row is not kept.
         preferences.iter().try_for_each(|preferences| {
@@ -56,22 +63,16 @@ impl<S: Storage> Enforcer<'_, S> {
             let draws = Secret::new(&moment.seed.derive(b"shedding").0);
             keeps.iter_mut().zip(draws.draws(0)).for_each(|(keeps, draw)| *keeps &= draw < rate);
             tally.shed = count_out(&keeps) - tally.erased;
-            rows.replace(
-                id,
-                Column::from_words(Type::Double, vec![double_to_word(1.0 / rate); rows.rows()]),
-            );
+            let weights = vec![double_to_word(1.0 / rate); rows.rows()];
+            rows.replace(id, Column::from_words(Type::Double, weights));
         }
         if tally.left_out() > 0 {
             (rows, subjects) = (rows.filter(&keeps), subjects.filter(&keeps));
         }
 
         let record = subjects.records(|tag| self.own.subjects.get(tag));
-        let mut per_view = Vec::from_iter(
-            self.own
-                .views
-                .iter()
-                .map(|view| view.bound.visible_rows(&rows, &self.own.policy, &record)),
-        );
+        let visible = |view: &OpenView| view.bound.visible_rows(&rows, &self.own.policy, &record);
+        let mut per_view = Vec::from_iter(self.own.views.iter().map(visible));
         drop(record);
         if let Some(granted) = granted {
             let keeps = keep_needed(&mut per_view, &granted, rows.rows());
@@ -81,10 +82,8 @@ impl<S: Storage> Enforcer<'_, S> {
             self.renumber(&mut rows, first, &subjects);
         }
         if per_view.is_empty() {
-            return self
-                .logs
-                .apply_at(&self.own.name, Command::Admit(rows), moment)
-                .map(|()| tally);
+            self.logs.apply_at(&self.own.name, Command::Admit(rows), moment)?;
+            return Ok(tally);
         }
         self.logs.apply_at(&self.own.name, Command::Admit(rows.clone()), moment)?;
         for (view, VisibleRows { rows: shown, without_subject }) in per_view.into_iter().enumerate()
@@ -105,7 +104,7 @@ impl<S: Storage> Enforcer<'_, S> {
         views: &[usize],
         tally: &mut Tally,
     ) -> Result<()> {
-        let schema = &self.logs.stream(&self.own.name)?.1.schema;
+        let schema = &self.logs.state(&self.own.name)?.schema;
         let is_needed = |id: usize| {
             let is_read = views.iter().any(|&view| self.own.views[view].bound.reads.contains(&id));
             is_read
@@ -134,7 +133,7 @@ impl<S: Storage> Enforcer<'_, S> {
         subjects: &Identified,
         keeps: &[bool],
     ) -> Result<()> {
-        let (now, times) = (self.logs.moment()?.now, self.event_times(rows)?);
+        let (now, times) = (self.logs.now()?, event_times(self.state()?, rows));
         let (schema, mut known) = (&self.state()?.schema, HashMap::default());
         let undated =
             if schema.is_system(schema.time()) { Stated::OnArrival } else { Stated::Undated };
@@ -158,7 +157,7 @@ impl<S: Storage> Enforcer<'_, S> {
             for purpose in held.record.prefer(preference, (number, stated), now) {
                 self.journal_withdrawal(tag, Some(purpose));
             }
-            if self.scatters_spellings() {
+            if self.own.scatters_spellings() {
                 self.own.unshared.extend(preference.refused().iter().map(|it| (tag, it.clone())));
             }
             if let Some((example, refused)) = subjects.place(row).map(|it| &mut refusals[it]) {
@@ -167,7 +166,9 @@ impl<S: Storage> Enforcer<'_, S> {
             }
         }
         for (row, refused) in refusals.into_iter().filter(|(_, refused)| !refused.is_empty()) {
-            if let Some(subject) = Subject::of(&rows.columns()[self.subject_column()?].value(row)) {
+            if let Some(subject) =
+                Subject::of(&rows.columns()[self.own.subject_column()?].value(row))
+            {
                 add_new(self.own.refusals.entry(subject).or_default(), &refused);
             }
         }
@@ -187,10 +188,8 @@ impl<S: Storage> Enforcer<'_, S> {
                 records.for_each(|record| record.renumber(first, closed));
             }
         }
-        rows.replace(
-            SEQ,
-            Column::from_words(Type::Integer, (first as i64..).take(rows.rows()).collect()),
-        );
+        let numbers = (first as i64..).take(rows.rows()).collect();
+        rows.replace(SEQ, Column::from_words(Type::Integer, numbers));
     }
 }
 
@@ -209,19 +208,13 @@ fn count_out(keeps: &[bool]) -> u64 {
 /// Which of `count` rows some granted view shows. Every view's list is narrowed to those.
 fn keep_needed(per_view: &mut [VisibleRows], granted: &[usize], count: usize) -> Vec<bool> {
     let mut keeps = vec![false; count];
-    granted
-        .iter()
-        .flat_map(|&view| &per_view[view].rows)
-        .for_each(|(row, _)| keeps[*row as usize] = true);
-    let places = Vec::from_iter(
-        keeps
-            .iter()
-            .scan(0, |kept, &keeps| Some(std::mem::replace(kept, *kept + u32::from(keeps)))),
-    );
-    for visible in per_view {
-        visible
-            .rows
-            .retain_mut(|(row, _)| keeps[std::mem::replace(row, places[*row as usize]) as usize]);
+    for (row, _) in granted.iter().flat_map(|&view| &per_view[view].rows) {
+        keeps[*row as usize] = true;
+    }
+    let place = |kept: &mut u32, &keeps| Some(std::mem::replace(kept, *kept + u32::from(keeps)));
+    let places = Vec::from_iter(keeps.iter().scan(0, place));
+    for VisibleRows { rows, .. } in per_view {
+        rows.retain_mut(|(row, _)| keeps[std::mem::replace(row, places[*row as usize]) as usize]);
     }
     keeps
 }

@@ -1,40 +1,17 @@
 //! Changing the consents of the subjects in one partition, and journalling what that takes away.
 
-use std::collections::BTreeSet;
-
 use sworn_query::ConsentChange;
-use sworn_types::Schema;
 
 use super::Enforcer;
 use super::spellings::named;
-use crate::consent::{Consent, Released};
+use crate::consent::Consent;
 use crate::erasure::Forgotten;
-use crate::error::{Error, Result};
+use crate::error::Result;
 use crate::purpose::Purpose;
 use crate::secret::Tag;
 use crate::storage::Storage;
 
 impl<S: Storage> Enforcer<'_, S> {
-    /// The purposes and the columns that a change names.
-    pub(crate) fn resolve(
-        &self,
-        change: &ConsentChange,
-        schema: &Schema,
-    ) -> Result<(Vec<Purpose>, Released)> {
-        let purposes = change.purposes.iter().map(|purpose| purpose.parse());
-        let purposes = purposes.collect::<Result<Vec<Purpose>, _>>()?;
-        purposes.iter().try_for_each(|purpose| {
-            self.own.policy.require(&self.own.name, purpose, Purpose::overlaps)
-        })?;
-        let ids = |list: &String| {
-            let names = list.split(',').map(str::trim).filter(|name| !name.is_empty());
-            names.map(|name| schema.require(name)).collect()
-        };
-        let columns: Option<BTreeSet<usize>> =
-            change.columns.as_ref().map(ids).transpose().map_err(Error::from)?;
-        Ok((purposes, columns.map(|ids| ids.into_iter().collect())))
-    }
-
     /// Makes the changes for the subjects whose rows are in this partition. Returns how many rows
     /// entered views, and how many left them.
     pub(crate) fn change_consents(
@@ -42,10 +19,10 @@ impl<S: Storage> Enforcer<'_, S> {
         changes: &[ConsentChange],
         defers_past: bool,
     ) -> Result<[u64; 2]> {
-        let (now, state) = (self.logs.moment()?.now, self.state()?);
+        let (now, state) = (self.logs.now()?, self.state()?);
         let (end, schema) = (state.rows.end, state.schema.clone());
         for change in changes {
-            let (purposes, columns) = self.resolve(change, &schema)?;
+            let (purposes, columns) = self.own.resolve(change, &schema)?;
             let terms = |purpose: &Purpose| Consent {
                 until: change.until,
                 retention: change.retention,
@@ -55,7 +32,7 @@ impl<S: Storage> Enforcer<'_, S> {
             for subject in &change.subjects {
                 let subject = named(subject)?;
                 if !(self.is_home_of(&subject)?
-                    || self.scatters_spellings() && subject.has_variants())
+                    || self.own.scatters_spellings() && subject.has_variants())
                 {
                     continue;
                 }

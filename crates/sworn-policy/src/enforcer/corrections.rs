@@ -9,32 +9,21 @@ use sworn_query::{Position, Statistics};
 use sworn_types::schema::SEQ;
 use sworn_types::{Batch, Outline, Timestamp, Value};
 
-use super::release::countable;
-use super::{Enforcer, OpenView, WAVE};
-use crate::consent::Released;
+use super::open_view::{OpenView, Way};
+use super::{Enforcer, WAVE};
 use crate::error::Result;
-use crate::revision::{Change, Revision};
+use crate::revision::Revision;
 use crate::storage::Storage;
 
 /// Windows are computed together unless this many lie between them.
 const MAX_GAP: i128 = 64;
 
-/// What a write has changed in released windows, by window and by label.
-pub(super) type Changes = BTreeMap<i128, BTreeMap<u64, Change>>;
-
 /// Something of each of a view's rows, by window and by label.
 type Shown<T> = BTreeMap<i128, BTreeMap<u64, Vec<T>>>;
 
-/// Whether rows enter what a view of statistics may use, or leave it.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Way {
-    In = 1,
-    Out = -1,
-}
-
 impl<S: Storage> Enforcer<'_, S> {
     pub(crate) fn freeze(&mut self) -> Result<()> {
-        let latest = latest_timely(self.logs.moment()?.now).nanos();
+        let latest = latest_timely(self.logs.now()?).nanos();
         for view in 0..self.own.views.len() {
             let bound = Arc::clone(&self.own.views[view].bound);
             let Some(windows) = bound.statistics.as_ref().map(Statistics::windows) else {
@@ -62,7 +51,8 @@ impl<S: Storage> Enforcer<'_, S> {
 
     /// Tells a view of statistics of rows that the source has gained, or is about to lose.
     pub(super) fn account_for(&mut self, view: usize, rows: &Batch, way: Way) -> Result<()> {
-        let (bound, end) = (Arc::clone(&self.own.views[view].bound), self.released_end(view));
+        let (bound, end) =
+            (Arc::clone(&self.own.views[view].bound), self.own.views[view].released_end());
         let is_late = |row| bound.time_of(rows, row).is_some_and(|time| time.nanos() < end);
         if way == Way::In && !(0..rows.rows()).any(is_late) {
             return Ok(());
@@ -70,41 +60,8 @@ impl<S: Storage> Enforcer<'_, S> {
         let subjects = self.identify(rows)?;
         let records = subjects.records(|tag| self.own.subjects.settled(tag));
         let shown = bound.visible_rows(rows, &self.own.policy, records).rows;
-        self.account_for_shown(view, rows, shown, way);
+        self.own.views[view].account_for(&self.own.policy, rows, shown, way);
         Ok(())
-    }
-
-    /// Tells it of those among `rows` that it may newly use, or no longer.
-    pub(super) fn account_for_shown(
-        &mut self,
-        view: usize,
-        rows: &Batch,
-        mut shown: Vec<(u32, Released)>,
-        way: Way,
-    ) {
-        let (end, policy) = (self.released_end(view), &self.own.policy);
-        let OpenView { bound, progress, changes, has_lost_clock, .. } = &mut self.own.views[view];
-        let Some(statistics) = &bound.statistics else { return };
-        let time = |(row, _): &(u32, Released)| bound.time_of(rows, *row as usize);
-        *has_lost_clock |= way == Way::Out && shown.iter().any(|row| time(row) >= progress.clock);
-        shown.retain(|row| time(row).is_some_and(|time| time.nanos() < end));
-        let ((places, released), quorum): ((Vec<_>, Vec<_>), _) =
-            (shown.into_iter().unzip(), bound.view.quorum(policy));
-        let late = countable(bound, rows.take(&places), &released, policy.subject);
-        statistics.divide(&late, |group, subject, parts| {
-            if (progress.first_window..progress.next_window).contains(&Some(group.window)) {
-                let change =
-                    changes.entry(group.window).or_default().entry(group.label).or_default();
-                change.add(way as i64, (group, subject, parts), quorum);
-            }
-        });
-    }
-
-    /// The time at which the last window that a view has released ends.
-    fn released_end(&self, view: usize) -> Position {
-        let view = &self.own.views[view];
-        let released = view.bound.statistics.as_ref().zip(view.progress.next_window);
-        released.map_or(Position::MIN, |(statistics, next)| statistics.windows().span(next - 1).end)
     }
 
     /// Replaces each figure behind whose change enough subjects now stand, and notes the others.
@@ -116,12 +73,9 @@ impl<S: Storage> Enforcer<'_, S> {
         else {
             return Ok(());
         };
-        let (shown, quorum) = (
-            self.shown(view, statistics, first..last + 1, |rows, row| {
-                rows.columns()[SEQ].words()[row] as u64
-            })?,
-            self.own.views[view].bound.view.quorum(&self.own.policy),
-        );
+        let number = |rows: &Batch, row: usize| rows.columns()[SEQ].words()[row] as u64;
+        let shown = self.shown(view, statistics, first..last + 1, number)?;
+        let quorum = self.own.views[view].bound.view.quorum(&self.own.policy);
         let labels = |number: i128| {
             BTreeSet::from_iter(shown.get(&number).into_iter().flat_map(BTreeMap::keys).copied())
         };
@@ -171,7 +125,7 @@ impl<S: Storage> Enforcer<'_, S> {
 
     /// The number of the first window that a view can still hold.
     fn first_kept(&mut self, view: usize, statistics: &Statistics) -> Result<i128> {
-        let (now, OpenView { name, bound, .. }) = (self.logs.moment()?.now, &self.own.views[view]);
+        let (now, OpenView { name, bound, .. }) = (self.logs.now()?, &self.own.views[view]);
         let after = |time: Position| statistics.windows().holding(time).end() + 1;
         let first = bound.view.max_window.map_or(i128::MIN, |age| after(now.before(age).nanos()));
         // Format 1 did not note which windows a view must leave to one that was dropped before it.
@@ -190,7 +144,7 @@ impl<S: Storage> Enforcer<'_, S> {
             return Ok(());
         };
         let (windows, name) = (statistics.windows(), self.own.views[view].name.clone());
-        let (own, source) = (self.logs.stream(&name)?.1.earliest(), self.state()?);
+        let (own, source) = (self.logs.state(&name)?.earliest(), self.state()?);
         let Some(earliest) = own.into_iter().chain(source.earliest()).min() else { return Ok(()) };
         let whole = source.floor(false).map(|floor| windows.holding(floor - 1).end() + 1);
         let first = (*windows.holding(earliest.nanos()).start()).max(whole.unwrap_or(i128::MIN));
@@ -206,12 +160,9 @@ impl<S: Storage> Enforcer<'_, S> {
         {
             for (row, group) in groups.into_iter().enumerate() {
                 // An aggregate that is no longer allowed is null now.
-                let is_same = |old: &Vec<Value>| {
-                    rows.row(row)
-                        .iter()
-                        .zip(&old[SEQ + 1..])
-                        .all(|(new, old)| new.is_null() || new == old)
-                };
+                let is_kept = |(new, old): (&Value, &Value)| new.is_null() || new == old;
+                let is_same =
+                    |old: &Vec<Value>| rows.row(row).iter().zip(&old[SEQ + 1..]).all(is_kept);
                 let olds = shown.entry(group.window).or_default().entry(group.label).or_default();
                 match olds.iter().position(is_same) {
                     Some(place) => drop(olds.swap_remove(place)),
@@ -249,12 +200,8 @@ impl<S: Storage> Enforcer<'_, S> {
                         if let Some((window, label)) =
                             statistics.locate(&rows.columns()[SEQ + 1..], row)
                         {
-                            shown
-                                .entry(window)
-                                .or_default()
-                                .entry(label)
-                                .or_default()
-                                .push(take(&rows, row));
+                            let labels = shown.entry(window).or_default();
+                            labels.entry(label).or_default().push(take(&rows, row));
                         }
                     }
                 }
@@ -271,14 +218,13 @@ impl<S: Storage> Enforcer<'_, S> {
         view: usize,
         statistics: &Statistics,
     ) -> Result<()> {
-        let (now, OpenView { name, slot, bound, .. }) =
-            (self.logs.moment()?.now, &self.own.views[view]);
+        let (now, OpenView { name, slot, bound, .. }) = (self.logs.now()?, &self.own.views[view]);
         let (catalogue, windows) = (self.logs.storage.catalogue(), statistics.windows());
         if let Some(age) = bound.view.max_window {
             catalogue.forget_revisions(*slot, *windows.holding(now.before(age).nanos()).end())?;
         }
         let behind = catalogue.last_behind(*slot)?;
-        let state = &self.logs.stream(name)?.1;
+        let state = &self.logs.state(name)?;
         let Some(mut declared) = state.view.clone() else { return Ok(()) };
         let (old, start) =
             (declared.incomplete_before, |it| Timestamp::clamped(windows.span(it).start));

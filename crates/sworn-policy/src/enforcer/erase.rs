@@ -1,16 +1,21 @@
 //! Erasure: taking rows out of a partition and its views for good.
 
+use std::sync::Arc;
+
 use foldhash::HashMap;
 use sworn_engine::{Cause, Command, blocks_where};
 use sworn_query::Condition;
 use sworn_types::schema::SEQ;
-use sworn_types::{Batch, Partition, RowSet, Timestamp, Value};
+use sworn_types::{Batch, Partition, RowSet, Timestamp};
 
 use super::Enforcer;
-use super::corrections::Way;
+use super::open_view::Way;
 use super::spellings::{Sought, named};
+use super::tombstones::event_times;
+use crate::consent::Answer;
 use crate::erasure::{Forgotten, fingerprints};
 use crate::error::{Error, Result};
+use crate::report::counted;
 use crate::secret::Tag;
 use crate::storage::Storage;
 
@@ -77,7 +82,7 @@ impl<S: Storage> Enforcer<'_, S> {
             let tags = sought.keys().copied().collect();
             self.logs.outcome.forgotten.push((self.own.name.clone(), Forgotten::Subjects(tags)));
         }
-        self.erase_subjects(&sought, self.logs.moment()?.now)
+        self.erase_subjects(&sought, self.logs.now()?)
     }
 
     /// Erases subjects' rows and consents. Their rows that are dated up to `now` stay out from then on.
@@ -85,15 +90,14 @@ impl<S: Storage> Enforcer<'_, S> {
         let (ids, mut owners) =
             (Vec::from_iter(0..self.state()?.schema.types().len()), HashMap::default());
         self.scan_subjects(sought, &ids, |this, rows| {
-            let (subjects, times) = (this.identify(rows)?, this.event_times(rows)?);
+            let (subjects, times) = (this.identify(rows)?, event_times(this.state()?, rows));
             let numbers = rows.columns()[SEQ].words().iter().enumerate();
             owners.extend(
                 numbers.filter_map(|(row, &number)| Some((number as u64, subjects.tag(row)?))),
             );
             // The date cannot tell these from rows that are new, so each is remembered.
-            this.add_tombstones(&rows.filter(&Vec::from_iter(
-                times.iter().map(|time| time.is_none_or(|time| time > now)),
-            )))
+            let is_unbarred = times.iter().map(|time| time.is_none_or(|time| time > now));
+            this.tombstones()?.add(&rows.filter(&Vec::from_iter(is_unbarred)))
         })?;
         // Views of statistics must see the rows go under the consents that let them in.
         let removed = self.remove(&owners.keys().copied().collect(), &owners)?;
@@ -121,33 +125,74 @@ impl<S: Storage> Enforcer<'_, S> {
                 self.scan_numbered(numbers, |this, rows| this.account_for(view, rows, Way::Out))?;
             }
             let held = self.take_out(view, numbers, Cause::Erasure)?;
-            removed.extend(
-                (!held.is_empty()).then(|| (self.own.views[view].name.clone(), held.len() as u64)),
-            );
+            let name = self.own.views[view].name.clone();
+            removed.extend((!held.is_empty()).then_some((name, held.len() as u64)));
             for (source, number, _) in held {
-                owners
-                    .get(&source)
-                    .map_or(Ok(()), |&tag| self.note_left(tag, Some(view), number))?;
+                let Some(&tag) = owners.get(&source) else { continue };
+                self.note_left(tag, Some(view), number)?;
             }
         }
         owners.iter().try_for_each(|(&number, &tag)| self.note_left(tag, None, number))?;
-        self.logs
-            .apply(&self.own.name, Command::Remove(numbers.clone(), Cause::Erasure))
-            .map(|()| removed)
+        self.logs.apply(&self.own.name, Command::Remove(numbers.clone(), Cause::Erasure))?;
+        Ok(removed)
     }
 
-    /// The time that each row brought with it.
-    pub(super) fn event_times(&mut self, rows: &Batch) -> Result<Vec<Option<Timestamp>>> {
-        let schema = &self.state()?.schema;
-        let (times, is_own) = (&rows.columns()[schema.time()], !schema.is_system(schema.time()));
-        Ok((0..rows.rows())
-            .map(|row| {
-                if let (true, Value::Timestamp(time)) = (is_own, times.value(row)) {
-                    Some(time)
-                } else {
-                    None
+    /// Erases rows, and ends each consent that nothing but they gave.
+    pub(super) fn retract(&mut self, numbers: &RowSet) -> Result<Removed> {
+        let (mut deleted, mut sought) = (HashMap::<Tag, Vec<Answer>>::default(), Sought::default());
+        if self.own.has_subject() {
+            self.scan_numbered(numbers, |this, rows| {
+                this.make_room()?;
+                for (tag, answer) in this.answers(rows)? {
+                    let held = this.hold(tag)?;
+                    if held.record.rests_on(&answer) {
+                        sought.insert(tag, held.folded_hash);
+                        deleted.entry(tag).or_default().push(answer);
+                    }
                 }
-            })
-            .collect())
+                Ok(())
+            })?;
+        }
+        // Views of statistics must see the rows go under the consents that let them in.
+        let removed = self.remove(numbers, &HashMap::default())?;
+        if sought.is_empty() {
+            return Ok(removed);
+        }
+        let (time, mut remaining) =
+            (self.state()?.schema.time(), HashMap::<Tag, Vec<Answer>>::default());
+        let ids = Vec::from_iter(self.own.policy.consent.into_iter().chain([time]));
+        self.scan_subjects(&sought, &ids, |this, rows| {
+            let stating = this.answers(rows)?.into_iter().filter(|(_, it)| it.preference.is_some());
+            stating.for_each(|(tag, answer)| remaining.entry(tag).or_default().push(answer));
+            Ok(())
+        })?;
+        let mut ended = 0;
+        for (tag, deleted) in deleted {
+            let (held, remaining) = (self.hold(tag)?, remaining.remove(&tag).unwrap_or_default());
+            held.folded_hash = sought[&tag];
+            ended += u64::from(held.unsettle().retract(&deleted, &remaining));
+        }
+        self.settle_subjects()?;
+        if ended > 0 {
+            let subjects = counted(ended, "subject");
+            self.notice(format!("the consent that the deleted rows gave has ended for {subjects}"));
+        }
+        Ok(removed)
+    }
+
+    /// What each of `rows` that has a subject says, with the tag of that.
+    fn answers(&mut self, rows: &Batch) -> Result<Vec<(Tag, Answer)>> {
+        let (subjects, times) = (self.identify(rows)?, event_times(self.state()?, rows));
+        let (policy, mut known) = (&self.own.policy, HashMap::default());
+        let answer = |(place, time)| {
+            let row = rows.columns()[SEQ].words()[place] as u64;
+            let preference = policy.consent.map(|id| &rows.columns()[id]).and_then(|cells| {
+                let read = || policy.preference(&cells.value(place), row).map(Arc::new);
+                let key = (cells.word(place), policy.next_change(row, None));
+                known.entry(key).or_insert_with(read).clone()
+            });
+            Some((subjects.tag(place)?, Answer { row, time, preference }))
+        };
+        Ok(times.into_iter().enumerate().filter_map(answer).collect())
     }
 }

@@ -18,19 +18,21 @@ pub(crate) struct Link {
     pub(crate) views: [String; 2],
 }
 
-impl<S: Storage> Enforcer<'_, S> {
+impl Link {
     /// A mirror is trusted with what it holds, and a superuser or a reader of the source has it all.
-    pub(crate) fn link(&self) -> Result<Option<Link>> {
-        if self.own.views.len() < 2 {
+    pub(crate) fn find(
+        Enforcer { logs, own }: &Enforcer<'_, impl Storage>,
+    ) -> Result<Option<Self>> {
+        if own.views.len() < 2 {
             return Ok(None);
         }
-        let (catalogue, now) = (self.logs.storage.catalogue(), self.logs.moment()?.now);
+        let (catalogue, now) = (logs.storage.catalogue(), logs.now()?);
         let readers = |slot| {
             let grants = lasting(&catalogue.grants(slot, Privilege::Select)?, now);
             Ok::<_, Error>(BTreeSet::from_iter(grants.into_iter().map(|grant| grant.user)))
         };
-        let of_source = readers(self.own.slot)?;
-        let of_views = self.own.views.iter().map(|view| Ok((view, readers(view.slot)?)));
+        let of_source = readers(own.slot)?;
+        let of_views = own.views.iter().map(|view| Ok((view, readers(view.slot)?)));
         let of_views = of_views.collect::<Result<Vec<_>>>()?;
         let reads =
             |readers: &BTreeSet<i64>, user| readers.contains(&user) || readers.contains(&PUBLIC);
@@ -42,18 +44,13 @@ impl<S: Storage> Enforcer<'_, S> {
                 _ => catalogue.user(reader)?.filter(is_reader).map(|user| user.name),
             };
             let Some(reader_name) = name else { continue };
-            let mut own =
-                Vec::from_iter(of_views.iter().filter(|(_, readers)| reads(readers, reader)));
-            own.sort_by_key(|(_, readers)| !readers.contains(&PUBLIC));
-            for (place, (b, _)) in own.iter().enumerate() {
-                if let Some((a, _)) =
-                    own[..place].iter().find(|(a, _)| a.bound.links_with(&b.bound))
-                {
-                    return Ok(Some(Link {
-                        reader,
-                        reader_name,
-                        views: [a.name.clone(), b.name.clone()],
-                    }));
+            let mut read = Vec::from_iter(of_views.iter().filter(|(_, of)| reads(of, reader)));
+            read.sort_by_key(|(_, readers)| !readers.contains(&PUBLIC));
+            for (place, (b, _)) in read.iter().enumerate() {
+                let linked = read[..place].iter().find(|(a, _)| a.bound.links_with(&b.bound));
+                if let Some((a, _)) = linked {
+                    let views = [a.name.clone(), b.name.clone()];
+                    return Ok(Some(Self { reader, reader_name, views }));
                 }
             }
         }

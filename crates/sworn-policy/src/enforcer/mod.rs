@@ -8,12 +8,13 @@ mod append;
 mod consents;
 mod corrections;
 mod erase;
+mod governed;
 mod linking;
+mod open_view;
 mod partition;
-mod refusals;
 mod release;
 mod replay;
-mod retract;
+
 mod review;
 mod spellings;
 mod subject_report;
@@ -23,106 +24,29 @@ mod views;
 
 use std::sync::Arc;
 
-use sworn_engine::{Cause, Command, blocks_where, read_blocks};
+use sworn_engine::{Cause, Command, Sealer, blocks_where, read_blocks};
 use sworn_query::{Alteration, Privilege, Refusal};
 use sworn_types::schema::SEQ;
 use sworn_types::{Batch, Field, Interval, Outline, Partition, RowSet, Type};
 use sworn_verify::{Retention, State};
 
-use self::corrections::Changes;
 pub(crate) use self::erase::Removed;
+pub(crate) use self::governed::Governed;
 pub(crate) use self::linking::Link;
-pub(crate) use self::partition::Lead;
-use self::refusals::Refusals;
+use self::open_view::OpenView;
+pub(crate) use self::replay::replay;
 pub(crate) use self::spellings::{MAX_NAMED, named};
-use self::subjects::SubjectCache;
+pub(crate) use self::subject_report::subject_report;
+use self::tombstones::Tombstones;
 use crate::bound_view::BoundView;
 use crate::erasure::Forgotten;
 use crate::error::{Error, Result};
 use crate::logs::Logs;
-use crate::policy::Policy;
-use crate::purpose::Purpose;
-use crate::secret::{Secret, Tag};
-use crate::storage::{Slot, Storage, StoredView};
-use crate::view::Progress;
+use crate::secret::Secret;
+use crate::storage::{Slot, Storage};
 
 /// This many blocks are read together, on all cores.
 const WAVE: usize = 64;
-
-/// What a write holds of the policy of one partition of a stream, until it commits.
-pub(crate) struct Governed {
-    /// Of its log.
-    name: String,
-    slot: Slot,
-    partition: Partition,
-    /// That of the stream's first partition.
-    first: Slot,
-    policy: Policy,
-    /// As the catalogue has it.
-    stored_policy: Policy,
-    views: Vec<OpenView>,
-    subjects: SubjectCache,
-    /// What rows have withdrawn here that the other partitions have yet to hear of.
-    unshared: Vec<(Tag, Purpose)>,
-    /// What rows have refused here, until their subjects' near spellings have been looked for.
-    pub(crate) refusals: Refusals,
-}
-
-impl Governed {
-    pub(crate) fn load(logs: &mut Logs<impl Storage>, name: &str) -> Result<Self> {
-        let first = logs.stream(Partition::stream_of(name))?.0;
-        let (slot, state) = logs.stream(name)?;
-        let (name, partition, schema) = (
-            state.name.clone(),
-            state.partition(),
-            state
-                .view
-                .is_none()
-                .then(|| state.schema.clone())
-                .ok_or_else(|| Error::IsView(name.to_owned()))?,
-        );
-        let policy = logs.catalogue().policy(slot)?;
-        let views =
-            logs.storage.views(slot, &schema, &policy)?.into_iter().map(OpenView::new).collect();
-        policy.subject.into_iter().for_each(|id| logs.storage.keep_hints(slot, id));
-        Ok(Self {
-            name,
-            slot,
-            partition,
-            first,
-            stored_policy: policy.clone(),
-            policy,
-            views,
-            subjects: SubjectCache::default(),
-            unshared: Vec::new(),
-            refusals: Refusals::default(),
-        })
-    }
-}
-
-/// One of the stream's views.
-struct OpenView {
-    name: String,
-    slot: Slot,
-
-    bound: Arc<BoundView>,
-    progress: Progress,
-    stored_progress: Progress,
-    /// Whether this write has given it rows.
-    has_grown: bool,
-    /// In a view of statistics: what this write has changed in the windows that it has released,
-    changes: Changes,
-    /// and whether the row that set its clock may have gone.
-    has_lost_clock: bool,
-}
-
-impl OpenView {
-    fn new((name, slot, bound, progress): StoredView) -> Self {
-        let (stored_progress, (has_grown, changes, has_lost_clock)) =
-            (progress.clone(), Default::default());
-        Self { name, slot, bound, progress, stored_progress, has_grown, changes, has_lost_clock }
-    }
-}
 
 /// One partition of a stream, with its policy and the same partition of each view, within a write.
 pub(crate) struct Enforcer<'s, S> {
@@ -131,12 +55,14 @@ pub(crate) struct Enforcer<'s, S> {
 }
 
 impl<S: Storage> Enforcer<'_, S> {
-    pub(crate) fn has_subject(&self) -> bool {
-        self.own.policy.subject.is_some()
+    pub(crate) fn state(&self) -> Result<&State> {
+        let state = self.logs.sealer(&self.own.name).and_then(Sealer::state);
+        state.ok_or_else(|| Error::NoSuchStream(self.own.name.clone()))
     }
 
-    pub(crate) fn state(&mut self) -> Result<&State> {
-        Ok(self.logs.stream(&self.own.name)?.1)
+    fn tombstones(&self) -> Result<Tombstones<'_>> {
+        let (catalogue, secret) = (self.logs.catalogue(), self.secret("row")?);
+        Ok(Tombstones { catalogue, slot: self.own.first, state: self.state()?, secret })
     }
 
     fn notice(&mut self, text: String) {
@@ -149,7 +75,7 @@ impl<S: Storage> Enforcer<'_, S> {
 
     /// Applies a command that neither adds nor removes rows, to the stream or one of its views.
     pub(crate) fn apply_to(&mut self, name: &str, command: Command) -> Result<()> {
-        match self.find_view(name) {
+        match self.own.find_view(name) {
             Some(view) => self.command(view, command),
             None => self.logs.apply(name, command),
         }
@@ -226,7 +152,7 @@ impl<S: Storage> Enforcer<'_, S> {
 
     /// Binds the views to the stream's schema again, if that has changed.
     fn rebind_views(&mut self) -> Result<()> {
-        let schema = &self.logs.stream(&self.own.name)?.1.schema;
+        let schema = &self.logs.state(&self.own.name)?.schema;
         if self.own.views.iter().all(|view| view.bound.schema.version() == schema.version()) {
             return Ok(());
         }
@@ -234,11 +160,8 @@ impl<S: Storage> Enforcer<'_, S> {
         for OpenView { name, bound, .. } in &mut self.own.views {
             // More digits change no value. Another scale can change a quotient, or a number as text.
             let computes = |ty: Type| {
-                (
-                    (ty == Type::Text, matches!(ty, Type::Decimal { .. })),
-                    ty.scale(),
-                    matches!(ty, Type::Timestamp(_)).then_some(ty),
-                )
+                let unit = matches!(ty, Type::Timestamp(_)).then_some(ty);
+                (ty == Type::Text, matches!(ty, Type::Decimal { .. }), ty.scale(), unit)
             };
             let mut types = bound.schema.types().iter().zip(schema.types()).enumerate();
             if let Some((id, _)) = types.find(|(id, (old, new))| {
@@ -351,11 +274,8 @@ impl<S: Storage> Enforcer<'_, S> {
         if std::mem::replace(&mut settings.retention, retention) == retention {
             return Ok(false);
         }
-        self.logs
-            .outcome
-            .report
-            .notices
-            .retain(|notice| !notice.starts_with(&format!("{}: rows are now", self.own.name)));
+        let outdated = format!("{}: rows are now", self.own.name);
+        self.logs.outcome.report.notices.retain(|notice| !notice.starts_with(&outdated));
         let notice = match retention {
             Retention::Age(Interval::ZERO) => {
                 "rows are now not kept at all, as no view is granted".into()
@@ -391,9 +311,8 @@ impl<S: Storage> Enforcer<'_, S> {
         self.configure_views()?;
         for view in 0..self.own.views.len() {
             // No reader gets a state that holds a row from beyond the longest window.
-            if self.own.views[view].has_grown
-                && self.own.views[view].bound.view.max_window.is_some()
-            {
+            let OpenView { has_grown, bound, .. } = &self.own.views[view];
+            if *has_grown && bound.view.max_window.is_some() {
                 self.command(view, Command::Tick)?;
             }
         }
@@ -422,18 +341,12 @@ impl<S: Storage> Enforcer<'_, S> {
     pub(crate) fn describe(&mut self, name: &str) -> Result<(Vec<String>, u64)> {
         let log = self.own.partition.log_of(name);
         if let Some(OpenView { bound, progress, .. }) =
-            self.find_view(&log).map(|view| &self.own.views[view])
+            self.own.find_view(&log).map(|view| &self.own.views[view])
         {
             return Ok((vec![format!("{};", bound.view.describe(name))], progress.without_subject));
         }
-        let options =
-            self.own.policy.describe(&self.logs.stream(&log)?.1.schema, self.own.partition);
+        let options = self.own.policy.describe(&self.logs.state(&log)?.schema, self.own.partition);
         let statement = |options| format!("ALTER STREAM {name} SET ({options});");
         Ok((options.into_iter().map(statement).collect(), 0))
-    }
-
-    /// Whether `name` is a view that shows whole windows, and no group of one.
-    pub(crate) fn withholds_groups(&self, name: &str) -> bool {
-        self.find_view(name).is_some_and(|view| self.own.views[view].bound.view.min_group > Some(1))
     }
 }

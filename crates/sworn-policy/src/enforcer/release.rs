@@ -7,16 +7,16 @@ use sworn_engine::{Command, blocks_where, latest_timely};
 use sworn_query::statistics::Group;
 use sworn_query::{Position, Refusal, Statistics};
 use sworn_types::schema::SEQ;
-use sworn_types::{Batch, ColumnBuilder, Outline, RowSet, Type, Value};
+use sworn_types::{Batch, Outline, RowSet, Value};
 
 use super::Enforcer;
-use crate::audit::{Action, Event};
+use super::open_view::countable;
+use crate::audit::Action;
 use crate::bound_view::BoundView;
 use crate::consent::Released;
 use crate::error::Result;
 use crate::revision::Revision;
 use crate::storage::Storage;
-use crate::subject::Subject;
 use crate::support::Support;
 
 /// Some windows, with the rows that can be released of them and the group of each, unless their
@@ -24,37 +24,12 @@ use crate::support::Support;
 type Computed = (Range<i128>, Option<(Batch, Vec<Group>)>);
 
 pub(super) fn sampled() -> Refusal {
-    Refusal::new(
-        "min_group",
-        "groups are counted exactly, so a stream that sheds rows can have no view of statistics",
-    )
+    let why =
+        "groups are counted exactly, so a stream that sheds rows can have no view of statistics";
+    Refusal::new("min_group", why)
 }
 
 impl<S: Storage> Enforcer<'_, S> {
-    /// Admits a new view of statistics, and gives its first window if it cannot have them all.
-    pub(super) fn first_window(&self, bound: &BoundView) -> Result<Option<i128>> {
-        let Some(windows) = bound.statistics.as_ref().map(Statistics::windows) else {
-            return Ok(None);
-        };
-        if let Some(why) = bound.statistics.as_ref().and_then(Statistics::objection) {
-            return Err(Refusal::new("min_group", why).into());
-        }
-        let other = self.own.views.iter().find(|view| view.bound.statistics.is_some());
-        let overlap = |whose: &str| {
-            let why = format!(
-                "its windows would overlap {whose}, and subtracting them could single a subject out; the owner can say overlap = 'allow'"
-            );
-            Err(Refusal::new("overlap", why).into())
-        };
-        match other {
-            _ if self.own.policy.sheds || bound.schema.weight().is_some() => Err(sampled().into()),
-            _ if bound.view.may_overlap()? => Ok(None),
-            _ if windows.overlap() > 1 => overlap("each other"),
-            Some(other) => overlap(&format!("those of {}", other.name)),
-            None => Ok(self.own.policy.released.map(|end| windows.holding(end - 1).end() + 1)),
-        }
-    }
-
     /// The first window of a new view of statistics that is sure to have lost no row to expiry.
     pub(super) fn first_whole_window(&mut self, bound: &BoundView) -> Result<Option<i128>> {
         let bounds = bound.statistics.as_ref().zip(self.state()?.floor(false));
@@ -72,12 +47,9 @@ impl<S: Storage> Enforcer<'_, S> {
         };
         let open = next.map_or(Position::MIN, |next| windows.span(next).start)..Position::MAX;
         self.scan_usable(view, &open, Some(expiring), |this, rows, _| {
-            for row in 0..rows.rows() {
-                if let Value::Timestamp(time) = rows.columns()[bound.schema.time()].value(row) {
-                    let holding =
-                        windows.holding(time.nanos()).filter(|&number| Some(number) >= next);
-                    this.own.views[view].progress.incomplete.extend(holding);
-                }
+            for time in (0..rows.rows()).filter_map(|row| bound.time_of(&rows, row)) {
+                let holding = windows.holding(time.nanos()).filter(|&number| Some(number) >= next);
+                this.own.views[view].progress.incomplete.extend(holding);
             }
         })
     }
@@ -111,36 +83,22 @@ impl<S: Storage> Enforcer<'_, S> {
             let subjects = this.identify(&rows)?;
             let records = subjects.records(|tag| this.own.subjects.settled(tag));
             let is_within = |row: usize| {
-                let is_dated = matches!(rows.columns()[time].value(row), Value::Timestamp(time) if span.contains(&time.nanos()));
+                let is_dated =
+                    bound.time_of(&rows, row).is_some_and(|it| span.contains(&it.nanos()));
                 is_dated && is_numbered([rows.columns()[SEQ].words()[row] as u64; 2])
             };
             let shown = bound.visible_rows(&rows, &this.own.policy, records).rows.into_iter();
-            let (places, released): (Vec<_>, Vec<_>) = shown.filter(|(row, _)| is_within(*row as usize)).unzip();
+            let (places, released): (Vec<_>, Vec<_>) =
+                shown.filter(|(row, _)| is_within(*row as usize)).unzip();
             visit(this, rows.take(&places), &released);
             Ok(())
         })
     }
 
-    /// Moves the clock of a view of statistics by rows that it may use.
-    pub(super) fn note_times(
-        &mut self,
-        view: usize,
-        rows: &Batch,
-        shown: &[(u32, Released)],
-    ) -> Result<()> {
-        let (now, view) = (self.logs.moment()?.now, &mut self.own.views[view]);
-        for time in shown.iter().filter_map(|(row, _)| view.bound.time_of(rows, *row as usize)) {
-            if view.progress.note_time(time, latest_timely(now)) {
-                view.progress.last_arrival = Some(now);
-            }
-        }
-        Ok(())
-    }
-
     /// Finds a view's clock again, if the row that set it has gone or a row's time has come. Only
     /// the rows of open windows can close any.
     fn reset_clock(&mut self, view: usize, statistics: &Statistics) -> Result<()> {
-        let (now, own) = (self.logs.moment()?.now, &mut self.own.views[view]);
+        let (now, own) = (self.logs.now()?, &mut self.own.views[view]);
         let (bound, progress) = (Arc::clone(&own.bound), &mut own.progress);
         let due = progress.ahead.filter(|&ahead| ahead <= latest_timely(now));
         let start = if std::mem::take(&mut own.has_lost_clock) {
@@ -178,7 +136,7 @@ impl<S: Storage> Enforcer<'_, S> {
     fn release_closed(&mut self, view: usize, statistics: &Statistics) -> Result<()> {
         let progress = self.own.views[view].progress.clone();
         let (now, settings, windows) =
-            (self.logs.moment()?.now, self.state()?.settings, statistics.windows());
+            (self.logs.now()?, self.state()?.settings, statistics.windows());
         let is_idle = settings
             .idle
             .zip(progress.last_arrival)
@@ -251,7 +209,7 @@ impl<S: Storage> Enforcer<'_, S> {
     /// Adds rows to a view of statistics.
     pub(super) fn publish(&mut self, view: usize, mut rows: Batch) -> Result<()> {
         if let Some(age) = self.own.views[view].bound.view.max_window {
-            let oldest = Value::Timestamp(self.logs.moment()?.now.before(age));
+            let oldest = Value::Timestamp(self.logs.now()?.before(age));
             rows = rows.filter(&Vec::from_iter(
                 (0..rows.rows()).map(|row| rows.columns()[0].value(row) > oldest),
             ));
@@ -271,35 +229,8 @@ impl<S: Storage> Enforcer<'_, S> {
     ) -> Result<()> {
         let (name, windows) = (self.own.views[view].name.clone(), statistics.windows());
         let start = windows.value(windows.span(number).start);
-        let outcome = Some(format!("the window from {start} is withheld, as {why}"));
-        let event = Event::new("owner", Action::Refusal, self.logs.moment()?.now);
-        self.logs.outcome.events.push(Event { stream: Some(name), outcome, ..event });
+        let outcome = format!("the window from {start} is withheld, as {why}");
+        self.logs.record("owner", Action::Refusal, &name, outcome)?;
         self.store_revision(view, number, &Revision::withheld())
     }
-}
-
-/// Rows with only what is released of them, but each with its subject in that one's one spelling.
-pub(super) fn countable(
-    bound: &BoundView,
-    rows: Batch,
-    released: &[Released],
-    subject: Option<usize>,
-) -> Batch {
-    let subjects = subject.map(|id| (id, rows.columns()[id].clone()));
-    let mut rows = bound.withholding(&rows, released).unwrap_or(rows);
-    match subjects {
-        Some((id, subjects)) if subjects.ty() == Type::Text => {
-            let mut spelled = ColumnBuilder::new(Type::Text, rows.rows());
-            for subject in (0..rows.rows()).map(|row| Subject::of(&subjects.value(row))) {
-                let subject = subject.as_ref().map(Subject::canonical);
-                spelled.push(subject.as_ref().map_or(sworn_types::Cell::Null, |subject| {
-                    sworn_types::Cell::Bytes(subject.as_bytes())
-                }));
-            }
-            rows.replace(id, spelled.finish());
-        }
-        Some((id, subjects)) => rows.replace(id, subjects),
-        None => {}
-    }
-    rows
 }

@@ -9,7 +9,7 @@ use sworn_types::schema::SEQ;
 use sworn_types::{Batch, RowSet};
 
 use super::Enforcer;
-use super::corrections::Way;
+use super::open_view::Way;
 use super::spellings::Sought;
 use super::subjects::Identified;
 use crate::consent::Released;
@@ -46,11 +46,8 @@ impl<S: Storage> Enforcer<'_, S> {
         self.scan(&blocks, &ids, |this, rows| {
             this.make_room()?;
             let subjects = this.identify(&rows)?;
-            let visible = this.own.views[view].bound.visible_rows(
-                &rows,
-                &this.own.policy,
-                subjects.records(|tag| this.own.subjects.get(tag)),
-            );
+            let records = subjects.records(|tag| this.own.subjects.get(tag));
+            let visible = this.own.views[view].bound.visible_rows(&rows, &this.own.policy, records);
             this.own.views[view].progress.without_subject += visible.without_subject;
             counts =
                 (counts.0 + rows.rows() as u64, counts.1 + this.offer(view, &rows, visible.rows)?);
@@ -126,10 +123,8 @@ impl<S: Storage> Enforcer<'_, S> {
         self.scan_subjects(&sought, &ids, |this, rows| {
             let subjects = this.identify(rows)?;
             for (row, &number) in rows.columns()[SEQ].words().iter().enumerate() {
-                subjects
-                    .tag(row)
-                    .into_iter()
-                    .for_each(|tag| review.rows.entry(tag).or_default().push(number as u64));
+                let Some(tag) = subjects.tag(row) else { continue };
+                review.rows.entry(tag).or_default().push(number as u64);
             }
             this.review(rows, &subjects, &policy, &mut review)
         })?;
@@ -148,16 +143,12 @@ impl<S: Storage> Enforcer<'_, S> {
                     held.record.has_outlived = true;
                 }
             }
-            held.rows = held
-                .record
-                .consents()
-                .iter()
-                .any(|consent| consent.retention.is_some())
-                .then(|| rows.to_vec());
+            let has_retention = held.record.consents().iter().any(|it| it.retention.is_some());
+            held.rows = has_retention.then(|| rows.to_vec());
             (held.before, held.outlived) = (None, 0..0);
         }
         // A retention runs from a row's arrival, so one that came again would begin another.
-        self.scan_numbered(&outlived.into_iter().collect(), Self::add_tombstones)?;
+        self.scan_numbered(&outlived.into_iter().collect(), |it, rows| it.tombstones()?.add(rows))?;
         self.remove(&useless.into_iter().collect::<RowSet>(), &HashMap::default()).map(|_| review)
     }
 
@@ -206,9 +197,10 @@ impl<S: Storage> Enforcer<'_, S> {
                 };
                 let gained = only_in(&now, &then);
                 review.added += gained.len() as u64;
-                self.note_times(view, rows, &gained)?;
-                self.account_for_shown(view, rows, gained, Way::In);
-                self.account_for_shown(view, rows, only_in(&then, &now), Way::Out);
+                let (view, policy) = (&mut self.own.views[view], &self.own.policy);
+                view.note_times(rows, &gained, self.logs.now()?);
+                view.account_for(policy, rows, gained, Way::In);
+                view.account_for(policy, rows, only_in(&then, &now), Way::Out);
                 continue;
             }
             let row_of = |source: u64| numbers.partition_point(|&number| (number as u64) < source);
@@ -251,12 +243,9 @@ impl<S: Storage> Enforcer<'_, S> {
 
     /// The IDs of the columns that it takes to give rows to these views.
     pub(super) fn columns_of(&mut self, views: std::ops::Range<usize>) -> Result<Vec<usize>> {
-        let schema = &self.logs.stream(&self.own.name)?.1.schema;
+        let schema = &self.logs.state(&self.own.name)?.schema;
         let reads = self.own.views[views].iter().flat_map(|view| view.bound.reads.iter().copied());
-        Ok(reads
-            .chain([schema.time()])
-            .chain(schema.weight())
-            .chain(self.own.policy.subject)
-            .collect())
+        let always = [Some(schema.time()), schema.weight(), self.own.policy.subject];
+        Ok(reads.chain(always.into_iter().flatten()).collect())
     }
 }

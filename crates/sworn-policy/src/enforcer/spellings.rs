@@ -11,6 +11,7 @@ use super::Enforcer;
 use crate::consent::SubjectRecord;
 use crate::error::{Error, Result};
 use crate::policy::Spelling;
+use crate::purpose::Purpose;
 use crate::secret::Tag;
 use crate::storage::Storage;
 use crate::subject::{FoldedHash, Subject, Subjects};
@@ -29,16 +30,12 @@ pub(crate) fn named(text: &str) -> Result<Subject> {
 }
 
 impl<S: Storage> Enforcer<'_, S> {
-    pub(crate) fn subject_column(&self) -> Result<usize> {
-        self.own.policy.subject.ok_or_else(|| Error::NoSubject(self.own.name.clone()))
-    }
-
     /// Each of `subjects` that has a near spelling here, with that spelling.
     pub(crate) fn near_spellings(
         &mut self,
         subjects: &[Subject],
     ) -> Result<Vec<(Subject, Subject)>> {
-        let (id, mut near) = (self.subject_column()?, BTreeSet::new());
+        let (id, mut near) = (self.own.subject_column()?, BTreeSet::new());
         let ty = self.state()?.schema.types()[id];
         let canonical = HashSet::from_iter(subjects.iter().map(Subject::canonical));
         let by_fold = HashMap::from_iter(subjects.iter().map(|own| (own.folded(), own)));
@@ -51,8 +48,7 @@ impl<S: Storage> Enforcer<'_, S> {
             }
         };
         self.scan_alike(Some(&hashes), &[], |_, rows| {
-            let cells = (0..rows.rows()).map(|row| rows.columns()[id].value(row));
-            cells.filter_map(|cell| Subject::of(&cell)).for_each(&mut note);
+            Subject::all(&rows.columns()[id]).for_each(&mut note);
             Ok(())
         })?;
         for subject in subjects {
@@ -83,7 +79,7 @@ impl<S: Storage> Enforcer<'_, S> {
         ids: &[usize],
         mut visit: impl FnMut(&mut Self, &Batch) -> Result<()>,
     ) -> Result<()> {
-        let (id, hashes) = (self.subject_column()?, sought.values().copied().collect());
+        let (id, hashes) = (self.own.subject_column()?, sought.values().copied().collect());
         self.scan_alike(Option::as_ref(&hashes), ids, |this, rows| {
             let Subjects { distinct, of_rows } = Subjects::of(&rows.columns()[id]);
             // A journal from format 1 has the tags of subjects as they were written.
@@ -108,7 +104,7 @@ impl<S: Storage> Enforcer<'_, S> {
         mut visit: impl FnMut(&mut Self, Batch) -> Result<()>,
     ) -> Result<()> {
         self.upgrade_spelling()?;
-        let (id, mut blocks) = (self.subject_column()?, self.blocks_from(0)?);
+        let (id, mut blocks) = (self.own.subject_column()?, self.blocks_from(0)?);
         let Some(hashes) = hashes else {
             return self.scan(&blocks, &[ids, &[id]].concat(), visit);
         };
@@ -161,7 +157,7 @@ impl<S: Storage> Enforcer<'_, S> {
         &mut self,
         mut visit: impl FnMut(&mut Self, &Batch) -> Result<()>,
     ) -> Result<()> {
-        let (id, blocks) = (self.subject_column()?, self.blocks_from(0)?);
+        let (id, blocks) = (self.own.subject_column()?, self.blocks_from(0)?);
         let mut places = blocks.iter();
         self.scan(&blocks, &[id], |this, rows| {
             let block = places.next().copied().unwrap_or_default();
@@ -176,8 +172,8 @@ impl<S: Storage> Enforcer<'_, S> {
         if self.own.policy.spelling != Spelling::Written {
             return Ok(());
         }
-        self.own.policy.spelling = Spelling::Upgraded(self.logs.moment()?.now);
-        let id = self.subject_column()?;
+        self.own.policy.spelling = Spelling::Upgraded(self.logs.now()?);
+        let id = self.own.subject_column()?;
         self.write_hints(|this, rows| {
             let all = Subjects::of(&rows.columns()[id]).distinct;
             let mut others = all.iter().filter(|subject| subject.canonical() != subject.as_str());
@@ -204,17 +200,40 @@ impl<S: Storage> Enforcer<'_, S> {
         }
         Ok(())
     }
+
+    /// Each subject that refuses, with each near spelling that has rows here and consents. The
+    /// refusals are filed by their subjects' folded spellings.
+    pub(crate) fn missed_by(
+        &mut self,
+        refusals: &HashMap<Subject, Vec<(Subject, Vec<Purpose>)>>,
+    ) -> Result<BTreeSet<(Subject, Subject)>> {
+        let hashes = refusals.values().flatten().map(|(own, _)| own.folded_hash()).collect();
+        let (id, mut missed) = (self.own.subject_column()?, BTreeSet::new());
+        self.scan_alike(Some(&hashes), &[], |this, rows| {
+            this.make_room()?;
+            for near in Subjects::of(&rows.columns()[id]).distinct {
+                let alike = refusals.get(&near.folded()).into_iter().flatten();
+                for (own, refused) in alike.filter(|(own, _)| own.canonical() != near.canonical()) {
+                    let tag = this.hold_subject(&near)?;
+                    let mut consents = this.hold(tag)?.record.consents().iter();
+                    if consents.any(|it| {
+                        it.is_granted && refused.iter().any(|refused| refused.covers(&it.purpose))
+                    }) {
+                        missed.insert((own.clone(), near.clone()));
+                    }
+                }
+            }
+            Ok(())
+        })?;
+        Ok(missed)
+    }
 }
 
 /// Whether a column of this type would hold `subject` as a number that may stand for others too.
 fn is_ambiguous_as(ty: Type, subject: &Subject) -> bool {
     let number = Decimal::parse(subject.as_str()).filter(|_| ty.is_number() && ty != Type::Integer);
-    number.is_some_and(|number| {
-        let cell = if ty == Type::Double {
-            Value::Double(number.to_f64())
-        } else {
-            Value::Decimal(number)
-        };
-        Subject::is_ambiguous(&cell)
-    })
+    let cell = |it: Decimal| {
+        if ty == Type::Double { Value::Double(it.to_f64()) } else { Value::Decimal(it) }
+    };
+    number.is_some_and(|number| Subject::is_ambiguous(&cell(number)))
 }

@@ -86,16 +86,8 @@ impl Identified {
 
     /// Those of the rows whose flag is set.
     pub(super) fn filter(self, keeps: &[bool]) -> Self {
-        Self {
-            of_rows: self
-                .of_rows
-                .into_iter()
-                .zip(keeps)
-                .filter(|(_, keeps)| **keeps)
-                .map(|(place, _)| place)
-                .collect(),
-            ..self
-        }
+        let kept = self.of_rows.into_iter().zip(keeps).filter(|(_, keeps)| **keeps);
+        Self { of_rows: kept.map(|(place, _)| place).collect(), ..self }
     }
 
     /// Gives each row its subject's record, as `find` has it.
@@ -126,6 +118,14 @@ impl SubjectCache {
     /// Whether rows of any of these subjects may have outlived a retention since their last review.
     pub(super) fn has_outlived(&self, tags: &[Tag]) -> bool {
         tags.iter().filter_map(|tag| self.held.get(tag)).any(|held| !held.outlived.is_empty())
+    }
+
+    /// For each of these subjects, if some of its rows must not come again, when it was last erased.
+    pub(super) fn barred(&self, tags: &[Tag]) -> Vec<Option<Option<Timestamp>>> {
+        let records = tags.iter().map(|tag| self.get(tag));
+        records
+            .map(|it| it.filter(|it| it.erased.is_some() || it.has_outlived).map(|it| it.erased))
+            .collect()
     }
 
     /// Whether any subject needs a review.
@@ -176,9 +176,9 @@ impl<S: Storage> Enforcer<'_, S> {
                 held.stored = Some(held.record.clone().into());
             }
             if let Some(due) = held.due
-                && due <= self.logs.moment()?.now
+                && due <= self.logs.now()?
             {
-                self.age(&mut held, self.logs.moment()?.now)?;
+                self.age(&mut held, self.logs.now()?)?;
             }
             self.own.subjects.held.insert(tag, held);
         }
@@ -203,7 +203,7 @@ impl<S: Storage> Enforcer<'_, S> {
 
     /// Holds each subject for which the time has brought a change.
     pub(crate) fn age_subjects(&mut self) -> Result<()> {
-        let tags = self.logs.catalogue().due_subjects(self.own.slot, self.logs.moment()?.now)?;
+        let tags = self.logs.catalogue().due_subjects(self.own.slot, self.logs.now()?)?;
         tags.into_iter().try_for_each(|tag| self.hold(tag).map(drop))
     }
 
@@ -238,7 +238,7 @@ impl<S: Storage> Enforcer<'_, S> {
     /// Stores, and lets go of, every subject whose rows are where they should be.
     pub(crate) fn store_subjects(&mut self) -> Result<()> {
         self.own.subjects.tags.clear();
-        let (now, held) = (self.logs.moment()?.now, &mut self.own.subjects.held);
+        let (now, held) = (self.logs.now()?, &mut self.own.subjects.held);
         let settled = held.extract_if(|_, held| held.before.is_none());
         let mut changed = Vec::from_iter(settled.filter(|(_, held)| !held.is_stored(now)));
         if changed.is_empty() {
@@ -264,11 +264,8 @@ impl<S: Storage> Enforcer<'_, S> {
             let due = record.due(arrival)?.map(|due| due.min(earlier.unwrap_or(due)));
             let folded_hash = folded_hash.filter(|_| !record.consents().is_empty());
             let stored = (folded_hash, record, due);
-            catalogue.put_subject(
-                slot,
-                tag,
-                (stored.1 != SubjectRecord::default()).then_some(&stored),
-            )?;
+            let is_empty = stored.1 == SubjectRecord::default();
+            catalogue.put_subject(slot, tag, (!is_empty).then_some(&stored))?;
             self.own.subjects.remember(tag, stored.1, due);
         }
         Ok(())

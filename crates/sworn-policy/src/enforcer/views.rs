@@ -5,11 +5,12 @@ use std::sync::Arc;
 use sworn_engine::{Cause, Command, Definition, Moment};
 use sworn_query::{Alteration, ColumnDefinition, Options};
 use sworn_types::codec::Malformed;
-use sworn_types::schema::{SEQ, same_name};
+use sworn_types::schema::SEQ;
 use sworn_types::{Batch, Column, Field, Partition, RowSet, Value, double_to_word};
 use sworn_verify::{Retention, Settings};
 
-use super::{Enforcer, OpenView};
+use super::Enforcer;
+use super::open_view::OpenView;
 use crate::bound_view::{BoundView, assemble};
 use crate::consent::Released;
 use crate::error::{Error, Result};
@@ -19,10 +20,6 @@ use crate::storage::{Storage, ViewRow};
 use crate::view::{Progress, View};
 
 impl<S: Storage> Enforcer<'_, S> {
-    pub(super) fn find_view(&self, name: &str) -> Option<usize> {
-        self.own.views.iter().position(|view| same_name(&view.name, name))
-    }
-
     /// Makes this partition of a view, and returns how many rows there are, how many it may use, and
     /// how many have no subject. Every partition must be given the same `moment`, as the view's
     /// identity and the key of its masks come from that.
@@ -41,12 +38,13 @@ impl<S: Storage> Enforcer<'_, S> {
         }
         self.own.policy.require(&self.own.name, &view.purpose, Purpose::covers)?;
         let bound = Arc::new(BoundView::new(view, &schema, &self.own.policy)?);
-        let next_window = self.first_window(&bound)?.max(self.first_whole_window(&bound)?);
-        let progress = Progress { next_window, first_window: next_window, ..self.first_progress() };
+        let next_window = self.own.first_window(&bound)?.max(self.first_whole_window(&bound)?);
+        let progress =
+            Progress { next_window, first_window: next_window, ..self.own.first_progress() };
 
         let declared = self.define(&bound)?;
         self.logs.apply_at(name, Command::Create(declared), moment)?;
-        let slot = self.logs.stream(name)?.0;
+        let slot = self.logs.slot(name)?;
         self.logs.catalogue().add_view(slot, self.own.slot, &bound.view, &progress)?;
         self.own.views.push(OpenView::new((name.to_owned(), slot, bound, progress)));
         let view = self.own.views.len() - 1;
@@ -54,18 +52,11 @@ impl<S: Storage> Enforcer<'_, S> {
         Ok([seen, taken, self.own.views[view].progress.without_subject])
     }
 
-    /// Each partition draws its sample from a stretch of its own of the view's series.
-    fn first_progress(&self) -> Progress {
-        Progress { offered: u64::from(self.own.partition.index) << 56, ..Progress::default() }
-    }
-
     /// The stream that a view is to its readers.
     fn define(&mut self, bound: &BoundView) -> Result<Definition> {
         let (view, state) = (&bound.view, self.state()?);
-        let fields = bound
-            .statistics
-            .as_ref()
-            .map_or_else(|| bound.projection.fields(), |statistics| statistics.fields());
+        let fields =
+            bound.statistics.as_ref().map_or_else(|| bound.projection.fields(), |it| it.fields());
         let time = match &bound.statistics {
             Some(_) => &fields[0].name,
             None => view
@@ -100,6 +91,7 @@ impl<S: Storage> Enforcer<'_, S> {
 
     pub(crate) fn drop_view(&mut self, name: &str) -> Result<()> {
         let view = self
+            .own
             .find_view(&self.own.partition.log_of(name))
             .ok_or_else(|| Error::Invalid(format!("{name} is no view; see DROP STREAM")))?;
         self.command(view, Command::Drop)?;
@@ -121,7 +113,7 @@ impl<S: Storage> Enforcer<'_, S> {
             self.logs.storage.empty_view(slot)?;
             let seed = moment.seed.derive(Partition::stream_of(&name).as_bytes());
             let (is_public, definition, moment) = (
-                self.logs.stream(&name)?.1.public,
+                self.logs.state(&name)?.public,
                 self.define(&bound)?,
                 on_tick(Moment { seed, ..moment }),
             );
@@ -131,7 +123,7 @@ impl<S: Storage> Enforcer<'_, S> {
                     .into_iter()
                     .try_for_each(|command| sealer.apply(storage, command, moment))
             })?;
-            self.own.views[view].progress = self.first_progress();
+            self.own.views[view].progress = self.own.first_progress();
             self.fill(view)?;
         }
         Ok(())
@@ -153,7 +145,7 @@ impl<S: Storage> Enforcer<'_, S> {
                 idle,
                 ..source
             };
-            if self.logs.stream(name)?.1.settings != settings {
+            if self.logs.state(name)?.settings != settings {
                 self.command(view, Command::Configure(settings))?;
             }
         }
@@ -189,11 +181,12 @@ impl<S: Storage> Enforcer<'_, S> {
     ) -> Result<u64> {
         let bound = Arc::clone(&self.own.views[view].bound);
         if bound.statistics.is_some() {
-            return self.note_times(view, rows, &shown).map(|()| shown.len() as u64);
+            self.own.views[view].note_times(rows, &shown, self.logs.now()?);
+            return Ok(shown.len() as u64);
         }
         // A view that does not show its source's time could not tell that a row is too old.
         if let Some(age) = bound.view.max_window {
-            let oldest = self.logs.moment()?.now.before(age);
+            let oldest = self.logs.now()?.before(age);
             let first = self.logs.catalogue().arrived_by(self.own.slot, oldest)?;
             shown.retain(|&(row, _)| {
                 rows.columns()[SEQ].words()[row as usize] as u64 >= first
@@ -202,55 +195,45 @@ impl<S: Storage> Enforcer<'_, S> {
         }
         let (count, mut weights) = (shown.len() as u64, Vec::new());
         if bound.view.max_sample < 1.0 || bound.schema.weight().is_some() {
-            let weight = |(row, _): &(u32, Released)| match bound
-                .schema
-                .weight()
-                .map(|id| rows.columns()[id].value(*row as usize))
-            {
+            let column = bound.schema.weight().map(|id| &rows.columns()[id]);
+            let weight = |(row, _): &(u32, _)| match column.map(|it| it.value(*row as usize)) {
                 Some(Value::Double(weight)) => weight,
                 _ => 1.0,
             };
             let offered = &mut self.own.views[view].progress.offered;
             let drawn = Vec::from_iter(bound.sample(shown.iter().map(weight), *offered));
             *offered += drawn.len() as u64;
-            (shown, weights) = shown
-                .into_iter()
-                .zip(drawn)
-                .filter_map(|(row, weight)| Some((row, weight?)))
-                .unzip();
+            let kept = shown.into_iter().zip(drawn).filter_map(|(row, it)| Some((row, it?)));
+            (shown, weights) = kept.unzip();
         }
         if shown.is_empty() {
             return Ok(count);
         }
         let name = self.own.views[view].name.clone();
         if weights.iter().any(|&weight| weight > 1.0)
-            && self.logs.stream(&name)?.1.schema.weight().is_none()
+            && self.logs.state(&name)?.schema.weight().is_none()
         {
             self.command(view, Command::Weigh)?;
         }
 
         let (places, released): (Vec<_>, Vec<_>) = shown.into_iter().unzip();
-        let read = |(id, column): (usize, &Column)| match id == SEQ
-            || id == bound.schema.time()
-            || bound.reads.contains(&id)
-        {
+        let is_read = |id| id == SEQ || id == bound.schema.time() || bound.reads.contains(&id);
+        let read = |(id, column): (usize, &Column)| match is_read(id) {
             true => column.take(&places),
             false => Column::all_null(column.ty(), places.len()),
         };
         let rows = Batch::new(rows.columns().iter().enumerate().map(read).collect());
         let mut system = vec![vec![0; places.len()]];
-        let schema = &self.logs.stream(&name)?.1.schema;
+        let schema = &self.logs.state(&name)?.schema;
         let (has_arrival, has_weight) =
             (schema.is_system(schema.time()), schema.weight().is_some());
         if has_arrival {
             const TICK: i64 = (VIEW_TICK / 1000) as i64;
             let on_tick = |micros: &i64| micros + (-micros).rem_euclid(TICK);
+            let now = self.logs.now()?.nanos().div_euclid(1000) as i64;
             system.push(match bound.schema.is_system(bound.schema.time()) {
                 true => rows.columns()[bound.schema.time()].words().iter().map(on_tick).collect(),
-                false => vec![
-                    on_tick(&(self.logs.moment()?.now.nanos().div_euclid(1000) as i64));
-                    places.len()
-                ],
+                false => vec![on_tick(&now); places.len()],
             });
         }
         system.extend(has_weight.then(|| weights.into_iter().map(double_to_word).collect()));
@@ -269,20 +252,16 @@ impl<S: Storage> Enforcer<'_, S> {
         system: Vec<Vec<i64>>,
         own: Vec<Column>,
     ) -> Result<Batch> {
-        let (name, mut fitted) = (self.own.views[view].name.clone(), Vec::new());
-        for (field, column) in
-            Vec::from_iter(self.logs.stream(&name)?.1.schema.fields()).into_iter().zip(own)
-        {
+        let name = self.own.views[view].name.clone();
+        let fields = Vec::from_iter(self.logs.state(&name)?.schema.fields());
+        for (field, column) in fields.into_iter().zip(&own) {
             if column.ty() != field.ty && column.clone().convert(field.ty).is_none() {
-                self.command(
-                    view,
-                    Command::Alter(Alteration::Widen(Field { ty: column.ty(), ..field })),
-                )?;
+                let wider = Field { ty: column.ty(), ..field };
+                self.command(view, Command::Alter(Alteration::Widen(wider)))?;
             }
-            fitted.push(column);
         }
-        let schema = &self.logs.stream(&name)?.1.schema;
-        Ok(assemble(schema, schema.types(), system, fitted).ok_or(Malformed::Invalid("view"))?)
+        let schema = &self.logs.state(&name)?.schema;
+        Ok(assemble(schema, schema.types(), system, own).ok_or(Malformed::Invalid("view"))?)
     }
 
     /// Each of the source's rows in `sources` that a view holds.
@@ -303,10 +282,8 @@ impl<S: Storage> Enforcer<'_, S> {
     ) -> Result<Vec<ViewRow>> {
         let held = self.view_rows(view, sources)?;
         if !held.is_empty() {
-            self.command(
-                view,
-                Command::Remove(held.iter().map(|(_, number, _)| *number).collect(), cause),
-            )?;
+            let numbers = held.iter().map(|(_, number, _)| *number).collect();
+            self.command(view, Command::Remove(numbers, cause))?;
         }
         Ok(held)
     }

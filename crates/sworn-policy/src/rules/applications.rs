@@ -12,11 +12,17 @@ use crate::draft::Draft;
 use crate::error::Result;
 use crate::grants::PUBLIC;
 use crate::storage::{LogEntry, Storage};
+use crate::user::User;
 
 /// A stream or a view in which the public sees single requests.
 struct Exposed {
     name: String,
     source: String,
+}
+
+/// Whether rows that move this bookmark are an aggregator's. Only a superuser can be one.
+pub fn is_aggregator(user: &User, bookmark: Option<&str>) -> bool {
+    user.is_superuser && bookmark.is_some_and(|name| name.starts_with("aggregator-"))
 }
 
 /// Checks that rows come from an aggregator if their stream is an application's, and only then.
@@ -56,7 +62,7 @@ pub(super) fn end_public_links(draft: &mut Draft<impl Storage>, source: &str) ->
 }
 
 fn application_of(draft: &mut Draft<impl Storage>, name: &str) -> Result<Option<String>> {
-    Ok(draft.logs.stream(name)?.1.application.as_ref().map(|own| own.name.clone()))
+    Ok(draft.logs.state(name)?.application.as_ref().map(|own| own.name.clone()))
 }
 
 /// A public stream or view with the rows of `source`, and one with those of another stream of
@@ -77,7 +83,7 @@ fn exposed(draft: &mut Draft<impl Storage>, application: &str) -> Result<Vec<Exp
         let is_own = grants.iter().any(|grant| grant.user == PUBLIC)
             && source.to_ascii_lowercase().starts_with(&prefix)
             && application_of(draft, &source)?.is_some_and(|own| own == application);
-        if is_own && !draft.enforcer(&source, |enforcer| Ok(enforcer.withholds_groups(&name)))? {
+        if is_own && !draft.enforcer(&source)?.own.withholds_groups(&name) {
             exposed.push(Exposed { name, source });
         }
     }

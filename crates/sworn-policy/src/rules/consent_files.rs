@@ -8,7 +8,7 @@ use sworn_types::{Batch, Field};
 use super::consents::{
     backfill, check_consents, match_subjects, report_consents, require_consenter, store_consents,
 };
-use crate::audit::{Action, Event};
+use crate::audit::Action;
 use crate::consent_rows::read_consents;
 use crate::draft::Draft;
 use crate::enforcer::named;
@@ -95,14 +95,8 @@ pub fn take_consents(
         Pass::Backfill => backfill(draft, stream)?,
         Pass::Report => {
             let matched = std::mem::take(&mut draft.logs.outcome.report.matched);
-            let outcome = Some(report_consents(draft, stream, matched, user)?);
-            let event = Event::new(&user.name, Action::Consent, draft.logs.moment()?.now);
-            draft.logs.outcome.events.push(Event {
-                stream: Some(stream.clone()),
-                outcome,
-                ..event
-            });
-            return Ok(());
+            let outcome = report_consents(draft, stream, matched, user)?;
+            return draft.logs.record(&user.name, Action::Consent, stream, outcome);
         }
     };
     draft.logs.outcome.report.matched.add(matched);

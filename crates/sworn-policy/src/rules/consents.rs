@@ -3,9 +3,9 @@
 use std::collections::BTreeSet;
 
 use foldhash::HashMap;
-use sworn_query::{ConsentChange, Privilege, Refusal};
+use sworn_query::{ConsentChange, Refusal};
 
-use super::grants::held_grant;
+use super::grants::require_producer;
 use crate::draft::Draft;
 use crate::enforcer::{MAX_NAMED, named};
 use crate::error::{Error, Result};
@@ -37,7 +37,7 @@ pub(super) fn report_consents(
     matched: Matched,
     user: &User,
 ) -> Result<String> {
-    let notice = format!("{}: {}", draft.logs.stream(name)?.1.name, matched.describe(user));
+    let notice = format!("{}: {}", draft.logs.state(name)?.name, matched.describe(user));
     draft.logs.notice(notice);
     Ok(matched.outcome())
 }
@@ -47,22 +47,14 @@ pub(super) fn require_consenter(
     name: &str,
     user: &User,
 ) -> Result<()> {
-    let now = draft.logs.moment()?.now;
-    let slot = draft.logs.stream(name).map(|(slot, _)| slot);
     // Whoever may add rows may bring consent in them, and so may bring it alone.
-    let may = |&slot: &_| {
-        held_grant(draft.logs.storage.catalogue(), slot, Privilege::Insert, user, now)
-            .is_ok_and(|grant| grant.is_some())
-    };
-    if !user.is_superuser && !slot.as_ref().is_ok_and(may) {
-        return Err(Refusal::new(
-            "grant",
-            format!("this user may add consents to no stream named {name:?}; see GRANT INSERT"),
-        )
-        .into());
+    if !user.is_superuser && require_producer(draft, name, user).is_err() {
+        let why =
+            format!("this user may add consents to no stream named {name:?}; see GRANT INSERT");
+        return Err(Refusal::new("grant", why).into());
     }
     draft.logs.require_source(name)?;
-    draft.enforcer(name, |enforcer| enforcer.subject_column()).map(drop)
+    draft.enforcer(name)?.own.subject_column().map(drop)
 }
 
 /// Fails if any of these changes would, or if a withdrawal could miss a spelling of its subject.
@@ -72,10 +64,10 @@ pub(super) fn check_consents(
     changes: &[ConsentChange],
     user: &User,
 ) -> Result<()> {
-    draft.enforcer(name, |enforcer| {
-        let schema = enforcer.state()?.schema.clone();
-        changes.iter().try_for_each(|change| enforcer.resolve(change, &schema).map(drop))
-    })?;
+    let enforcer = draft.enforcer(name)?;
+    for change in changes {
+        enforcer.own.resolve(change, &enforcer.state()?.schema)?;
+    }
     let doubted = changes.iter().filter(|change| !change.is_granted && !change.is_exact);
     let doubted = doubted.flat_map(|change| &change.subjects).map(String::as_str);
     check_spellings(draft, name, &Vec::from_iter(doubted), user.is_superuser)
@@ -90,11 +82,9 @@ pub(super) fn match_subjects(
     let hashes = subjects.iter().map(Subject::folded_hash).collect();
     let mut counts = HashMap::from_iter(subjects.iter().map(|it| (it.canonical().into_owned(), 0)));
     draft.enforcers(name, |enforcer| {
-        let id = enforcer.subject_column()?;
+        let id = enforcer.own.subject_column()?;
         enforcer.scan_alike(Some(&hashes), &[], |_, rows| {
-            for subject in
-                (0..rows.rows()).filter_map(|row| Subject::of(&rows.columns()[id].value(row)))
-            {
+            for subject in Subject::all(&rows.columns()[id]) {
                 counts.get_mut(&*subject.canonical()).into_iter().for_each(|count| *count += 1);
             }
             Ok(())
@@ -111,9 +101,7 @@ pub(super) fn match_subjects(
 /// Gives the views the earlier rows of the consents that deferred that.
 pub(super) fn backfill(draft: &mut Draft<impl Storage>, name: &str) -> Result<Matched> {
     let mut matched = Matched::default();
-    draft.enforcers(name, |enforcer| {
-        enforcer.backfill().map(|review| matched.note(review.moved()))
-    })?;
+    draft.enforcers(name, |it| it.backfill().map(|review| matched.note(review.moved())))?;
     Ok(matched)
 }
 
@@ -124,7 +112,7 @@ pub(super) fn store_consents(
     changes: &[ConsentChange],
     defers_past: bool,
 ) -> Result<Matched> {
-    let now = Some(draft.logs.moment()?.now);
+    let now = Some(draft.logs.now()?);
     let count = |test: &dyn Fn(&&ConsentChange) -> bool| changes.iter().filter(test).count() as u64;
     let mut matched = Matched {
         of_past: count(&|change| change.includes_past || !change.is_granted),

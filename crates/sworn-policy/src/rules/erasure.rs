@@ -30,8 +30,8 @@ pub(super) fn delete(
     script: &str,
 ) -> Result<String> {
     draft.logs.require_source(name)?;
-    let now = draft.logs.moment()?.now;
-    let removed = match draft.enforcer(name, |enforcer| enforcer.listed_subjects(condition))? {
+    let now = draft.logs.now()?;
+    let removed = match draft.enforcer(name)?.listed_subjects(condition)? {
         Some(subjects) => {
             let subjects = Vec::from_iter(subjects.iter().map(String::as_str));
             check_spellings(draft, name, &subjects, true).map_err(|error| match error {
@@ -81,7 +81,7 @@ fn give_receipt(
     for partitions in &removed {
         let mut totals: Vec<(&str, u64)> = Vec::new();
         for (log, rows) in partitions.iter().flatten() {
-            let (name, state) = (Partition::stream_of(log), draft.logs.stream(log)?.1);
+            let (name, state) = (Partition::stream_of(log), draft.logs.state(log)?);
             let State { amendments, origin, settings, .. } = state;
             let line = format!("{rows} from {name} by amendment {amendments} of {origin}");
             lines.push(("erased", line));
@@ -106,13 +106,10 @@ fn report_erased(draft: &mut Draft<impl Storage>, totals: &[(&str, u64)]) -> Res
     let (name, rows) = totals[0];
     let views = totals[1..].iter().map(|(view, rows)| format!(", {rows} from {view}"));
     let warning = if rows == 0 { "; warning: no row matched" } else { "" };
-    draft.logs.notice(format!(
-        "{name}: erased {}{}{warning}",
-        counted(rows, "row"),
-        String::from_iter(views)
-    ));
+    let views = String::from_iter(views);
+    draft.logs.notice(format!("{name}: erased {}{views}{warning}", counted(rows, "row")));
     for (name, _) in totals.iter().filter(|(_, rows)| *rows > 0) {
-        let slot = draft.logs.stream(name)?.0;
+        let slot = draft.logs.slot(name)?;
         let (catalogue, mut given) = (draft.logs.catalogue(), Vec::new());
         let mut grants = catalogue.grants(slot, Privilege::Select)?;
         grants.dedup_by_key(|grant| grant.user);
@@ -120,9 +117,9 @@ fn report_erased(draft: &mut Draft<impl Storage>, totals: &[(&str, u64)]) -> Res
             given.extend((user == PUBLIC).then(|| "the public".to_owned()));
             given.extend(catalogue.user(user)?.and_then(|user| user.account.mirror));
         }
-        draft.logs.outcome.report.notices.extend(
-            (!given.is_empty()).then(|| format!("{name} is copied to {}", given.join(", "))),
-        );
+        if !given.is_empty() {
+            draft.logs.notice(format!("{name} is copied to {}", given.join(", ")));
+        }
     }
     Ok(())
 }
@@ -176,7 +173,7 @@ pub(super) fn report_unsearched(
 
 /// Notes that this stream is about to be dropped.
 pub(super) fn note_dropping(draft: &mut Draft<impl Storage>, name: &str) -> Result<()> {
-    if draft.enforcer(name, |enforcer| Ok(enforcer.has_subject()))? {
+    if draft.enforcer(name)?.own.has_subject() {
         draft.logs.catalogue().put_mark(&(DROPPED.to_owned() + &name.to_ascii_lowercase()))?;
     }
     draft.logs.outcome.restrictions.push(Restriction::Dropped(name.to_owned()));
@@ -190,18 +187,13 @@ pub(super) fn erase_from_dropped(
     subject: &str,
     searched: &[String],
 ) -> Result<()> {
-    let (catalogue, Some(subject)) = (draft.logs.storage.catalogue(), Subject::parse(subject))
-    else {
-        return Ok(());
-    };
+    let Some(subject) = Subject::parse(subject) else { return Ok(()) };
+    let catalogue = draft.logs.storage.catalogue();
     for name in catalogue.marks(DROPPED)? {
         if !searched.iter().any(|own| same_name(own, &name)) {
             let secret = catalogue.secret()?.of_stream("subject", &name);
-            draft
-                .logs
-                .outcome
-                .restrictions
-                .push(Restriction::Subject(name, secret.tag(subject.canonical().as_bytes())));
+            let tag = secret.tag(subject.canonical().as_bytes());
+            draft.logs.outcome.restrictions.push(Restriction::Subject(name, tag));
         }
     }
     Ok(())

@@ -7,7 +7,7 @@ use sworn_query::{Privilege, Refusal};
 
 use super::grants::prune_grants;
 use super::streams::first_partitions;
-use crate::audit::{Action, Event};
+use crate::audit::Action;
 use crate::draft::Draft;
 use crate::enforcer::Link;
 use crate::error::Result;
@@ -19,7 +19,7 @@ const SEPARATED: &str = "readers separated";
 
 /// Fails if the grants that `by` has just made let anyone pair two views of `source`.
 pub(super) fn refuse_links(draft: &mut Draft<impl Storage>, source: &str, by: &User) -> Result<()> {
-    let Some(Link { reader_name, views: [a, b], .. }) = draft.enforcer(source, |it| it.link())?
+    let Some(Link { reader_name, views: [a, b], .. }) = Link::find(&draft.enforcer(source)?)?
     else {
         return Ok(());
     };
@@ -40,7 +40,7 @@ pub(super) fn refuse_links(draft: &mut Draft<impl Storage>, source: &str, by: &U
 /// lost the source itself.
 pub(super) fn separate_readers(draft: &mut Draft<impl Storage>, source: &str) -> Result<()> {
     while let Some(Link { reader, reader_name, views: [kept, lost] }) =
-        draft.enforcer(source, |enforcer| enforcer.link())?
+        Link::find(&draft.enforcer(source)?)?
     {
         end_linked_grant(draft, &lost, (reader, &reader_name), &kept)?;
     }
@@ -56,7 +56,7 @@ pub(super) fn end_linked_grant(
 ) -> Result<()> {
     let logs = draft.logs.logs_of(lost)?;
     for log in &logs {
-        let slot = draft.logs.stream(log)?.0;
+        let slot = draft.logs.slot(log)?;
         draft.logs.catalogue().remove_grants(slot, Privilege::Select, Some(reader), None)?;
     }
     logs.iter().try_for_each(|log| prune_grants(draft, log))?;
@@ -64,13 +64,7 @@ pub(super) fn end_linked_grant(
         "the grant of {lost} to {reader_name} ended, as its rows could be paired with those of {kept}"
     );
     draft.logs.notice(format!("warning: {outcome}"));
-    let event = Event::new("owner", Action::Policy, draft.logs.moment()?.now);
-    draft.logs.outcome.events.push(Event {
-        stream: Some(lost.to_owned()),
-        outcome: Some(outcome),
-        ..event
-    });
-    Ok(())
+    draft.logs.record("owner", Action::Policy, lost, outcome)
 }
 
 /// Separates the readers of every stream's views, once: format 1 allowed such grants. Meeting

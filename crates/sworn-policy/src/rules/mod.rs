@@ -17,16 +17,16 @@ mod users;
 use sworn_engine::Definition;
 use sworn_query::{Directive, Refusal, redact};
 
-pub use self::applications::require_writer;
+pub use self::applications::{is_aggregator, require_writer};
 pub use self::consent_files::{Consents, split_consents, take_consents};
 use self::consents::change_consent;
 use self::erasure::{
     delete, erase_from_dropped, erase_subject, note_dropping, report_unsearched, streams_to_search,
 };
 use self::grants::change_grant;
-pub use self::grants::{held_grant, prune_grants};
+pub use self::grants::{held_grant, may_read, prune_grants, require_producer};
 pub use self::linking::separate_old_readers;
-pub use self::restore::catch_up;
+pub use self::restore::{catch_up, why_closed};
 pub use self::rows::{append, check_refusals, limit_refusals};
 use self::show::show_policy;
 pub use self::streams::create_stream;
@@ -34,6 +34,7 @@ use self::streams::{alter_stream, create_view, is_policy};
 use self::users::{alter_user, create_user, drop_user};
 use crate::audit::{Action, Event};
 use crate::draft::Draft;
+use crate::enforcer::subject_report;
 use crate::error::{Error, Result};
 use crate::storage::Storage;
 use crate::user::User;
@@ -60,38 +61,27 @@ pub fn run_script(
             | Directive::DropView { name, .. } => (Action::Policy, Some(name)),
             _ => (Action::Policy, None),
         };
-        let (event, is_change) = (
-            Event {
-                stream: stream.cloned(),
-                ..Event::new(&user.name, action, draft.logs.moment()?.now)
-            },
-            directive != Directive::ShowPolicy,
-        );
+        let event = Event::new(&user.name, action, draft.logs.now()?);
+        let mut event = Event { stream: stream.cloned(), ..event };
+        let is_change = directive != Directive::ShowPolicy;
         match direct(draft, directive, user, sql) {
             // Every word of a statement that ran is a keyword or a name.
-            Ok(outcome) => draft.logs.outcome.events.extend(is_change.then(|| Event {
-                statement: Some(redact(text, &|_| true)),
-                outcome,
-                ..event
-            })),
-            Err(error) => {
-                if let Error::Refused(refusal) = &error {
-                    let (statement, outcome) =
-                        (Some(redact(text, &|_| false)), Some(refusal.rule.to_owned()));
-                    let stream = event
-                        .stream
-                        .clone()
-                        .filter(|name| draft.logs.exists(name).unwrap_or(false));
-                    draft.logs.outcome.refusal = Some(Event {
-                        action: Action::Refusal,
-                        statement,
-                        outcome,
-                        stream,
-                        ..event
-                    });
-                }
-                return Err(error);
+            Ok(outcome) => {
+                let statement = Some(redact(text, &|_| true));
+                draft.logs.outcome.events.extend(is_change.then_some(Event {
+                    statement,
+                    outcome,
+                    ..event
+                }));
             }
+            Err(Error::Refused(refusal)) => {
+                event.stream.take_if(|name| !draft.logs.exists(name).unwrap_or(false));
+                event.statement = Some(redact(text, &|_| false));
+                event.outcome = Some(refusal.rule.to_owned());
+                draft.logs.outcome.refusal = Some(Event { action: Action::Refusal, ..event });
+                return Err(refusal.into());
+            }
+            Err(error) => return Err(error),
         }
     }
     Ok(())
@@ -110,11 +100,8 @@ fn direct(
             return change_consent(draft, &stream, change, user).map(Some);
         }
         _ if !user.is_superuser => {
-            return Err(Refusal::new(
-                "superuser",
-                "only a superuser may run this statement; see CREATE USER … SUPERUSER",
-            )
-            .into());
+            let why = "only a superuser may run this statement; see CREATE USER … SUPERUSER";
+            return Err(Refusal::new("superuser", why).into());
         }
         Directive::CreateStream { name, if_absent: true, .. } if draft.logs.exists(&name)? => {}
         Directive::CreateStream { name, columns, options, .. } => {
@@ -134,7 +121,7 @@ fn direct(
             note_dropping(draft, &name)?;
             // An enforcer needs the first partition, so that goes last.
             for log in draft.logs.logs_of(&name)?.into_iter().rev() {
-                draft.enforcer(&log, |enforcer| enforcer.drop_stream())?;
+                draft.enforcer(&log)?.drop_stream()?;
                 draft.governed.remove(&log.to_ascii_lowercase());
             }
         }
@@ -166,7 +153,7 @@ fn direct(
             let names = streams_to_search(draft, &subject, stream, is_exact)?;
             for name in &names {
                 let reports =
-                    draft.enforcers(name, |enforcer| enforcer.subject_report(&subject))?;
+                    draft.enforcers(name, |enforcer| subject_report(enforcer, &subject))?;
                 draft.logs.outcome.report.shown.extend(reports.into_iter().flatten());
             }
             report_unsearched(draft, &names)?;

@@ -6,12 +6,13 @@ use sworn_engine::Command;
 use sworn_query::Privilege;
 use sworn_types::schema::same_name;
 use sworn_types::{Partition, Timestamp};
-use sworn_verify::Claim;
+use sworn_verify::{Claim, Retention, State};
 
 use super::grants::{name_of, prune_grants};
 use super::linking::sources_of_views;
 use super::users::find_user;
 use crate::draft::Draft;
+use crate::enforcer::replay;
 use crate::erasure::{Erasure, Forgotten};
 use crate::error::Result;
 use crate::journal::Entry;
@@ -20,6 +21,30 @@ use crate::restriction::Restriction;
 use crate::secret::Tag;
 use crate::storage::{LogEntry, Storage};
 use crate::user::Account;
+
+/// Why a backup's stream in `state`, and its views, may not be read yet, unless it surely has no
+/// row that has gone since. `missed` is none if no journal is known to be complete. `arrived_by`
+/// gives the number after that of the last row to have come by a time.
+pub fn why_closed<E>(
+    state: &State,
+    missed: Option<&[Entry]>,
+    has_due_subject: bool,
+    arrived_by: impl FnOnce(Timestamp) -> Result<u64, E>,
+    now: Timestamp,
+) -> Result<Option<&'static str>, E> {
+    let Some(missed) = missed else {
+        return Ok(Some("no journal says what has been erased since"));
+    };
+    if missed.iter().any(|entry| entry.bears_on(state.stream())) {
+        return Ok(Some("rows or consents have been taken from it since"));
+    }
+    let has_aged = match state.settings.retention {
+        Retention::Age(_) if state.settings.ages_by_event => state.row_count() > 0,
+        Retention::Age(age) => arrived_by(now.before(age))? > state.rows.start,
+        _ => false,
+    };
+    Ok((has_aged || has_due_subject).then_some("it has rows or consents that have run out since"))
+}
 
 /// Makes views afresh and makes the `missed` entries again. `sources` are the newest heads of
 /// the logs without subjects that take rows, as those may have got rows back from a mirror.
@@ -35,7 +60,7 @@ pub fn catch_up(
     let moment = draft.logs.moment()?;
     for name in sources.iter().map(|claim| &claim.state.name) {
         if draft.logs.exists(name)? {
-            draft.enforcer(name, |enforcer| enforcer.remake_views(moment))?;
+            draft.enforcer(name)?.remake_views(moment)?;
         }
     }
     freeze_statistics(draft)?;
@@ -47,7 +72,7 @@ pub fn catch_up(
                 // A later stream of the same name may have had other partitions.
                 let name = Partition::stream_of(&entry.stream);
                 if draft.logs.exists(name)? {
-                    let taken = draft.enforcers(name, |enforcer| enforcer.replay(entry))?;
+                    let taken = draft.enforcers(name, |enforcer| replay(enforcer, entry))?;
                     rows += taken.iter().sum::<u64>();
                 }
             }
@@ -70,9 +95,8 @@ pub fn catch_up(
     draft.align_all()?;
     if erasures > 0 {
         let (erasures, rows) = (counted(erasures, "erasure"), counted(rows, "row"));
-        draft
-            .logs
-            .notice(format!("caught up with {erasures} from after the backup, which took {rows}"));
+        let notice = format!("caught up with {erasures} from after the backup, which took {rows}");
+        draft.logs.notice(notice);
     }
     Ok(())
 }
@@ -100,7 +124,7 @@ fn reunite(draft: &mut Draft<impl Storage>, partitions: &[&Claim]) -> Result<()>
 /// Ends a restore for the views of statistics. Any window up to now may have been released or
 /// corrected since the backup, and a reader could subtract a second figure from that one.
 fn freeze_statistics(draft: &mut Draft<impl Storage>) -> Result<()> {
-    sources_of_views(draft)?.iter().try_for_each(|name| draft.enforcer(name, |it| it.freeze()))
+    sources_of_views(draft)?.iter().try_for_each(|name| draft.enforcer(name)?.freeze())
 }
 
 /// Makes such an erasure in a restored stream. Returns how many rows it took.
@@ -110,13 +134,13 @@ fn erase_from_revived(
     tag: Tag,
     at: Timestamp,
 ) -> Result<u64> {
-    if !draft.logs.exists(name)? || draft.logs.stream(name)?.1.view.is_some() {
+    if !draft.logs.exists(name)? || draft.logs.state(name)?.view.is_some() {
         return Ok(0);
     }
     let (stream, forgotten) = (name.to_owned(), Forgotten::Subjects(vec![tag]));
     let erasure = Erasure { at, stream, forgotten };
-    let taken = draft.enforcers(name, |enforcer| match enforcer.has_subject() {
-        true => enforcer.replay(&erasure),
+    let taken = draft.enforcers(name, |enforcer| match enforcer.own.has_subject() {
+        true => replay(enforcer, &erasure),
         false => Ok(0),
     })?;
     Ok(taken.iter().sum())

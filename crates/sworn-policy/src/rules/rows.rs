@@ -25,17 +25,17 @@ pub fn append(
     let logs = draft.logs.logs_of(name)?;
 
     if let [only] = logs.as_slice() {
-        return draft.enforcer(only, |enforcer| enforcer.append(fields, rows, rate));
+        return draft.enforcer(only)?.append(fields, rows, rate);
     }
     // The emptiest would tell a view's readers of the rows that the view does not show.
-    let spare = if draft.logs.stream(name)?.1.public {
+    let spare = if draft.logs.state(name)?.public {
         let ends = draft.logs.ends(name)?;
         (0..ends.len()).min_by_key(|&index| ends[index]).unwrap_or_default()
     } else {
         let random = draft.logs.moment()?.seed.derive(b"partition").0;
         usize::from(u16::from_be_bytes([random[0], random[1]])) % logs.len()
     };
-    let pieces = match draft.enforcer(name, |enforcer| enforcer.route(fields, &rows))? {
+    let pieces = match draft.enforcer(name)?.route(fields, &rows)? {
         Some(homes) => {
             let mut places = vec![Vec::new(); logs.len()];
             (0..).zip(homes).for_each(|(row, home)| places[home.unwrap_or(spare)].push(row));
@@ -46,21 +46,20 @@ pub fn append(
     };
     let mut tally = Tally::default();
     for (index, rows) in pieces {
-        tally.add(draft.enforcer(&logs[index], |enforcer| enforcer.append(fields, rows, rate))?);
+        tally.add(draft.enforcer(&logs[index])?.append(fields, rows, rate)?);
     }
     for log in &logs {
-        let refusals = draft.enforcer(log, |enforcer| Ok(enforcer.take_refusals()))?;
+        let refusals = std::mem::take(&mut draft.enforcer(log)?.own.unshared);
         let mut others = logs.iter().filter(|other| !refusals.is_empty() && *other != log);
-        others.try_for_each(|other| draft.enforcer(other, |it| it.apply_refusals(&refusals)))?;
+        others.try_for_each(|other| draft.enforcer(other)?.apply_refusals(&refusals))?;
     }
     // An erased row may come again to another partition, which must know how it was stored.
-    if draft.enforcer(name, |enforcer| Ok(enforcer.collects_needed()))? {
-        let all = draft.enforcers(name, |enforcer| Ok(enforcer.left_out().clone()))?.concat();
+    if draft.enforcer(name)?.own.policy.collects_needed {
+        let all = draft.enforcers(name, |it| Ok(it.own.policy.left_out.clone()))?.concat();
         let all = Vec::from_iter(BTreeSet::from_iter(all));
-        draft.enforcers(name, |enforcer| {
-            enforcer.left_out().clone_from(&all);
-            Ok(())
-        })?;
+        for log in &logs {
+            draft.enforcer(log)?.own.policy.left_out.clone_from(&all);
+        }
     }
     draft.align(name).map(|_| tally)
 }

@@ -12,15 +12,13 @@ use crate::user::User;
 pub(super) fn show_policy(draft: &mut Draft<impl Storage>) -> Result<()> {
     draft.logs.catalogue().await_all_logs()?;
     let users = draft.logs.catalogue().users()?;
+    let mut shown = Vec::new();
     for User { name, is_superuser, account, .. } in &users {
-        let options = Some(account.describe())
-            .filter(|text| !text.is_empty())
-            .map(|text| format!(" WITH ({text})"));
-        draft.logs.outcome.report.shown.push(format!(
-            "CREATE USER {name}{}{};",
-            if *is_superuser { " SUPERUSER" } else { "" },
-            options.unwrap_or_default()
-        ));
+        let kind = if *is_superuser { " SUPERUSER" } else { "" };
+        shown.push(match account.describe().as_str() {
+            "" => format!("CREATE USER {name}{kind};"),
+            options => format!("CREATE USER {name}{kind} WITH ({options});"),
+        });
     }
     let name_of =
         |id: i64| users.iter().find(|user| user.id == id).map_or("PUBLIC", |user| &user.name);
@@ -28,7 +26,7 @@ pub(super) fn show_policy(draft: &mut Draft<impl Storage>) -> Result<()> {
         if name.contains('.') || !draft.logs.exists(&name)? {
             continue;
         }
-        let (source, slot) = (draft.logs.source_of(&name)?, draft.logs.stream(&name)?.0);
+        let (source, slot) = (draft.logs.source_of(&name)?, draft.logs.slot(&name)?);
         let each = draft.enforcers(&source, |enforcer| enforcer.describe(&name))?;
         let remark = match each.iter().map(|(_, nameless)| nameless).sum() {
             0u64 => String::new(),
@@ -36,12 +34,7 @@ pub(super) fn show_policy(draft: &mut Draft<impl Storage>) -> Result<()> {
         };
         // A partition forgets the purposes under which it got no rows.
         let fullest = each.into_iter().map(|(lines, _)| lines).max_by_key(Vec::len);
-        draft
-            .logs
-            .outcome
-            .report
-            .shown
-            .extend(fullest.into_iter().flatten().map(|line| line + &remark));
+        shown.extend(fullest.into_iter().flatten().map(|line| line + &remark));
         for privilege in [Privilege::Select, Privilege::Insert] {
             for grant in draft.logs.catalogue().grants(slot, privilege)? {
                 let until =
@@ -54,12 +47,13 @@ pub(super) fn show_policy(draft: &mut Draft<impl Storage>) -> Result<()> {
                 // After ON, these two words only say what kind of name follows.
                 let is_kind = ["stream", "view"].iter().any(|kind| name.eq_ignore_ascii_case(kind));
                 let kind = if is_kind { "STREAM " } else { "" };
-                draft.logs.outcome.report.shown.push(format!(
-                    "GRANT {privilege} ON {kind}{name} TO {}{until}{option};{grantor}",
-                    name_of(grant.user)
+                let user = name_of(grant.user);
+                shown.push(format!(
+                    "GRANT {privilege} ON {kind}{name} TO {user}{until}{option};{grantor}"
                 ));
             }
         }
     }
+    draft.logs.outcome.report.shown.extend(shown);
     Ok(())
 }

@@ -46,7 +46,7 @@ pub(super) fn create_view(
     let nameless = Some(nameless).filter(|&count| count > 0);
     let nameless = nameless.map(|count| format!("; {count} stay out for having no subject"));
     let warning = if taken == 0 && seen > 0 { "warning: " } else { "" };
-    let source = draft.logs.stream(&source)?.1.name.clone();
+    let source = draft.logs.state(&source)?.name.clone();
     draft.logs.notice(format!(
         "{warning}{name}: may use {taken} of the {} in {source}{}",
         counted(seen, "row"),

@@ -4,11 +4,14 @@
 
 mod memory;
 
+use sworn_policy::clock::{self, Mark, Verdict};
 use sworn_policy::storage::{GrantTable, LogTable, UserTable};
 use sworn_policy::{
-    Entry, Erasure, Error, Forgotten, Outcome, Restriction, Result, Tally, User, rules,
+    AUDIT, Action, Entry, Erasure, Error, Forgotten, Outcome, Restriction, Result, Tally, Ticket,
+    User, rules,
 };
 use sworn_query::{Directive, Privilege};
+use sworn_types::time::{DAY, MINUTE, SECOND};
 use sworn_types::{Batch, Field, Timestamp, Type, Value};
 
 use self::memory::Publisher;
@@ -160,4 +163,103 @@ fn a_grant_that_was_passed_on_ends_with_its_grantors_and_stays_ended_in_a_backup
     for copy in [publisher, backup] {
         assert_eq!(copy.grants(slot, Privilege::Select).unwrap(), []);
     }
+}
+
+fn noon_and(seconds: i128) -> Timestamp {
+    Timestamp::clamped(Timestamp::parse("2025-06-01T12:00:00Z").unwrap().nanos() + seconds * SECOND)
+}
+
+#[test]
+fn a_ticket_opens_what_both_reader_and_mirror_hold_and_ends_with_the_first_grant() {
+    let mut publisher = Publisher::with_visits();
+    publisher.sql("CREATE STREAM own (ts TIMESTAMP); CREATE USER eve WITH (max_queries = 7)");
+    publisher.sql("CREATE USER cdn WITH (mirror = 'https://cdn.example')");
+    publisher.sql("GRANT SELECT ON pages TO eve; GRANT SELECT ON own TO eve");
+    publisher.sql("GRANT SELECT ON pages TO cdn UNTIL '2025-06-01T12:00:10Z'");
+    let eve = publisher.user_named("eve").unwrap().unwrap();
+    let claims = ["pages", "own"].map(|name| publisher.claim(name));
+    let logs = claims.each_ref().map(|(slot, claim)| (*slot, claim));
+    let issue = |url, is_named| {
+        let mut events = Vec::new();
+        let lines =
+            Ticket::issue(&publisher, (&eve, url), &logs, is_named, noon_and(0), &mut events);
+        (lines, Vec::from_iter(events.into_iter().map(|it| (it.action, it.outcome.unwrap()))))
+    };
+
+    let (lines, events) = issue("https://cdn.example", true);
+    let mut lines = lines.unwrap();
+    lines.retain(|(name, _)| ["log", "until", "max_queries"].contains(name));
+    let origin = claims[0].1.state.origin.to_string();
+    assert_eq!(
+        lines,
+        [("log", origin), ("until", noon_and(10).to_string()), ("max_queries", "7".into())]
+    );
+    assert_eq!(events, [(Action::Ticket, "issued".into()), (Action::Refusal, "grant".into())]);
+    assert_eq!(issue("https://cdn.example", false).1, events[..1]);
+
+    let (lines, events) = issue("https://other.example", true);
+    assert!(matches!(lines, Err(Error::Refused(refusal)) if refusal.rule == "mirror"));
+    assert_eq!(events, [(Action::Refusal, "mirror".into())]);
+}
+
+#[test]
+fn a_producer_adds_rows_while_its_grant_lasts_and_reads_only_with_another() {
+    let mut publisher = Publisher::default();
+    publisher.sql("CREATE STREAM sales (ts TIMESTAMP); CREATE USER till");
+    publisher.sql("GRANT INSERT ON sales TO till UNTIL '2025-06-01T12:01:00Z'");
+    let till = publisher.user_named("till").unwrap().unwrap();
+    let rights = |publisher: &Publisher| {
+        let draft = &mut sworn_policy::Draft::new(publisher.clone());
+        let adds = rules::require_producer(draft, "sales", &till).is_ok();
+        (adds, rules::may_read(draft, "sales", &till).unwrap())
+    };
+    assert_eq!(rights(&publisher), (true, false));
+    publisher.sql("GRANT SELECT ON sales TO PUBLIC");
+    publisher.seconds = 60;
+    assert_eq!(rights(&publisher), (false, true));
+
+    assert!(rules::is_aggregator(&User::owner(), Some("aggregator-1")));
+    assert!(!rules::is_aggregator(&User::owner(), Some("file")));
+    assert!(!rules::is_aggregator(&till, Some("aggregator-1")));
+}
+
+#[test]
+fn a_backup_is_closed_unless_nothing_can_have_gone_from_it() {
+    let mut publisher = Publisher::with_visits();
+    publisher.sql("ALTER STREAM visits SET (retention = '1 day')");
+    let state = publisher.claim("visits").1.state;
+    let why = |missed, is_due, old_rows| {
+        let arrived_by = |_| Ok::<_, ()>(old_rows);
+        rules::why_closed(&state, missed, is_due, arrived_by, noon_and(0)).unwrap()
+    };
+    let dropped = |name: &str| [Entry::Restriction(noon_and(0), Restriction::Dropped(name.into()))];
+    let (own, other) = (dropped("VISITS"), dropped("sales"));
+    assert_eq!(why(Some(&other), false, 0), None);
+    assert!(why(None, false, 0).unwrap().starts_with("no journal"));
+    assert!(why(Some(&own), false, 0).unwrap().contains("taken from it"));
+    assert!(why(Some(&[]), true, 0).unwrap().contains("run out"));
+    assert!(why(Some(&[]), false, 1).unwrap().contains("run out"));
+}
+
+#[test]
+fn a_step_of_the_clock_is_ignored_at_first_and_then_closes_what_ages() {
+    let mark = |seconds, boot: &str, uptime| Mark {
+        wall: noon_and(seconds),
+        boot: boot.into(),
+        uptime: uptime * SECOND,
+        lead: 0,
+    };
+    let judge = |now: Mark, was_steady| now.judge(Some(&mark(0, "a", 100)), was_steady).0;
+    assert_eq!(judge(mark(60, "a", 160), true), Verdict::Believed { is_marked: true, lead: 0 });
+    assert_eq!(judge(mark(3660, "a", 160), true), Verdict::Ignored(60 * MINUTE));
+    // A machine may have been off for a day, and no longer.
+    assert_eq!(judge(mark(86_400, "b", 5), false).unconfirmed(), None);
+    let doubted = judge(mark(2 * 86_400, "b", 5), false);
+    assert_eq!([doubted.closes("visits"), doubted.closes(AUDIT)], [Some(2 * DAY), None]);
+
+    let mut publisher = Publisher::with_visits();
+    let ages = |publisher: &Publisher, ends| clock::ages(&publisher.claim("visits").1.state, ends);
+    assert_eq!([ages(&publisher, false), ages(&publisher, true)], [false, true]);
+    publisher.sql("ALTER STREAM visits SET (retention = '1 day')");
+    assert!(ages(&publisher, false));
 }

@@ -86,6 +86,12 @@ impl Publisher {
         cells.map(|cell| cell.to_string()).collect()
     }
 
+    /// A log's slot, and what its signed head says.
+    pub(crate) fn claim(&self, name: &str) -> (Slot, Claim) {
+        let slot = self.slot_of(name).unwrap().unwrap();
+        (slot, self.log(slot).claim.clone().unwrap())
+    }
+
     fn log(&self, Slot(id): Slot) -> RefMut<'_, Log> {
         RefMut::map(self.logs.borrow_mut(), |logs| &mut logs[id as usize])
     }

@@ -4,7 +4,7 @@
 //! requests that come within a second of each other share one wait and one proof.
 
 use std::collections::HashMap;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard};
 use std::time::Duration;
 
 use axum::body::Bytes;
@@ -14,6 +14,7 @@ use axum::http::{HeaderMap, HeaderValue, StatusCode, Uri};
 use serde::Deserialize;
 use sworn_protocol::continuous;
 use sworn_store::{Asker, Store};
+use sworn_types::sync::hold;
 use sworn_verify::Claim;
 use sworn_verify::watch::Request;
 use tokio::sync::watch;
@@ -51,7 +52,7 @@ impl Steps {
     }
 
     fn lock(&self) -> MutexGuard<'_, HashMap<String, watch::Receiver<Option<Outcome>>>> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+        hold(&self.0)
     }
 }
 

@@ -2,7 +2,6 @@
 
 use sworn_policy::storage::Slot;
 use sworn_policy::{Tally, User, rules};
-use sworn_query::Privilege;
 use sworn_types::schema::same_name;
 use sworn_types::{Batch, Column, Field, RowSet, Type};
 
@@ -16,9 +15,6 @@ const MAX_BOOKMARKS: i64 = 10_000;
 /// As `from`, it moves a bookmark from wherever that stands.
 const ANYWHERE: &str = "*";
 
-/// The start of the name of an aggregator's bookmark, by which its rows are known.
-const AGGREGATOR: &str = "aggregator-";
-
 /// The most bytes of one user's flags for one stream.
 const MAX_FLAG_BYTES: usize = 256 << 10;
 
@@ -30,17 +26,7 @@ impl Sealing<'_> {
         let (slot, origin) =
             self.draft.logs.stream(stream).map(|(slot, state)| (slot, state.origin))?;
         let before = self.draft.logs.ends(stream)?;
-        if rules::held_grant(
-            self.catalogue(),
-            slot,
-            Privilege::Insert,
-            user,
-            self.draft.logs.moment()?.now,
-        )?
-        .is_none()
-        {
-            return Err(Error::NoSuchStream(stream.clone()));
-        }
+        rules::require_producer(&mut self.draft, stream, user)?;
         if let Some(key) = key
             && let Some((digest, rows)) = self.catalogue().receipt(slot.0, user, &key.key)?
         {
@@ -51,12 +37,8 @@ impl Sealing<'_> {
             return Ok(Receipt { origin, rows, ends, is_repeat: true, tally: Tally::default() });
         }
         bookmark.iter().try_for_each(|bookmark| self.move_bookmark(stream, user, bookmark))?;
-        let is_aggregators = |mark: &Bookmark| mark.name.starts_with(AGGREGATOR);
-        rules::require_writer(
-            &mut self.draft,
-            stream,
-            user.is_superuser && bookmark.iter().any(is_aggregators),
-        )?;
+        let is_aggregator = rules::is_aggregator(user, bookmark.as_ref().map(|it| &*it.name));
+        rules::require_writer(&mut self.draft, stream, is_aggregator)?;
         notes.loading.iter().try_for_each(|loading| self.check_race(delivery, loading))?;
         notes.flags.iter().try_for_each(|flags| self.remember_flags(stream, user, flags))?;
         self.transaction().effect.takes_rows = true;
@@ -116,7 +98,7 @@ impl Sealing<'_> {
         places: &RowSet,
         before: &[u64],
     ) -> Result<()> {
-        let (slot, ends) = (self.draft.logs.stream(stream)?.0, self.draft.logs.ends(stream)?);
+        let (slot, ends) = (self.draft.logs.slot(stream)?, self.draft.logs.ends(stream)?);
         let numbers = Vec::from_iter(before.iter().zip(ends).map(|(&start, end)| start..end));
         put_load(self.catalogue(), slot, (&user.name, command), places, &numbers)
     }
@@ -127,13 +109,13 @@ impl Sealing<'_> {
         if loading.places.len() != batches.iter().map(|rows| rows.rows() as u64).sum::<u64>() {
             return Err(Error::Miscounted);
         }
-        let (Some(after), slot) = (loading.after, self.draft.logs.stream(stream)?.0) else {
+        let (Some(after), slot) = (loading.after, self.draft.logs.slot(stream)?) else {
             return Ok(());
         };
         let (logs, ends, may_read) = (
             self.draft.logs.logs_of(stream)?,
             self.draft.logs.ends(stream)?,
-            self.may_read(stream, user)?,
+            rules::may_read(&mut self.draft, stream, user)?,
         );
         let catalogue = self.catalogue();
         let loads = read_loads(catalogue, slot, (after, loading.command), user, may_read, &ends)?;
@@ -141,7 +123,7 @@ impl Sealing<'_> {
             return Ok(());
         }
         let unkept = self.draft.left_out(stream)?;
-        let schema = &self.draft.logs.stream(stream)?.1.schema;
+        let schema = &self.draft.logs.state(stream)?.schema;
         let is_kept = |name: &String| schema.find(name).is_some_and(|id| !unkept.contains(&id));
         let columns = Vec::from_iter(fields.iter().map(|it| it.name.clone()).filter(is_kept));
         let (mut part, time) = (Part::default(), &schema.names()[schema.time()]);
@@ -165,17 +147,11 @@ impl Sealing<'_> {
         }
     }
 
-    fn may_read(&mut self, stream: &str, user: &User) -> Result<bool> {
-        let (now, (slot, state)) = (self.draft.logs.moment()?.now, self.draft.logs.stream(stream)?);
-        let (is_open, select) = (state.public || user.is_superuser, Privilege::Select);
-        Ok(is_open || rules::held_grant(self.catalogue(), slot, select, user, now)?.is_some())
-    }
-
     pub(super) fn remember_flags(&mut self, stream: &str, user: &User, flags: &str) -> Result<()> {
         if flags.len() > MAX_FLAG_BYTES {
             return Err(Error::TooManyFlags(MAX_FLAG_BYTES >> 10));
         }
-        let Slot(id) = self.draft.logs.stream(stream)?.0;
+        let Slot(id) = self.draft.logs.slot(stream)?;
         self.catalogue().put_flags(id, user, flags)
     }
 

@@ -195,7 +195,7 @@ impl<'a> Sealing<'a> {
         for name in catalogue.unrestored_names()? {
             if let Some(Stream { head, id, .. }) = self.catalogue().stream(&name)? {
                 head.verify(store.key()).map_err(|_| Malformed::Invalid("head"))?;
-                let head = signer.heartbeat(head, self.draft.logs.moment()?.now)?;
+                let head = signer.heartbeat(head, self.draft.logs.now()?)?;
                 self.transaction().set_head(Slot(id), head)?;
             }
         }

@@ -9,12 +9,13 @@ mod tickets;
 
 use std::fs::File;
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex};
 use std::time::{SystemTime, UNIX_EPOCH};
 
 use sworn_engine::{Listing, RootKey, Signer};
 use sworn_policy::rules::{self, Consents};
 use sworn_policy::storage::LogTable;
+use sworn_types::sync::hold;
 use sworn_types::{Batch, Field, Timestamp};
 use sworn_verify::PublicKey;
 
@@ -180,7 +181,7 @@ impl Store {
     pub(crate) fn signer(&self, catalogue: &Catalogue) -> Result<Arc<Signer>> {
         let certificate =
             catalogue.certificate()?.ok_or_else(|| Error::IsMirror(self.dir.clone()))?;
-        let mut last = self.signer.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut last = hold(&self.signer);
         match &*last {
             Some(signer) if signer.certificate() == certificate => Ok(Arc::clone(signer)),
             _ => Ok(Arc::clone(last.insert(Arc::new(keys::signer(&self.dir, certificate)?)))),
@@ -287,7 +288,7 @@ impl Store {
     /// Lets heartbeats up to `time` be signed, as no other node led then and the directory has all
     /// that was written by then.
     pub fn vouch_until(&self, time: Timestamp) {
-        *self.vouched.lock().unwrap_or_else(PoisonError::into_inner) = Some(time);
+        *hold(&self.vouched) = Some(time);
     }
 
     /// Refuses to change a directory that is a node of a cluster.

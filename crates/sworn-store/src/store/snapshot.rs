@@ -1,15 +1,16 @@
 //! A data directory as one commit left it.
 
 use std::path::PathBuf;
-use std::sync::{Arc, PoisonError};
+use std::sync::Arc;
 
 use sworn_policy::storage::{Slot, ViewTable};
 use sworn_policy::{AUDIT, Audience, HeldGrant, User, has_outlived_window, rules};
 use sworn_query::Privilege;
 use sworn_types::schema::same_name;
+use sworn_types::sync::hold;
 use sworn_types::time::SECOND;
 use sworn_types::{Partition, Timestamp};
-use sworn_verify::{Address, Retention, State};
+use sworn_verify::{Address, State};
 
 use super::Store;
 use crate::catalogue::{Catalogue, Stream};
@@ -38,7 +39,7 @@ impl Snapshot {
 
     pub(crate) fn despite_damage(store: &Arc<Store>) -> Result<Self> {
         let (now, segments) = (store.now(), Segments::new(store.dir()));
-        let vouched = *store.vouched.lock().unwrap_or_else(PoisonError::into_inner);
+        let vouched = *hold(&store.vouched);
         Ok(Self {
             store: Arc::clone(store),
             now,
@@ -219,26 +220,13 @@ impl Snapshot {
         }
         let source = self.catalogue.source_of(Slot(stream.id))?;
         let source = source.map(|name| self.find(&name)).transpose()?.flatten();
-        let (Stream { claim, id, .. }, missed) =
-            (source.as_ref().unwrap_or(stream), self.missed(&[])?);
-
-        let has_aged = match claim.state.settings.retention {
-            Retention::Age(_) if claim.state.settings.ages_by_event => claim.state.row_count() > 0,
-            Retention::Age(age) => {
-                self.catalogue.rows_by(*id, self.now.before(age))? > claim.state.rows.start
-            }
-            _ => false,
-        };
-
-        if !missed.is_complete {
-            closed("no journal says what has been erased since")
-        } else if missed.since().iter().any(|entry| entry.bears_on(claim.state.stream())) {
-            closed("rows or consents have been taken from it since")
-        } else if has_aged || self.catalogue.has_due_subject(*id, Some(self.now))? {
-            closed("it has rows or consents that have run out since")
-        } else {
-            Ok(())
-        }
+        let Stream { claim, id, .. } = source.as_ref().unwrap_or(stream);
+        let missed = self.missed(&[])?;
+        let missed = missed.is_complete.then(|| missed.since());
+        let is_due = self.catalogue.has_due_subject(*id, Some(self.now))?;
+        let arrived_by = |time| self.catalogue.rows_by(*id, time);
+        rules::why_closed(&claim.state, missed, is_due, arrived_by, self.now)?
+            .map_or(Ok(()), closed)
     }
 }
 
