@@ -12,8 +12,8 @@ use tokio::signal::unix::{SignalKind, signal};
 
 use crate::failure::Failure;
 use crate::listen::address;
+use crate::report;
 use crate::scratch::Scratch;
-use crate::{collect, report};
 
 #[derive(Args)]
 pub(crate) struct Demo {
@@ -51,8 +51,7 @@ impl Demo {
 
 fn serve(listener: Listener, dir: &Path) -> Result<(), Failure> {
     report::note(format_args!("Starting a shop with generated visitors, in {}", dir.display()));
-    let demo =
-        sworn_demo::Demo::start(dir, collect::start_within_publisher).map_err(Failure::failed)?;
+    let demo = sworn_demo::Demo::start(dir).map_err(Failure::failed)?;
     report::note(demo.addresses);
     let (routes, link) = sworn_console::stand_alone(demo.reader, &listener, Some(demo.switch))?;
     report::note("\nOpen the console, and make the mirror lie. Ctrl-C ends it all.\n");

@@ -115,11 +115,8 @@ impl ReaderLimits {
 
 impl Serve {
     pub(crate) fn run(self) -> Result<(), Failure> {
-        let witnesses = self
-            .witnesses
-            .iter()
-            .map(|text| self.authorities.witness(text))
-            .collect::<Result<Vec<_>, _>>()?;
+        let witnesses = self.witnesses.iter().map(|text| self.authorities.witness(text));
+        let witnesses = witnesses.collect::<Result<Vec<_>, _>>()?;
         if witnesses.len() > MAX_WITNESSES {
             return Err(Failure::invalid(format!(
                 "a publisher can have at most {MAX_WITNESSES} witnesses"
@@ -128,11 +125,8 @@ impl Serve {
         let listener = self.tls.bind(self.listen)?;
         let lock = lock(&Store::publisher(&self.data.dir)?)?;
         let key = lock.store().key().to_string();
-        let mut urls = self
-            .urls
-            .iter()
-            .map(|url| Ok(self.authorities.server(url)?.url().to_owned()))
-            .collect::<Result<Vec<_>, Failure>>()?;
+        let urls = self.urls.iter().map(|url| Ok(self.authorities.server(url)?.url().to_owned()));
+        let mut urls = urls.collect::<Result<Vec<_>, Failure>>()?;
         urls.extend(listener.own_urls());
         let hosts = Hosts::new(listener.address(), &urls);
         if let Some(part) = self.cluster.part(lock.store(), &listener)? {
@@ -142,7 +136,7 @@ impl Serve {
         let (store, node) = (Arc::clone(lock.store()), Node::publisher(lock, witnesses, urls)?);
         tracing::info!("publisher listening on {} with the key {key}", listener.url());
         let limits = self.readers.limits(usize::from(self.max_queue) << 20);
-        let controller = crate::collect::start_within_publisher(&store, listener.address());
+        let controller = sworn_edge::start_within_publisher(&store, listener.address());
         let (key, authorities) = (PublicKey::from(store.key().clone()), self.authorities.read()?);
         Ok(sworn_server::serve(node, listener, limits, |routes, api| {
             let routes = routes.merge(controller.routes());

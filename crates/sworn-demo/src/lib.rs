@@ -10,4 +10,4 @@ mod shop;
 pub mod trades;
 mod visitors;
 
-pub use servers::{Demo, StartController};
+pub use servers::Demo;

@@ -10,7 +10,7 @@ use std::time::{Duration, Instant};
 use sworn_client::transport::Server;
 use sworn_client::{Client, Producer, PublicKey};
 use sworn_console::{Call, Reader};
-use sworn_edge::{Controller, Edge, EdgeOptions, Link, Order, Origin, OtherCookies, Proxy, Role};
+use sworn_edge::{Controller, Edge, EdgeOptions, Link, Order, Origin, Proxy, Role};
 use sworn_server::{Allowance, Limits, Listener, Node};
 use sworn_store::{Step, Store, WriteLock, Writer};
 
@@ -35,14 +35,11 @@ pub struct Demo {
     pub addresses: String,
 }
 
-/// Starts the controller of a publisher that listens at this address, and its aggregator.
-pub type StartController = fn(&Arc<Store>, SocketAddr) -> Controller;
-
 type Failure = Box<dyn std::error::Error + Send + Sync>;
 
 impl Demo {
     /// Starts every server, with its files in `dir`.
-    pub fn start(dir: &Path, start_controller: StartController) -> Result<Self, Failure> {
+    pub fn start(dir: &Path) -> Result<Self, Failure> {
         let liar = &Liar::default();
         let (publisher, mirror, edge) = (bind()?, bind()?, bind()?);
         let (publisher_url, mirror_url, edge_url) = (publisher.url(), mirror.url(), edge.url());
@@ -54,7 +51,7 @@ impl Demo {
             Writer::open(&Store::publisher(&data)?, || {})?.write(Step::Script(users))?.tokens;
         let [officer, cdn] = tokens.try_into().or(Err("a user has no token"))?;
 
-        let (key, controller) = start_publisher(&data, publisher, liar, start_controller)?;
+        let (key, controller) = start_publisher(&data, publisher, liar)?;
         let producer = Producer::new(&publisher_url, &officer)?;
         controller.obey(Order::Apply { file: APP.into() })?;
         producer.execute(POLICY)?;
@@ -109,12 +106,11 @@ fn start_publisher(
     data: &Path,
     listener: Listener,
     liar: &Liar,
-    start_controller: StartController,
 ) -> Result<(PublicKey, Controller), Failure> {
     let lock = WriteLock::take(&Store::publisher(data)?, || {})?;
     let store = Arc::clone(lock.store());
     let node = Node::publisher(lock, Vec::new(), listener.own_urls())?;
-    let controller = start_controller(&store, listener.address());
+    let controller = sworn_edge::start_within_publisher(&store, listener.address());
     let (orders, liar) = (controller.routes(), liar.clone());
     spawn("publisher", move || {
         sworn_server::serve(node, listener, limits(), |routes, _| liar.starve(routes).merge(orders))
@@ -132,17 +128,10 @@ fn start_edge(
 ) -> Result<SocketAddr, Failure> {
     let enrol = Order::Enrol { app: "shop".into(), role: Role::Edge, region: None, device: None };
     let link = Link::remote(publisher, "shop", &controller.obey(enrol)?.tokens.concat())?;
-    let options = EdgeOptions {
-        forwards_address: false,
-        trusted_proxies: Vec::new(),
-        other_cookies: OtherCookies::Pass,
-        kept_cookies: Vec::new(),
-    };
-    let edge = Edge::new(link, &dir.join("edge"), options)?;
+    let edge = Edge::new(link, &dir.join("edge"), EdgeOptions::default())?;
     let origin = Origin::new(&format!("http://{origin}"), None, ORIGIN_TIMEOUT)?;
-    let (address, (socket, tls), (ready, is_ready)) =
-        (listener.address(), listener.into_parts(), mpsc::channel());
-    spawn("edge", move || edge.serve(Proxy { socket, tls, origin }, None, || _ = ready.send(())));
+    let (address, (ready, is_ready)) = (listener.address(), mpsc::channel());
+    spawn("edge", move || edge.serve(Proxy { listener, origin }, None, || _ = ready.send(())));
     is_ready.recv().or(Err("the edge did not start"))?;
     Ok(address)
 }

@@ -100,9 +100,8 @@ pub(crate) struct Hello {
 #[derive(Debug, Serialize, Deserialize)]
 pub(crate) struct Reply {
     /// Whether a version is on its way, so that the device should ask again soon.
-    pub(crate) is_rolling: bool,
+    pub(crate) ask_soon: bool,
     /// A config as JSON, if there is a newer one.
-    #[serde(rename = "briefing")]
     pub(crate) config: Option<String>,
 }
 

@@ -37,11 +37,8 @@ impl Names {
 pub(crate) fn sift(headers: &mut HeaderMap, mut keeps: impl FnMut(&[u8], &[u8]) -> bool) {
     let Entry::Occupied(mut entry) = headers.entry(COOKIE) else { return };
     let mut line = Vec::new();
-    for pair in entry
-        .iter()
-        .flat_map(|value| value.as_bytes().split(|&byte| byte == b';'))
-        .map(<[u8]>::trim_ascii)
-    {
+    let pairs = entry.iter().flat_map(|value| value.as_bytes().split(|&byte| byte == b';'));
+    for pair in pairs.map(<[u8]>::trim_ascii) {
         let (name, value) = split(pair);
         if !pair.is_empty() && keeps(name, value) {
             line.extend_from_slice(if line.is_empty() { b"" } else { b"; " });
@@ -120,24 +117,16 @@ pub(crate) fn set(
 ) {
     let (value, seconds) = cookie.map_or(("", 0), |(value, lifetime)| (value, lifetime.as_secs()));
     let secure = if is_secure { "; Secure" } else { "" };
-    add_private(
-        headers,
-        SET_COOKIE,
-        format!("{name}={value}; Max-Age={seconds}; Path=/; HttpOnly; SameSite=Lax{secure}"),
-    );
+    let line = format!("{name}={value}; Max-Age={seconds}; Path=/; HttpOnly; SameSite=Lax{secure}");
+    add_private(headers, SET_COOKIE, line);
 }
 
 /// Hands out tokens of these features, as an RFC 9651 list. There are a few, for visits that overlap or fail.
 pub(crate) fn give_tokens(headers: &mut HeaderMap, key: &TokenKey, packed: u64) {
     let mut nonces = [[0; 6]; 4];
     OsRng.fill_bytes(nonces.as_flattened_mut());
-    add_private(
-        headers,
-        TOKENS,
-        nonces
-            .map(|nonce| format!(":{}:", BASE64_STANDARD.encode(key.issue(packed, nonce))))
-            .join(", "),
-    );
+    let tokens = nonces.map(|it| format!(":{}:", BASE64_STANDARD.encode(key.issue(packed, it))));
+    add_private(headers, TOKENS, tokens.join(", "));
 }
 
 /// Adds a header that is for one visitor. No shared cache may then keep the response, or it would

@@ -6,6 +6,7 @@ use std::path::Path;
 use sworn_client::ErrorKind;
 use sworn_cookie::InvalidApp;
 use sworn_query::Refusal;
+use sworn_store::Fault;
 use sworn_types::codec::Malformed;
 
 /// Why an order was not carried out, or a device could not go on.
@@ -20,6 +21,16 @@ pub enum Error {
     /// A machine or a peer failed.
     #[error("{0}")]
     Failed(String),
+}
+
+impl From<sworn_store::Error> for Error {
+    fn from(error: sworn_store::Error) -> Self {
+        match error.fault() {
+            Fault::Input => Self::Invalid(error.to_string()),
+            Fault::Policy => Self::Refused(error.to_string()),
+            Fault::Machine => Self::Failed(error.to_string()),
+        }
+    }
 }
 
 impl From<InvalidApp> for Error {

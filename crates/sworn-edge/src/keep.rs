@@ -1,11 +1,12 @@
 //! A directory in which one device keeps its state, encrypted, across restarts.
 
-use std::fs::{DirBuilder, File, OpenOptions, TryLockError};
+use std::fs::{DirBuilder, File, TryLockError};
 use std::io::{ErrorKind, Write};
-use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt};
+use std::os::unix::fs::DirBuilderExt;
 use std::path::{Path, PathBuf};
 
 use sworn_cookie::Secret;
+use sworn_store::replace_file;
 use sworn_types::codec::{Reader, Writer};
 use sworn_types::format::Record;
 
@@ -28,10 +29,6 @@ pub(crate) struct Journal {
 
 impl Keep {
     /// Takes `dir`, unless another process has it.
-    fn open(dir: &Path, key: &Secret) -> Result<Option<Self>, Error> {
-        Self::take(dir, key.derive("keep"))
-    }
-
     fn take(dir: &Path, key: Secret) -> Result<Option<Self>, Error> {
         DirBuilder::new().recursive(true).mode(0o700).create(dir).map_err(at(dir))?;
         let lock = File::open(dir).map_err(at(dir))?;
@@ -44,14 +41,12 @@ impl Keep {
 
     /// Takes the first free one of this many numbered directories in `base`.
     pub(crate) fn claim(base: &Path, key: &Secret, most: usize) -> Result<Self, Error> {
-        let free = (0..most)
-            .find_map(|number| Self::open(&base.join(number.to_string()), key).transpose());
-        free.unwrap_or_else(|| {
-            Err(Error::Failed(format!(
-                "another process is using {}; give this one a --state of its own",
-                base.display()
-            )))
-        })
+        let take = |number: usize| Self::take(&base.join(number.to_string()), key.derive("keep"));
+        let why = format!(
+            "another process is using {}; give this one a --state of its own",
+            base.display()
+        );
+        (0..most).find_map(|number| take(number).transpose()).unwrap_or(Err(Error::Failed(why)))
     }
 
     /// Takes, one by one, the directories beside a claimed one that no process has.
@@ -97,19 +92,8 @@ impl Keep {
 
     /// Makes this a file's only frame, durably, and returns the file to add more to.
     pub(crate) fn replace(&self, name: &'static str, frame: &[u8]) -> Result<Journal, Error> {
-        let (path, draft) = (self.dir.join(name), self.dir.join(format!("{name}.draft")));
-        let mut file = OpenOptions::new()
-            .write(true)
-            .create(true)
-            .truncate(true)
-            .mode(0o600)
-            .open(&draft)
-            .map_err(at(&draft))?;
-        file.write_all(&[&[Record::DEVICE_STATE.version()][..], &self.frame(name, frame)].concat())
-            .and_then(|()| file.sync_data())
-            .and_then(|()| std::fs::rename(&draft, &path))
-            .and_then(|()| File::open(&self.dir)?.sync_all())
-            .map_err(at(&path))?;
+        let (path, version) = (self.dir.join(name), [Record::DEVICE_STATE.version()]);
+        let file = replace_file(&path, &[&version[..], &self.frame(name, frame)].concat())?;
         Ok(Journal { name, file, length: frame.len() })
     }
 

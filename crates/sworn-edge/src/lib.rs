@@ -1,6 +1,6 @@
 //! Internal to Sworn: the controller, the edge, the sidecar, the switch and the aggregator.
 //!
-//! The [`Controller`] keeps each application's versions, and briefs its devices over their
+//! The [`Controller`] keeps each application's versions, and configures its devices over their
 //! [`Link`]s. An [`Edge`] is a reverse proxy that counts requests and reports to an
 //! [`Aggregator`], which hands rows to a publisher. For blind cookies, a [`Sidecar`] stands
 //! between the edge and the origin. A [`Switch`] before the edge counts visits from their first packets.
@@ -19,11 +19,11 @@ mod reporting;
 mod sidecar;
 mod switch;
 
-use std::net::{Ipv4Addr, Ipv6Addr, SocketAddr};
+use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr};
 
-pub use aggregator::{Aggregator, Parcel, Shipment, Sink};
+pub use aggregator::{Aggregator, Parcel, Shipment, Sink, start_within_publisher};
 pub use config::Role;
-pub use controller::{Controller, Order, Vault};
+pub use controller::{Controller, Order};
 pub use edge::{Edge, EdgeOptions, OtherCookies, TrustedProxy};
 pub use error::Error;
 pub use link::Link;
@@ -35,11 +35,8 @@ pub use switch::{Switch, Wire};
 
 /// A UDP socket that sends to `peer`, and hears no other.
 async fn dial_udp(peer: SocketAddr) -> std::io::Result<tokio::net::UdpSocket> {
-    let own: SocketAddr = if peer.is_ipv4() {
-        (Ipv4Addr::UNSPECIFIED, 0).into()
-    } else {
-        (Ipv6Addr::UNSPECIFIED, 0).into()
-    };
-    let socket = tokio::net::UdpSocket::bind(own).await?;
+    let own: IpAddr =
+        if peer.is_ipv4() { Ipv4Addr::UNSPECIFIED.into() } else { Ipv6Addr::UNSPECIFIED.into() };
+    let socket = tokio::net::UdpSocket::bind((own, 0)).await?;
     socket.connect(peer).await.map(|()| socket)
 }

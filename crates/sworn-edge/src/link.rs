@@ -11,12 +11,14 @@ use rand_core::{OsRng, RngCore};
 use serde::de::DeserializeOwned;
 use sworn_client::transport::Server;
 use sworn_cookie::Secret;
+use sworn_types::schema::is_word;
 
 use crate::config::{Config, HELLO, Hello, Reply, Role, link_key};
 use crate::controller::Controller;
 use crate::error::{Error, Trouble};
 use crate::keep::Keep;
 
+/// It holds the last config. Format 1 gave it this name.
 const FILE: &str = "briefing";
 const PERIOD: Duration = Duration::from_secs(1);
 const ROLLING_PERIOD: Duration = Duration::from_millis(100);
@@ -48,8 +50,7 @@ impl Link {
         let token = Secret::parse(token.trim()).ok_or_else(|| {
             Error::Refused("that is no device's token; `sworn app enrol` prints one".into())
         })?;
-        let is_name = !app.is_empty() && app.chars().all(|c| c.is_ascii_alphanumeric() || c == '_');
-        let app = is_name
+        let app = is_word(app)
             .then(|| app.to_ascii_lowercase())
             .ok_or_else(|| Error::Invalid(format!("{app:?} cannot name an application")))?;
         Ok(Self { app, token, route: Route::Remote(controller) })
@@ -139,24 +140,16 @@ impl<K: DeserializeOwned> Follower<K> {
     /// Installs the last run's config, and returns whether there is one.
     fn recall(&mut self) -> Result<bool, Error> {
         // A controller that is here cannot be down.
-        let frames = if let Route::Remote(_) = self.link.route {
-            self.keep.read_newest(FILE)?
-        } else {
-            Vec::new()
-        };
-        frames
-            .first()
-            .map_or(Ok(false), |json| self.take(&String::from_utf8_lossy(json)).map(|()| true))
+        let Route::Remote(_) = self.link.route else { return Ok(false) };
+        let Some(json) = self.keep.read_newest(FILE)?.into_iter().next() else { return Ok(false) };
+        self.take(&String::from_utf8_lossy(&json)).map(|()| true)
     }
 
     /// Asks once, and returns whether to ask again soon.
     fn ask(&mut self) -> Result<bool, Error> {
-        match self.link.call(&Hello {
-            nonce: OsRng.next_u64(),
-            role: self.role,
-            edition: self.edition,
-        }) {
-            Ok(Reply { is_rolling, config: None }) => Ok(is_rolling),
+        let hello = Hello { nonce: OsRng.next_u64(), role: self.role, edition: self.edition };
+        match self.link.call(&hello) {
+            Ok(Reply { ask_soon, config: None }) => Ok(ask_soon),
             Ok(Reply { config: Some(json), .. }) => {
                 self.take(&json)?;
                 if let Route::Remote(_) = self.link.route

@@ -88,11 +88,8 @@ impl Sidecar {
             };
             let rules = stock.rules.clone();
             let coming = rules.iter().flat_map(|rules| {
-                rules
-                    .others
-                    .iter()
-                    .filter(|other| other.number > rules.live.number)
-                    .chain([&rules.live])
+                let later = rules.others.iter().filter(|other| other.number > rules.live.number);
+                later.chain([&rules.live])
             });
             let Some(version) = coming.filter(|version| count(version) < STOCK).min_by_key(count)
             else {
@@ -121,11 +118,8 @@ impl Sidecar {
     async fn blindings(&self, version: &Version<SidecarKeys>, urge: Urge) -> Option<Vec<Blinding>> {
         let count = version.app.slots.plaintexts();
         let stocked = hold(&self.stock).blindings.get_mut(&version.number).and_then(|stocked| {
-            let left = stocked
-                .len()
-                .checked_sub(count)
-                .filter(|&left| urge != Urge::Refresh || left >= RESERVE)?;
-            Some(stocked.split_off(left))
+            let left = stocked.len().checked_sub(count)?;
+            (urge != Urge::Refresh || left >= RESERVE).then(|| stocked.split_off(left))
         });
         self.spent.notify_one();
         if stocked.is_some() || urge != Urge::Change {
@@ -140,13 +134,8 @@ impl Sidecar {
 }
 
 fn issuer(Version { number, app, keys }: &Version<SidecarKeys>) -> Option<Issuer<'_>> {
-    Some(Issuer {
-        version: *number,
-        app,
-        public: keys.public.as_ref()?,
-        own: &keys.own,
-        tag: &keys.tag,
-    })
+    let (public, own, tag) = (keys.public.as_ref()?, &keys.own, &keys.tag);
+    Some(Issuer { version: *number, app, public, own, tag })
 }
 
 impl Handler for Sidecar {
@@ -163,30 +152,19 @@ impl Handler for Sidecar {
         let said =
             headers.remove(FEATURES).and_then(|line| Change::parse([line.as_bytes()], &[]).consent);
         let (objects, is_secure) = (cookies::objects(headers), cookies::is_secure(headers));
-        let is_navigation = Head {
-            method: method.as_str(),
-            path: &path,
-            query: "",
-            header: &|name| headers.get(name).map(HeaderValue::as_bytes),
-        }
-        .is_navigation();
+        let header = &|name: &str| headers.get(name).map(HeaderValue::as_bytes);
+        let is_navigation =
+            Head { method: method.as_str(), path: &path, query: "", header }.is_navigation();
         let consents = said == Some(true) && !objects;
-        let held = rules
-            .as_ref()
-            .zip(cookie.as_ref())
-            .filter(|_| consents)
-            .and_then(|(rules, cookie)| Self::open(rules, cookie));
-        let version = rules
-            .as_ref()
-            .map(|rules| rules.successor(held.as_ref().map_or(0, |(_, number)| *number)));
+        let held = rules.as_ref().zip(cookie.as_ref()).filter(|_| consents);
+        let held = held.and_then(|(rules, cookie)| Self::open(rules, cookie));
+        let number = held.as_ref().map_or(0, |(_, number)| *number);
+        let version = rules.as_ref().map(|rules| rules.successor(number));
         let schema = version.map_or(&[][..], |version| &version.app.features);
         let before = held.map_or_else(|| Features::none(schema), |(features, _)| features);
-        headers.extend(
-            HeaderValue::try_from(describe(&before, schema))
-                .ok()
-                .filter(|_| consents)
-                .map(|line| (FEATURES, line)),
-        );
+        if consents && let Ok(line) = HeaderValue::try_from(describe(&before, schema)) {
+            headers.append(FEATURES, line);
+        }
 
         let mut response = peer.pool.forward(request).await;
         let (change, mut features) =
@@ -208,12 +186,8 @@ impl Handler for Sidecar {
         if let Some((issuer, blindings)) = issuer(version).zip(self.blindings(version, urge).await)
         {
             let cookie = issuer.issue(&features, blindings);
-            cookies::set(
-                response.headers_mut(),
-                &self.names.blind,
-                Some((&cookie, version.app.lifetime)),
-                is_secure,
-            );
+            let cookie = Some((&*cookie, version.app.lifetime));
+            cookies::set(response.headers_mut(), &self.names.blind, cookie, is_secure);
         }
         response
     }
@@ -221,18 +195,15 @@ impl Handler for Sidecar {
     fn metrics(&self) -> String {
         let stock = hold(&self.stock);
         let live = stock.rules.as_ref().map_or(0, |rules| rules.live.number);
+        let ready = stock.blindings.get(&live).map_or(0, Vec::len) as u64;
+        let waits = self.waits.load(Ordering::Relaxed);
         metric("sidecar_version", "gauge", "The live version, or 0 with no config.", live)
-            + &metric(
-                "sidecar_blindings",
-                "gauge",
-                "Blindings that are ready.",
-                stock.blindings.get(&live).map_or(0, Vec::len) as u64,
-            )
+            + &metric("sidecar_blindings", "gauge", "Blindings that are ready.", ready)
             + &metric(
                 "sidecar_waits_total",
                 "counter",
                 "Cookies that waited for a blinding.",
-                self.waits.load(Ordering::Relaxed),
+                waits,
             )
     }
 }

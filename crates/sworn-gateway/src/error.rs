@@ -3,7 +3,7 @@
 use std::fmt::Display;
 
 use pgwire::error::ErrorInfo;
-use sworn_client::{Error as Failure, ErrorKind};
+use sworn_client::ErrorKind;
 use sworn_files::printable;
 
 /// A message with its SQLSTATE.
@@ -79,8 +79,8 @@ impl Error {
     }
 }
 
-impl From<Failure> for Error {
-    fn from(failure: Failure) -> Self {
+impl From<sworn_client::Error> for Error {
+    fn from(failure: sworn_client::Error) -> Self {
         let state = match failure.kind() {
             ErrorKind::Invalid => State::SyntaxErrorOrAccessRuleViolation,
             ErrorKind::Rejected => State::DataCorrupted,

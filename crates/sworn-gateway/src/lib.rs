@@ -20,13 +20,10 @@ use std::net::TcpStream;
 use std::sync::Arc;
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
-use std::time::Duration;
 
-use sworn_client::{Answer, Client, Error as Failure, ErrorKind, PublicKey};
+use sworn_client::{Answer, Client, Error, ErrorKind, PublicKey};
 use sworn_protocol::metric;
-use sworn_server::Listener;
-use tokio::net::TcpListener;
-use tokio::signal::unix::{SignalKind, signal};
+use sworn_server::{Listener, accept_until_stopped};
 use tokio::sync::Semaphore;
 
 use self::greeting::Door;
@@ -51,7 +48,7 @@ pub fn serve(
     client: Client,
     key: PublicKey,
     password: Option<&str>,
-) -> Result<(), Failure> {
+) -> Result<(), Error> {
     let (address, (socket, tls)) = (listener.address(), listener.into_parts());
     let door = Arc::new(Door::new(tls, password));
     let [verified, rejected, stale] = Default::default();
@@ -59,7 +56,7 @@ pub fn serve(
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build();
     runtime
         .and_then(|runtime| runtime.block_on(accept(socket, door, source)))
-        .map_err(|why| Failure::failed(format!("cannot serve on {address}: {why}")))
+        .map_err(|why| Error::failed(format!("cannot serve on {address}: {why}")))
 }
 
 /// Serves until the process gets SIGINT or SIGTERM. No connection has a write to finish.
@@ -68,32 +65,18 @@ async fn accept(
     door: Arc<Door>,
     source: Arc<Source>,
 ) -> io::Result<()> {
-    let (socket, seats) =
-        (TcpListener::from_std(socket)?, Arc::new(Semaphore::new(MAX_CONNECTIONS)));
-    let (mut interrupt, mut terminate) =
-        (signal(SignalKind::interrupt())?, signal(SignalKind::terminate())?);
-    tracing::info!("gateway listening on postgresql://{}", socket.local_addr()?);
-    loop {
-        let accepted = tokio::select! {
-            accepted = socket.accept() => accepted,
-            _ = interrupt.recv() => return Ok(()),
-            _ = terminate.recv() => return Ok(()),
+    let (address, seats) = (socket.local_addr()?, Arc::new(Semaphore::new(MAX_CONNECTIONS)));
+    let on_ready = || tracing::info!("gateway listening on postgresql://{address}");
+    let take = |stream: tokio::net::TcpStream, _| {
+        let (stream, door, source) = (stream.into_std()?, Arc::clone(&door), Arc::clone(&source));
+        stream.set_nonblocking(false)?;
+        let Ok(seat) = Arc::clone(&seats).try_acquire_owned() else {
+            return greeting::turn_away(stream);
         };
-        let started = accepted.and_then(|(stream, _)| {
-            let (stream, door, source) =
-                (stream.into_std()?, Arc::clone(&door), Arc::clone(&source));
-            stream.set_nonblocking(false)?;
-            let Ok(seat) = Arc::clone(&seats).try_acquire_owned() else {
-                return greeting::turn_away(stream);
-            };
-            let thread = std::thread::Builder::new().stack_size(STACK_BYTES);
-            thread.spawn(move || (converse(stream, &door, &source), drop(seat))).map(drop)
-        });
-        if let Err(error) = started {
-            tracing::warn!("cannot accept a connection: {error}");
-            tokio::time::sleep(Duration::from_millis(100)).await;
-        }
-    }
+        let thread = std::thread::Builder::new().stack_size(STACK_BYTES);
+        thread.spawn(move || (converse(stream, &door, &source), drop(seat))).map(drop)
+    };
+    accept_until_stopped(socket, on_ready, take).await
 }
 
 /// A connection that fails concerns only its client, which sees the failure itself.
@@ -106,21 +89,16 @@ fn converse(stream: TcpStream, door: &Door, source: &Source) -> io::Result<()> {
 
 impl Source {
     /// The only way by which anything about a stream enters the gateway.
-    fn query(&self, sql: &str) -> Result<Answer, Failure> {
+    fn query(&self, sql: &str) -> Result<Answer, Error> {
         let outcome = self.client.query(sql);
-        let (counter, failure) = match &outcome {
-            Ok(_) => (&self.verified, None),
-            Err(failure) if failure.kind() == ErrorKind::Rejected => {
-                (&self.rejected, Some(failure))
-            }
-            Err(failure) if failure.kind() == ErrorKind::Stale => (&self.stale, Some(failure)),
+        let counter = match outcome.as_ref().map_err(Error::kind) {
+            Ok(_) => &self.verified,
+            Err(ErrorKind::Rejected) => &self.rejected,
+            Err(ErrorKind::Stale) => &self.stale,
             Err(_) => return outcome,
         };
         counter.fetch_add(1, Relaxed);
-        if let Some(failure) = failure {
-            tracing::warn!("{}", sworn_files::printable(&failure.to_string()));
-        }
-        outcome
+        outcome.inspect_err(|why| tracing::warn!("{}", sworn_files::printable(&why.to_string())))
     }
 
     fn metrics(&self) -> String {

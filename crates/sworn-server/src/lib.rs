@@ -24,8 +24,8 @@ mod witness;
 
 pub use cosigning::WitnessAddress;
 pub use error::Error;
-pub use http::{Allowance, Api, Limits, read_consents, serve, survey_options};
-pub use listen::{Listener, TlsFiles, stop_signal, tune};
+pub use http::{Allowance, Api, Limits, credential, read_consents, serve, survey_options};
+pub use listen::{Listener, TlsFiles, accept_until_stopped, stop_signal, tune};
 pub use node::Node;
 pub use reconcile::{Reference, reconcile, take_back_later_streams};
 pub use round::Selection;

@@ -97,33 +97,44 @@ impl Listener {
     }
 
     async fn accept(self, router: Router, on_stop: impl FnOnce()) -> io::Result<()> {
-        let socket = TcpListener::from_std(self.socket)?;
-        let mut stop = std::pin::pin!(stop_signal()?);
         let connections = GracefulShutdown::new();
-        loop {
-            let accepted = tokio::select! {
-                accepted = socket.accept() => accepted,
-                () = &mut stop => break,
-            };
-            match accepted {
-                Ok((stream, _)) => drop(tokio::spawn(greet(
-                    stream,
-                    self.tls.clone(),
-                    router.clone(),
-                    connections.watcher(),
-                ))),
-                Err(error) => {
-                    tracing::warn!("cannot accept a connection: {error}");
-                    tokio::time::sleep(Duration::from_millis(100)).await;
-                }
-            }
-        }
-        drop(socket);
+        let take = |stream, _| {
+            tokio::spawn(handshake(
+                stream,
+                self.tls.clone(),
+                router.clone(),
+                connections.watcher(),
+            ));
+            Ok(())
+        };
+        accept_until_stopped(self.socket, || {}, take).await?;
         on_stop();
         if timeout(GRACE, connections.shutdown()).await.is_err() {
             tracing::warn!("stopping with requests still under way");
         }
         Ok(())
+    }
+}
+
+/// Hands `take` each connection, until the process gets SIGINT or SIGTERM. It calls `on_ready` once
+/// it would hear those.
+pub async fn accept_until_stopped(
+    socket: std::net::TcpListener,
+    on_ready: impl FnOnce(),
+    mut take: impl FnMut(TcpStream, SocketAddr) -> io::Result<()>,
+) -> io::Result<()> {
+    let socket = TcpListener::from_std(socket)?;
+    let mut stop = std::pin::pin!(stop_signal()?);
+    on_ready();
+    loop {
+        let accepted = tokio::select! {
+            accepted = socket.accept() => accepted,
+            () = &mut stop => return Ok(()),
+        };
+        if let Err(error) = accepted.and_then(|(stream, address)| take(stream, address)) {
+            tracing::warn!("cannot accept a connection: {error}");
+            tokio::time::sleep(Duration::from_millis(100)).await;
+        }
     }
 }
 

@@ -7,6 +7,7 @@ use sworn_engine::{ProveError, SealError, StorageError};
 use sworn_policy::{Error as PolicyError, Policy};
 use sworn_query::{Refusal, SqlError};
 use sworn_types::codec::Malformed;
+use sworn_types::format::Later;
 use sworn_verify::InvalidWitness;
 
 /// The error of a disk that cannot read a sector.
@@ -30,6 +31,8 @@ pub enum Error {
     NotEmpty(PathBuf),
     #[error("{} is in format {version}, from a later release; upgrade Sworn", path.display())]
     Version { path: PathBuf, version: i64 },
+    #[error(transparent)]
+    Later(#[from] Later),
     #[error("an earlier release is writing to {}; stop it, so that this one can upgrade the directory", .0.display())]
     OlderWriter(PathBuf),
     #[error("{} belongs to a mirror, which only copies; write to the publisher's directory", .0.display())]
@@ -170,6 +173,7 @@ impl Error {
             Self::Io { .. }
             | Self::Catalogue(_)
             | Self::Version { .. }
+            | Self::Later(_)
             | Self::NoMasterKey(_)
             | Self::OlderWriter(_)
             | Self::Locked(_)
@@ -272,7 +276,10 @@ impl From<SealError> for Error {
 
 impl From<Malformed> for Error {
     fn from(malformed: Malformed) -> Self {
-        Self::Storage(malformed.into())
+        match malformed {
+            Malformed::Later(later) => Self::Later(later),
+            malformed => Self::Storage(malformed.into()),
+        }
     }
 }
 

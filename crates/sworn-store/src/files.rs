@@ -12,32 +12,29 @@ pub(crate) const LOCK: &str = "write.lock";
 
 /// Opens a file to read and write, and creates it if there is none.
 pub(crate) fn open_private(path: &Path) -> Result<File> {
-    OpenOptions::new()
-        .read(true)
-        .write(true)
-        .create(true)
-        .truncate(false)
-        .mode(0o600)
-        .open(path)
-        .map_err(at(path))
+    let mut options = OpenOptions::new();
+    options.read(true).write(true).create(true).mode(0o600).open(path).map_err(at(path))
 }
 
 /// Gives a file these contents, durably, and whole or not at all.
 pub(crate) fn replace(path: &Path, bytes: &[u8]) -> Result<()> {
+    replace_file(path, bytes).map(drop)
+}
+
+/// Does so, and returns the file to add more to.
+pub fn replace_file(path: &Path, bytes: &[u8]) -> Result<File> {
     let draft = path.with_added_extension("draft");
     let mut file = open_private(&draft)?;
     let written =
         file.set_len(0).and_then(|()| file.write_all(bytes)).and_then(|()| file.sync_all());
     written.and_then(|()| std::fs::rename(&draft, path)).map_err(at(path))?;
-    sync_dir(path.parent().unwrap_or(path))
+    sync_dir(path.parent().unwrap_or(path)).map(|()| file)
 }
 
 /// Whether a directory has nothing in it, but for what a new file system puts there.
 pub(crate) fn is_empty(dir: &Path) -> Result<bool> {
-    Ok(std::fs::read_dir(dir)
-        .map_err(at(dir))?
-        .flatten()
-        .all(|entry| entry.file_name() == "lost+found"))
+    let mut entries = std::fs::read_dir(dir).map_err(at(dir))?.flatten();
+    Ok(entries.all(|entry| entry.file_name() == "lost+found"))
 }
 
 /// Creates a directory and any that it needs above it.

@@ -14,7 +14,7 @@ use std::path::{Path, PathBuf};
 
 use rustix::fs::{AtFlags, CWD, StatxFlags, statx};
 use sworn_policy::{Entry, Restriction};
-use sworn_types::codec::{Reader, Writer};
+use sworn_types::codec::{Malformed, Reader, Writer};
 
 use crate::catalogue::{Catalogue, micros};
 use crate::error::{Error, Result, at};
@@ -312,6 +312,7 @@ fn read(path: &Path) -> Result<Vec<Entry>> {
     let decode = |(place, line): (usize, Vec<u8>)| match Reader::whole(&line, Entry::decode) {
         // In format 1, such a line is of an erasure that a crash kept from its commit.
         Err(_) if place < unchecked => None,
+        Err(Malformed::Later(later)) => Some(Err(later.into())),
         entry => Some(entry.map_err(|_| Error::NotAJournal(path.to_owned()))),
     };
     lines.require_whole(path)?.into_iter().enumerate().filter_map(decode).collect()

@@ -3,6 +3,8 @@
 use std::path::{Path, PathBuf};
 
 use sworn_engine::{RootKey, Signer};
+use sworn_types::codec::{Malformed, Reader};
+use sworn_types::format::Record;
 use sworn_verify::PublicKey;
 
 use crate::error::{Error, Result, at};
@@ -11,7 +13,8 @@ use crate::files;
 pub(crate) const DIRECTORY: &str = "keys";
 /// Read only to certify a signing key, so it can be kept offline.
 pub(crate) const ROOT: &str = "root.key";
-const HEADER: &str = "sworn secret key v1";
+/// The number of its format follows.
+const HEADER: &str = "sworn secret key v";
 
 pub(crate) fn random() -> Result<[u8; 32]> {
     let mut bytes = [0; 32];
@@ -22,15 +25,22 @@ pub(crate) fn random() -> Result<[u8; 32]> {
 /// Makes a new secret, in a file that is durable when this returns.
 pub(crate) fn write_secret(path: &Path) -> Result<[u8; 32]> {
     let secret = random()?;
-    files::replace(path, format!("{HEADER}\n{}\n", hex::encode(secret)).as_bytes()).map(|()| secret)
+    let text = format!("{HEADER}{}\n{}\n", Record::SECRET_KEY.version(), hex::encode(secret));
+    files::replace(path, text.as_bytes()).map(|()| secret)
 }
 
 pub(crate) fn read_secret(path: &Path) -> Result<[u8; 32]> {
     let bytes = std::fs::read(path).map_err(at(path))?;
-    let secret = String::from_utf8_lossy(&bytes)
-        .strip_prefix(HEADER)
-        .and_then(|digits| hex::decode(digits.trim()).ok()?.try_into().ok());
-    secret.ok_or_else(|| Error::NotAKey(path.to_owned()))
+    let (text, wrong) = (String::from_utf8_lossy(&bytes), || Error::NotAKey(path.to_owned()));
+    let parts = text.strip_prefix(HEADER).and_then(|rest| rest.split_once(char::is_whitespace));
+    let (format, digits) = parts.ok_or_else(wrong)?;
+    match Reader::new(&[format.parse().map_err(|_| wrong())?]).version(Record::SECRET_KEY) {
+        Err(Malformed::Later(later)) => Err(later.into()),
+        outcome => outcome
+            .ok()
+            .and_then(|_| hex::decode(digits.trim()).ok()?.try_into().ok())
+            .ok_or_else(wrong),
+    }
 }
 
 pub(crate) fn signing_path(data: &Path, serial: u64) -> PathBuf {
@@ -41,10 +51,8 @@ pub(crate) fn signing_path(data: &Path, serial: u64) -> PathBuf {
 pub(crate) fn generate(data: &Path) -> Result<(PublicKey, Vec<u8>)> {
     files::create_private_dir(&data.join(DIRECTORY))?;
     let root = RootKey::new(&write_secret(&data.join(DIRECTORY).join(ROOT))?);
-    Ok((
-        root.public(),
-        root.certify(&write_secret(&signing_path(data, 1))?, 1).certificate().to_vec(),
-    ))
+    let signer = root.certify(&write_secret(&signing_path(data, 1))?, 1);
+    Ok((root.public(), signer.certificate().to_vec()))
 }
 
 pub(crate) fn signer(data: &Path, certificate: Vec<u8>) -> Result<Signer> {

@@ -55,6 +55,7 @@ pub use catalogue::{Damage, Stream};
 pub use cluster::{Log, LogKey, Mark, Membership, Nonce};
 pub use delivery::{Bookmark, Delivery, FileNotes, IdempotencyKey, Receipt};
 pub use error::{Error, Fault};
+pub use files::replace_file;
 pub use forward::accept_writes;
 pub use frames::{read_frame, write_frame};
 pub use journal::Missed;

@@ -58,8 +58,13 @@ impl Writer {
 
     /// Makes a write of one step.
     pub fn write(&self, step: Step) -> Result<Report> {
+        self.write_all([step])
+    }
+
+    /// Makes one write of these steps.
+    pub fn write_all(&self, steps: impl IntoIterator<Item = Step>) -> Result<Report> {
         let mut write = self.begin()?;
-        write.take(step)?;
+        steps.into_iter().try_for_each(|step| write.take(step))?;
         write.commit()
     }
 

@@ -39,6 +39,8 @@ impl Record {
     pub const ERASURE: Self = Self("erasure", 2);
     pub const AUDIT_EVENT: Self = Self("audit event", 1);
     pub const COSIGNED: Self = Self("cosigned checkpoint", 1);
+    pub const APPLICATION: Self = Self("application's record", 1);
+    pub const SECRET_KEY: Self = Self("file of a secret key", 1);
 
     // What visitors and edges hold and send.
     pub const COOKIE: Self = Self("cookie", 1);

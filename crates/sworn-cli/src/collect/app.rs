@@ -9,7 +9,6 @@ use sworn_protocol::OutcomeBody;
 use sworn_store::Store;
 
 use super::reconcile::Reconcile;
-use super::wiring::Directory;
 use crate::failure::Failure;
 use crate::sql;
 use crate::target::{WriteFlags, WriteTarget};
@@ -136,7 +135,7 @@ pub(crate) fn give(order: Order, target: &WriteTarget) -> Result<OutcomeBody, Fa
         WriteTarget::Data(dir) => {
             let is_first = matches!(order, Order::Apply { .. });
             let store = if is_first { Store::publisher(dir)? } else { Store::open(dir)? };
-            Ok(Controller::new(Directory(store)).obey(order)?)
+            Ok(Controller::new(store).obey(order)?)
         }
     }
 }

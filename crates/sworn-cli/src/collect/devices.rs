@@ -10,7 +10,6 @@ use sworn_edge::{
 };
 use sworn_store::Store;
 
-use super::wiring::{Directory, Remote};
 use crate::failure::Failure;
 use crate::listen::{Tls, address};
 use crate::target::{Authorities, DeviceTarget, WriteFlags, WriteTarget, age, state_dir};
@@ -140,28 +139,22 @@ impl Front {
         if self.timeout.is_zero() {
             return Err(Failure::invalid("--timeout must be above zero"));
         }
-        let origin = Origin::new(
-            &self.origin,
-            self.controller.authorities.read()?.as_deref(),
-            self.timeout,
-        )?;
+        let authorities = self.controller.authorities.read()?;
+        let origin = Origin::new(&self.origin, authorities.as_deref(), self.timeout)?;
         let listener = self.tls.bind(address)?;
-        let (url, (socket, tls)) = (listener.url(), listener.into_parts());
-        Ok((Proxy { socket, tls, origin }, move || {
-            tracing::info!("{role} listening on {url} in front of {}", self.origin)
-        }))
+        let news = format!("{role} listening on {} in front of {}", listener.url(), self.origin);
+        Ok((Proxy { listener, origin }, move || tracing::info!("{news}")))
     }
 
-    /// The device's link, and the directory if that is where its controller is.
-    fn link(&self, role: Role) -> Result<(Link, Option<(Controller, Directory)>), Failure> {
+    /// The device's link, and its controller if that is in this process.
+    fn link(&self, role: Role) -> Result<(Link, Option<Controller>), Failure> {
         Ok(match self.controller.for_device()? {
             DeviceTarget::Server(server, token) => {
                 (Link::remote(server, &self.device.app, &token)?, None)
             }
             DeviceTarget::Data(dir) => {
-                let directory = Directory(Store::open(&dir)?);
-                let controller = Controller::new(directory.clone());
-                (Link::here(&controller, &self.device.app, role)?, Some((controller, directory)))
+                let controller = Controller::new(Store::open(&dir)?);
+                (Link::here(&controller, &self.device.app, role)?, Some(controller))
             }
         })
     }
@@ -169,34 +162,25 @@ impl Front {
 
 impl Edge {
     pub(crate) fn run(self) -> Result<(), Failure> {
-        let Self {
-            listen,
-            front,
-            mut aggregator,
-            forward_address,
-            trusted_proxies,
-            other_cookies,
-            kept_cookies,
-        } = self;
-        let ((link, here), state, app) =
-            (front.link(Role::Edge)?, front.device.state()?, front.device.app.clone());
-        let (proxy, on_ready) = front.bind(Role::Edge, listen)?;
-        let edge = sworn_edge::Edge::new(
-            link,
-            &state,
-            EdgeOptions {
-                forwards_address: forward_address,
-                trusted_proxies,
-                other_cookies,
-                kept_cookies,
-            },
-        )?;
-        if let Some((controller, directory)) = here {
+        let (link, here) = self.front.link(Role::Edge)?;
+        let (state, app) = (self.front.device.state()?, self.front.device.app.clone());
+        let (proxy, on_ready) = self.front.bind(Role::Edge, self.listen)?;
+        let options = EdgeOptions {
+            forwards_address: self.forward_address,
+            trusted_proxies: self.trusted_proxies,
+            other_cookies: self.other_cookies,
+            kept_cookies: self.kept_cookies,
+        };
+        let (edge, mut aggregator) =
+            (sworn_edge::Edge::new(link, &state, options)?, self.aggregator);
+        if let Some(controller) = here {
             controller.keep_up();
             if controller.aggregated_here()?.iter().any(|(name, _)| name.eq_ignore_ascii_case(&app))
             {
-                let own =
-                    sworn_edge::Aggregator::start((Ipv4Addr::LOCALHOST, 0).into(), directory)?;
+                let own = sworn_edge::Aggregator::start(
+                    (Ipv4Addr::LOCALHOST, 0).into(),
+                    controller.store().clone(),
+                )?;
                 own.adopt(Link::here(&controller, &app, Role::Aggregator)?, &edge.dir())?;
                 aggregator = Some(own.address()?.to_string());
             }
@@ -208,7 +192,7 @@ impl Edge {
 impl Sidecar {
     pub(crate) fn run(self) -> Result<(), Failure> {
         let ((link, here), state) = (self.front.link(Role::Sidecar)?, self.front.device.state()?);
-        here.iter().for_each(|(controller, _)| controller.keep_up());
+        here.iter().for_each(Controller::keep_up);
         let (proxy, on_ready) = self.front.bind(Role::Sidecar, self.listen)?;
         Ok(sworn_edge::Sidecar::serve(link, &state, proxy, on_ready)?)
     }
@@ -237,22 +221,18 @@ impl Switch {
 
 impl Aggregator {
     pub(crate) fn run(self) -> Result<(), Failure> {
-        let link = Link::remote(
-            self.publisher.authorities.server(&self.controller)?,
-            &self.device.app,
-            &self.device_token,
-        )?;
+        let controller = self.publisher.authorities.server(&self.controller)?;
+        let link = Link::remote(controller, &self.device.app, &self.device_token)?;
         let (publisher, listener) = (self.publisher.resolve()?, Tls::default().bind(self.listen)?);
+        let address = listener.address();
         let aggregator = match publisher {
-            WriteTarget::Data(dir) => sworn_edge::Aggregator::start(
-                listener.address(),
-                Directory(Store::publisher(&dir)?),
-            ),
+            WriteTarget::Data(dir) => {
+                sworn_edge::Aggregator::start(address, Store::publisher(&dir)?)
+            }
             // It keeps the rows and tries again by itself.
-            WriteTarget::Server(producer) => sworn_edge::Aggregator::start(
-                listener.address(),
-                Remote(producer.patience(Duration::ZERO)),
-            ),
+            WriteTarget::Server(producer) => {
+                sworn_edge::Aggregator::start(address, producer.patience(Duration::ZERO))
+            }
         }?;
         aggregator.adopt(link, &self.device.state()?)?;
         tracing::info!("aggregator listening on {} and on that port for UDP", listener.url());

@@ -4,6 +4,7 @@ use std::time::{Duration, Instant};
 
 use async_nats::jetstream::consumer::DeliverPolicy;
 use sworn_store::{Membership, Replica};
+use sworn_types::codec::Malformed;
 
 use super::log::{End, Fate, MAX_STRAYS, SharedLog, entry_at};
 use super::progress::Progress;
@@ -177,8 +178,10 @@ impl<'a> Following<'a> {
         if entry == HALT {
             return Err(Error::Halted(number));
         }
-        let Ok(mut record) = Record::open(entry, &self.end.membership.key) else {
-            return self.pass_stray(number);
+        let mut record = match Record::open(entry, &self.end.membership.key) {
+            Ok(record) => record,
+            Err(later @ Malformed::Later(_)) => return Err(Error::Store(later.into())),
+            Err(_) => return self.pass_stray(number),
         };
         (self.strays, self.dead_ends) = (0, 0);
         let continues = self.heard.1.as_ref() == Some(&record.leader);

@@ -12,9 +12,10 @@ use sworn_types::codec::{Reader, Writer};
 use sworn_types::{Batch, Field, Timestamp, Value};
 
 use super::ledger::{Ledger, MEMORY};
+use super::pairing::Pairing;
 use super::shipping::{Parcel, Shipping};
 use super::{Aggregator, Verdict};
-use crate::config::{AggregatorKeys, Config, report_key};
+use crate::config::{AggregatorKeys, Config, Reporter, report_key};
 use crate::error::{Error, Trouble};
 use crate::keep::{Journal, Keep};
 
@@ -93,11 +94,9 @@ impl Desk {
                     }
                     Event::Briefed(rules) => {
                         self.pack();
-                        rules.iter().for_each(|rules| {
-                            self.ledger
-                                .pairings
-                                .retain(|(version, ..), _| rules.version(*version).is_ok())
-                        });
+                        if let Some(rules) = &rules {
+                            self.ledger.pairings.retain(|key, _| rules.version(key.0).is_ok());
+                        }
                         self.rules = rules;
                     }
                 }
@@ -133,29 +132,20 @@ impl Desk {
                 match entry {
                     Entry::Group(group) => groups.merge(group),
                     Entry::Visits(key, visits) => {
-                        let has_switch = rules
-                            .reporters
-                            .iter()
-                            .any(|other| other.is_switch && other.region == device.region);
+                        let is_switch = |it: &Reporter| it.is_switch && it.region == device.region;
                         let patience = PAIRING_PATIENCE + own.app.forward.unwrap_or_default();
                         let deadline = Timestamp::from(SystemTime::now() + patience);
-                        let news = if has_switch {
-                            self.ledger.pair(
-                                (version, device.region.clone(), key),
-                                device.is_switch,
-                                &visits,
-                                deadline,
-                            )
-                        } else {
-                            Some(visits)
+                        let group = (version, device.region.clone(), key);
+                        let news = match rules.reporters.iter().any(is_switch) {
+                            true => self.ledger.pair(group, device.is_switch, &visits, deadline),
+                            false => Some(visits),
                         };
                         news.iter().for_each(|news| own.app.count_visits(key, news, groups));
                     }
                     Entry::Blind(row, sum) => {
-                        let source = rules
-                            .version(sum.version)
-                            .ok()
-                            .and_then(|source| Some((&source.app, source.keys.private.as_ref()?)));
+                        let source = rules.version(sum.version).ok();
+                        let source =
+                            source.and_then(|it| Some((&it.app, it.keys.private.as_ref()?)));
                         let source = source.filter(|_| sum.cookies() >= own.app.min_batch);
                         if !sum.count(&row, &own.app, source, groups) {
                             counters[Counter::Withheld] =
@@ -179,20 +169,12 @@ impl Desk {
         let mut tables = BTreeMap::<(u64, String), (Vec<Field>, Vec<Vec<Value>>)>::new();
         for ((version, time), groups) in std::mem::take(&mut self.round.groups) {
             for group in groups.finish() {
-                let Some(named) =
-                    rules.version(version).ok().and_then(|own| own.app.tasks.get(group.task))
-                else {
-                    continue;
-                };
-                let row = named
-                    .task
-                    .finish(&group.key, &group.partials)
-                    .map(|values| [vec![Value::Timestamp(time)], values].concat());
-                tables
-                    .entry((version, named.stream.clone()))
-                    .or_insert_with(|| (named.fields.clone(), Vec::new()))
-                    .1
-                    .extend(row);
+                let Ok(own) = rules.version(version) else { continue };
+                let Some(named) = own.app.tasks.get(group.task) else { continue };
+                let values = named.task.finish(&group.key, &group.partials);
+                let table = tables.entry((version, named.stream.clone()));
+                let (_, rows) = table.or_insert_with(|| (named.fields.clone(), Vec::new()));
+                rows.extend(values.map(|values| [vec![Value::Timestamp(time)], values].concat()));
             }
         }
         let (stream, fields) = rules.live.app.health();
@@ -200,52 +182,38 @@ impl Desk {
             let counts = counts.map(|count| Value::Integer(count.try_into().unwrap_or(i64::MAX)));
             Vec::from_iter([Value::Timestamp(time), Value::Text(device)].into_iter().chain(counts))
         };
-        tables.insert(
-            (0, stream),
-            (fields, std::mem::take(&mut self.round.health).into_iter().map(row).collect()),
-        );
+        let rows = std::mem::take(&mut self.round.health).into_iter().map(row).collect();
+        tables.insert((0, stream), (fields, rows));
 
         let micros = (Timestamp::from(SystemTime::now()).nanos() / 1000) as u64;
         for ((_, stream), (fields, mut rows)) in tables {
             // Only an edge that breaks the protocol sends a value that does not fit.
-            rows.retain(|row| {
-                row.iter()
-                    .zip(&fields)
-                    .all(|(value, field)| value.with_cell(field.ty, |_| ()).is_some())
-            });
+            let fits =
+                |(value, field): (&Value, &Field)| value.with_cell(field.ty, |_| ()).is_some();
+            rows.retain(|row| row.iter().zip(&fields).all(fits));
             let types = Vec::from_iter(fields.iter().map(|field| field.ty));
             let Some(rows) = Batch::from_rows(&types, &rows).filter(|rows| rows.rows() > 0) else {
                 continue;
             };
             self.ledger.last_parcel = micros.max(self.ledger.last_parcel + 1);
-            self.ledger.parcels.entry(stream).or_default().push(Parcel {
-                number: self.ledger.last_parcel,
-                fields,
-                rows,
-            });
+            let parcel = Parcel { number: self.ledger.last_parcel, fields, rows };
+            self.ledger.parcels.entry(stream).or_default().push(parcel);
         }
     }
 
     /// Counts the visits that have waited long enough for another side's reports.
     fn end_waits(&mut self) {
         let now = Timestamp::from(SystemTime::now());
-        let overdue = self
-            .ledger
-            .pairings
-            .iter_mut()
-            .filter(|(_, pairing)| pairing.deadline.is_some_and(|deadline| deadline <= now));
-        for (&(version, _, key), pairing) in overdue {
-            let Some(own) = self.rules.as_ref().and_then(|rules| rules.version(version).ok())
-            else {
-                continue;
-            };
-            pairing.give_up().iter().for_each(|news| {
-                own.app.count_visits(
-                    key,
-                    news,
-                    self.round.groups.entry((version, now)).or_default(),
-                )
-            });
+        let Some(rules) = &self.rules else { return };
+        let is_overdue = |it: &Pairing| it.deadline.is_some_and(|deadline| deadline <= now);
+        for (&(version, _, key), pairing) in
+            self.ledger.pairings.iter_mut().filter(|it| is_overdue(it.1))
+        {
+            let Ok(own) = rules.version(version) else { continue };
+            if let Some(news) = pairing.give_up() {
+                let groups = self.round.groups.entry((version, now)).or_default();
+                own.app.count_visits(key, &news, groups);
+            }
             self.is_unsaved = true;
         }
     }
@@ -258,10 +226,8 @@ impl Desk {
         if self.is_unsaved {
             self.ledger.forget_runs(SystemTime::now().into());
             let frame = Writer::collect(|w| self.ledger.encode(w));
-            let appended = self
-                .file
-                .take()
-                .and_then(|file| file.append(&self.keep, &frame, true, MAX_FILE_BYTES));
+            let append = |file: Journal| file.append(&self.keep, &frame, true, MAX_FILE_BYTES);
+            let appended = self.file.take().and_then(append);
             let saved = appended.map_or_else(|| self.keep.replace(FILE, &frame), Ok);
             // Nothing may be shipped or acknowledged that a restart would not know of.
             let Some(file) = self.troubles[0].note("keep the ledger", saved) else { return };
@@ -273,11 +239,8 @@ impl Desk {
         for ((to, address, run), (key, numbers)) in replies {
             let next = self.ledger.runs.get(&(address.device, run)).map_or(0, |run| run.next);
             for later in numbers.chunks(NUMBERS_IN_AN_ACK) {
-                let ack = Ack {
-                    run,
-                    next,
-                    later: later.iter().copied().filter(|&number| number >= next).collect(),
-                };
+                let later = later.iter().copied().filter(|&number| number >= next).collect();
+                let ack = Ack { run, next, later };
                 // One that is lost only makes the edge ask again.
                 let _ = self.aggregator.socket.send_to(&ack.seal(address, &key), to);
             }
@@ -293,13 +256,9 @@ impl Desk {
         };
         let newest = rules.versions().max_by_key(|version| version.number).unwrap_or(&rules.live);
         if newest.number != self.ledger.prepared {
-            let script = newest
-                .app
-                .script(rules.version(self.ledger.prepared).ok().map(|before| &before.app));
-            if self.troubles[1]
-                .note("make the streams", self.aggregator.sink.execute(&script))
-                .is_some()
-            {
+            let before = rules.version(self.ledger.prepared).ok().map(|before| &before.app);
+            let made = self.aggregator.sink.execute(&newest.app.script(before));
+            if self.troubles[1].note("make the streams", made).is_some() {
                 (self.ledger.prepared, self.is_unsaved) = (newest.number, true);
             }
         }

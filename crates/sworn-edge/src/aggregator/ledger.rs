@@ -51,11 +51,8 @@ impl Ledger {
         floor: u64,
         time: Timestamp,
     ) -> bool {
-        let run = self.runs.entry(run).or_insert(Run {
-            next: floor,
-            later: BTreeSet::new(),
-            newest: time,
-        });
+        let new = Run { next: floor, later: BTreeSet::new(), newest: time };
+        let run = self.runs.entry(run).or_insert(new);
         (run.next, run.newest) = (run.next.max(floor), run.newest.max(time));
         let is_new = number >= run.next && run.later.insert(number);
         run.later = run.later.split_off(&run.next);

@@ -7,11 +7,13 @@ mod desk;
 mod ledger;
 mod pairing;
 mod shipping;
+mod sinks;
 
 use std::collections::{HashMap, HashSet};
 use std::net::{SocketAddr, UdpSocket};
 use std::path::{Path, PathBuf};
-use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::atomic::AtomicU64;
+use std::sync::atomic::Ordering::Relaxed;
 use std::sync::mpsc::{self, SyncSender};
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
@@ -20,6 +22,7 @@ use axum::Router;
 use axum::routing::get;
 use sworn_cookie::Address;
 use sworn_protocol::{metric, route};
+use sworn_store::Store;
 use sworn_types::sync::hold;
 
 use self::desk::{Desk, Event};
@@ -33,6 +36,9 @@ use crate::link::Link;
 const QUEUE: usize = 4096;
 const RECEIVE_BUFFER_BYTES: usize = 4 << 20;
 const DISCOVERY_PERIOD: Duration = Duration::from_millis(500);
+
+/// Where, in a data directory, the aggregator inside `serve` keeps its ledgers.
+const LEDGERS: &str = "aggregator";
 
 /// Takes the reports of any number of applications on one socket.
 pub struct Aggregator {
@@ -93,7 +99,7 @@ impl Aggregator {
     }
 
     /// Takes on each application of `controller` that names no other aggregator, as they come.
-    pub fn adopt_all(self: &Arc<Self>, controller: Controller, state: PathBuf) {
+    fn adopt_all(self: &Arc<Self>, controller: Controller, state: PathBuf) {
         let (this, mut adopted, mut trouble) =
             (Arc::clone(self), HashSet::new(), Trouble::default());
         std::thread::spawn(move || {
@@ -124,12 +130,7 @@ impl Aggregator {
                 ("ignored", "Datagrams that were not taken."),
             ];
             let line = |((name, help), count): ((&str, &str), &AtomicU64)| {
-                metric(
-                    &format!("aggregator_{name}_total"),
-                    "counter",
-                    help,
-                    count.load(Ordering::Relaxed),
-                )
+                metric(&format!("aggregator_{name}_total"), "counter", help, count.load(Relaxed))
             };
             std::future::ready(String::from_iter(kinds.into_iter().zip(&this.datagrams).map(line)))
         };
@@ -141,10 +142,8 @@ impl Aggregator {
         loop {
             let Ok((length, from)) = self.socket.recv_from(&mut buffer) else { continue };
             let pass_on = |address: Address| {
-                hold(&self.desks)
-                    .get(&address.app)?
-                    .try_send(Event::Datagram(buffer[..length].to_vec(), from))
-                    .ok()
+                let datagram = Event::Datagram(buffer[..length].to_vec(), from);
+                hold(&self.desks).get(&address.app)?.try_send(datagram).ok()
             };
             if Address::of(&buffer[..length]).and_then(pass_on).is_none() {
                 self.count(Verdict::Ignored);
@@ -153,6 +152,19 @@ impl Aggregator {
     }
 
     fn count(&self, verdict: Verdict) {
-        self.datagrams[verdict as usize].fetch_add(1, Ordering::Relaxed);
+        self.datagrams[verdict as usize].fetch_add(1, Relaxed);
     }
+}
+
+/// Starts the controller of a publisher that listens at `address`, and any aggregator.
+pub fn start_within_publisher(store: &Arc<Store>, address: SocketAddr) -> Controller {
+    let controller = Controller::new(Arc::clone(store));
+    controller.keep_up();
+    if controller.takes_reports().is_ok_and(|takes| takes) {
+        match Aggregator::start(address, Arc::clone(store)) {
+            Ok(aggregator) => aggregator.adopt_all(controller.clone(), store.dir().join(LEDGERS)),
+            Err(error) => tracing::warn!("edges cannot report here: {error}"),
+        }
+    }
+    controller
 }

@@ -68,13 +68,8 @@ impl Pairing {
             );
             let within = |bounds: Option<(i64, i64)>| {
                 let (least, most) = bounds.unwrap_or_default();
-                Partial {
-                    count: valued,
-                    sum: sum
-                        .max(i128::from(least) * i128::from(valued))
-                        .min(i128::from(most) * i128::from(valued)),
-                    bounds,
-                }
+                let [least, most] = [least, most].map(|it| i128::from(it) * i128::from(valued));
+                Partial { count: valued, sum: sum.max(least).min(most), bounds }
             };
             let news = Some(within(recent.measures[place].bounds))
                 .filter(|news| news.sum == sum)

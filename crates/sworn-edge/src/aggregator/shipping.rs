@@ -75,10 +75,8 @@ impl Shipping {
             // One at a time, so that a stream which refuses its rows holds up no other.
             false => {
                 script().iter().for_each(|script| drop(sink.execute(script)));
-                streams
-                    .chunks(1)
-                    .map(|stream| self.deliver(sink, ledger, stream))
-                    .fold(Ok(()), Result::and)
+                let each = streams.chunks(1).map(|stream| self.deliver(sink, ledger, stream));
+                each.fold(Ok(()), Result::and)
             }
         };
         self.retry = outcome.is_err().then(|| Instant::now() + PAUSE);
@@ -105,18 +103,13 @@ impl Shipping {
                 .iter()
                 .scan(0, |rows, parcel| Some(std::mem::replace(rows, *rows + parcel.rows.rows())));
             let parcels = &parcels[..rows_before.take_while(|&rows| rows < MAX_ROWS).count()];
-            Some(Shipment {
-                stream,
-                parcels,
-                from: from.clone(),
-                to: parcels.last()?.number.to_string(),
-            })
+            let to = parcels.last()?.number.to_string();
+            Some(Shipment { stream, parcels, from: from.clone(), to })
         };
         let shipments = Vec::from_iter(marks.iter().filter_map(shipment));
         sink.deliver(&name, &shipments)?;
-        for (stream, mark) in Vec::from_iter(
-            shipments.into_iter().map(|shipment| (shipment.stream.to_owned(), shipment.to)),
-        ) {
+        let moved = Vec::from_iter(shipments.into_iter().map(|it| (it.stream.to_owned(), it.to)));
+        for (stream, mark) in moved {
             arrive(ledger, &stream, &mark);
             self.marks.insert(stream, mark);
         }
@@ -127,10 +120,8 @@ impl Shipping {
 /// Lets go of the parcels that a stream's bookmark shows it to have.
 fn arrive(ledger: &mut Ledger, stream: &str, mark: &str) {
     let last = mark.parse().unwrap_or(0);
-    ledger
-        .parcels
-        .get_mut(stream)
-        .into_iter()
-        .for_each(|parcels| parcels.retain(|parcel| parcel.number > last));
+    if let Some(parcels) = ledger.parcels.get_mut(stream) {
+        parcels.retain(|parcel| parcel.number > last);
+    }
     ledger.parcels.retain(|_, parcels| !parcels.is_empty());
 }

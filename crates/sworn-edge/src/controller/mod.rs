@@ -1,4 +1,4 @@
-//! The controller: it takes orders for applications, and briefs their devices.
+//! The controller: it runs the owner's commands on applications, and configures their devices.
 
 mod orders;
 mod record;
@@ -9,7 +9,7 @@ use std::time::{Duration, SystemTime};
 
 use sworn_cookie::Secret;
 use sworn_query::Refusal;
-use sworn_types::Field;
+use sworn_store::{Step, Store, Swap, Writer};
 
 pub use self::orders::Order;
 use self::record::{Device, Record};
@@ -20,43 +20,27 @@ const UPKEEP_PERIOD: Duration = Duration::from_millis(500);
 /// The region of a device that was given none.
 const DEFAULT_REGION: &str = "default";
 
-/// Where the controller keeps a record for each application, durably and in secret. It is a data
-/// directory, which this crate knows nothing of.
-pub trait Vault: Send + Sync {
-    /// The names of the applications.
-    fn names(&self) -> Result<Vec<String>, Error>;
-
-    /// One's record.
-    fn get(&self, name: &str) -> Result<Option<Vec<u8>>, Error>;
-
-    /// Replaces or removes a record, unless it is no longer `old`, and returns whether it did. In
-    /// the same write it runs `script`, and checks that each of `streams` then takes its columns.
-    fn swap(
-        &self,
-        name: &str,
-        old: Option<&[u8]>,
-        new: Option<&[u8]>,
-        script: Option<&str>,
-        streams: &[(String, Vec<Field>)],
-    ) -> Result<bool, Error>;
-
-    /// Whether the holder of a user's token may give orders.
-    fn is_superuser(&self, token: &str) -> Result<bool, Error>;
-
-    /// Whether its server has an aggregator, for the applications that name no other.
-    fn takes_reports(&self) -> Result<bool, Error>;
-}
-
-/// It holds nothing but its vault, so any number of processes can be the controller of one.
+/// It holds nothing but a data directory, so any number of processes can be the controller of one.
 #[derive(Clone)]
 pub struct Controller {
-    vault: Arc<dyn Vault>,
+    store: Arc<Store>,
 }
 
 impl Controller {
-    /// The controller of the applications in `vault`.
-    pub fn new(vault: impl Vault + 'static) -> Self {
-        Self { vault: Arc::new(vault) }
+    /// The controller of the applications in `store`.
+    pub fn new(store: Arc<Store>) -> Self {
+        Self { store }
+    }
+
+    /// Its directory.
+    pub fn store(&self) -> &Arc<Store> {
+        &self.store
+    }
+
+    /// Whether its server has an aggregator, for the applications that name no other. Each of a
+    /// cluster's nodes would keep a ledger of its own, and a report could be in two.
+    pub(crate) fn takes_reports(&self) -> Result<bool, Error> {
+        Ok(self.store.membership()?.is_none())
     }
 
     /// Rotates keys, retires versions and passes over silent devices, for as long as the process lives.
@@ -71,10 +55,8 @@ impl Controller {
                     Some(_) => this.change(name, |_| Ok(())),
                     None => Ok(()),
                 };
-                let outcome = this
-                    .vault
-                    .names()
-                    .and_then(|names| names.iter().map(tend).fold(Ok(()), Result::and));
+                let outcome =
+                    this.names().and_then(|all| all.iter().map(tend).fold(Ok(()), Result::and));
                 trouble.note("look after the applications", outcome);
                 std::thread::sleep(UPKEEP_PERIOD);
             }
@@ -98,61 +80,67 @@ impl Controller {
 
     /// The name and the ID of each application that names no aggregator of its own.
     pub fn aggregated_here(&self) -> Result<Vec<(String, u64)>, Error> {
-        let own = |name: String| {
-            let record = self
-                .find(&name)
-                .map(|found| found.filter(|(_, record)| record.live.aggregator.is_none()));
-            record.map(|found| found.map(|(_, record)| (name, record.secret.id()))).transpose()
-        };
-        self.vault.names()?.into_iter().filter_map(own).collect()
+        let mut own = Vec::new();
+        for name in self.names()? {
+            let found = self.find(&name)?.filter(|(_, record)| record.live.aggregator.is_none());
+            own.extend(found.map(|(_, record)| (name, record.secret.id())));
+        }
+        Ok(own)
     }
 
     /// The sealed reply to a device's sealed hello.
     pub(crate) fn answer(&self, name: &str, id: u64, request: &[u8]) -> Result<Vec<u8>, Error> {
         // One answer for every case, so that an application's name stays private.
-        let unknown = || {
-            Refusal::new(
-                "token",
-                format!(
-                    "no device of an application named {name:?} has this token; see `sworn app enrol`"
-                ),
-            )
-        };
+        let why = format!("no device of an application named {name:?} has this token");
+        let unknown = || Refusal::new("token", format!("{why}; see `sworn app enrol`"));
         self.find(name)?.ok_or_else(unknown)?;
         self.change(name, |record| {
-            let place = record
-                .devices
-                .iter()
-                .position(|device| device.key.id() == id)
-                .ok_or_else(unknown)?;
+            let place = record.devices.iter().position(|device| device.key.id() == id);
+            let place = place.ok_or_else(unknown)?;
             let device = record.devices[place].clone();
             let hello: Hello =
                 serde_json::from_slice(&device.key.open(HELLO, request).ok_or_else(unknown)?)?;
             if hello.role != device.role {
-                return Err(Refusal::new(
-                    "token",
-                    format!(
-                        "this token was enrolled with --role {}, and not {}",
-                        device.role, hello.role
-                    ),
-                )
-                .into());
+                let why = format!(
+                    "this token was enrolled with --role {}, and not {}",
+                    device.role, hello.role
+                );
+                return Err(Refusal::new("token", why).into());
             }
             record.confirm(place, hello.edition);
             record.advance(SystemTime::now());
             let reply = Reply {
-                is_rolling: record.rollout.is_some(),
+                ask_soon: record.rollout.is_some(),
                 config: record.config_for(&device, hello.edition)?,
             };
             Ok(device.key.seal(request, &serde_json::to_vec(&reply)?))
         })
     }
 
+    fn names(&self) -> Result<Vec<String>, Error> {
+        Ok(self.store.snapshot()?.applications()?)
+    }
+
     fn find(&self, name: &str) -> Result<Option<(Vec<u8>, Record)>, Error> {
-        self.vault
-            .get(name)?
-            .map(|bytes| Record::parse(&bytes).map(|record| (bytes, record)))
-            .transpose()
+        let bytes = self.store.snapshot()?.application(name)?;
+        bytes.map(|bytes| Record::parse(&bytes).map(|record| (bytes, record))).transpose()
+    }
+
+    /// Replaces or removes a record, and takes `more` steps in the same write, unless the record is
+    /// no longer `old`. Returns whether it did.
+    fn swap(
+        &self,
+        name: &str,
+        [old, new]: [Option<Vec<u8>>; 2],
+        more: Vec<Step>,
+    ) -> Result<bool, Error> {
+        let swap = Step::Application(Swap { name: name.to_owned(), old, new });
+        // The server that makes the write passes on only an error's words.
+        let changed = sworn_store::Error::ApplicationChanged.to_string();
+        match Writer::open(&self.store, || {})?.write_all([swap].into_iter().chain(more)) {
+            Err(error) if error.to_string() == changed => Ok(false),
+            outcome => Ok(outcome.map(|_| true)?),
+        }
     }
 
     fn require(&self, name: &str) -> Result<(Vec<u8>, Record), Error> {
@@ -170,7 +158,7 @@ impl Controller {
             let outcome = edit(&mut record)?;
             record.advance(SystemTime::now());
             let new = serde_json::to_vec(&record)?;
-            if new == old || self.vault.swap(name, Some(&old), Some(&new), None, &[])? {
+            if new == old || self.swap(name, [Some(old), Some(new)], Vec::new())? {
                 return Ok(outcome);
             }
         }

@@ -7,6 +7,8 @@ use serde::{Deserialize, Serialize};
 use sworn_cookie::blind::PrivateKey;
 use sworn_cookie::{App, Budget, Mode, Secret};
 use sworn_protocol::OutcomeBody;
+use sworn_store::Step;
+use sworn_types::{Batch, Field};
 
 use super::record::{Device, Record, Version};
 use super::{Controller, DEFAULT_REGION};
@@ -40,13 +42,10 @@ impl Controller {
         let name = |app: String| app.to_ascii_lowercase();
         match order {
             Order::Apply { file } => self.apply(&file).map(notice),
-            Order::List => self
-                .vault
-                .names()?
-                .iter()
-                .map(|name| describe(&self.require(name)?.1))
-                .collect::<Result<_, _>>()
-                .map(shown),
+            Order::List => {
+                let describe = |name: &String| describe(&self.require(name)?.1);
+                self.names()?.iter().map(describe).collect::<Result<_, _>>().map(shown)
+            }
             Order::Show { app } => {
                 Ok(shown(vec![self.require(&name(app))?.1.newest().text.clone()]))
             }
@@ -63,7 +62,7 @@ impl Controller {
         let app = App::parse(file)?;
         let (name, budget) = (&app.name, Budget::of(&app));
         budget.check()?;
-        if app.aggregator.is_none() && !self.vault.takes_reports()? {
+        if app.aggregator.is_none() && !self.takes_reports()? {
             return Err(Error::Invalid(
                 "a cluster's nodes take no reports; give the file a line aggregator = \"HOST:PORT\", and run `sworn aggregator` there".into(),
             ));
@@ -77,41 +76,31 @@ impl Controller {
             let (old, record) = match old {
                 None => (None, Record::new(Secret::random(&mut OsRng), version.clone(), now)),
                 Some((_, record)) if record.newest().text == file => {
-                    return Ok(format!(
-                        "{name}: version {} has this file already",
-                        record.newest().number
-                    ));
+                    let number = record.newest().number;
+                    return Ok(format!("{name}: version {number} has this file already"));
                 }
                 Some((old, mut record)) => {
                     (Some(old), propose(&mut record, version.clone(), false).map(|()| record)?)
                 }
             };
             // An aggregator that is elsewhere makes the streams at its own publisher.
-            let (script, streams) = if app.aggregator.is_none() {
-                (Some(app.script(before.as_ref())), app.streams())
+            let steps = if app.aggregator.is_none() {
+                make_streams(&app, before.as_ref())
             } else {
-                (None, Vec::new())
+                Vec::new()
             };
-            if self.vault.swap(
-                name,
-                old.as_deref(),
-                Some(&serde_json::to_vec(&record)?),
-                script.as_deref(),
-                &streams,
-            )? {
-                let streams =
-                    Vec::from_iter(app.streams().into_iter().map(|(stream, _)| stream)).join(", ");
+            if self.swap(name, [old, Some(serde_json::to_vec(&record)?)], steps)? {
+                let streams = Vec::from_iter(app.streams().into_iter().map(|it| it.0)).join(", ");
+                let (progress, tokens) = (progress(&record), tokens(&app));
                 return Ok(format!(
-                    "{name}: {}; {budget}\nits streams are {streams}{}",
-                    progress(&record),
-                    tokens(&app)
+                    "{name}: {progress}; {budget}\nits streams are {streams}{tokens}"
                 ));
             }
         }
     }
 
     fn remove(&self, name: &str) -> Result<String, Error> {
-        while !self.vault.swap(name, Some(&self.require(name)?.0), None, None, &[])? {}
+        while !self.swap(name, [Some(self.require(name)?.0), None], Vec::new())? {}
         Ok(format!(
             "{name}: removed with its keys and its devices' tokens; its streams stay until DROP STREAM"
         ))
@@ -191,6 +180,18 @@ impl Controller {
     }
 }
 
+/// Makes or alters an application's streams, and checks that each then takes its columns.
+fn make_streams(app: &App, before: Option<&App>) -> Vec<Step> {
+    let probe = |(stream, fields): (String, Vec<Field>)| {
+        let types = Vec::from_iter(fields.iter().map(|field| field.ty));
+        Step::Counted(stream, fields, Batch::concat(&types, &[]))
+    };
+    [Step::Script(app.script(before))]
+        .into_iter()
+        .chain(app.streams().into_iter().map(probe))
+        .collect()
+}
+
 /// A first version, with keys of its own.
 fn fresh(app: &App, text: &str) -> Version {
     Version {
@@ -205,9 +206,7 @@ fn fresh(app: &App, text: &str) -> Version {
 }
 
 fn propose(record: &mut Record, version: Version, retires_older: bool) -> Result<(), Error> {
-    if !retires_older
-        && record.older.iter().filter(|older| !older.is_retired).count() >= MAX_VERSIONS
-    {
+    if !retires_older && record.older_versions(false).count() >= MAX_VERSIONS {
         return Err(Error::Invalid(format!(
             "the cookies of {MAX_VERSIONS} versions still count; end them with `sworn app rotate --retire`"
         )));
@@ -224,16 +223,12 @@ fn check_successor(before: &App, app: &App) -> Result<(), Error> {
             app.name
         )));
     }
-    for (old, new) in before
-        .tasks
-        .iter()
-        .flat_map(|old| app.tasks.iter().map(move |new| (old, new)))
-        .filter(|(old, new)| old.stream == new.stream)
-    {
-        let clashes = |field: &&sworn_types::Field| {
+    let pairs = before.tasks.iter().flat_map(|old| app.tasks.iter().map(move |new| (old, new)));
+    for (old, new) in pairs.filter(|(old, new)| old.stream == new.stream) {
+        let clashes = |new: &&Field| {
             old.fields
                 .iter()
-                .any(|old| old.name.eq_ignore_ascii_case(&field.name) && old.ty != field.ty)
+                .any(|old| old.name.eq_ignore_ascii_case(&new.name) && old.ty != new.ty)
         };
         if let Some(field) = new.fields.iter().find(clashes) {
             return Err(Error::Invalid(format!(
@@ -247,13 +242,9 @@ fn check_successor(before: &App, app: &App) -> Result<(), Error> {
 
 /// Says what a switch can count, if anything.
 fn tokens(app: &App) -> String {
-    let streams =
-        Vec::from_iter(app.packing.tasks.iter().map(|&place| app.tasks[place].stream.as_str()))
-            .join(", ");
-    let features = Vec::from_iter(
-        app.packing.features().into_iter().map(|place| app.features[place].name.as_str()),
-    )
-    .join(", ");
+    let streams = app.packing.tasks.iter().map(|&place| app.tasks[place].stream.as_str());
+    let features = app.packing.features().into_iter().map(|it| app.features[it].name.as_str());
+    let [streams, features] = [Vec::from_iter(streams), features.collect()].map(|it| it.join(", "));
     match (streams.is_empty(), features.is_empty()) {
         (true, _) => String::new(),
         (false, true) => format!("\na switch can count {streams} from tokens"),
@@ -275,20 +266,15 @@ fn progress(record: &Record) -> String {
 
 fn describe(record: &Record) -> Result<String, Error> {
     let app = App::parse(&record.newest().text)?;
-    let counting = record
-        .older
-        .iter()
-        .filter(|older| !older.is_retired)
-        .map(|older| &older.version)
-        .chain([&record.live]);
+    let counting = record.older_versions(false).chain([&record.live]);
     let counting = Vec::from_iter(counting.map(|version| version.number.to_string())).join(", ");
     let device = |device: &Device| {
-        let standing = match device.edition {
+        let status = match device.edition {
             0 => "has never asked",
             _ if record.is_current(device) => "is up to date",
             _ => "is behind",
         };
-        format!("\n  {} ({} in {}) {standing}", device.name, device.role, device.region)
+        format!("\n  {} ({} in {}) {status}", device.name, device.role, device.region)
     };
     let mode = if app.mode == Mode::Blind { "blind" } else { "sealed" };
     Ok(format!(

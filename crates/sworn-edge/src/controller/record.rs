@@ -5,13 +5,14 @@ use std::time::{Duration, SystemTime};
 use serde::{Deserialize, Serialize};
 use sworn_cookie::Secret;
 use sworn_cookie::blind::PrivateKey;
+use sworn_types::codec::Reader;
+use sworn_types::format;
 
 use crate::config::{
     self, AggregatorKeys, Config, CookieKeys, CounterKeys, Reporter, Role, SidecarKeys, report_key,
 };
 use crate::error::Error;
 
-const FORMAT: u8 = 1;
 /// A new version waits this long for the devices of each role, and for an aggregator for good.
 const PATIENCE: Duration = Duration::from_secs(30);
 /// The aggregator keeps a retired version for at most this long, for reports that are on their way.
@@ -25,7 +26,7 @@ pub(super) struct Record {
     edition: u64,
     pub(super) live: Version,
     pub(super) live_since: SystemTime,
-    pub(super) older: Vec<Older>,
+    older: Vec<Older>,
     pub(super) rollout: Option<Rollout>,
     pub(super) devices: Vec<Device>,
 }
@@ -44,11 +45,11 @@ pub(super) struct Version {
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub(super) struct Older {
-    pub(super) version: Version,
+struct Older {
+    version: Version,
     /// When its cookies stop counting.
     until: SystemTime,
-    pub(super) is_retired: bool,
+    is_retired: bool,
 }
 
 /// A version on its way. Every device can read its cookies before any writes one.
@@ -76,7 +77,7 @@ impl Record {
     /// A first version goes live at once: no cookie has to be read, and edges keep their reports.
     pub(super) fn new(secret: Secret, live: Version, now: SystemTime) -> Self {
         Self {
-            format: FORMAT,
+            format: format::Record::APPLICATION.version(),
             secret,
             edition: 1,
             live,
@@ -88,10 +89,19 @@ impl Record {
     }
 
     pub(super) fn parse(bytes: &[u8]) -> Result<Self, Error> {
-        let record: Self = serde_json::from_slice(bytes)?;
-        (record.format == FORMAT)
-            .then_some(record)
-            .ok_or_else(|| Error::Failed("an application's record is from a later release".into()))
+        /// A later format need have nothing else in common with this one.
+        #[derive(Deserialize)]
+        struct Opening {
+            format: u8,
+        }
+        let Opening { format } = serde_json::from_slice(bytes)?;
+        Reader::new(&[format]).version(format::Record::APPLICATION)?;
+        Ok(serde_json::from_slice(bytes)?)
+    }
+
+    /// Those before the live one whose cookies still count or, `with_retired`, all of them.
+    pub(super) fn older_versions(&self, with_retired: bool) -> impl Iterator<Item = &Version> {
+        self.older.iter().filter(move |it| with_retired || !it.is_retired).map(|it| &it.version)
     }
 
     pub(super) fn newest(&self) -> &Version {
@@ -143,15 +153,11 @@ impl Record {
                 }
                 None => {
                     let version = std::mem::replace(&mut self.live, rollout.version);
-                    self.older.push(Older {
-                        until: now + version.lifetime,
-                        version,
-                        is_retired: false,
-                    });
-                    self.older
-                        .iter_mut()
-                        .filter(|_| rollout.retires_older)
-                        .for_each(|older| older.until = older.until.min(now));
+                    let until = now + version.lifetime;
+                    self.older.push(Older { until, version, is_retired: false });
+                    if rollout.retires_older {
+                        self.older.iter_mut().for_each(|older| older.until = older.until.min(now));
+                    }
                     self.live_since = now;
                 }
             }
@@ -214,34 +220,22 @@ impl Record {
             app: version.text.clone(),
             keys: keys(version),
         };
-        let older = self
-            .older
-            .iter()
-            .filter(|older| is_aggregator || !older.is_retired)
-            .map(|older| &older.version);
-        let coming = self
-            .rollout
-            .iter()
-            .filter(|rollout| rollout.stage >= device.role)
-            .map(|rollout| &rollout.version);
-        let reporters = self
-            .devices
-            .iter()
-            .filter(|other| is_aggregator && matches!(other.role, Role::Edge | Role::Switch));
+        let coming = self.rollout.iter().filter(|rollout| rollout.stage >= device.role);
+        let others = self.older_versions(is_aggregator).chain(coming.map(|it| &it.version));
+        let reports = |it: &&Device| is_aggregator && matches!(it.role, Role::Edge | Role::Switch);
+        let reporter = |other: &Device| Reporter {
+            id: other.key.id(),
+            name: other.name.clone(),
+            region: other.region.clone(),
+            is_switch: other.role == Role::Switch,
+        };
         Ok(serde_json::to_string(&Config {
             app: self.secret.id(),
             device: device.key.id(),
             edition: self.edition,
             live: issue(&self.live),
-            others: older.chain(coming).map(issue).collect(),
-            reporters: reporters
-                .map(|other| Reporter {
-                    id: other.key.id(),
-                    name: other.name.clone(),
-                    region: other.region.clone(),
-                    is_switch: other.role == Role::Switch,
-                })
-                .collect(),
+            others: others.map(issue).collect(),
+            reporters: self.devices.iter().filter(reports).map(reporter).collect(),
         })?)
     }
 
@@ -255,6 +249,12 @@ impl Record {
     pub(super) fn is_current(&self, device: &Device) -> bool {
         device.edition == self.edition
     }
+}
+
+#[test]
+fn a_record_of_a_later_release_asks_for_an_upgrade() {
+    let why = Record::parse(br#"{"format": 9, "keys": []}"#).unwrap_err().to_string();
+    assert!(why.ends_with("is in format 9, from a later release; upgrade Sworn"), "{why}");
 }
 
 #[cfg(test)]

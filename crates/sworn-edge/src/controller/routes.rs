@@ -3,7 +3,6 @@
 use axum::Router;
 use axum::body::Bytes;
 use axum::extract::{DefaultBodyLimit, Path, State};
-use axum::http::header::AUTHORIZATION;
 use axum::http::{HeaderMap, StatusCode};
 use axum::routing::post;
 use sworn_protocol::route;
@@ -15,7 +14,7 @@ use crate::error::Error;
 
 const MAX_ORDER_BYTES: usize = 256 << 10;
 const MAX_HELLO_BYTES: usize = 1 << 10;
-/// Anyone can knock, so only this many requests read the vault at a time.
+/// Anyone can knock, so only this many requests read the directory at a time.
 static TURNS: Semaphore = Semaphore::const_new(4);
 
 type Response = Result<Vec<u8>, (StatusCode, String)>;
@@ -25,25 +24,17 @@ impl Controller {
     pub fn routes(&self) -> Router {
         Router::new()
             .route(route::APPS, post(order).layer(DefaultBodyLimit::max(MAX_ORDER_BYTES)))
-            .route(
-                "/v1/apps/{name}/devices/{id}",
-                post(hello).layer(DefaultBodyLimit::max(MAX_HELLO_BYTES)),
-            )
+            .route(route::DEVICE, post(hello).layer(DefaultBodyLimit::max(MAX_HELLO_BYTES)))
             .with_state(self.clone())
     }
 }
 
 async fn order(State(controller): State<Controller>, headers: HeaderMap, body: Bytes) -> Response {
     respond(move || {
-        let credential =
-            headers.get(AUTHORIZATION).and_then(|value| value.to_str().ok()?.split_once(' '));
-        let token = credential
-            .filter(|(scheme, _)| scheme.eq_ignore_ascii_case("bearer"))
-            .map_or("", |(_, token)| token.trim());
-        if !controller.vault.is_superuser(token)? {
-            return Err(
-                Refusal::new("grant", "only a superuser's token can manage applications").into()
-            );
+        let token = sworn_server::credential(&headers, "bearer").unwrap_or_default();
+        if !controller.store.snapshot()?.user(token)?.is_some_and(|user| user.is_superuser) {
+            let why = "only a superuser's token can manage applications";
+            return Err(Refusal::new("grant", why).into());
         }
         let order = serde_json::from_slice(&body)
             .map_err(|why| Error::Invalid(format!("this is no order: {why}")))?;
@@ -69,10 +60,8 @@ async fn respond(work: impl FnOnce() -> Result<Vec<u8>, Error> + Send + 'static)
             Error::Refused(why) => (StatusCode::FORBIDDEN, why),
             Error::Failed(why) => {
                 tracing::error!("the controller failed: {why}");
-                (
-                    StatusCode::INTERNAL_SERVER_ERROR,
-                    "the controller failed; its log says why".into(),
-                )
+                let why = "the controller failed; its log says why";
+                (StatusCode::INTERNAL_SERVER_ERROR, why.into())
             }
         }
     })

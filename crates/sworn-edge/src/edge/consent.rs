@@ -23,31 +23,22 @@ const BODY_TIMEOUT: Duration = Duration::from_secs(10);
 
 pub(super) async fn answer(request: Request<Inbound>, visit: &Visit<'_>) -> Response<Body> {
     let ((head, body), (consents, can_consent)) = (request.into_parts(), visit.consent());
-    let wants_page = head
-        .headers
-        .get(ACCEPT)
-        .and_then(|types| types.to_str().ok())
-        .is_some_and(|types| types.contains("text/html"));
-    let standing = |consents: bool| {
-        with(
-            text(StatusCode::OK, format!("{{\"consent\":{consents}}}\n")),
-            CONTENT_TYPE,
-            "application/json",
-        )
+    let types = head.headers.get(ACCEPT).and_then(|types| types.to_str().ok());
+    let wants_page = types.is_some_and(|types| types.contains("text/html"));
+    let status = |consents: bool| {
+        let json = text(StatusCode::OK, format!("{{\"consent\":{consents}}}\n"));
+        with(json, CONTENT_TYPE, "application/json")
     };
     match head.method {
         Method::GET | Method::HEAD if wants_page => return page(consents, can_consent),
-        Method::GET | Method::HEAD => return standing(consents),
+        Method::GET | Method::HEAD => return status(consents),
         Method::POST if is_same_origin(&head.headers) => {}
         Method::POST => {
             return text(StatusCode::FORBIDDEN, "only this site's own pages can give consent\n");
         }
         _ => {
-            return with(
-                text(StatusCode::METHOD_NOT_ALLOWED, "use GET or POST\n"),
-                ALLOW,
-                "GET, HEAD, POST",
-            );
+            let refusal = text(StatusCode::METHOD_NOT_ALLOWED, "use GET or POST\n");
+            return with(refusal, ALLOW, "GET, HEAD, POST");
         }
     }
 
@@ -63,10 +54,8 @@ pub(super) async fn answer(request: Request<Inbound>, visit: &Visit<'_>) -> Resp
         Some("1" | "true") => (true, "consent=?1"),
         Some("0" | "false") => (false, "consent=?0"),
         _ => {
-            return text(
-                StatusCode::BAD_REQUEST,
-                "send consent=1 or consent=0, in the query or as a form\n",
-            );
+            let why = "send consent=1 or consent=0, in the query or as a form\n";
+            return text(StatusCode::BAD_REQUEST, why);
         }
     };
     // Only a path of this site: a browser reads `//host` and `/\host` as another.
@@ -75,31 +64,24 @@ pub(super) async fn answer(request: Request<Inbound>, visit: &Visit<'_>) -> Resp
             && !next.starts_with("//")
             && next.bytes().all(|byte| byte.is_ascii_graphic() && byte != b'\\')
     };
+    let next = field("next").filter(|next| is_path(next));
     let response = match wants_page {
-        true => with(
-            text(StatusCode::SEE_OTHER, ""),
-            LOCATION,
-            field("next").as_deref().filter(|next| is_path(next)).unwrap_or("/"),
-        ),
-        false => standing(agrees && can_consent),
+        true => with(text(StatusCode::SEE_OTHER, ""), LOCATION, next.as_deref().unwrap_or("/")),
+        false => status(agrees && can_consent),
     };
     with(response, SET, change)
 }
 
 fn page(consents: bool, can_consent: bool) -> Response<Body> {
-    let standing = match (consents, can_consent) {
+    let status = match (consents, can_consent) {
         (true, _) => "You have allowed it.",
         (false, true) => "You have not allowed it.",
         (false, false) => {
             "No cookie will be kept: your browser asks sites not to, or this site is not counting."
         }
     };
-    let page = with(
-        text(StatusCode::OK, PAGE.replace("STANDING", standing)),
-        CONTENT_TYPE,
-        "text/html; charset=utf-8",
-    );
-    with(page, CONTENT_SECURITY_POLICY, POLICY)
+    let page = text(StatusCode::OK, PAGE.replace("STATUS", status));
+    with(with(page, CONTENT_TYPE, "text/html; charset=utf-8"), CONTENT_SECURITY_POLICY, POLICY)
 }
 
 /// Another site must not be able to consent for its visitors. A client that is no browser says neither.

@@ -38,7 +38,7 @@ pub struct Edge {
 }
 
 /// What an edge's operator decides.
-#[derive(Debug)]
+#[derive(Debug, Default)]
 pub struct EdgeOptions {
     /// Whether the origin is told each visitor's address.
     pub forwards_address: bool,
@@ -62,14 +62,13 @@ impl Edge {
     /// An edge whose state is in a directory of its own within `state`.
     pub fn new(link: Link, state: &Path, options: EdgeOptions) -> Result<Self, Error> {
         let keep = link.keep(state, Role::Edge)?;
-        let EdgeOptions { forwards_address, trusted_proxies, other_cookies, kept_cookies } =
-            options;
+
         Device::prepare();
         let counting = Counting {
             meter: Meter::new(threads()),
             names: Names::of(&link.app),
-            screen: Screen::new(other_cookies, kept_cookies),
-            forwarding: Forwarding::new(forwards_address, trusted_proxies),
+            screen: Screen::new(options.other_cookies, options.kept_cookies),
+            forwarding: Forwarding::new(options.forwards_address, options.trusted_proxies),
             redirects: Redirects::default(),
         };
         Ok(Self { counting: Arc::new(counting), link, keep })

@@ -10,9 +10,10 @@ use sworn_types::sync::hold;
 const MAX_LOGGED: usize = 32;
 
 /// What becomes of a cookie that is not Sworn's and looks like an identifier.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum OtherCookies {
     /// Nothing.
+    #[default]
     Pass,
     /// It is counted, and its name is logged if the origin sets it.
     Flag,

@@ -15,7 +15,7 @@ use sworn_types::sync::hold;
 
 use super::Counting;
 use super::redirects::Dropped;
-use crate::config::Rules;
+use crate::config::{CounterKeys, Rules, Version};
 use crate::cookies::{self, FEATURES};
 use crate::jar::Ignored;
 use crate::proxy::Peer;
@@ -133,17 +133,15 @@ impl<'a> Visit<'a> {
         }
         let sum = blind.filter(|_| is_counted && self.visitor.is_some()).and_then(|cookie| {
             let sum = |cookie: Envelope| {
-                rules
-                    .version(cookie.version)
-                    .and_then(|own| Sum::of(&cookie, &own.app.slots, &own.keys.cookies()?.tag))
+                let own = rules.version(cookie.version)?;
+                Sum::of(&cookie, &own.app.slots, &own.keys.cookies()?.tag)
             };
             cookie.and_then(sum).map_err(|flaw| tally.counters[flaw.into()] += 1).ok()
         });
-        let token = token.and_then(|token| {
-            rules
-                .versions()
-                .find_map(|own| Some((own.number, TokenKey::new(&own.keys.token).open(&token)?)))
-        });
+        let open = |own: &Version<CounterKeys>| {
+            Some((own.number, TokenKey::new(&own.keys.token).open(token.as_ref()?)?))
+        };
+        let token = token.and_then(|_| rules.versions().find_map(open));
         token.into_iter().for_each(|(version, packed)| tally.add_token(version, packed));
         if is_counted {
             let uncounted = Uncounted {
@@ -220,23 +218,15 @@ impl<'a> Visit<'a> {
         let is_found = answer.is_some_and(Answer::is_found);
         let app: &App = &rules.live.app;
         let (of_features, of_dimensions) = app.is_read.split_at(app.features.len());
-        let carried =
-            self.visitor.as_ref().filter(|_| self.version != rules.live.number).map(|visitor| {
-                visitor
-                    .features
-                    .carry(
-                        rules.successor(self.version).app.sealed_features(),
-                        app.sealed_features(),
-                    )
-                    .0
-            });
-        let codes = carried
-            .as_ref()
-            .or(self.visitor.as_ref().map(|visitor| &visitor.features))
-            .map_or(&[][..], |features| &features.0);
+        let own = self.visitor.as_ref().map(|visitor| &visitor.features);
+        let carried = own.filter(|_| self.version != rules.live.number).map(|features| {
+            let from = rules.successor(self.version).app.sealed_features();
+            features.carry(from, app.sealed_features()).0
+        });
+        let codes = carried.as_ref().or(own).map_or(&[][..], |features| &features.0);
         for (place, feature) in app.features.iter().enumerate() {
-            feature
-                .encode(codes.get(place).copied().filter(|_| of_features[place]).unwrap_or(0), w);
+            let code = codes.get(place).copied().filter(|_| of_features[place]);
+            feature.encode(code.unwrap_or(0), w);
         }
         for (dimension, &is_read) in app.dimensions.iter().zip(of_dimensions) {
             encode_text(is_read.then(|| dimension.read(head, is_found)).flatten().as_deref(), w);
@@ -283,10 +273,8 @@ impl<'a> Visit<'a> {
         let edge = self.edge;
         let (mut counters, names) = (Counters::default(), &edge.names);
         let version = self.rules.as_ref().map(|rules| rules.successor(self.version));
-        let change = cookies::take_change(
-            headers,
-            version.map_or(&[], |version| version.app.sealed_features()),
-        );
+        let schema = version.map_or(&[][..], |version| version.app.sealed_features());
+        let change = cookies::take_change(headers, schema);
         cookies::vary(headers);
         let consents = change.consent.unwrap_or(self.visitor.is_some()) && !self.objects;
         if edge.screen.looks_at_cookies() || !consents {
@@ -296,33 +284,20 @@ impl<'a> Visit<'a> {
             });
         }
         counters[Counter::OutOfRange] += u64::from(change.is_invalid && version.is_some());
-        match version
-            .filter(|_| consents)
-            .and_then(|version| Some((version, version.keys.cookies().ok()?)))
-        {
+        match version.filter(|_| consents).and_then(|it| Some((it, it.keys.cookies().ok()?))) {
             Some((version, keys)) => {
-                let schema = version.app.sealed_features();
-                let mut visitor = self.visitor.clone().unwrap_or_else(|| Visitor {
-                    features: Features::none(schema),
-                    last_seen: None,
-                });
+                let new = || Visitor { features: Features::none(schema), last_seen: None };
+                let mut visitor = self.visitor.clone().unwrap_or_else(new);
                 change.apply(&mut visitor.features);
                 if wants_tokens && !version.app.packing.tasks.is_empty() {
-                    cookies::give_tokens(
-                        headers,
-                        &TokenKey::new(&version.keys.token),
-                        version.app.packing.pack(&visitor.features),
-                    );
+                    let packed = version.app.packing.pack(&visitor.features);
+                    cookies::give_tokens(headers, &TokenKey::new(&version.keys.token), packed);
                 }
                 if Some(&visitor) != self.visitor.as_ref() || (self.is_stale && self.is_view) {
                     visitor.last_seen = visitor.last_seen.filter(|_| version.app.counts_visitors());
                     let cookie = visitor.seal(version.number, schema, &keys.sealed);
-                    cookies::set(
-                        headers,
-                        &names.sealed,
-                        Some((&cookie, version.app.lifetime)),
-                        self.is_secure,
-                    );
+                    let cookie = Some((&*cookie, version.app.lifetime));
+                    cookies::set(headers, &names.sealed, cookie, self.is_secure);
                 }
             }
             None if (self.has_litter && self.is_view)

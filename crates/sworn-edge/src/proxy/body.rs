@@ -48,10 +48,9 @@ pub(crate) enum Guard {
 pub(crate) fn text(status: StatusCode, text: impl Into<Bytes>) -> Response<Body> {
     let mut response = Response::new(Body::Whole(text.into()));
     *response.status_mut() = status;
-    response
-        .headers_mut()
-        .insert(CONTENT_TYPE, HeaderValue::from_static("text/plain; charset=utf-8"));
-    response.headers_mut().insert(CACHE_CONTROL, HeaderValue::from_static("no-store"));
+    let headers = response.headers_mut();
+    headers.insert(CONTENT_TYPE, HeaderValue::from_static("text/plain; charset=utf-8"));
+    headers.insert(CACHE_CONTROL, HeaderValue::from_static("no-store"));
     response
 }
 
@@ -81,12 +80,8 @@ impl hyper::body::Body for Body {
                     frame
                 }
                 Poll::Pending => {
-                    ready!(
-                        silence
-                            .get_or_insert_with(|| Box::pin(tokio::time::sleep(*patience)))
-                            .as_mut()
-                            .poll(cx)
-                    );
+                    let sleep = || Box::pin(tokio::time::sleep(*patience));
+                    ready!(silence.get_or_insert_with(sleep).as_mut().poll(cx));
                     Some(Err("the body stalled".into()))
                 }
             },

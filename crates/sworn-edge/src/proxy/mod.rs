@@ -11,7 +11,7 @@ mod quic;
 
 use std::convert::Infallible;
 use std::io;
-use std::net::IpAddr;
+use std::net::{IpAddr, SocketAddr};
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
@@ -22,10 +22,10 @@ use hyper::service::service_fn;
 use hyper::{Request, Response, StatusCode};
 use hyper_util::rt::{TokioExecutor, TokioIo, TokioTimer};
 use sworn_cookie::Token;
+use sworn_server::{Listener, accept_until_stopped};
 use tokio::io::{AsyncRead, AsyncWrite};
-use tokio::net::{TcpListener, TcpStream};
+use tokio::net::TcpStream;
 use tokio::runtime::{Builder, Runtime};
-use tokio::signal::unix::{SignalKind, signal};
 use tokio::sync::mpsc;
 use tokio::time::timeout;
 use tokio_rustls::TlsAcceptor;
@@ -47,10 +47,8 @@ const MAX_HEAD_BYTES: usize = 128 << 10;
 
 /// Where a proxy listens, and whom it stands in front of.
 pub struct Proxy {
-    /// Bound, and not blocking.
-    pub socket: std::net::TcpListener,
-    /// For HTTPS.
-    pub tls: Option<rustls::ServerConfig>,
+    /// Its socket, and any TLS.
+    pub listener: Listener,
     /// Where requests go.
     pub origin: Origin,
 }
@@ -98,11 +96,12 @@ impl Proxy {
         on_ready: impl FnOnce(),
     ) -> Result<(), Error> {
         let runtimes = (0..threads()).map(|_| runtime()).collect::<io::Result<Vec<_>>>()?;
-        let (address, origin) = (self.socket.local_addr()?, Arc::new(self.origin));
+        let (address, origin) = (self.listener.address(), Arc::new(self.origin));
+        let (socket, tls) = self.listener.into_parts();
         let pools = Vec::from_iter(runtimes.iter().map(|_| Pool::new(&origin)));
         // HTTP/3 is on the last thread.
         let last = runtimes.iter().zip(&pools).enumerate().next_back();
-        let quic = self.tls.clone().zip(last).and_then(|(tls, (thread, (runtime, pool)))| {
+        let quic = tls.clone().zip(last).and_then(|(tls, (thread, (runtime, pool)))| {
             let quic = runtime.block_on(async { Quic::start(address, tls, thread, pool, handler) });
             quic.inspect_err(|why| {
                 tracing::warn!("cannot serve HTTP/3 over UDP on {address}: {why}")
@@ -111,7 +110,7 @@ impl Proxy {
         });
         let alternative =
             quic.as_ref().and(HeaderValue::try_from(format!("h3=\":{}\"", address.port())).ok());
-        let tls = self.tls.map(|mut config| {
+        let tls = tls.map(|mut config| {
             config.alpn_protocols = vec![b"h2".to_vec(), b"http/1.1".to_vec()];
             TlsAcceptor::from(Arc::new(config))
         });
@@ -124,22 +123,26 @@ impl Proxy {
                 let work = async move {
                     tokio::spawn(Arc::clone(pool).close_idle());
                     while let Some((stream, address)) = arrivals.recv().await {
-                        let (is_tls, alternative, pool) =
-                            (tls.is_some(), alternative.clone(), Arc::clone(pool));
                         let peer = Peer {
                             address,
-                            is_tls,
+                            is_tls: tls.is_some(),
                             first_id: Mutex::default(),
-                            alternative,
+                            alternative: alternative.clone(),
                             thread,
-                            pool,
+                            pool: Arc::clone(pool),
                         };
                         tokio::spawn(greet(stream, tls.clone(), peer, Arc::clone(handler)));
                     }
                 };
                 scope.spawn(move || runtime.block_on(work));
             }
-            runtime()?.block_on(accept(self.socket, &queues, on_ready))?;
+            let mut next = queues.iter().cycle();
+            let deal = |stream: TcpStream, peer: SocketAddr| {
+                let arrival = (stream.into_std()?, peer.ip().to_canonical());
+                drop(next.next().map(|queue| queue.send(arrival)));
+                Ok(())
+            };
+            runtime()?.block_on(accept_until_stopped(socket, on_ready, deal))?;
             let (start, is_busy) = (Instant::now(), || {
                 quic.iter().any(Quic::is_draining) || pools.iter().any(|pool| pool.is_busy())
             });
@@ -152,35 +155,6 @@ impl Proxy {
             Ok(())
         })
     }
-}
-
-/// Deals connections out to the threads, until a signal comes.
-async fn accept(
-    socket: std::net::TcpListener,
-    queues: &[mpsc::UnboundedSender<(std::net::TcpStream, IpAddr)>],
-    on_ready: impl FnOnce(),
-) -> io::Result<()> {
-    let socket = TcpListener::from_std(socket)?;
-    let (mut interrupt, mut terminate) =
-        (signal(SignalKind::interrupt())?, signal(SignalKind::terminate())?);
-    on_ready();
-    for queue in queues.iter().cycle() {
-        let accepted = tokio::select! {
-            accepted = socket.accept() => accepted,
-            _ = interrupt.recv() => break,
-            _ = terminate.recv() => break,
-        };
-        match accepted
-            .and_then(|(stream, address)| Ok((stream.into_std()?, address.ip().to_canonical())))
-        {
-            Ok(arrival) => drop(queue.send(arrival)),
-            Err(error) => {
-                tracing::warn!("cannot accept a connection: {error}");
-                tokio::time::sleep(Duration::from_millis(100)).await;
-            }
-        }
-    }
-    Ok(())
 }
 
 /// A connection that fails concerns only its visitor, so nothing is logged.
@@ -258,9 +232,7 @@ async fn route(
         _ => match admission::pass_on(&mut request, &peer.pool.origin.via) {
             Ok(()) => {
                 let mut response = handler.handle(request, peer).await;
-                peer.alternative
-                    .iter()
-                    .for_each(|own| _ = response.headers_mut().insert(ALT_SVC, own.clone()));
+                response.headers_mut().extend(peer.alternative.clone().map(|own| (ALT_SVC, own)));
                 response
             }
             Err((status, why)) => text(status, why),

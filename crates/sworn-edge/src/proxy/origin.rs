@@ -105,10 +105,8 @@ impl Origin {
         use rustix::net::sockopt;
         stream.set_nodelay(true)?;
         sockopt::set_socket_keepalive(stream, true)?;
-        Ok(sockopt::set_tcp_user_timeout(
-            stream,
-            self.patience.as_millis().min(i32::MAX as u128) as u32,
-        )?)
+        let millis = self.patience.as_millis().min(i32::MAX as u128) as u32;
+        Ok(sockopt::set_tcp_user_timeout(stream, millis)?)
     }
 
     async fn connect(&self) -> io::Result<SendRequest<Body>> {
@@ -197,12 +195,9 @@ impl Pool {
             (Body::EMPTY, None)
         } else {
             // Without this, a GET whose length is unknown would lose its body.
-            head.headers.extend(
-                body.size_hint()
-                    .exact()
-                    .is_none()
-                    .then_some((TRANSFER_ENCODING, HeaderValue::from_static("chunked"))),
-            );
+            if body.size_hint().exact().is_none() {
+                head.headers.insert(TRANSFER_ENCODING, HeaderValue::from_static("chunked"));
+            }
             let (done, upload) = oneshot::channel();
             (Body::streamed(body, patience, Guard::Upload(done)), Some(upload))
         };

@@ -49,12 +49,8 @@ impl Quic {
         );
         transport.max_idle_timeout(Some((pool.origin.patience + GREETING_TIMEOUT).try_into()?));
         config.transport_config(Arc::new(transport));
-        let endpoint = Endpoint::new(
-            EndpointConfig::default(),
-            Some(config),
-            std::net::UdpSocket::bind(address)?,
-            Arc::new(TokioRuntime),
-        )?;
+        let (socket, runtime) = (std::net::UdpSocket::bind(address)?, Arc::new(TokioRuntime));
+        let endpoint = Endpoint::new(EndpointConfig::default(), Some(config), socket, runtime)?;
         let ((is_stopping, stop), own, pool, handler) =
             (watch::channel(false), endpoint.clone(), Arc::clone(pool), Arc::clone(handler));
         tokio::spawn(async move {
@@ -67,12 +63,7 @@ impl Quic {
                     thread,
                     pool: Arc::clone(&pool),
                 };
-                tokio::spawn(converse(
-                    incoming,
-                    Arc::new(peer),
-                    Arc::clone(&handler),
-                    stop.clone(),
-                ));
+                tokio::spawn(converse(incoming, peer.into(), handler.clone(), stop.clone()));
             }
         });
         Ok(Self { endpoint, is_stopping })
@@ -145,16 +136,11 @@ async fn answer(
         request.headers_mut().insert(EARLY_DATA, HeaderValue::from_static("1"));
     }
     let ((mut sending, receiving), is_head) = (stream.split(), request.method() == Method::HEAD);
-    let length = request
-        .headers()
-        .get(CONTENT_LENGTH)
-        .map(|length| Outcome::Ok(length.to_str()?.parse()?))
-        .transpose()?;
+    let length = request.headers().get(CONTENT_LENGTH);
+    let length = length.map(|length| Outcome::Ok(length.to_str()?.parse()?)).transpose()?;
     let left = length.or(request.method().is_safe().then_some(0));
-    let (head, mut body) =
-        route(request.map(|()| Inbound::Quic(Box::new(receiving), left)), &peer, &*handler)
-            .await
-            .into_parts();
+    let request = request.map(|()| Inbound::Quic(Box::new(receiving), left));
+    let (head, mut body) = route(request, &peer, &*handler).await.into_parts();
     let patience = peer.pool.origin.patience;
     let send = async {
         sending.send_response(Response::from_parts(head, ())).await?;

@@ -55,59 +55,44 @@ impl<'a> Cut<'a> {
                 sums.iter().map(|sum| u64::from(sum.cookies())).sum::<u64>(),
             );
             let groups = &mut self.drafts.entry(version).or_default().groups;
-            let token = row.pop().and_then(|version| {
-                if let Value::Integer(number) = version {
-                    rules.version(number as u64).ok()
-                } else {
-                    None
-                }
-            });
+            let token = match row.pop() {
+                Some(Value::Integer(number)) => rules.version(number as u64).ok(),
+                _ => None,
+            };
             let has_token = |stream: &str| {
                 token.is_some_and(|own| {
                     own.app.packing.tasks.iter().any(|&place| own.app.tasks[place].stream == stream)
                 })
             };
-            for (place, named) in
-                app.tasks.iter().enumerate().filter(|(_, named)| !has_token(&named.stream))
+            for (place, named) in app.tasks.iter().enumerate().filter(|it| !has_token(&it.1.stream))
             {
-                groups.add(
-                    place,
-                    &named.task,
-                    &row,
-                    plain + if named.reads_features { 0 } else { blind },
-                );
+                let count = plain + if named.reads_features { 0 } else { blind };
+                groups.add(place, &named.task, &row, count);
             }
             // Each cookie goes into one sum alone, so that no two can be subtracted.
-            let is_needed = |id: usize| {
-                app.tasks
-                    .iter()
-                    .any(|named| named.reads_features && named.task.use_of(id).is_some())
+            let needed = |(id, value): (usize, &Value)| {
+                let mut tasks = app.tasks.iter().filter(|named| named.reads_features);
+                if tasks.any(|named| named.task.use_of(id).is_some()) {
+                    value.clone()
+                } else {
+                    Value::Null
+                }
             };
             for sum in sums {
-                let row =
-                    Vec::from_iter(row.iter().enumerate().map(|(id, value)| {
-                        if is_needed(id) { value.clone() } else { Value::Null }
-                    }));
-                self.gather(rules, row, sum);
+                self.gather(rules, row.iter().enumerate().map(needed).collect(), sum);
             }
         }
     }
 
     fn gather(&mut self, rules: &Rules, row: Row, sum: Sum) {
         let (app, place) = (&rules.live.app, (rules.live.number, sum.version, encode_row(&row)));
-        let earlier = self
-            .sums
-            .remove(&place)
-            .map(|(held, _)| held)
-            .or_else(|| self.outbox.held.get(&place).cloned());
+        let earlier = self.sums.remove(&place).map(|(held, _)| held);
+        let earlier = earlier.or_else(|| self.outbox.held.get(&place).cloned());
         let key = rules.version(sum.version).ok().and_then(|version| version.keys.public());
         let held = match earlier.zip(key) {
             Some((mut held, key)) => {
-                self.drafts
-                    .entry(place.0)
-                    .or_default()
-                    .sums
-                    .extend(held.sum.add(sum, key).map(|full| (row, full)));
+                let full = held.sum.add(sum, key).map(|full| (row, full));
+                self.drafts.entry(place.0).or_default().sums.extend(full);
                 held
             }
             None if self.outbox.held.len() + self.sums.len() >= MAX_HELD => {
@@ -141,17 +126,11 @@ impl<'a> Cut<'a> {
             change.held.insert(place, None);
         }
         for (version, Draft { counters, groups, sums, visits }) in self.drafts {
-            let entries = Vec::from_iter(
-                groups
-                    .finish()
-                    .map(Entry::Group)
-                    .chain(sums.into_iter().map(|(row, sum)| Entry::Blind(row, sum)))
-                    .chain(visits.into_iter().map(|(key, visits)| Entry::Visits(key, visits))),
-            );
-            let number = self.outbox.next + change.reports.len() as u64;
-            change.reports.extend(
-                Report { run: self.outbox.run, number, time, version, counters, entries }.split(),
-            );
+            let mut entries = Vec::from_iter(groups.finish().map(Entry::Group));
+            entries.extend(sums.into_iter().map(|(row, sum)| Entry::Blind(row, sum)));
+            entries.extend(visits.into_iter().map(|(key, visits)| Entry::Visits(key, visits)));
+            let (run, number) = (self.outbox.run, self.outbox.next + change.reports.len() as u64);
+            change.reports.extend(Report { run, number, time, version, counters, entries }.split());
         }
         change
     }

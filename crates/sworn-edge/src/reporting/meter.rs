@@ -20,6 +20,7 @@ const BUSY_ROWS: usize = 1 << 12;
 const MAX_ROWS: usize = 1 << 16;
 
 /// What the threads that count share with the one that reports.
+#[derive(Default)]
 pub(crate) struct Meter {
     tallies: Vec<Mutex<Tally>>,
     /// Those that a new config has ended.
@@ -56,15 +57,7 @@ pub(crate) struct Seen {
 
 impl Meter {
     pub(crate) fn new(threads: usize) -> Self {
-        let (ended, bell, is_stopped, totals, unacknowledged) = Default::default();
-        Self {
-            tallies: (0..threads).map(|_| Mutex::default()).collect(),
-            ended,
-            bell,
-            is_stopped,
-            totals,
-            unacknowledged,
-        }
+        Self { tallies: (0..threads).map(|_| Mutex::default()).collect(), ..Self::default() }
     }
 
     /// Hands `count` a thread's table.
@@ -136,28 +129,15 @@ impl Meter {
             Role::Switch => matches!(counter, Counter::Tokens | Counter::Lost | Counter::Crashes),
             _ => *counter != Counter::Withheld,
         };
-        let counter = |counter: Counter| {
-            metric(
-                &format!("{role}_{}_total", counter.name()),
-                "counter",
-                counter.help(),
-                totals[counter],
-            )
+        let counter = |it: Counter| {
+            metric(&format!("{role}_{}_total", it.name()), "counter", it.help(), totals[it])
         };
-        let gauge = |name: &str, help: &str, value: u64| {
-            metric(&format!("{role}_{name}"), "gauge", help, value)
-        };
+        let gauge = |name, help, value| metric(&format!("{role}_{name}"), "gauge", help, value);
+        let version = self.rules().map_or(0, |rules| rules.live.number);
+        let waiting = self.unacknowledged.load(Ordering::Relaxed);
         String::from_iter(Counter::ALL.into_iter().filter(is_own).map(counter))
-            + &gauge(
-                "version",
-                "The live version, or 0 with no config.",
-                self.rules().map_or(0, |rules| rules.live.number),
-            )
-            + &gauge(
-                "unacknowledged",
-                "Reports that the aggregator has not acknowledged.",
-                self.unacknowledged.load(Ordering::Relaxed),
-            )
+            + &gauge("version", "The live version, or 0 with no config.", version)
+            + &gauge("unacknowledged", "Reports that the aggregator has not acknowledged.", waiting)
     }
 
     /// Says that no more requests will come.
@@ -174,11 +154,8 @@ impl Meter {
 impl Tally {
     /// Counts the visit of a token that has these features.
     pub(crate) fn add_token(&mut self, version: u64, packed: u64) {
-        match self
-            .rules
-            .as_ref()
-            .and_then(|rules| Some(rules.version(version).ok()?.app.packing.visit(packed)))
-        {
+        let own = self.rules.as_ref().and_then(|rules| rules.version(version).ok());
+        match own.map(|own| own.app.packing.visit(packed)) {
             Some((key, visits)) => self.add_visits(version, key, &visits),
             None => self.counters[Counter::Expired] += 1,
         }

@@ -68,16 +68,8 @@ impl<'a> Outbox<'a> {
     /// Takes over what the last run left, and says whether that one was cut short.
     pub(super) fn open(keep: &'a Keep) -> (Self, bool) {
         let (waiting, waiting_bytes, held, file, trouble) = Default::default();
-        let mut this = Self {
-            keep,
-            run: OsRng.next_u64(),
-            next: 0,
-            waiting,
-            waiting_bytes,
-            held,
-            file,
-            trouble,
-        };
+        let run = OsRng.next_u64();
+        let mut this = Self { keep, run, next: 0, waiting, waiting_bytes, held, file, trouble };
         let changes = Trouble::default().note("read the last run's reports", Change::read(keep));
         let has_crashed =
             changes.as_ref().is_none_or(|changes| changes.last().is_some_and(|last| !last.is_last));
@@ -124,10 +116,8 @@ impl<'a> Outbox<'a> {
         for report in change.reports {
             let bytes = Writer::collect(|w| report.encode(w)).len();
             self.waiting_bytes += bytes;
-            self.waiting.insert(
-                (report.run, report.number),
-                Waiting { report, bytes, tries: 0, due: Instant::now() },
-            );
+            let key = (report.run, report.number);
+            self.waiting.insert(key, Waiting { report, bytes, tries: 0, due: Instant::now() });
         }
         for (place, held) in change.held {
             match held {
@@ -139,15 +129,9 @@ impl<'a> Outbox<'a> {
 
     /// Writes the file afresh, with only what is still needed.
     pub(super) fn rewrite(&mut self, is_last: bool) {
-        let whole = Change {
-            reports: self.waiting.values().map(|waiting| waiting.report.clone()).collect(),
-            held: self
-                .held
-                .iter()
-                .map(|(place, held)| (place.clone(), Some(held.clone())))
-                .collect(),
-            is_last,
-        };
+        let reports = self.waiting.values().map(|waiting| waiting.report.clone()).collect();
+        let held = self.held.iter().map(|(place, held)| (place.clone(), Some(held.clone())));
+        let whole = Change { reports, held: held.collect(), is_last };
         let frame = Writer::collect(|w| whole.encode(w));
         let file = self.trouble.note("keep reports for a restart", self.keep.replace(FILE, &frame));
         // What it says of held sums is out of date.
@@ -168,21 +152,16 @@ impl<'a> Outbox<'a> {
     pub(super) fn send(&mut self, now: Instant, mut send: impl FnMut(&Report, u64)) -> bool {
         let (mut first, mut is_repeating) = (self.waiting.keys().next().copied(), false);
         while let Some((run, floor)) = first {
-            let window = self
-                .waiting
-                .range_mut((run, floor)..(run, floor.saturating_add(REACH)))
-                .take(WINDOW);
+            let reach = (run, floor)..(run, floor.saturating_add(REACH));
+            let window = self.waiting.range_mut(reach).take(WINDOW);
             for (_, waiting) in window.filter(|(_, waiting)| waiting.due <= now) {
                 send(&waiting.report, floor);
                 is_repeating |= waiting.tries > 0;
                 waiting.due = now + FIRST_WAIT * (1 << waiting.tries.min(MOST_DOUBLINGS));
                 waiting.tries = waiting.tries.saturating_add(1);
             }
-            first = self
-                .waiting
-                .range((run, u64::MAX)..)
-                .map(|(key, _)| *key)
-                .find(|(other, _)| *other > run);
+            let mut later = self.waiting.range((run, u64::MAX)..).map(|(key, _)| *key);
+            first = later.find(|(other, _)| *other > run);
         }
         is_repeating
     }

@@ -90,10 +90,10 @@ impl<'a> Reporter<'a> {
             });
             let left = self.report(fill);
             drop(running);
-            left.map(|left| {
-                (left > 0).then(|| tracing::warn!("reports wait for the next start: {left}"))
-            })
-            .map(drop)
+            if let left @ 1.. = left? {
+                tracing::warn!("reports wait for the next start: {left}");
+            }
+            Ok(())
         })
     }
 
@@ -148,10 +148,8 @@ impl<'a> Reporter<'a> {
                 }
             }
         }
-        if let Some(rules) = rules
-            .as_ref()
-            .filter(|_| self.meter.is_stopped() || self.last_counters.elapsed() > COUNTERS_PERIOD)
-        {
+        let is_due = self.meter.is_stopped() || self.last_counters.elapsed() > COUNTERS_PERIOD;
+        if let Some(rules) = rules.as_ref().filter(|_| is_due) {
             cut.count(rules.live.number, &std::mem::take(&mut self.unreported));
             self.last_counters = Instant::now();
         }
@@ -199,30 +197,16 @@ impl<'a> Reporter<'a> {
     }
 
     async fn send(&mut self, rules: &Rules) {
-        let name = self
-            .stated
-            .as_ref()
-            .or(rules.live.app.aggregator.as_ref())
-            .or(self.fallback.as_ref())
-            .cloned()
-            .unwrap_or_default();
-        let is_silent = self
-            .line
-            .as_ref()
-            .and_then(|line| line.silent_since)
-            .is_some_and(|since| since.elapsed() > SILENCE);
+        let name = self.stated.as_ref().or(rules.live.app.aggregator.as_ref());
+        let name = name.or(self.fallback.as_ref()).cloned().unwrap_or_default();
+        let silent_since = self.line.as_ref().and_then(|line| line.silent_since);
+        let is_silent = silent_since.is_some_and(|since| since.elapsed() > SILENCE);
         if is_silent || self.line.as_ref().is_none_or(|line| line.name != name) {
-            let dialled = Line::dial(&name, self.dials).await.map_err(|error| error.to_string());
-            let why = dialled
-                .as_ref()
-                .err()
-                .cloned()
-                .or(is_silent.then(|| "it does not answer over UDP; reports are kept".into()));
-            if let Some(why) = why {
-                self.trouble.note::<()>(
-                    "reach the aggregator",
-                    Err(Error::Failed(format!("{name}: {why}"))),
-                );
+            let dialled = Line::dial(&name, self.dials).await;
+            let silence = is_silent.then(|| "it does not answer over UDP; reports are kept".into());
+            if let Some(why) = dialled.as_ref().err().map(ToString::to_string).or(silence) {
+                let failure = Error::Failed(format!("{name}: {why}"));
+                self.trouble.note::<()>("reach the aggregator", Err(failure));
             }
             (self.line, self.dials) = (dialled.ok(), self.dials + 1);
         }

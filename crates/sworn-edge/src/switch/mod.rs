@@ -87,12 +87,9 @@ impl Switch {
     pub fn routes(&self) -> Router {
         let counts = Arc::clone(&self.counts);
         let metrics = move || {
-            let repeats = metric(
-                "switch_repeats_total",
-                "counter",
-                "Packets whose token had come before.",
-                counts.repeats.load(Ordering::Relaxed),
-            );
+            let (help, count) = ("Packets whose token had come before.", &counts.repeats);
+            let repeats =
+                metric("switch_repeats_total", "counter", help, count.load(Ordering::Relaxed));
             std::future::ready(counts.meter.metrics(Role::Switch) + &repeats)
         };
         Router::new().route(route::HEALTH, get("ok\n")).route(route::METRICS, get(metrics))

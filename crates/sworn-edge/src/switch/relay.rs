@@ -70,15 +70,13 @@ impl Relay {
             let mut way = ways.get(&client).and_then(Weak::upgrade);
             if way.is_none() {
                 ways.retain(|_, way| way.strong_count() > 0);
-                way = if ways.len() < MAX_CLIENTS {
-                    dial_udp(edge).await.ok().map(Arc::new)
-                } else {
-                    None
-                };
-                ways.extend(way.iter().map(|way| (client, Arc::downgrade(way))));
-                way.iter().for_each(|way| {
-                    drop(tokio::spawn(carry_back(Arc::clone(way), Arc::clone(&socket), client)))
-                });
+                if ways.len() < MAX_CLIENTS
+                    && let Ok(new) = dial_udp(edge).await.map(Arc::new)
+                {
+                    ways.insert(client, Arc::downgrade(&new));
+                    tokio::spawn(carry_back(Arc::clone(&new), Arc::clone(&socket), client));
+                    way = Some(new);
+                }
             }
             if let Some(way) = way {
                 // A datagram that cannot be sent is lost, as on any network.

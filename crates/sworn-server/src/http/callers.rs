@@ -98,7 +98,8 @@ impl Shared {
     }
 }
 
-fn credential<'a>(headers: &'a HeaderMap, scheme: &str) -> Option<&'a str> {
+/// What a request's `Authorization` header holds, if that is of this scheme.
+pub fn credential<'a>(headers: &'a HeaderMap, scheme: &str) -> Option<&'a str> {
     let (own, credential) = headers.get(AUTHORIZATION)?.to_str().ok()?.split_once(' ')?;
     own.eq_ignore_ascii_case(scheme).then_some(credential.trim())
 }

@@ -22,6 +22,7 @@ use axum::http::{HeaderMap, HeaderValue, StatusCode};
 use axum::response::Response;
 use axum::routing::{get, post};
 use axum::{Router, middleware};
+pub use callers::credential;
 pub use lanes::Allowance;
 use sworn_engine::ProveError;
 use sworn_protocol::{header, metric, route};
