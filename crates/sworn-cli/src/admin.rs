@@ -1,10 +1,10 @@
 //! The owner's commands: `key`, `check`, `repair`, `backup` and `reconcile`.
 
-use std::io::Write;
 use std::path::PathBuf;
 use std::sync::Arc;
 
 use clap::{ArgGroup, Args};
+use sworn_files::printable;
 use sworn_server::Reference;
 use sworn_store::{
     Damage, Error, Step, Store, Stream, TreeRepair, WitnessStore, WriteLock, Writer, restore,
@@ -37,43 +37,43 @@ impl Key {
     pub(crate) fn run(self) -> Result<(), Failure> {
         let key = match WitnessStore::cosigner(&self.data.dir)? {
             Some(_) if self.rotate || self.rotate_master.is_some() => {
-                return Err(Failure::invalid(
-                    "a witness's key cannot be rotated; start another witness",
-                ));
+                let why = "a witness's key cannot be rotated; start another witness";
+                return Err(Failure::invalid(why));
             }
             Some(_) if self.log.is_some() => {
-                return Err(Failure::invalid(
-                    "a witness has no logs; ask the publisher's directory",
-                ));
+                let why = "a witness has no logs; ask the publisher's directory";
+                return Err(Failure::invalid(why));
             }
             Some(witness) => witness.public().to_string(),
-            None => {
-                let store = Store::open(&self.data.dir)?;
-                if self.rotate {
-                    let writer = Writer::open(&store, waiting)?;
-                    let mut write = writer.begin()?;
-                    write.take(Step::Rotate(store.certify_new_key(self.root.as_deref())?))?;
-                    write.commit()?;
-                    report::note(
-                        "the signing key is replaced, and every stream is signed with the new one",
-                    );
-                }
-                if let Some(path) = &self.rotate_master {
-                    let writer = Writer::open(&store, waiting)?;
-                    let path = store.new_master_key(path.as_deref())?;
-                    writer.write(Step::RotateMaster(path.clone()))?;
-                    report::note(format_args!(
-                        "the master key is now {}, and nothing can be read without it",
-                        store.dir().join(path).display()
-                    ));
-                }
-                match &self.log {
-                    Some(name) => crate::serve::log_keys(&store, name)?,
-                    None => store.key().to_string(),
-                }
-            }
+            None => self.of_directory(&Store::open(&self.data.dir)?)?,
         };
-        report::output(|out| writeln!(out, "{key}")).map(drop)
+        report::line(key)
+    }
+
+    /// Rotates whichever keys are to be, and gives those to print.
+    fn of_directory(&self, store: &Arc<Store>) -> Result<String, Failure> {
+        if self.rotate {
+            let writer = Writer::open(store, waiting)?;
+            let mut write = writer.begin()?;
+            write.take(Step::Rotate(store.certify_new_key(self.root.as_deref())?))?;
+            write.commit()?;
+            report::note(
+                "the signing key is replaced, and every stream is signed with the new one",
+            );
+        }
+        if let Some(path) = &self.rotate_master {
+            let writer = Writer::open(store, waiting)?;
+            let path = store.new_master_key(path.as_deref())?;
+            writer.write(Step::RotateMaster(path.clone()))?;
+            let path = store.dir().join(path).display().to_string();
+            report::note(format!(
+                "the master key is now {path}, and nothing can be read without it"
+            ));
+        }
+        match &self.log {
+            Some(name) => crate::serve::log_keys(store, name),
+            None => Ok(store.key().to_string()),
+        }
     }
 }
 
@@ -83,27 +83,22 @@ pub(crate) fn check(Data { dir }: Data) -> Result<(), Failure> {
     let mut streams = store.snapshot()?.streams()?;
     streams.retain(|stream| !stream.claim.state.is_dropped);
     streams.sort_by_key(|stream| stream.claim.state.name == sworn_policy::AUDIT);
-    let names = streams.iter().map(|stream| &stream.claim.state.name);
-    for name in names
-        .filter(|name| !damage.iter().any(|it| store.damaged_stream(it).as_ref() == Some(name)))
-    {
+    let damaged = Vec::from_iter(damage.iter().filter_map(|it| store.damaged_stream(it)));
+    for name in streams.iter().map(|it| &it.claim.state.name).filter(|it| !damaged.contains(it)) {
         let checked = store.read(|snapshot| {
             let stream = snapshot.find(name)?.ok_or_else(|| Error::NoSuchStream(name.clone()))?;
             snapshot.check(&stream, &store).map(|()| stream)
         });
         failures += usize::from(checked.is_err());
-        let line = checked.map_or_else(
-            |error| error.to_string(),
-            |Stream { claim, is_restored, .. }| {
+        let line = match checked {
+            Ok(Stream { claim, is_restored, .. }) => {
+                let (rows, size) = (report::rows(claim.state.row_count()), claim.checkpoint.size);
                 let remark = if is_restored { "; restored, and not yet reconciled" } else { "" };
-                format!(
-                    "sound, with {} at entry {} of its log{remark}",
-                    report::rows(claim.state.row_count()),
-                    claim.checkpoint.size
-                )
-            },
-        );
-        report::output(|out| writeln!(out, "{name}: {}", sworn_files::printable(&line)))?;
+                format!("sound, with {rows} at entry {size} of its log{remark}")
+            }
+            Err(error) => error.to_string(),
+        };
+        report::line(format_args!("{name}: {}", printable(&line)))?;
     }
     match failures + damage.len() {
         0 => Ok(()),
@@ -118,11 +113,8 @@ pub(crate) fn check(Data { dir }: Data) -> Result<(), Failure> {
 fn survey(store: &Arc<Store>) -> Result<Vec<Damage>, Failure> {
     let all = store.survey(&mut || {})?;
     for damage in &all {
-        let line = format!(
-            "{}: {damage}",
-            store.damaged_stream(damage).as_deref().unwrap_or("the directory")
-        );
-        report::output(|out| writeln!(out, "{}", sworn_files::printable(&line)))?;
+        let place = store.damaged_stream(damage).unwrap_or("the directory".into());
+        report::line(printable(&format!("{place}: {damage}")))?;
     }
     Ok(all)
 }
@@ -263,9 +255,8 @@ impl Reconcile {
         }
         restore::suspend(&lock)?;
         let restored = || {
-            Ok::<_, Error>(Vec::from_iter(
-                store.snapshot()?.all_streams()?.into_iter().filter(|stream| stream.is_restored),
-            ))
+            let all = store.snapshot()?.all_streams()?.into_iter();
+            Ok::<_, Error>(Vec::from_iter(all.filter(|stream| stream.is_restored)))
         };
         let (missed, mut chosen) = (store.snapshot()?.missed(&self.erasures)?, restored()?);
         // Views and the audit trail follow once the rest is done.
@@ -293,11 +284,8 @@ impl Reconcile {
         for stream in &chosen {
             let outcome = sworn_server::reconcile(&lock, stream, &reference, self.root.as_deref());
             failed += usize::from(outcome.is_err());
-            report::note(format_args!(
-                "{}: {}",
-                stream.claim.state.name,
-                outcome.unwrap_or_else(|why| format!("not reconciled: {why}"))
-            ));
+            let outcome = outcome.unwrap_or_else(|why| format!("not reconciled: {why}"));
+            report::note(format_args!("{}: {outcome}", stream.claim.state.name));
         }
         if let (Reference::Mirror(mirror), []) = (&reference, self.streams.as_slice()) {
             let notices =
@@ -308,13 +296,8 @@ impl Reconcile {
                 notices => notices.map_err(lost)?.iter().for_each(report::note),
             }
         }
-        let left = Vec::from_iter(
-            restored()?
-                .into_iter()
-                .filter(|stream| !stream.is_derived())
-                .map(|stream| stream.claim.state.name),
-        )
-        .join(", ");
+        let left = restored()?.into_iter().filter(|stream| !stream.is_derived());
+        let left = Vec::from_iter(left.map(|stream| stream.claim.state.name)).join(", ");
         let remaining = format!(
             "still to reconcile, with another mirror or witness, or with --new-origin: {left}"
         );

@@ -51,15 +51,8 @@ impl Compare {
         let stream = &Partitions::of(&described.verified().heads)[0];
         let inputs = self.files.iter().map(|path| Input::open(path)?.unpack(&reading));
         let inputs = inputs.collect::<Result<Vec<_>, _>>()?.concat();
-        let survey = Survey::new(
-            inputs,
-            &Options {
-                fixed: false,
-                reading,
-                ..sworn_server::survey_options(stream.first(), &Default::default())
-            },
-            &|_| {},
-        )?;
+        let options = sworn_server::survey_options(stream.first(), &Default::default());
+        let survey = Survey::new(inputs, &Options { fixed: false, reading, ..options }, &|_| {})?;
         let mut unmatched = read_stream(&reader, stream, survey.fields())?;
 
         let (mut whole, mut partly, mut lost) = (0, 0, vec![0; survey.fields().len()]);
@@ -87,12 +80,8 @@ impl Compare {
             ("not kept", survey.rows() - whole - partly),
             ("only in the stream", others),
         ];
-        let columns = survey
-            .fields()
-            .iter()
-            .zip(lost)
-            .filter(|(_, count)| *count > 0)
-            .map(|(field, count)| (format!("kept without {}", field.name), count));
+        let columns = survey.fields().iter().zip(lost).filter(|(_, count)| *count > 0);
+        let columns = columns.map(|(field, count)| (format!("kept without {}", field.name), count));
         let rows = counts.map(|(what, count)| (what.to_owned(), count)).into_iter().chain(columns);
         let rows = Vec::from_iter(
             rows.map(|(what, count)| vec![Value::Text(what), Value::Integer(count as i64)]),
@@ -111,11 +100,9 @@ fn read_stream(
     let state = stream.first();
     let held = stream.states().map(|state| state.partition().seqs(state.rows.clone()));
     let held = held.reduce(|a, b| a.start.min(b.start)..a.end.max(b.end)).unwrap_or_default();
-    let column = |field: &Field| {
-        state
-            .schema
-            .find(&field.name)
-            .map_or("NULL".into(), |_| format!("\"{}\"", field.name.replace('"', "\"\"")))
+    let column = |field: &Field| match state.schema.find(&field.name) {
+        Some(_) => format!("\"{}\"", field.name.replace('"', "\"\"")),
+        None => "NULL".into(),
     };
     let (columns, mut unmatched) =
         (Vec::from_iter(fields.iter().map(column)).join(", "), HashMap::<_, HashMap<_, _>>::new());
@@ -127,11 +114,8 @@ fn read_stream(
         ))?;
         for row in page.verified().table.rows.iter().map(|row| cells(row)) {
             let filled = Vec::from_iter(row.iter().map(Option::is_some));
-            *unmatched
-                .entry(filled.clone())
-                .or_default()
-                .entry(hash(&row, &filled))
-                .or_default() += 1;
+            let hash = hash(&row, &filled);
+            *unmatched.entry(filled).or_default().entry(hash).or_default() += 1;
         }
     }
     let mut unmatched = Vec::from_iter(unmatched);
@@ -148,9 +132,7 @@ fn cells(row: &[Value]) -> Vec<Option<Subject>> {
 
 fn hash(row: &[Option<Subject>], filled: &[bool]) -> u64 {
     let mut hasher = DefaultHasher::new();
-    row.iter()
-        .zip(filled)
-        .filter(|(_, is_filled)| **is_filled)
-        .for_each(|(cell, _)| cell.hash(&mut hasher));
+    let cells = row.iter().zip(filled).filter(|(_, is_filled)| **is_filled);
+    cells.for_each(|(cell, _)| cell.hash(&mut hasher));
     hasher.finish()
 }

@@ -75,10 +75,8 @@ fn read(path: &Path, server: &Command, given: &ArgMatches) -> Result<Vec<String>
         let (offset, key) = (key.span().start, key.get_ref());
         let Some((_, arg)) = args.iter().find(|(known, _)| known == key) else {
             let known = Vec::from_iter(args.iter().map(|(key, _)| *key)).join(", ");
-            return Err(blame(
-                offset,
-                &format!("`sworn {}` has no key {key:?}; it has {known}", server.get_name()),
-            ));
+            let why = format!("`sworn {}` has no key {key:?}; it has {known}", server.get_name());
+            return Err(blame(offset, &why));
         };
         let own = flags_for(arg, key, value.get_ref())
             .map_err(|why| blame(offset, &format!("{key}: {why}")))?;

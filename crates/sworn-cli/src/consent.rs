@@ -36,9 +36,7 @@ impl Consent {
                 if self.encoding.is_some() {
                     bytes = decode_text(&path.display().to_string(), bytes, self.encoding)?.into();
                 }
-                return sql::print(OutcomeBody::from(
-                    producer.send_consents(&self.stream, &bytes)?,
-                ));
+                return sql::print(producer.send_consents(&self.stream, &bytes)?.into());
             }
             WriteTarget::Data(dir) => dir,
         };

@@ -37,7 +37,7 @@ impl Console {
             (sworn_console::Reader { client, key, dir, admin }, self.tls.bind(self.listen)?);
         let (routes, link) = sworn_console::stand_alone(reader, &listener, None)?;
         // The link holds the secret, so it is a result, and stays out of the log.
-        report::output(|out| writeln!(out, "{link}"))?;
+        report::line(&link)?;
         tracing::info!(
             "console listening on {} and open to whoever has the link on standard output",
             listener.url()

@@ -1,6 +1,6 @@
 //! `sworn demo`: the console on a live shop, read through a mirror that can be made to lie.
 
-use std::io::{IsTerminal, Write};
+use std::io::IsTerminal;
 use std::net::SocketAddr;
 use std::os::unix::process::CommandExt;
 use std::path::Path;
@@ -55,7 +55,7 @@ fn serve(listener: Listener, dir: &Path) -> Result<(), Failure> {
     report::note(demo.addresses);
     let (routes, link) = sworn_console::stand_alone(demo.reader, &listener, Some(demo.switch))?;
     report::note("\nOpen the console, and make the mirror lie. Ctrl-C ends it all.\n");
-    report::output(|out| writeln!(out, "{link}"))?;
+    report::line(&link)?;
     open_browser(&link);
     listener.serve(routes, || {}).map_err(Failure::failed)
 }

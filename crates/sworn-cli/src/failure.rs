@@ -5,41 +5,39 @@ use std::io;
 use std::path::Path;
 use std::process::ExitCode;
 
-use sworn_client::ErrorKind;
+use sworn_client::{Error, ErrorKind};
 use sworn_store::Fault;
 
+/// The client's error, in a type of this crate so that every other crate's can turn into it.
 #[derive(Debug)]
-pub(crate) struct Failure {
-    kind: ErrorKind,
-    message: String,
-}
+pub(crate) struct Failure(Error);
 
 impl Failure {
     pub(crate) fn failed(message: impl Display) -> Self {
-        Self { kind: ErrorKind::Failed, message: message.to_string() }
+        Self(Error::failed(message))
     }
 
     /// Bad usage, SQL or input.
     pub(crate) fn invalid(message: impl Display) -> Self {
-        Self { kind: ErrorKind::Invalid, message: message.to_string() }
+        Self(Error::invalid(message))
     }
 
     pub(crate) fn refused(message: impl Display) -> Self {
-        Self { kind: ErrorKind::Refused, message: message.to_string() }
+        Self(Error::refused(message))
     }
 
     pub(crate) fn rejected(message: impl Display) -> Self {
-        Self { kind: ErrorKind::Rejected, message: message.to_string() }
+        Self(Error::new(ErrorKind::Rejected, message))
     }
 
     /// Adds a line.
     pub(crate) fn and(self, remark: impl Display) -> Self {
-        Self { message: format!("{}\n{remark}", self.message), ..self }
+        self.saying(format!("{self}\n{remark}"))
     }
 
     /// The same cause in other words.
-    pub(crate) fn saying(self, message: impl Display) -> Self {
-        Self { message: message.to_string(), ..self }
+    pub(crate) fn saying(&self, message: impl Display) -> Self {
+        Self(Error::new(self.0.kind(), message))
     }
 
     /// A failure to use a file that the user named.
@@ -56,7 +54,7 @@ impl Failure {
     }
 
     pub(crate) fn exit_code(&self) -> ExitCode {
-        ExitCode::from(match self.kind {
+        ExitCode::from(match self.0.kind() {
             ErrorKind::Invalid => 2,
             ErrorKind::Rejected => 3,
             ErrorKind::Stale => 4,
@@ -68,13 +66,13 @@ impl Failure {
 
 impl Display for Failure {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        f.write_str(&self.message)
+        self.0.fmt(f)
     }
 }
 
-impl From<sworn_client::Error> for Failure {
-    fn from(error: sworn_client::Error) -> Self {
-        Self { kind: error.kind(), message: error.to_string() }
+impl From<Error> for Failure {
+    fn from(error: Error) -> Self {
+        Self(error)
     }
 }
 
@@ -128,12 +126,12 @@ impl From<sworn_cluster::nats::Error> for Failure {
 
 impl From<sworn_edge::Error> for Failure {
     fn from(error: sworn_edge::Error) -> Self {
-        sworn_client::Error::from(error).into()
+        Error::from(error).into()
     }
 }
 
-impl From<Failure> for sworn_client::Error {
+impl From<Failure> for Error {
     fn from(failure: Failure) -> Self {
-        Self::new(failure.kind, failure.message)
+        failure.0
     }
 }

@@ -7,7 +7,7 @@ use std::path::PathBuf;
 use clap::Args;
 use sworn_client::{Answer, PublicKey, WriteId, verdict};
 use sworn_files::Format;
-use sworn_query::Question;
+use sworn_query::{Question, Table};
 use sworn_types::codec::Malformed;
 use sworn_verify::fork::Evidence;
 use sworn_verify::wire::MAX_PROOF_BYTES;
@@ -45,17 +45,17 @@ impl Query {
         if let Some(path) = &self.proof {
             std::fs::write(path, answer.proof()).map_err(Failure::at(path))?;
         }
-        print(&answer, &reader.key, format)
+        print(&answer, &reader.key, format).map(drop)
     }
 }
 
-/// Prints an answer's rows, then its verdict.
-fn print(answer: &Answer, key: &PublicKey, format: Format) -> Result<(), Failure> {
-    let table = &answer.verified().table;
-    report::output(|out| sworn_files::write_rows(out, format, &table.fields, &table.rows))?;
+/// Prints an answer's rows, then its verdict. Returns whether anyone is still reading.
+pub(crate) fn print(answer: &Answer, key: &PublicKey, format: Format) -> Result<bool, Failure> {
+    let Table { fields, rows } = &answer.verified().table;
+    let is_read = report::output(|out| sworn_files::write_rows(out, format, fields, rows))?;
     answer.warnings().iter().for_each(|warning| report::note(format_args!("warning: {warning}")));
     report::note(verdict::of_answer(answer, key));
-    Ok(())
+    Ok(is_read)
 }
 
 #[derive(Args)]
@@ -93,29 +93,21 @@ impl Verify {
         let answer = sworn_client::verify_with(proof, &verifier, self.sql.as_deref())?;
         // The question is the prover's text, so every line of it is marked as such.
         answer.question().lines().for_each(|line| report::note(format_args!("question: {line}")));
-        print(&answer, &self.key, self.output.format()?)
+        print(&answer, &self.key, self.output.format()?).map(drop)
     }
 }
 
 /// A script's receipts come one after another.
 fn verify_receipt(text: &str, key: &sworn_verify::PublicKey) -> Result<(), Failure> {
-    let mut starts = Vec::from_iter(
-        (0..text.len())
-            .filter(|&start| Attestation::Receipt.is_claimed_by(&text.as_bytes()[start..])),
-    );
-    starts.push(text.len());
-    let receipts = starts
-        .windows(2)
-        .map(|span| Attestation::Receipt.open(&text[span[0]..span[1]], key))
-        .collect::<Result<Vec<_>, _>>();
+    let is_start = |&start: &usize| Attestation::Receipt.is_claimed_by(&text.as_bytes()[start..]);
+    let starts = Vec::from_iter((0..text.len()).filter(is_start).chain([text.len()]));
+    let open = |span: &[usize]| Attestation::Receipt.open(&text[span[0]..span[1]], key);
+    let receipts = starts.windows(2).map(open).collect::<Result<Vec<_>, _>>();
     let receipts =
         receipts.map_err(|why| Failure::rejected(format!("the receipt is rejected: {why}")))?;
-    let mut lines = receipts.iter().flat_map(|receipt| &receipt.lines);
-    report::output(|out| {
-        lines.try_for_each(|(name, value)| {
-            writeln!(out, "{}", sworn_files::printable(&format!("{name} {value}")))
-        })
-    })?;
+    for (name, value) in receipts.iter().flat_map(|receipt| &receipt.lines) {
+        report::line(sworn_files::printable(&format!("{name} {value}")))?;
+    }
     report::note(format_args!("verified: an erasure receipt, signed by {}", key.label()));
     Ok(())
 }
@@ -128,9 +120,8 @@ fn verify_fork(bytes: &[u8], key: &sworn_verify::PublicKey) -> Result<(), Failur
     })?;
     let (origin, [shorter, longer]) =
         (sworn_files::printable(&fork.origin), fork.logs.map(|log| log.size));
-    let line = format!(
+    report::line(format_args!(
         "{} signed two histories of {origin}: its logs of {shorter} and {longer} entries conflict",
         key.label()
-    );
-    report::output(|out| writeln!(out, "{line}")).map(drop)
+    ))
 }

@@ -30,6 +30,11 @@ pub(crate) fn output(
     }
 }
 
+/// Writes one line there.
+pub(crate) fn line(line: impl Display) -> Result<(), Failure> {
+    output(|out| writeln!(out, "{line}")).map(drop)
+}
+
 pub(crate) fn waiting() {
     note("waiting for another command to finish writing");
 }

@@ -1,7 +1,5 @@
 //! `sworn subject`: all that is held on one person, and an end to it.
 
-use std::io::Write;
-
 use clap::{Args, Subcommand};
 use sworn_console::SubjectReport;
 
@@ -53,12 +51,11 @@ impl Subject {
                 outcome.notices.iter().for_each(report::note);
                 // No mirror holds a stream that has subjects, or the audit trail.
                 let (reader, _) = target.resolve()?.at_publisher()?;
-                outcome.shown.iter().try_for_each(|shown| {
-                    Ok(SubjectReport::parse(shown)?
-                        .export(&|sql| reader.query(sql), &mut |line| {
-                            Ok(report::output(|out| writeln!(out, "{line}")).map(drop)?)
-                        })?)
-                })
+                for shown in &outcome.shown {
+                    let write = &mut |line| Ok(report::line(line)?);
+                    SubjectReport::parse(shown)?.export(&|sql| reader.query(sql), write)?;
+                }
+                Ok(())
             }
         }
     }

@@ -129,11 +129,9 @@ impl ReadFlags {
         builder = urls.into_iter().fold(builder, |builder, url| builder.server(url));
         builder = self.max_age.into_iter().fold(builder, |builder, age| builder.max_age(age));
         builder = state_dir().into_iter().fold(builder, |builder, dir| builder.state_dir(dir));
-        builder = self
-            .authorities
-            .read()?
-            .into_iter()
-            .fold(builder, |builder, pem| builder.tls_authorities(pem));
+        if let Some(pem) = self.authorities.read()? {
+            builder = builder.tls_authorities(pem);
+        }
         builder = token.into_iter().fold(builder, |builder, token| builder.token(token));
         if self.authorities.allow_plain_http {
             builder = builder.allow_plain_http();
@@ -208,11 +206,8 @@ impl WriteFlags {
     }
 
     fn locate(&self, if_no_token: &str) -> Result<DeviceTarget, Failure> {
-        let urls = match place(
-            self.data.clone(),
-            Vec::from_iter(self.server.clone()),
-            "--server URL --token T",
-        )? {
+        let servers = Vec::from_iter(self.server.clone());
+        let urls = match place(self.data.clone(), servers, "--server URL --token T")? {
             Place::Data(dir) => return Ok(DeviceTarget::Data(dir)),
             Place::Servers(urls) => urls,
         };
@@ -299,10 +294,8 @@ impl Authorities {
     }
 
     pub(crate) fn read(&self) -> Result<Option<Vec<u8>>, Failure> {
-        self.tls_ca
-            .as_deref()
-            .map(|path| std::fs::read(path).map_err(Failure::at(path)))
-            .transpose()
+        let read = |path: &PathBuf| std::fs::read(path).map_err(Failure::at(path));
+        self.tls_ca.as_ref().map(read).transpose()
     }
 }
 

@@ -50,18 +50,10 @@ impl Watch {
         let mut updates = client
             .watch(&self.sql, start)?
             .on_warning(|warning| report::note(format_args!("warning: {warning}")));
-        let (mut printer, mut windows) = (
-            Printer {
-                key,
-                writer: RowWriter::new(format),
-                sink,
-                shortfall: None,
-                last: None,
-                rate: None,
-                is_incomplete: None,
-            },
-            0,
-        );
+        let (shortfall, last, rate, is_incomplete) = Default::default();
+        let writer = RowWriter::new(format);
+        let mut printer = Printer { key, writer, sink, shortfall, last, rate, is_incomplete };
+        let mut windows = 0;
         while self.updates != Some(windows)
             && let Some(update) = updates.next().transpose()?
             && printer.print(update.verified(), update.quality())?
@@ -98,11 +90,8 @@ impl Printer {
         if self.shortfall.is_none() {
             report::note(verdict::of_watch(&update.heads, quality, &self.key));
         }
-        if self
-            .rate
-            .replace(quality.sampling_rate())
-            .is_some_and(|rate| rate != quality.sampling_rate())
-        {
+        let rate = quality.sampling_rate();
+        if self.rate.replace(rate).is_some_and(|before| before != rate) {
             report::note(verdict::accuracy(quality));
         }
         let mut views = update.heads.iter().filter_map(|it| it.claim.state.view.as_ref());
@@ -192,12 +181,8 @@ fn lines(update: &Update, repeats: bool) -> (Vec<Field>, Vec<Vec<Value>>) {
     let mut rows = Vec::from_iter(deleted.chain(update.table.rows.iter().map(|row| line(row, op))));
     // An answer that is replaced by one with no rows still needs a line to say so.
     if repeats || rows.is_empty() && update.kind != UpdateKind::Insert {
-        let blank = |field: &Field| {
-            bounds
-                .iter()
-                .find(|(name, _)| same_name(&field.name, name))
-                .map_or(Value::Null, |(_, bound)| (*bound).clone())
-        };
+        let bound = |field: &Field| bounds.iter().find(|(name, _)| same_name(&field.name, name));
+        let blank = |field| bound(field).map_or(Value::Null, |(_, bound)| (*bound).clone());
         rows.insert(0, line(&Vec::from_iter(own.iter().map(blank)), op));
     }
     let added =

@@ -69,10 +69,9 @@ impl Asking<'_> {
             });
         let error = match outcome {
             Ok(verified) => {
+                let warning = reply.warning(prover.url());
                 let mut answer = Answer::new(verified, reply.body);
-                answer
-                    .warnings
-                    .extend(lag.zip(prover.url()).map(|(lag, url)| format!("{url}: {lag}")));
+                answer.warnings.extend(warning);
                 answer.warnings.extend(reader.remember(seen, &answer.verified().heads));
                 return Ok(Alone::Answer(answer.into()));
             }

@@ -84,12 +84,8 @@ impl Error {
 
     /// Adds a remark, if there is one.
     pub(crate) fn and(self, remark: Option<String>) -> Self {
-        Self {
-            message: remark
-                .into_iter()
-                .fold(self.message, |message, more| format!("{message}; {more}")),
-            ..self
-        }
+        let Some(remark) = remark else { return self };
+        Self { message: format!("{}; {remark}", self.message), ..self }
     }
 
     /// Says which servers the error is about, if any has an address.

@@ -172,10 +172,9 @@ impl Share {
         reply: Reply,
         mut extensions: Vec<Extension>,
     ) -> Result<Self, Error> {
-        let (heads, lag) = (expected.heads(&reply.body)?, reply.lag());
+        let (heads, lag) = (expected.heads(&reply.body)?, reply.warning(prover.url()));
         let judge = |context: Context<'_>| expected.reader.verifier.judge(&heads, context);
-        expected.check(Some(prover), &mut extensions, judge).map_err(|it| it.and(lag.clone()))?;
-        let lag = lag.zip(prover.url()).map(|(lag, url)| format!("{url}: {lag}"));
+        expected.check(Some(prover), &mut extensions, judge).map_err(|it| it.and(reply.lag()))?;
         Ok(Self { proof: reply.body, heads, extensions, lag })
     }
 

@@ -14,13 +14,11 @@ use crate::error::{Error, ErrorKind};
 use crate::key::PublicKey;
 use crate::outcome::Outcome;
 use crate::receipt::Receipt;
-use crate::transport::{Credentials, Server, accepted, read_all};
+use crate::transport::{Credentials, Sent, Server, accepted, read_all};
 
 const MAX_REPLY_BYTES: usize = 64 << 20;
 const FIRST_PAUSE: Duration = Duration::from_millis(10);
 const LONGEST_PAUSE: Duration = Duration::from_secs(1);
-
-type Sent = Result<Response<Body>, ureq::Error>;
 
 /// A writer to one publisher, with a token that `CREATE USER` gave.
 ///

@@ -62,12 +62,8 @@ pub(super) fn policy(access: &Access, _: IgnoredAny) -> Result<Json, Error> {
 }
 
 fn reports(access: &Access, whom: &Whom) -> Result<Vec<SubjectReport>, Error> {
-    access
-        .execute(&whom.statement("SHOW")?)?
-        .shown
-        .iter()
-        .map(|text| SubjectReport::parse(text))
-        .collect()
+    let shown = access.execute(&whom.statement("SHOW")?)?.shown;
+    shown.iter().map(|text| SubjectReport::parse(text)).collect()
 }
 
 /// Each stream's report, with the subject's first rows there and the reads that may have reached any.
@@ -138,12 +134,10 @@ pub(super) fn erase(access: &Access, erasure: Erasure) -> Result<Json, Error> {
     }
     let outcome = access.execute(&erasure.whom.statement("ERASE")?)?;
     let (receipt, key) = (outcome.receipts.concat(), access.key());
-    Attestation::Receipt.open(&receipt, key).map_err(|why| {
-        Error::new(
-            ErrorKind::Rejected,
-            format!("the publisher took the erasure, but its receipt is rejected: {why}"),
-        )
-    })?;
+    if let Err(why) = Attestation::Receipt.open(&receipt, key) {
+        let why = format!("the publisher took the erasure, but its receipt is rejected: {why}");
+        return Err(Error::new(ErrorKind::Rejected, why));
+    }
     Ok(json!({
         "notice": legible(&outcome.notices.join("\n")),
         "signer": key.label(),

@@ -28,10 +28,7 @@ pub struct Whom {
 impl Whom {
     /// The statement that does `verb` to them: `SHOW` or `ERASE`.
     pub fn statement(&self, verb: &str) -> Result<String, Error> {
-        self.stream
-            .iter()
-            .try_for_each(|name| sworn_engine::check_name(name))
-            .map_err(Error::invalid)?;
+        self.stream.as_deref().map_or(Ok(()), sworn_engine::check_name).map_err(Error::invalid)?;
         let stream =
             self.stream.as_ref().map(|name| format!(" ON STREAM {name}")).unwrap_or_default();
         let exactly = if self.exact { " EXACTLY" } else { "" };
@@ -74,17 +71,13 @@ impl SubjectReport {
     fn places(&self) -> Vec<(&str, RowSet)> {
         let mut places = vec![(self.stream(), numbers(&self.0))];
         for view in self.list("views") {
-            let rows = if view["statistics"] == true {
-                RowSet::from_iter(std::iter::once(0..u64::MAX))
-            } else {
-                numbers(view)
-            };
+            let all = || RowSet::from_iter(std::iter::once(0..u64::MAX));
+            let rows = if view["statistics"] == true { all() } else { numbers(view) };
             places.push((view["view"].as_str().unwrap_or_default(), rows));
         }
-        places.extend(
-            self.list("formerly")
-                .map(|place| (place["stream"].as_str().unwrap_or_default(), numbers(place))),
-        );
+        for place in self.list("formerly") {
+            places.push((place["stream"].as_str().unwrap_or_default(), numbers(place)));
+        }
         places
     }
 

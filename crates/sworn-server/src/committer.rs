@@ -197,14 +197,12 @@ impl Groups {
             match self.try_commit(&group) {
                 Ok(receipts) => {
                     let fresh = receipts.iter().filter(|receipt| !receipt.is_repeat);
-                    self.metrics
-                        .rows_written
-                        .add(fresh.map(|receipt| receipt.rows.clone().count()).sum());
+                    let rows = fresh.map(|receipt| receipt.rows.clone().count()).sum();
+                    self.metrics.rows_written.add(rows);
                     self.metrics.commits.add(1);
-                    group
-                        .drain(..)
-                        .zip(receipts)
-                        .for_each(|(waiting, receipt)| drop(waiting.reply.send(Ok(receipt))));
+                    for (waiting, receipt) in group.drain(..).zip(receipts) {
+                        let _ = waiting.reply.send(Ok(receipt));
+                    }
                 }
                 // One producer's bad rows must not cost the others theirs.
                 Err((Some(place), error)) if error.fault() != Fault::Machine => {

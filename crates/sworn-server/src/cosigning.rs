@@ -1,7 +1,7 @@
 //! Having a publisher's checkpoints cosigned by its witnesses.
 
 use std::collections::{HashMap, VecDeque};
-use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Condvar, Mutex, PoisonError};
 use std::time::{Duration, Instant};
 
 use sworn_client::transport::{Server, Testimony};
@@ -110,7 +110,7 @@ impl Cosigning {
 
     /// The names of the logs whose newest checkpoint a witness should be asked about again.
     fn due(&self) -> Vec<String> {
-        let logs = self.logs();
+        let logs = hold(&self.logs);
         let is_due = |(_, log): &(&String, &Log)| {
             let lines = log.recent.back().filter(|_| log.is_live).map(|(_, lines)| lines);
             lines.is_some_and(|lines| !self.owed(log, lines, logs.len()).is_empty())
@@ -140,7 +140,7 @@ impl Cosigning {
     }
 
     fn retire(&self, name: &str) {
-        self.logs().get_mut(name).into_iter().for_each(|log| log.is_live = false);
+        hold(&self.logs).get_mut(name).into_iter().for_each(|log| log.is_live = false);
     }
 
     /// Asks each witness that has not cosigned the stream's checkpoint lately, unless it is resting.
@@ -163,7 +163,7 @@ impl Cosigning {
             )
         });
 
-        let mut logs = self.logs();
+        let mut logs = hold(&self.logs);
         let Some(log) = logs.get_mut(&name).filter(|log| log.origin == state.origin) else {
             return;
         };
@@ -185,11 +185,10 @@ impl Cosigning {
             match outcome {
                 Ok(line) => lines[place] = Some(line),
                 Err(_) if is_known => {}
-                Err(why) => tracing::warn!(
-                    "the witness {} has not cosigned {}: {why}",
-                    self.witnesses[place].server.url(),
-                    state.name
-                ),
+                Err(why) => {
+                    let url = self.witnesses[place].server.url();
+                    tracing::warn!("the witness {url} has not cosigned {}: {why}", state.name)
+                }
             }
         }
         log.recent.retain(|(known, _)| {
@@ -209,7 +208,7 @@ impl Cosigning {
             dealings: vec![Dealing::default(); self.witnesses.len()],
             recent: VecDeque::new(),
         };
-        let mut logs = self.logs();
+        let mut logs = hold(&self.logs);
         let log = logs.entry(name.to_owned()).or_insert_with(new);
         if log.origin != state.origin {
             *log = new();
@@ -224,7 +223,7 @@ impl Cosigning {
         name: &str,
         Stream { claim, .. }: &Stream,
     ) -> Option<(Vec<(usize, u64)>, Lines)> {
-        let logs = self.logs();
+        let logs = hold(&self.logs);
         let log = logs.get(name).filter(|log| log.origin == claim.state.origin)?;
         let lines = match log.recent.back() {
             Some((last, _)) if last.size > claim.checkpoint.size => return None,
@@ -248,31 +247,20 @@ impl Cosigning {
         };
         let (logs, _) = self
             .submitted
-            .wait_timeout_while(self.logs(), PATIENCE, is_pending)
+            .wait_timeout_while(hold(&self.logs), PATIENCE, is_pending)
             .unwrap_or_else(PoisonError::into_inner);
-        let recent = logs
-            .get(&name)
-            .into_iter()
-            .flat_map(|log| &log.recent)
-            .filter(|(known, _)| *known == claim.checkpoint);
-        head.checkpoint.extend(
-            recent.flat_map(|(_, lines)| lines.iter().flatten()).flat_map(|line| line.bytes()),
-        );
+        let recent = logs.get(&name).into_iter().flat_map(|log| &log.recent);
+        for (_, lines) in recent.filter(|(known, _)| *known == claim.checkpoint) {
+            head.checkpoint.extend(lines.iter().flatten().flat_map(|line| line.bytes()));
+        }
     }
 
     /// The least size that a witness holds. `recorded` stands in for those that have not said.
     pub(crate) fn least_size(&self, name: &str, recorded: Option<u64>) -> Option<u64> {
-        let logs = self.logs();
-        let size = |place: usize| {
-            logs.get(&name.to_ascii_lowercase())
-                .and_then(|log| log.dealings[place].size)
-                .or(recorded)
-        };
+        let logs = hold(&self.logs);
+        let log = logs.get(&name.to_ascii_lowercase());
+        let size = |place: usize| log.and_then(|log| log.dealings[place].size).or(recorded);
         (0..self.witnesses.len()).filter_map(size).min()
-    }
-
-    fn logs(&self) -> MutexGuard<'_, HashMap<String, Log>> {
-        hold(&self.logs)
     }
 }
 

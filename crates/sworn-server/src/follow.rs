@@ -76,16 +76,8 @@ impl Follower {
                 scope.spawn(|| crate::upkeep::keep_purging(&self.lock, || Ok(())));
                 scope.spawn(|| crate::reconcile::keep_mending(&self.lock, &self.upstream));
                 scope.spawn(|| self.keep_checking(&covers));
-                let (failed, logged) = Default::default();
-                Rounds {
-                    own: &self,
-                    covers: &covers,
-                    failed,
-                    logged,
-                    addressed: None,
-                    stored: None,
-                }
-                .run()
+                let (failed, logged, addressed, stored) = Default::default();
+                Rounds { own: &self, covers: &covers, failed, logged, addressed, stored }.run()
             })
         });
     }

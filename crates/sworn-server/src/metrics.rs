@@ -48,20 +48,13 @@ impl Metrics {
             ),
             ("copies_rejected", "Copies that failed this mirror's check.", &self.copies_rejected),
         ];
-        render(&counters)
-            + &metric(
-                "behind",
-                "gauge",
-                "Whether this mirror knows that it is behind.",
-                is_behind.into(),
-            )
-            + &metric("watchers", "gauge", "Watchers that are waiting for a step.", watchers as u64)
-            + &metric(
-                "queue_bytes",
-                "gauge",
-                "Bytes of rows that are not yet durable.",
-                queue_bytes as u64,
-            )
+        let gauges = [
+            ("behind", "Whether this mirror knows that it is behind.", is_behind.into()),
+            ("watchers", "Watchers that are waiting for a step.", watchers),
+            ("queue_bytes", "Bytes of rows that are not yet durable.", queue_bytes),
+        ];
+        let gauges = gauges.map(|(name, help, value)| metric(name, "gauge", help, value as u64));
+        render(&counters) + &gauges.concat()
     }
 }
 

@@ -35,24 +35,15 @@ impl Node {
     ) -> Result<Self, Error> {
         // This fails if the directory was restored.
         drop(Sealing::begin(&lock)?);
-        let (store, lock, metrics, load) = (
-            Arc::clone(lock.store()),
-            Arc::new(lock),
-            Arc::<Metrics>::default(),
-            Arc::<Load>::default(),
-        );
+        let (store, lock) = (Arc::clone(lock.store()), Arc::new(lock));
+        let (metrics, load) = Default::default();
         let (latest, cosigning) = (Latest::of(&store)?, Cosigning::start(&store, witnesses)?);
         lock.observe(Announcer { latest: Arc::clone(&latest), cosigning: Arc::clone(&cosigning) });
         let committer = Committer::start(&lock, &latest, &metrics, &load);
         upkeep::start(&committer, &latest);
         sworn_store::accept_writes(lock)?;
-        Ok(Self {
-            store,
-            latest,
-            metrics,
-            load,
-            role: Role::Publisher { committer, cosigning, urls },
-        })
+        let role = Role::Publisher { committer, cosigning, urls };
+        Ok(Self { store, latest, metrics, load, role })
     }
 
     /// A mirror that keeps copying a `selection` from `upstream`. With a `token`, that can take in
@@ -63,12 +54,8 @@ impl Node {
         selection: Selection,
         token: Option<String>,
     ) -> Result<Self, Error> {
-        let (store, lag, metrics, load) = (
-            Arc::clone(lock.store()),
-            Arc::<Lag>::default(),
-            Arc::<Metrics>::default(),
-            Arc::<Load>::default(),
-        );
+        let store = Arc::clone(lock.store());
+        let (lag, metrics, load) = Default::default();
         let latest = Latest::of(&store)?;
         let upstream = token
             .iter()
@@ -89,6 +76,11 @@ impl Node {
         }
         .start();
         Ok(Self { store, latest, metrics, load, role: Role::Mirror { lag, token, is_partial } })
+    }
+
+    /// A mirror has none.
+    pub(crate) fn committer(&self) -> Option<&Committer> {
+        if let Role::Publisher { committer, .. } = &self.role { Some(committer) } else { None }
     }
 }
 

@@ -124,17 +124,14 @@ pub(crate) fn check_covers(lock: &WriteLock, name: &str) -> Result<(), Failure> 
         snapshot.unchecked(&stream)?,
     );
     for level in addresses.chunk_by(|a, b| a.level == b.level) {
-        let checked = level
-            .iter()
-            .map(|&address| Checked::at(sealed, address))
-            .collect::<Result<Vec<_>, _>>()?;
+        let checked = level.iter().map(|&address| Checked::at(sealed, address));
+        let checked = checked.collect::<Result<Vec<_>, _>>()?;
         let mut transaction = lock.begin()?;
         let (slot, now) = transaction.open(name)?;
         if now.is_some_and(|now| now.claim.state.origin == sealed.state.origin) {
-            checked
-                .into_iter()
-                .flatten()
-                .try_for_each(|cover| cover.store(sealed.state, &mut transaction.storage(slot)))?;
+            for cover in checked.into_iter().flatten() {
+                cover.store(sealed.state, &mut transaction.storage(slot))?;
+            }
             transaction.commit()?;
         }
     }
@@ -169,10 +166,8 @@ pub(crate) fn forked(
         Ok(evidence.to_bytes())
     };
     if let Ok(evidence) = evidence() {
-        tracing::error!(
-            "{name} has forked; {}",
-            save_evidence(store.dir(), &evidence, store.key())
-        );
+        let saved = save_evidence(store.dir(), &evidence, store.key());
+        tracing::error!("{name} has forked; {saved}");
     }
     CopyError::from(Rejection::Forked(held.claim.checkpoint.size)).into()
 }

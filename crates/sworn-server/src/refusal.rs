@@ -12,12 +12,10 @@ pub(crate) fn failure(error: &Error) -> Refusal {
         (Error::KeyReused | Error::BookmarkMoved | Error::LoadedMeanwhile, _) => {
             (StatusCode::CONFLICT, error.to_string())
         }
-        (
-            Error::Unshared(_) | Error::Conflict | Error::TimeInDoubt { .. } | Error::Outlived(_),
-            _,
-        ) => (StatusCode::SERVICE_UNAVAILABLE, error.to_string()),
+        (Error::Unshared(_) | Error::Conflict, _) => unavailable(error),
+        (Error::TimeInDoubt { .. } | Error::Outlived(_), _) => unavailable(error),
         (_, Fault::Policy) => forbidden(error),
-        (_, Fault::Input) => (StatusCode::UNPROCESSABLE_ENTITY, error.to_string()),
+        (_, Fault::Input) => unprocessable(error),
         _ if error.is_disk_full() => {
             tracing::error!("a write failed: {error}");
             (StatusCode::INSUFFICIENT_STORAGE, "the server's disk is full".into())
@@ -32,6 +30,14 @@ pub(crate) fn forbidden(why: impl ToString) -> Refusal {
 
 pub(crate) fn bad_request(why: impl ToString) -> Refusal {
     (StatusCode::BAD_REQUEST, why.to_string())
+}
+
+pub(crate) fn unprocessable(why: impl ToString) -> Refusal {
+    (StatusCode::UNPROCESSABLE_ENTITY, why.to_string())
+}
+
+pub(crate) fn unavailable(why: impl ToString) -> Refusal {
+    (StatusCode::SERVICE_UNAVAILABLE, why.to_string())
 }
 
 /// The cause may name the server's files, so it goes only to the log.

@@ -25,7 +25,7 @@ use sworn_verify::log::{Checkpoint, Extension};
 use crate::error::Error;
 use crate::listen::Listener;
 use crate::metrics::{Counter, render};
-use crate::refusal::{Refusal, internal};
+use crate::refusal::{Refusal, bad_request, internal, unprocessable};
 
 /// A checkpoint that is cosigned again is written again, for monitors, once in this long.
 const RECORD_PERIOD: Duration = Duration::from_secs(600);
@@ -44,36 +44,27 @@ pub struct Witness {
 impl Witness {
     /// The witness that keeps its record in `store`.
     pub fn new(store: WitnessStore, cosigner: Cosigner, keys: Vec<PublicKey>) -> Self {
-        Self {
-            store: Mutex::new(store),
-            cosigner,
-            keys,
-            cosigned: Counter::default(),
-            objections: Counter::default(),
-        }
+        let (cosigned, objections) = Default::default();
+        Self { store: Mutex::new(store), cosigner, keys, cosigned, objections }
     }
 
     /// Serves until the process gets SIGINT or SIGTERM.
     pub fn serve(self, listener: Listener) -> Result<(), Error> {
+        let limit = DefaultBodyLimit::max(Submission::MAX_BYTES);
         let router = Router::new()
             .route(route::HEALTH, get("ok\n"))
             .route(route::METRICS, get(metrics))
             .route("/{hash}/checkpoint", get(checkpoint))
-            .route(
-                "/add-checkpoint",
-                post(add_checkpoint).layer(DefaultBodyLimit::max(Submission::MAX_BYTES)),
-            );
+            .route(route::ADD_CHECKPOINT, post(add_checkpoint).layer(limit));
         Ok(listener.serve(router.with_state(Arc::new(self)), || {})?)
     }
 
     fn add(&self, body: &[u8], certificate: Vec<u8>) -> Result<Response, Refusal> {
-        let malformed = |why| (StatusCode::BAD_REQUEST, format!("the request is malformed: {why}"));
+        let malformed = |why| bad_request(format!("the request is malformed: {why}"));
         let submission = Submission::parse(body).map_err(malformed)?;
         let (origin, new) = Checkpoint::from_note(&submission.note).map_err(malformed)?;
-        let root = self
-            .keys
-            .iter()
-            .find_map(|root| Some((root, root.of_log(&origin, &certificate).ok()?)));
+        let of_log = |root: &PublicKey| root.of_log(&origin, &certificate).ok();
+        let root = self.keys.iter().find_map(|root| Some((root, of_log(root)?)));
         let own = self.keys.iter().filter(|key| key.name() == origin);
         let keys = Vec::from_iter(
             own.chain(root.as_ref().filter(|_| origin.starts_with("sworn/")).map(|(_, key)| key)),
@@ -94,20 +85,14 @@ impl Witness {
 
         let mut store = hold(&self.store);
         let last = store.last(&origin).map_err(|why| internal(&why))?;
-        let held = last
-            .as_ref()
-            .map(|last| Checkpoint::from_note(&last.note))
-            .transpose()
-            .map_err(|why| internal(&why))?;
+        let held = last.as_ref().map(|last| Checkpoint::from_note(&last.note));
+        let held = held.transpose().map_err(|why| internal(&why))?;
         // A log stays with the publisher that began it, and with that publisher's newest key.
         if let Some(last) = last.as_ref().filter(|last| !last.certificate.is_empty()) {
-            let is_same_root = root
-                .as_ref()
-                .is_some_and(|(root, _)| root.of_log(&origin, &last.certificate).is_ok());
-            if !is_same_root
-                || sworn_verify::key::serial(&signed.certificate).ok()
-                    < sworn_verify::key::serial(&last.certificate).ok()
-            {
+            let has_it =
+                |(root, _): &(&PublicKey, _)| root.of_log(&origin, &last.certificate).is_ok();
+            let serial = |signed: &Signed| sworn_verify::key::serial(&signed.certificate).ok();
+            if !root.as_ref().is_some_and(has_it) || serial(&signed) < serial(last) {
                 return Err(unsigned());
             }
         }
@@ -128,23 +113,17 @@ impl Witness {
                 extension: Extension { root: new.root, proof: Vec::new() },
             };
             if evidence.verify(root).is_ok() {
-                tracing::error!(
-                    "{origin} has forked; {}",
-                    save_evidence(store.dir(), &evidence.to_bytes(), root)
-                );
+                let saved = save_evidence(store.dir(), &evidence.to_bytes(), root);
+                tracing::error!("{origin} has forked; {saved}");
             }
         }
         match objection {
-            Objection::Backwards => Err((StatusCode::BAD_REQUEST, objection.to_string())),
-            Objection::Inconsistent => {
-                Err((StatusCode::UNPROCESSABLE_ENTITY, objection.to_string()))
+            Objection::Backwards => Err(bad_request(objection)),
+            Objection::Inconsistent => Err(unprocessable(objection)),
+            Objection::OtherSize(size) => {
+                let kind = [(CONTENT_TYPE, "text/x.tlog.size")];
+                Ok((StatusCode::CONFLICT, kind, format!("{size}\n")).into_response())
             }
-            Objection::OtherSize(size) => Ok((
-                StatusCode::CONFLICT,
-                [(CONTENT_TYPE, "text/x.tlog.size")],
-                format!("{size}\n"),
-            )
-                .into_response()),
         }
     }
 

@@ -71,10 +71,8 @@ fn fill(store: &Arc<Store>, to: &Path, amend: impl FnOnce(&Catalogue) -> Result<
     let (own_keys, copied_keys) = (store.dir().join(keys::DIRECTORY), to.join(keys::DIRECTORY));
     files::create_private_dir(&copied_keys)?;
     for entry in std::fs::read_dir(&own_keys).map_err(at(&own_keys))?.flatten() {
-        copy(
-            File::open(entry.path()).map_err(at(&entry.path()))?,
-            &copied_keys.join(entry.file_name()),
-        )?;
+        let key = File::open(entry.path()).map_err(at(&entry.path()))?;
+        copy(key, &copied_keys.join(entry.file_name()))?;
     }
     files::sync_dir(&copied_keys)?;
     store.clock.copy(to)?;

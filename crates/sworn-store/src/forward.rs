@@ -50,11 +50,8 @@ fn serve(lock: &WriteLock, socket: &mut UnixStream) -> Result<Report> {
     Reader::whole(&read_frame(socket).map_err(failed)?, |r| r.version(Record::FORWARDED_WRITE))?;
     let mut sealing = Sealing::begin(lock)?;
     loop {
-        match write_frame(socket, &success(&Report::default()))
-            .and_then(|()| read_frame(socket))
-            .map_err(failed)?
-            .as_slice()
-        {
+        write_frame(socket, &success(&Report::default())).map_err(failed)?;
+        match read_frame(socket).map_err(failed)?.as_slice() {
             [] => return sealing.commit(),
             step => sealing.take(Reader::whole(step, Step::decode)?)?,
         }
@@ -86,9 +83,8 @@ impl Forwarded {
     pub(crate) fn begin(data: &Path) -> Result<Self> {
         let mut forwarded =
             Self { socket: with_address(data, UnixStream::connect_addr)?, path: data.to_owned() };
-        forwarded
-            .exchange(&[Record::FORWARDED_WRITE.version()], "nothing was written")
-            .map(|_| forwarded)
+        forwarded.exchange(&[Record::FORWARDED_WRITE.version()], "nothing was written")?;
+        Ok(forwarded)
     }
 
     pub(crate) fn take(&mut self, step: &Step) -> Result<()> {
@@ -101,23 +97,19 @@ impl Forwarded {
 
     /// Sends one frame and reads its reply. `if_lost` says what it means to get none.
     fn exchange(&mut self, frame: &[u8], if_lost: &str) -> Result<Report> {
-        let reply = write_frame(&mut self.socket, frame)
-            .and_then(|()| read_frame(&mut self.socket))
-            .map_err(|error| Error::Forwarded {
-                message: format!(
-                    "the server of {} went away ({error}); {if_lost}",
-                    self.path.display()
-                ),
-                fault: Fault::Machine,
-            })?;
+        let reply =
+            write_frame(&mut self.socket, frame).and_then(|()| read_frame(&mut self.socket));
+        let reply = reply.map_err(|error| {
+            let path = self.path.display();
+            let message = format!("the server of {path} went away ({error}); {if_lost}");
+            Error::Forwarded { message, fault: Fault::Machine }
+        })?;
         let r = &mut Reader::new(&reply);
         if r.flag()? {
             return Ok(Report::decode(r)?);
         }
-        let fault = [Fault::Machine, Fault::Input, Fault::Policy]
-            .get(usize::from(r.byte()?))
-            .copied()
-            .unwrap_or(Fault::Machine);
+        let fault = [Fault::Machine, Fault::Input, Fault::Policy].into_iter().nth(r.byte()?.into());
+        let fault = fault.unwrap_or(Fault::Machine);
         Err(Error::Forwarded { fault, message: r.text()?.to_owned() })
     }
 }

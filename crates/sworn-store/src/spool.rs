@@ -34,9 +34,8 @@ pub(crate) fn record(data: &Path, event: &Event) -> Result<()> {
         let own = file.lock_shared().and_then(|()| file.metadata()).map_err(at(&path))?;
         // A write may have taken the file since it was opened.
         if path.metadata().is_ok_and(|named| named.ino() == own.ino()) {
-            return (&file)
-                .write_all(lines::line(&Writer::collect(|w| event.encode(w))).as_bytes())
-                .map_err(at(&path));
+            let line = lines::line(&Writer::collect(|w| event.encode(w)));
+            return (&file).write_all(line.as_bytes()).map_err(at(&path));
         }
     }
 }
@@ -67,17 +66,18 @@ pub(crate) fn drain(catalogue: &Catalogue, now: Timestamp) -> Result<(Vec<Event>
             // This waits for whoever is still adding to it.
             File::open(path).and_then(|file| file.lock()).map_err(at(path))?;
             let lines::Lines { whole, damaged, .. } = lines::read(path)?;
-            let lines = whole.iter();
             // The trail itself says that it is not whole.
-            events.extend((damaged > 0).then(|| Event {
-                outcome: Some(format!(
+            if damaged > 0 {
+                let loss = format!(
                     "{damaged} of the events in {DIRECTORY}/{SPOOL} were damaged, and are lost"
-                )),
-                ..Event::new("owner", Action::Policy, now)
-            }));
-            events.extend(Event::coalesce(
-                lines.filter_map(|line| Reader::whole(line, Event::decode).ok()).collect(),
-            ));
+                );
+                events.push(Event {
+                    outcome: Some(loss),
+                    ..Event::new("owner", Action::Policy, now)
+                });
+            }
+            let read = whole.iter().filter_map(|line| Reader::whole(line, Event::decode).ok());
+            events.extend(Event::coalesce(read.collect()));
             catalogue.note_spooled(*number)?;
         }
     }

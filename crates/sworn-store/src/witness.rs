@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use sha2::{Digest, Sha256};
 use sworn_engine::Cosigner;
-use sworn_types::codec::{Malformed, Reader, Writer};
+use sworn_types::codec::{Reader, Writer};
 use sworn_types::format::Record;
 use sworn_verify::fork::Signed;
 
@@ -72,13 +72,11 @@ impl WitnessStore {
             Err(error) if error.is_missing_file() => return Ok(None),
             bytes => bytes?,
         };
-        Ok(Some(Reader::whole(&bytes, |r| {
+        let decode = |r: &mut Reader<'_>| {
             r.version(Record::COSIGNED)?;
-            Ok::<_, Malformed>(Signed {
-                certificate: r.bytes()?.to_vec(),
-                note: r.bytes()?.to_vec(),
-            })
-        })?))
+            Ok(Some(Signed { certificate: r.bytes()?.to_vec(), note: r.bytes()?.to_vec() }))
+        };
+        Reader::whole(&bytes, decode)
     }
 
     /// Makes this the last checkpoint of a log, durably.

@@ -13,7 +13,9 @@ use crate::{Hash, PublicKey};
 fn folder(name: &str) -> Option<PathBuf> {
     let folder = std::env::var_os("SWORN_VECTORS").map(|vectors| Path::new(&vectors).join(name));
     folder.or_else(|| {
-        eprintln!("skipped: set SWORN_VECTORS to a folder that holds {name}");
+        // The test harness would hide what `eprintln!` says.
+        let why = format!("skipped: set SWORN_VECTORS to a folder that holds {name}\n");
+        std::io::Write::write_all(&mut std::io::stderr(), why.as_bytes()).unwrap();
         None
     })
 }

@@ -55,12 +55,8 @@ pub(crate) struct Estimate {
 }
 
 fn millis(text: &str) -> Result<f64, &'static str> {
-    let millis = text
-        .trim_end_matches("ms")
-        .trim()
-        .parse()
-        .ok()
-        .filter(|millis| (0.0..1e9).contains(millis));
+    let millis = text.trim_end_matches("ms").trim().parse().ok();
+    let millis = millis.filter(|millis| (0.0..1e9).contains(millis));
     millis.ok_or("write a number of milliseconds, such as 6.7")
 }
 
@@ -95,14 +91,12 @@ impl Estimate {
             }
         };
         let row = |(equation, (cookie, protocol, today, new)): (i64, (&str, &str, f64, f64))| {
-            vec![
+            let names = [
                 Value::Integer(equation),
                 Value::Text(cookie.into()),
                 Value::Text(protocol.into()),
-                tenths(today),
-                tenths(new),
-                tenths(today / new),
-            ]
+            ];
+            [names, [today, new, today / new].map(tenths)].concat()
         };
         let figure = Type::Decimal { precision: 18, scale: 1 };
         let fields = [

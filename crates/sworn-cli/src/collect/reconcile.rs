@@ -84,11 +84,8 @@ impl Reconcile {
         let fields =
             ["logged", "counted", "lost", "difference"].map(|name| Field::new(name, Type::Integer));
         let row = |(start, &[logged, counted, lost]): (&Timestamp, &[i64; 3])| {
-            Vec::from_iter(
-                [Value::Timestamp(*start)]
-                    .into_iter()
-                    .chain([logged, counted, lost, counted - logged].map(Value::Integer)),
-            )
+            let counts = [logged, counted, lost, counted - logged].map(Value::Integer);
+            [&[Value::Timestamp(*start)], &counts[..]].concat()
         };
         let rows = Vec::from_iter(
             minutes.iter().filter(|(_, [logged, counted, _])| logged != counted).map(row),
@@ -103,14 +100,11 @@ impl Reconcile {
         let totals = format!(
             "from {from} to {to}, the origin logged {logged} requests and the edges counted {counted}"
         );
-        match logged == counted {
-            true => report::note(format_args!("they agree: {totals}")),
-            false => {
-                return Err(Failure::failed(format!(
-                    "they differ: {totals}, with {lost} more known to be lost"
-                )));
-            }
+        if logged != counted {
+            let why = format!("they differ: {totals}, with {lost} more known to be lost");
+            return Err(Failure::failed(why));
         }
+        report::note(format_args!("they agree: {totals}"));
         Ok(())
     }
 }

@@ -49,20 +49,14 @@ pub(crate) struct Visit {
 impl Visit {
     pub(crate) fn run(self) -> Result<(), Failure> {
         // No session outlasts the command, so a lone visit has no use for one.
-        let mut visitor = Visitor::new()?
-            .tokens(!self.no_tokens)
-            .early_data(!self.no_early_data && self.count > 1);
-        visitor = self
-            .authorities
-            .read()?
-            .iter()
-            .try_fold(visitor, |visitor, pem| visitor.tls_authorities(pem))?;
+        let resumes = !self.no_early_data && self.count > 1;
+        let mut visitor = Visitor::new()?.tokens(!self.no_tokens).early_data(resumes);
+        if let Some(pem) = self.authorities.read()? {
+            visitor = visitor.tls_authorities(&pem)?;
+        }
+        let jar = self.jar.or_else(|| Some(state_dir()?.join("jar.json")));
+        visitor = jar.into_iter().fold(visitor, Visitor::jar);
         visitor = self.via.into_iter().fold(visitor, Visitor::via);
-        visitor = self
-            .jar
-            .or_else(|| Some(state_dir()?.join("jar.json")))
-            .into_iter()
-            .fold(visitor, Visitor::jar);
         for line in &self.headers {
             let (name, value) =
                 line.split_once(':').ok_or(Failure::invalid("write a header as 'Name: value'"))?;
@@ -82,19 +76,11 @@ impl Visit {
                     .try_for_each(|line| writeln!(out, "{}", printable(line))),
                 false => out.write_all(page.body()),
             })?;
-            let (rounds, token) = (
-                u8::from(!page.was_early()),
-                if page.had_token() { "a token" } else { "no token" },
-            );
-            report::note(format_args!(
-                "HTTP/3 {} in {took:.1?}, {rounds}-RTT, with {token}",
-                page.status()
-            ));
-            if page.status() >= 400 {
-                return Err(Failure::failed(format!(
-                    "the site answered with status {}",
-                    page.status()
-                )));
+            let (status, rounds) = (page.status(), u8::from(!page.was_early()));
+            let token = if page.had_token() { "a token" } else { "no token" };
+            report::note(format_args!("HTTP/3 {status} in {took:.1?}, {rounds}-RTT, with {token}"));
+            if status >= 400 {
+                return Err(Failure::failed(format!("the site answered with status {status}")));
             } else if !is_read {
                 break;
             }

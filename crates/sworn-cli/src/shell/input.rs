@@ -70,11 +70,8 @@ impl Input {
                     return Err(Failure::invalid(format!("standard input:{lines}: {why}")));
                 }
                 line.truncate(line.strip_suffix('\n').unwrap_or(&line).len());
-                return Ok(if length.map_err(unreadable)? == 0 {
-                    Line::End
-                } else {
-                    Line::Text(line)
-                });
+                let is_end = length.map_err(unreadable)? == 0;
+                return Ok(if is_end { Line::End } else { Line::Text(line) });
             }
         };
         match editor.readline(if is_first { "sworn> " } else { "  ...> " }) {

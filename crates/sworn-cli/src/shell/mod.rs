@@ -4,7 +4,6 @@ mod input;
 
 use clap::Args;
 use sqlparser::tokenizer::Token;
-use sworn_client::verdict;
 use sworn_files::Format;
 use sworn_query::{Directive, MAX_SQL_BYTES, Question, script};
 
@@ -12,7 +11,7 @@ use self::input::{Input, Line};
 use crate::failure::Failure;
 use crate::output::Output;
 use crate::target::{ReadFlags, Reader};
-use crate::{report, sql};
+use crate::{query, report, sql};
 
 const HELP: &str = "\
 End each statement with a semicolon. Ctrl-C forgets the one being typed, and Ctrl-D or \\q leaves.
@@ -108,16 +107,7 @@ impl Shell {
             Some(reader) => reader,
             absent => absent.insert(self.flags.clone().resolve()?),
         };
-        let answer = reader.query(sql)?;
-        let sworn_verify::Answer { table, .. } = &**answer.verified();
-        self.is_read = report::output(|out| {
-            sworn_files::write_rows(out, self.format, &table.fields, &table.rows)
-        })?;
-        answer
-            .warnings()
-            .iter()
-            .for_each(|warning| report::note(format_args!("warning: {warning}")));
-        report::note(verdict::of_answer(&answer, &reader.key));
+        self.is_read = query::print(&reader.query(sql)?, &reader.key, self.format)?;
         Ok(())
     }
 

@@ -125,15 +125,11 @@ impl Credentials {
 
     /// The pass with which a mirror copies from `server`. Only a publisher hands out private streams.
     pub(crate) fn own_pass(&self, server: &Server) -> Result<Pass, Error> {
-        Ok(match self.publisher(server, &mut hold(&self.known))? {
-            None => Pass { authorization: Some(self.bearer.clone()), excuse: None },
-            Some(publisher) => {
-                let why = format!(
-                    "the token is not used, as the publisher is at {publisher} and not here"
-                );
-                Pass { authorization: None, excuse: Some(Error::refused(why)) }
-            }
-        })
+        let Some(publisher) = self.publisher(server, &mut hold(&self.known))? else {
+            return Ok(Pass { authorization: Some(self.bearer.clone()), excuse: None });
+        };
+        let why = format!("the token is not used, as the publisher is at {publisher} and not here");
+        Ok(Pass { authorization: None, excuse: Some(Error::refused(why)) })
     }
 
     /// The publisher behind `server`, at an address that it signed, and the header with the token.
@@ -157,11 +153,8 @@ impl Credentials {
             Error::new(ErrorKind::Rejected, format!("the token is not sent: {why}"))
         })?;
         let age = |at: Timestamp| SystemTime::from(at).elapsed().unwrap_or_default();
-        if signed
-            .values("at")
-            .find_map(Timestamp::parse)
-            .is_none_or(|at| age(at) > ADDRESS_LIFETIME)
-        {
+        let at = signed.values("at").find_map(Timestamp::parse);
+        if at.is_none_or(|at| age(at) > ADDRESS_LIFETIME) {
             return Err(Error::new(
                 ErrorKind::Stale,
                 "the publisher's address was signed too long ago to send a token to, by this machine's clock",

@@ -37,6 +37,8 @@ const MAX_MESSAGE_BYTES: u64 = 2000;
 const MAX_CONFIG_BYTES: usize = 64 << 20;
 const MAX_ATTESTATION_BYTES: usize = 64 << 10;
 
+pub(crate) type Sent = Result<Response<Body>, ureq::Error>;
+
 /// A publisher, a mirror or a witness.
 #[derive(Clone)]
 pub struct Server {
@@ -153,31 +155,21 @@ impl Server {
 
     /// The same server, with any token or ticket that it takes to read these streams.
     pub(crate) fn reading(&self, streams: &[&str]) -> Self {
-        Self {
-            pass: self
-                .credentials
-                .as_ref()
-                .map(|credentials| credentials.pass(self, streams))
-                .unwrap_or_default(),
-            ..self.clone()
-        }
+        let pass = self.credentials.as_ref().map(|credentials| credentials.pass(self, streams));
+        Self { pass: pass.unwrap_or_default(), ..self.clone() }
     }
 
     /// The same server, with any token that it takes to copy from it, and why that is not used if it is not.
     pub fn copying(&self) -> Result<(Self, Option<Error>), Error> {
-        let mut pass = self
-            .credentials
-            .as_ref()
-            .map_or(Ok(Pass::default()), |credentials| credentials.own_pass(self))?;
+        let Some(credentials) = &self.credentials else { return Ok((self.clone(), None)) };
+        let mut pass = credentials.own_pass(self)?;
         let excuse = pass.excuse.take();
         Ok((Self { pass, ..self.clone() }, excuse))
     }
 
     pub(crate) fn authorised<B>(&self, request: RequestBuilder<B>) -> RequestBuilder<B> {
-        self.pass
-            .authorization
-            .iter()
-            .fold(request, |request, value| request.header("authorization", value))
+        let Some(value) = &self.pass.authorization else { return request };
+        request.header("authorization", value)
     }
 
     /// The response to a read, unless it is a refusal. One that a missing ticket explains says so.
@@ -190,22 +182,15 @@ impl Server {
     /// Sends a controller a device's sealed hello, and returns what it claims is the reply.
     pub fn config_for(&self, app: &str, device: u64, hello: &[u8]) -> Result<Vec<u8>, Error> {
         let url = self.at(route::DEVICE, &[app, &device.to_string()]);
-        let response = self.send(|| {
-            self.agent.post(&url).config().timeout_global(Some(WAIT_TIMEOUT)).build().send(hello)
-        });
-        response
-            .and_then(accepted)
-            .and_then(|response| read_all(response, MAX_CONFIG_BYTES))
-            .map_err(|error| error.of([self.url()]))
+        let response = self.send(|| within(WAIT_TIMEOUT, self.agent.post(&url)).send(hello));
+        let reply = response.and_then(|it| read_all(accepted(it)?, MAX_CONFIG_BYTES));
+        reply.map_err(|error| error.of([self.url()]))
     }
 
     /// Asks for the publisher's signed address.
     pub fn whereabouts(&self) -> Result<String, Error> {
         let url = self.at(route::PUBLISHER, &[]);
-        let response = self.send(|| {
-            self.agent.get(&url).config().timeout_global(Some(WAIT_TIMEOUT)).build().call()
-        });
-        let response = response?;
+        let response = self.send(|| within(WAIT_TIMEOUT, self.agent.get(&url)).call())?;
         let is_stranger = response.status() == StatusCode::NOT_FOUND;
         let response = accepted(response).map_err(|error| match is_stranger {
             true => Error::refused(format!("it is no publisher or mirror: {error}")),
@@ -221,21 +206,13 @@ impl Server {
         bearer: &str,
         streams: &str,
     ) -> Result<Vec<u8>, Error> {
+        let url = format!("{publisher}{}", route::TICKETS);
         let response = self.send(|| {
-            let request = agent_for(&self.agents, publisher)
-                .post(format!("{publisher}{}", route::TICKETS))
-                .query("mirror", &self.url)
-                .query("streams", streams);
-            request
-                .header("authorization", bearer)
-                .config()
-                .timeout_global(Some(WAIT_TIMEOUT))
-                .build()
-                .send_empty()
+            let request = within(WAIT_TIMEOUT, agent_for(&self.agents, publisher).post(&url));
+            let request = request.query("mirror", &self.url).query("streams", streams);
+            request.header("authorization", bearer).send_empty()
         });
-        let ticket = response
-            .and_then(accepted)
-            .and_then(|response| read_all(response, MAX_ATTESTATION_BYTES));
+        let ticket = response.and_then(|it| read_all(accepted(it)?, MAX_ATTESTATION_BYTES));
         ticket.map_err(|error| {
             Error::new(error.kind(), format!("no ticket from {publisher}: {error}"))
         })
@@ -259,11 +236,10 @@ impl Server {
     ) -> Result<Reply, Error> {
         let url = self.at(route::QUERY, &[]);
         let response = self.send(|| {
-            let request = self
-                .authorised(self.agent.post(&url))
+            within(QUERY_TIMEOUT, self.authorised(self.agent.post(&url)))
                 .query_pairs(after.map(|write| ("after", write.to_string())))
-                .query_pairs(anchor.map(|anchor| ("at", anchor.to_string())));
-            request.config().timeout_global(Some(QUERY_TIMEOUT)).build().send(sql)
+                .query_pairs(anchor.map(|anchor| ("at", anchor.to_string())))
+                .send(sql)
         });
         Reply::read(self.admitted(response?)?, MAX_PROOF_BYTES)
     }
@@ -272,16 +248,9 @@ impl Server {
     pub fn step(&self, sql: &str, step: &watch::Request) -> Result<Reply, Error> {
         let url = self.at(route::WATCH, &[]);
         let response = self.send(|| {
-            let request = self
-                .authorised(self.agent.get(&url))
-                .query("sql", sql)
-                .query("step", step.to_hex())
-                .config();
-            request
-                .timeout_global(Some(QUERY_TIMEOUT))
-                .timeout_recv_response(step.until.map(|_| WAIT_TIMEOUT))
-                .build()
-                .call()
+            let request = within(QUERY_TIMEOUT, self.authorised(self.agent.get(&url)));
+            let request = request.query("sql", sql).query("step", step.to_hex());
+            request.config().timeout_recv_response(step.until.map(|_| WAIT_TIMEOUT)).build().call()
         });
         Reply::read(self.admitted(response?)?, watch::Reply::MAX_BYTES)
     }
@@ -289,13 +258,8 @@ impl Server {
     /// Asks what a stream's log of size `to` was at size `from`.
     pub fn consistency(&self, stream: &str, from: u64, to: u64) -> Result<Extension, Error> {
         let url = format!("{}?from={from}&to={to}", self.at(route::CONSISTENCY, &[stream]));
-        let response = self.send(|| {
-            self.authorised(self.agent.get(&url))
-                .config()
-                .timeout_global(Some(QUERY_TIMEOUT))
-                .build()
-                .call()
-        });
+        let response =
+            self.send(|| within(QUERY_TIMEOUT, self.authorised(self.agent.get(&url))).call());
         let bytes = read_all(self.admitted(response?)?, 33 + 32 * MAX_PROOF_HASHES)?;
         Reader::whole(&bytes, Extension::decode).map_err(Error::rejected)
     }
@@ -308,14 +272,8 @@ impl Server {
     ) -> Result<Testimony, Error> {
         let url = self.at(route::ADD_CHECKPOINT, &[]);
         let response = self.send(|| {
-            let request = self
-                .agent
-                .post(&url)
-                .header(header::CERTIFICATE, BASE64_STANDARD.encode(certificate));
-            request
-                .config()
-                .timeout_global(Some(WITNESS_TIMEOUT))
-                .build()
+            within(WITNESS_TIMEOUT, self.agent.post(&url))
+                .header(header::CERTIFICATE, BASE64_STANDARD.encode(certificate))
                 .send(submission.to_bytes())
         })?;
         let text = |response| {
@@ -335,10 +293,7 @@ impl Server {
     }
 
     /// Makes a request, and returns the response whatever its status.
-    pub(crate) fn send(
-        &self,
-        request: impl Fn() -> Result<Response<Body>, ureq::Error>,
-    ) -> Result<Response<Body>, Error> {
+    pub(crate) fn send(&self, request: impl Fn() -> Sent) -> Result<Response<Body>, Error> {
         let start = Instant::now();
         loop {
             match request() {
@@ -370,9 +325,18 @@ impl Reply {
         self.behind.as_ref().map(|why| format!("it says that it is behind: {why}"))
     }
 
+    /// That remark as a warning, which names the server at `url`.
+    pub(crate) fn warning(&self, url: Option<&str>) -> Option<String> {
+        Some(format!("{}: {}", url?, self.lag()?))
+    }
+
     fn read(response: Response<Body>, limit: usize) -> Result<Self, Error> {
         Ok(Self { behind: behind(&response), body: read_all(response, limit)? })
     }
+}
+
+fn within<B>(timeout: Duration, request: RequestBuilder<B>) -> RequestBuilder<B> {
+    request.config().timeout_global(Some(timeout)).build()
 }
 
 fn agent_for<'a>([near, far]: &'a [Agent; 2], url: &str) -> &'a Agent {

@@ -6,9 +6,7 @@ use std::time::Duration;
 
 use bytes::{Buf, BufMut, Bytes};
 use quinn::crypto::rustls::QuicClientConfig;
-use quinn::{
-    ClientConfig, Connection, ConnectionId, Endpoint, EndpointConfig, TokioRuntime, TransportConfig,
-};
+use quinn::{ClientConfig, Connection, ConnectionId, Endpoint, TokioRuntime, TransportConfig};
 use rustls::client::Resumption;
 use tokio::task::JoinHandle;
 use tokio::time::{sleep, timeout};
@@ -45,11 +43,7 @@ pub(super) fn tls(authorities: Option<&[u8]>) -> Result<Tls, Error> {
     (resuming.alpn_protocols, resuming.enable_early_data) = (vec![b"h3".to_vec()], true);
     let mut fresh = resuming.clone();
     fresh.resumption = Resumption::disabled();
-    let convert = |tls| {
-        QuicClientConfig::try_from(tls)
-            .map(Arc::new)
-            .map_err(|why| Error::new(crate::ErrorKind::Failed, why))
-    };
+    let convert = |tls| QuicClientConfig::try_from(tls).map(Arc::new).map_err(Error::failed);
     Ok([convert(fresh)?, convert(resuming)?])
 }
 
@@ -57,17 +51,11 @@ impl Call<'_> {
     /// The page, and the task that closes its connection.
     pub(super) async fn make(&self) -> Outcome<(Page, JoinHandle<()>)> {
         // A new socket, so that the port links no two visits either.
-        let own: SocketAddr = if self.address.is_ipv4() {
-            (Ipv4Addr::UNSPECIFIED, 0).into()
-        } else {
-            (Ipv6Addr::UNSPECIFIED, 0).into()
+        let socket = match self.address {
+            SocketAddr::V4(_) => std::net::UdpSocket::bind((Ipv4Addr::UNSPECIFIED, 0))?,
+            SocketAddr::V6(_) => std::net::UdpSocket::bind((Ipv6Addr::UNSPECIFIED, 0))?,
         };
-        let endpoint = Endpoint::new(
-            EndpointConfig::default(),
-            None,
-            std::net::UdpSocket::bind(own)?,
-            Arc::new(TokioRuntime),
-        )?;
+        let endpoint = Endpoint::new(Default::default(), None, socket, Arc::new(TokioRuntime))?;
         let mut config = ClientConfig::new(self.tls[usize::from(self.resumes)].clone());
         let mut transport = TransportConfig::default();
         transport.keep_alive_interval(Some(KEEP_ALIVE));

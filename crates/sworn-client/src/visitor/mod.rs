@@ -13,7 +13,7 @@ use tokio::task::JoinHandle;
 use ureq::http::{HeaderMap, HeaderName, HeaderValue, Method, Request, Uri};
 
 use self::connection::Call;
-use self::jar::Jar;
+use self::jar::{Jar, Site};
 use crate::error::Error;
 
 const TOKENS: &str = "sworn-tokens";
@@ -129,11 +129,8 @@ impl Visitor {
             )
         };
         let failed = |why: &dyn fmt::Display| Error::failed(format!("{url}: {why}"));
-        let uri: Uri = url
-            .parse()
-            .ok()
-            .filter(|uri: &Uri| uri.scheme_str() == Some("https"))
-            .ok_or_else(invalid)?;
+        let is_https = |uri: &Uri| uri.scheme_str() == Some("https");
+        let uri = url.parse().ok().filter(is_https).ok_or_else(invalid)?;
         let host = uri.host().ok_or_else(invalid)?.to_ascii_lowercase();
         let site = format!("{host}:{}", uri.port_u16().unwrap_or(443));
         let address = match self.via {
@@ -150,15 +147,10 @@ impl Visitor {
         // The edge's own pages are no visits, and one of them withdraws consent.
         let is_counted = !uri.path().starts_with("/.sworn/");
         let jar_failed = |why: std::io::Error| Error::failed(format!("cannot use the jar {why}"));
-        let (cookies, token) = self
-            .jar
-            .with(&site, |site| {
-                (
-                    site.cookies(now),
-                    (uses_tokens && is_counted).then(|| site.take_token()).flatten(),
-                )
-            })
-            .map_err(jar_failed)?;
+        let spends = uses_tokens && is_counted;
+        let take =
+            |site: &mut Site| (site.cookies(now), spends.then(|| site.take_token()).flatten());
+        let (cookies, token) = self.jar.with(&site, take).map_err(jar_failed)?;
         let mut request = Request::builder().method(&method).uri(uri);
         request =
             self.headers.iter().fold(request, |request, (name, value)| request.header(name, value));
@@ -167,10 +159,9 @@ impl Visitor {
             (TOKENS, uses_tokens.then(|| "?1".into())),
             ("content-length", (method != Method::GET).then(|| body.len().to_string())),
         ];
-        request = own
-            .into_iter()
-            .filter_map(|(name, value)| Some((name, value?)))
-            .fold(request, |request, (name, value)| request.header(name, value));
+        for (name, value) in own.into_iter().filter_map(|(name, value)| Some((name, value?))) {
+            request = request.header(name, value);
+        }
 
         let call = Call {
             tls: &self.tls,
@@ -186,10 +177,8 @@ impl Visitor {
         let (page, closing) =
             made.map_err(|_| failed(&"it took too long to answer"))?.map_err(|why| failed(&why))?;
         self.closing = Some(closing);
-        self.jar
-            .with(&site, |site| site.learn(&page.headers, now))
-            .map_err(jar_failed)
-            .map(|()| page)
+        self.jar.with(&site, |site| site.learn(&page.headers, now)).map_err(jar_failed)?;
+        Ok(page)
     }
 
     fn finish_closing(&mut self) {

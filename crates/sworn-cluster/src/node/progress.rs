@@ -112,10 +112,8 @@ impl Followers {
 
     /// Waits a moment for one to speak, so that a new leader's first rows are not refused.
     pub(super) fn await_first(&self) {
-        drop(
-            self.has_news
-                .wait_timeout_while(hold(&self.heard), 2 * BEAT_PERIOD, |it| it.last.is_none()),
-        );
+        let is_silent = |heard: &mut Heard| heard.last.is_none();
+        drop(self.has_news.wait_timeout_while(hold(&self.heard), 2 * BEAT_PERIOD, is_silent));
     }
 
     /// The leader has added a write of this many bytes.
@@ -138,11 +136,8 @@ impl Followers {
     pub(super) fn await_room(&self, most_bytes: u64) {
         let (start, mut heard) = (Instant::now(), hold(&self.heard));
         while heard.is_recent() && heard.lag() > most_bytes && start.elapsed() < PATIENCE {
-            heard = self
-                .has_news
-                .wait_timeout(heard, BEAT_PERIOD)
-                .unwrap_or_else(PoisonError::into_inner)
-                .0;
+            let woken = self.has_news.wait_timeout(heard, BEAT_PERIOD);
+            heard = woken.unwrap_or_else(PoisonError::into_inner).0;
         }
     }
 }

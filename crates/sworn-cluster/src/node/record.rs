@@ -46,12 +46,8 @@ impl Record {
                 w.option(part.nonce, |nonce, w| w.raw(&nonce));
             });
         });
-        Ok([
-            &[format::Record::CLUSTER_ENTRY.version()][..],
-            &self.key_after(key).mark(),
-            &key.encrypt(&plain)?,
-        ]
-        .concat())
+        let version = [format::Record::CLUSTER_ENTRY.version()];
+        Ok([&version[..], &self.key_after(key).mark(), &key.encrypt(&plain)?].concat())
     }
 
     pub(super) fn open(entry: &[u8], key: &LogKey) -> Result<Self, Malformed> {

@@ -196,7 +196,9 @@ fn a_missing_file_or_a_directory_is_bad_input() {
 #[test]
 fn the_csv_spectrum_cases_agree() {
     let Some(vectors) = env::var_os("SWORN_VECTORS") else {
-        return println!("skipped: SWORN_VECTORS does not name the folder with csv-spectrum");
+        // The test harness would hide what `eprintln!` says.
+        let why = b"skipped: SWORN_VECTORS does not name the folder with csv-spectrum\n";
+        return std::io::Write::write_all(&mut std::io::stderr(), why).unwrap();
     };
     let root = Path::new(&vectors).join("csv-spectrum");
     let cases: Vec<_> = fs::read_dir(root.join("csvs")).unwrap().map(Result::unwrap).collect();

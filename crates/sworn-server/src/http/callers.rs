@@ -14,7 +14,7 @@ use sworn_store::{Audience, Snapshot, Ticket, User};
 
 use crate::http::Shared;
 use crate::node::Role;
-use crate::refusal::{Refusal, bad_request, forbidden};
+use crate::refusal::{Refusal, bad_request, forbidden, unavailable};
 
 const MAX_TICKET_STREAMS: usize = 64;
 
@@ -42,30 +42,23 @@ impl Shared {
                 Ok(Caller { audience, user: own, is_admitted })
             }
             (Role::Mirror { token: Some(token), .. }, Some(ticket)) => {
-                let text = String::from_utf8(BASE64_STANDARD.decode(ticket).unwrap_or_default())
-                    .unwrap_or_default();
+                let ticket = BASE64_STANDARD.decode(ticket).unwrap_or_default();
+                let text = String::from_utf8(ticket).unwrap_or_default();
                 let Ticket { user, quotas, audience, serial } =
                     Ticket::open(&text, self.node.store.key(), token, SystemTime::now().into())
                         .map_err(forbidden)?;
                 // A ticket may be a moment older than a rotation, so its holder just asks for another.
                 if self.node.latest.claims().iter().any(|claim| claim.serial > serial) {
-                    return Err((
-                        StatusCode::SERVICE_UNAVAILABLE,
-                        "the key that signed the ticket has been replaced".into(),
-                    ));
+                    return Err(unavailable("the key that signed the ticket has been replaced"));
                 }
                 let is_listed = |name: &&str| {
                     let own = self.node.latest.partitions(name).into_iter();
                     let mut own = own.map(|claim| claim.state.origin.to_string());
                     matches!(&audience, Audience::Ticket(origins) if own.any(|it| origins.contains(&it)))
                 };
-                Ok(Caller {
-                    is_admitted: names
-                        .iter()
-                        .all(|name| is_listed(name) || self.node.latest.is_public(name)),
-                    user: Some((user, quotas)),
-                    audience,
-                })
+                let is_admitted =
+                    names.iter().all(|it| is_listed(it) || self.node.latest.is_public(it));
+                Ok(Caller { audience, user: Some((user, quotas)), is_admitted })
             }
             (Role::Mirror { .. }, _) if credential(headers, "bearer").is_some() => {
                 Err(misdirected())
@@ -85,16 +78,13 @@ impl Shared {
         let token = credential(headers, "bearer").ok_or_else(|| {
             unauthorised("send the header Authorization: Bearer TOKEN; CREATE USER prints a token")
         })?;
-        let snapshot = self.node.store.snapshot().map_err(|error| self.refusal(error))?;
-        match snapshot.user(token).map_err(|error| self.refusal(error))? {
-            Some(user) => Ok((snapshot, user)),
-            None => {
-                snapshot
-                    .record_refusal(&Audience::Public, None, None, "token")
-                    .map_err(|error| self.refusal(error))?;
-                Err(unauthorised("no user has that token"))
-            }
-        }
+        let refuse = |error| self.refusal(error);
+        let snapshot = self.node.store.snapshot().map_err(refuse)?;
+        let Some(user) = snapshot.user(token).map_err(refuse)? else {
+            snapshot.record_refusal(&Audience::Public, None, None, "token").map_err(refuse)?;
+            return Err(unauthorised("no user has that token"));
+        };
+        Ok((snapshot, user))
     }
 }
 
@@ -111,16 +101,14 @@ fn misdirected() -> Refusal {
 /// The publisher's signed address. A mirror passes on the one that it has.
 pub(crate) async fn whereabouts(State(shared): State<Arc<Shared>>) -> Result<String, Refusal> {
     match &shared.node.role {
-        Role::Publisher { urls, .. } => shared
-            .node
-            .store
-            .snapshot()
-            .and_then(|snapshot| snapshot.attest_whereabouts(urls))
-            .map_err(|error| shared.refusal(error)),
-        Role::Mirror { lag, .. } => lag.whereabouts().await.ok_or((
-            StatusCode::SERVICE_UNAVAILABLE,
-            "this mirror has not heard from the publisher yet".into(),
-        )),
+        Role::Publisher { urls, .. } => {
+            let signed = shared.node.store.snapshot().and_then(|it| it.attest_whereabouts(urls));
+            signed.map_err(|error| shared.refusal(error))
+        }
+        Role::Mirror { lag, .. } => lag
+            .whereabouts()
+            .await
+            .ok_or(unavailable("this mirror has not heard from the publisher yet")),
     }
 }
 

@@ -7,7 +7,7 @@ use std::time::{Duration, UNIX_EPOCH};
 
 use axum::body::{Body, Bytes};
 use axum::extract::{Path, Query, State};
-use axum::http::{HeaderMap, StatusCode};
+use axum::http::HeaderMap;
 use serde::Deserialize;
 use sworn_engine::StorageError;
 use sworn_engine::copy::Sender;
@@ -21,7 +21,7 @@ use tokio::sync::OwnedSemaphorePermit;
 
 use crate::http::Shared;
 use crate::node::Role;
-use crate::refusal::{Refusal, bad_request, internal};
+use crate::refusal::{Refusal, bad_request, internal, unavailable};
 use crate::round::{Held, Preface, Wants};
 
 /// The most long copies at a time. Each holds a snapshot.
@@ -108,10 +108,8 @@ pub(crate) async fn one(
         let mut copies = Copies::new(Mutex::new(snapshot).into());
         copies.add(shared, stream, since).map(|()| copies)
     };
-    Ok((
-        headers,
-        send(&shared, move |shared| begin(shared).map_err(|it| shared.refusal(it))).await?,
-    ))
+    let body = send(&shared, move |shared| begin(shared).map_err(|it| shared.refusal(it))).await?;
+    Ok((headers, body))
 }
 
 /// `POST /v1/copy`.
@@ -141,10 +139,8 @@ pub(crate) async fn all(
         let fresh = || shared.node.store.snapshot().map(|it| Arc::new(Mutex::new(it)));
         let copies =
             pinned.map_or_else(fresh, Ok).and_then(|it| plan(shared, it, &wants, &audience));
-        copies.map_err(|error| shared.refusal(error))?.ok_or_else(|| {
-            let why = "this mirror has no copy of anything yet";
-            (StatusCode::SERVICE_UNAVAILABLE, why.into())
-        })
+        let copies = copies.map_err(|error| shared.refusal(error))?;
+        copies.ok_or_else(|| unavailable("this mirror has no copy of anything yet"))
     };
     let body = send(&shared, begin).await?;
     Ok((shared.headers_saying(shared.cut_off()), body))
@@ -264,9 +260,7 @@ async fn send(
 ) -> Result<Body, Refusal> {
     let (first, rest) = shared.work(&shared.steppers, |it| begin(it).map(Copies::piece)).await?;
     let Some(rest) = rest else { return Ok(first.into()) };
-    let busy = |_| {
-        (StatusCode::SERVICE_UNAVAILABLE, format!("{MAX_COPIES} copies are under way; try again"))
-    };
+    let busy = |_| unavailable(format!("{MAX_COPIES} copies are under way; try again"));
     let place = Arc::clone(&shared.copiers).try_acquire_owned().map_err(busy)?;
     let rest = Copies { _place: Some(place), ..rest };
     let pieces = futures_util::stream::try_unfold((Some(first), Some(rest)), |state| async {

@@ -38,7 +38,7 @@ use crate::http::lanes::{Class, Lanes, cores};
 use crate::http::watching::Steps;
 use crate::listen::Listener;
 use crate::node::{Node, Role};
-use crate::refusal::{Refusal, failure, forbidden, internal};
+use crate::refusal::{Refusal, failure, forbidden, internal, unavailable};
 use crate::round::MAX_WANTS_BYTES;
 
 const MAX_SCRIPTS: usize = 16;
@@ -68,11 +68,7 @@ pub fn serve(
     extend: impl FnOnce(Router, Api) -> Router,
 ) -> Result<(), crate::error::Error> {
     let latest = Arc::clone(&node.latest);
-    let committer = if let Role::Publisher { committer, .. } = &node.role {
-        Some(committer.clone())
-    } else {
-        None
-    };
+    let committer = node.committer().cloned();
     let stop = || {
         latest.close();
         committer.iter().for_each(Committer::stop);
@@ -194,17 +190,12 @@ impl Shared {
     }
 
     pub(crate) fn headers_saying(&self, behind: Option<String>) -> HeaderMap {
-        let mut headers = HeaderMap::from_iter([(
-            CONTENT_TYPE,
-            HeaderValue::from_static("application/octet-stream"),
-        )]);
-        let plain = |why: String| {
-            HeaderValue::try_from(why.replace(|c: char| !c.is_ascii_graphic(), " ")).ok()
-        };
-        behind
-            .and_then(plain)
-            .into_iter()
-            .for_each(|why| drop(headers.insert(header::BEHIND, why)));
+        let binary = HeaderValue::from_static("application/octet-stream");
+        let mut headers = HeaderMap::from_iter([(CONTENT_TYPE, binary)]);
+        let plain = behind.map(|why| why.replace(|c: char| !c.is_ascii_graphic(), " "));
+        if let Some(why) = plain.and_then(|why| why.try_into().ok()) {
+            headers.insert(header::BEHIND, why);
+        }
         headers
     }
 
@@ -280,16 +271,13 @@ impl Shared {
             (Error::NoSuchStream(name), Role::Mirror { lag, token: None, .. })
                 if !lag.is_withdrawn(&name) =>
             {
-                match lag.behind(Some(&name)) {
-                    Some(why) => (
-                        StatusCode::SERVICE_UNAVAILABLE,
-                        format!("this mirror is behind, and has no copy of {name:?} yet: {why}"),
-                    ),
-                    None => (
-                        StatusCode::NOT_FOUND,
-                        format!("this mirror does not hold a stream named {name:?}"),
-                    ),
-                }
+                let Some(why) = lag.behind(Some(&name)) else {
+                    let why = format!("this mirror does not hold a stream named {name:?}");
+                    return (StatusCode::NOT_FOUND, why);
+                };
+                unavailable(format!(
+                    "this mirror is behind, and has no copy of {name:?} yet: {why}"
+                ))
             }
             // One answer for both cases, so that a private stream's name stays private.
             (Error::NoSuchStream(name), _) => {

@@ -4,13 +4,13 @@
 //! requests that come within a second of each other share one wait and one proof.
 
 use std::collections::HashMap;
-use std::sync::{Arc, Mutex, MutexGuard};
+use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use axum::body::Bytes;
 use axum::extract::{Query, State};
 use axum::http::header::CACHE_CONTROL;
-use axum::http::{HeaderMap, HeaderValue, StatusCode, Uri};
+use axum::http::{HeaderMap, HeaderValue, Uri};
 use serde::Deserialize;
 use sworn_protocol::continuous;
 use sworn_store::{Asker, Store};
@@ -21,7 +21,7 @@ use tokio::sync::watch;
 
 use crate::http::Shared;
 use crate::http::reading::catch_up;
-use crate::refusal::{Refusal, bad_request, internal};
+use crate::refusal::{Refusal, bad_request, internal, unavailable};
 
 /// How long a request waits for its window to close. After that any new state will do, which keeps
 /// steps small and corrections prompt,
@@ -43,16 +43,12 @@ impl Steps {
     async fn abandoned(&self, key: &str, sender: &watch::Sender<Option<Outcome>>) {
         loop {
             tokio::time::sleep(LIFETIME).await;
-            let mut steps = self.lock();
+            let mut steps = hold(&self.0);
             // One receiver is in the table, and new watchers get theirs only from there.
             if sender.receiver_count() == 1 {
                 return drop(steps.remove(key));
             }
         }
-    }
-
-    fn lock(&self) -> MutexGuard<'_, HashMap<String, watch::Receiver<Option<Outcome>>>> {
-        hold(&self.0)
     }
 }
 
@@ -69,21 +65,15 @@ pub(crate) async fn watch(
 ) -> Outcome {
     let limit = shared.limits.watchers;
     let full = || {
-        (
-            StatusCode::SERVICE_UNAVAILABLE,
-            format!("this server has its limit of {limit} watchers; try another, or later"),
-        )
+        unavailable(format!("this server has its limit of {limit} watchers; try another, or later"))
     };
     let _place = shared.watchers.try_acquire().map_err(|_| full())?;
     // Only one user's own requests share a step, unless they are all the public's.
     let caller = shared.caller(&headers, &[])?;
-    let key = format!(
-        "{}?{}",
-        caller.user.as_ref().map_or("", |(name, _)| name),
-        uri.query().unwrap_or_default()
-    );
+    let user = caller.user.as_ref().map_or("", |(name, _)| name);
+    let key = format!("{user}?{}", uri.query().unwrap_or_default());
     let mut outcome = {
-        let mut steps = shared.steps.lock();
+        let mut steps = hold(&shared.steps.0);
         match steps.get(&key) {
             Some(outcome) => {
                 shared.node.metrics.steps_shared.add(1);
@@ -119,10 +109,10 @@ async fn share(
     if is_cacheable {
         sender.send_replace(Some(outcome));
         tokio::time::sleep(LIFETIME).await;
-        shared.steps.lock().remove(&key);
+        hold(&shared.steps.0).remove(&key);
     } else {
         // Its readers will ask the same again, and must then wait afresh.
-        shared.steps.lock().remove(&key);
+        hold(&shared.steps.0).remove(&key);
         sender.send_replace(Some(outcome));
     }
 }
@@ -143,12 +133,9 @@ async fn step(shared: &Arc<Shared>, uri: &Uri, headers: &HeaderMap) -> Outcome {
     let is_cacheable = match request.until {
         // The opening step must not be older than what its reader remembers.
         None => {
+            let is_current = |claims: &[&Claim]| !request.is_ahead_of(claims.iter().copied());
             request.seen.iter().all(|&seen| seen > 0)
-                && latest
-                    .wait(&names, caller.is_admitted, Duration::ZERO, |claims| {
-                        !request.is_ahead_of(claims.iter().copied())
-                    })
-                    .await
+                && latest.wait(&names, caller.is_admitted, Duration::ZERO, is_current).await
         }
         Some(_) => {
             latest.wait(&names, caller.is_admitted, WINDOW_PATIENCE, is_due).await

@@ -24,8 +24,7 @@ use tokio::sync::OwnedSemaphorePermit;
 
 use crate::committer::Committer;
 use crate::http::{Shared, Sql};
-use crate::node::Role;
-use crate::refusal::{Refusal, bad_request, failure, forbidden, internal};
+use crate::refusal::{Refusal, bad_request, failure, forbidden, internal, unprocessable};
 
 /// The most rows times columns of one request. A null takes no room in a body, but does in memory.
 const MAX_CELLS: u64 = 32 << 20;
@@ -34,10 +33,8 @@ const BODY_TIMEOUT: Duration = Duration::from_secs(60);
 /// How rows are read for a stream that has this state.
 pub fn survey_options(state: &sworn_verify::State, readings: &Readings) -> Options {
     let (schema, existing) = (&state.schema, state.inputs());
-    let time = existing
-        .iter()
-        .map(|field| &field.name)
-        .find(|name| schema.find(name) == Some(schema.time()));
+    let mut names = existing.iter().map(|field| &field.name);
+    let time = names.find(|name| schema.find(name) == Some(schema.time()));
     Options {
         time: time.cloned(),
         subject: readings.subject.clone(),
@@ -77,7 +74,7 @@ struct Untaken(Refusal);
 
 impl From<sworn_files::Error> for Untaken {
     fn from(why: sworn_files::Error) -> Self {
-        Self(unreadable(why))
+        Self(unprocessable(why))
     }
 }
 
@@ -89,12 +86,12 @@ impl From<Error> for Untaken {
 
 pub(crate) async fn rows(
     State(shared): State<Arc<Shared>>,
-    Path(name): Path<String>,
+    Path(stream): Path<String>,
     Query(provenance): Query<Provenance>,
     headers: HeaderMap,
     body: Body,
 ) -> Result<Response, Refusal> {
-    let Producing { user, options, readings, .. } = producer(&shared, &headers, &name)?;
+    let Producing { user, options, readings, .. } = producer(&shared, &headers, &stream)?;
     let (refuses_erased, is_trial) = match headers.get(header::ERASED).map(HeaderValue::as_bytes) {
         None | Some(b"skip") => (false, false),
         Some(b"refuse") => (true, false),
@@ -130,20 +127,10 @@ pub(crate) async fn rows(
         let key = key.map(|key| IdempotencyKey::new(&key, &body));
         let (fields, batches) =
             parse(shared, Input::from_bytes("the body", body), &options, &mut room)?;
-        Ok((
-            Delivery {
-                stream: name,
-                user,
-                fields,
-                batches,
-                key,
-                bookmark,
-                rate,
-                refuses_erased,
-                notes,
-            },
-            room,
-        ))
+
+        let delivery =
+            Delivery { stream, user, fields, batches, key, bookmark, rate, refuses_erased, notes };
+        Ok((delivery, room))
     };
     let (delivery, room) = shared.work(&shared.parsers, parse).await?;
     let (name, is_owner) = (delivery.stream.clone(), delivery.user.is_superuser);
@@ -161,24 +148,19 @@ pub(crate) async fn rows(
         .ok_or_else(|| internal(&std::io::Error::other("the sealer has stopped")))?
         .map_err(|error| match &*error {
             // A producer is told nothing of views.
-            Error::Policy(sworn_policy::Error::InUse { column, .. }) if !is_owner => (
-                StatusCode::UNPROCESSABLE_ENTITY,
+            Error::Policy(sworn_policy::Error::InUse { column, .. }) if !is_owner => unprocessable(
                 format!("the rows would change the type of column {column:?}, which is fixed"),
             ),
             error => failure(error),
         })?;
     let Tally { unneeded, erased, shed, without_subject, unneeded_columns } = receipt.tally;
+    let columns = unneeded_columns.into_iter().collect();
     json(&ReceiptBody {
         rows: receipt.rows.end - receipt.rows.start,
         first_seq: receipt.rows.start,
         repeat: receipt.is_repeat,
         write: sworn_verify::WriteId::new(&name, receipt.origin, receipt.ends.clone()).to_string(),
-        left_out: LeftOut {
-            unneeded,
-            erased,
-            shed,
-            columns: unneeded_columns.into_iter().collect(),
-        },
+        left_out: LeftOut { unneeded, erased, shed, columns },
         without_subject,
     })
 }
@@ -217,10 +199,6 @@ fn affordable_rate(shared: &Shared) -> f64 {
     0.5f64.powi(((0.5 - free) * 12.0).ceil().max(0.0) as i32)
 }
 
-fn unreadable(why: sworn_files::Error) -> Refusal {
-    (StatusCode::UNPROCESSABLE_ENTITY, why.to_string())
-}
-
 /// The rows of a body, which take `room` in the queue.
 fn parse(
     shared: &Shared,
@@ -228,7 +206,7 @@ fn parse(
     options: &Options,
     room: &mut OwnedSemaphorePermit,
 ) -> Result<(Vec<Field>, Vec<Batch>), Refusal> {
-    let survey = Survey::new(vec![input], options, &|_| {}).map_err(unreadable)?;
+    let survey = Survey::new(vec![input], options, &|_| {}).map_err(unprocessable)?;
     let cells = survey.rows()
         * survey.fields().len().max(options.existing.len() + options.computed.len() + 1) as u64;
     if cells > MAX_CELLS {
@@ -243,7 +221,7 @@ fn parse(
         batches.push(batch);
         Ok(())
     };
-    survey.read(&|_| {}, keep).map_err(unreadable)?;
+    survey.read(&|_| {}, keep).map_err(unprocessable)?;
     Ok((survey.fields().to_vec(), batches))
 }
 
@@ -265,7 +243,7 @@ pub(crate) async fn consents(
         })
         .map_err(|Untaken(refusal)| refusal)
     };
-    outcome(shared.work(&shared.provers, take).await?)
+    json(&OutcomeBody::from(shared.work(&shared.provers, take).await?))
 }
 
 pub(crate) async fn columns(
@@ -297,10 +275,9 @@ pub(crate) async fn bookmark(
     headers: HeaderMap,
 ) -> Result<String, Refusal> {
     let user = producer(&shared, &headers, &name)?.user;
-    let read = |snapshot: Snapshot| {
-        snapshot
-            .find(&name)?
-            .map_or(Ok(String::new()), |stream| snapshot.bookmark(&stream, &user, &bookmark))
+    let read = |snapshot: Snapshot| match snapshot.find(&name)? {
+        Some(stream) => snapshot.bookmark(&stream, &user, &bookmark),
+        None => Ok(String::new()),
     };
     shared.node.store.snapshot().and_then(read).map_err(|error| failure(&error))
 }
@@ -310,7 +287,7 @@ pub(crate) async fn sql(
     headers: HeaderMap,
     Sql(sql): Sql,
 ) -> Result<Response, Refusal> {
-    outcome(run_script(&shared, &headers, sql).await?)
+    json(&OutcomeBody::from(run_script(&shared, &headers, sql).await?))
 }
 
 /// Runs statements in the name of a request's user.
@@ -328,15 +305,11 @@ pub(crate) async fn run_script(
     shared.work(&shared.provers, execute).await
 }
 
-fn outcome(Report { tokens, receipts, shown, notices, .. }: Report) -> Result<Response, Refusal> {
-    json(&OutcomeBody { tokens, receipts, shown, notices })
-}
-
 fn committer(shared: &Shared) -> Result<&Committer, Refusal> {
-    match &shared.node.role {
-        Role::Publisher { committer, .. } => Ok(committer),
-        Role::Mirror { .. } => Err(internal(&std::io::Error::other("a mirror let a write in"))),
-    }
+    shared
+        .node
+        .committer()
+        .ok_or_else(|| internal(&std::io::Error::other("a mirror let a write in")))
 }
 
 /// The user of a request, and how rows are read for the stream that it may add to.
@@ -350,26 +323,25 @@ struct Producing {
 fn producer(shared: &Shared, headers: &HeaderMap, name: &str) -> Result<Producing, Refusal> {
     let (snapshot, user) = shared.user(headers)?;
     let claim = shared.node.latest.claim(name).filter(|claim| !claim.state.is_dropped);
-    if let (true, Some(claim)) =
-        (snapshot.may_insert(name, &user).map_err(|error| failure(&error))?, claim)
-    {
-        let read =
-            |stream| Ok((snapshot.readings(&stream, &user)?, snapshot.newest_load(&stream)?));
-        let found = snapshot.find(name).and_then(|stream| stream.map(read).transpose());
-        let (readings, newest_load) = found.map_err(|error| failure(&error))?.unwrap_or_default();
+    let find = || {
+        let (true, Some(claim)) = (snapshot.may_insert(name, &user)?, claim) else {
+            snapshot.record_refusal(&Audience::User(user), Some(name), None, "grant")?;
+            return Ok(None);
+        };
+        let (readings, newest_load) = match snapshot.find(name)? {
+            Some(stream) => (snapshot.readings(&stream, &user)?, snapshot.newest_load(&stream)?),
+            None => Default::default(),
+        };
         let options = survey_options(&claim.state, &readings);
-        return Ok(Producing { user, options, readings, newest_load });
-    }
-    snapshot
-        .record_refusal(&Audience::User(user), Some(name), None, "grant")
-        .map_err(|error| failure(&error))?;
+        Ok(Some(Producing { user, options, readings, newest_load }))
+    };
     // One answer for both cases, so that a stream's name stays private.
-    Err(forbidden(sworn_query::Refusal::new(
-        "grant",
-        format!(
-            "this user may add rows to no stream named {name:?}; see CREATE STREAM and GRANT INSERT"
-        ),
-    )))
+    let why = format!(
+        "this user may add rows to no stream named {name:?}; see CREATE STREAM and GRANT INSERT"
+    );
+    find()
+        .map_err(|error: Error| failure(&error))?
+        .ok_or_else(|| forbidden(sworn_query::Refusal::new("grant", why)))
 }
 
 /// Reads a body within its time.
@@ -408,16 +380,9 @@ async fn read_body(
 fn grow(shared: &Shared, room: &mut OwnedSemaphorePermit, bytes: usize) -> Result<(), Refusal> {
     let wanted =
         (bytes / 1024 + 4).min(shared.limits.queue_bytes >> 10).saturating_sub(room.num_permits());
-    let full = |_| {
-        (
-            StatusCode::TOO_MANY_REQUESTS,
-            "the queue of rows is full, and none of these were stored; try again".into(),
-        )
-    };
-    Arc::clone(&shared.queue)
-        .try_acquire_many_owned(wanted as u32)
-        .map(|more| room.merge(more))
-        .map_err(full)
+    let why = "the queue of rows is full, and none of these were stored; try again";
+    let more = Arc::clone(&shared.queue).try_acquire_many_owned(wanted as u32);
+    more.map(|more| room.merge(more)).map_err(|_| (StatusCode::TOO_MANY_REQUESTS, why.into()))
 }
 
 fn json(body: &impl serde::Serialize) -> Result<Response, Refusal> {

@@ -126,15 +126,8 @@ impl Findings {
 impl Catalogue {
     /// Fails if a stream's rows in a table are damaged. The rows of no stream are 0's.
     pub(crate) fn require_sound(&self, name: &'static str, stream: i64) -> Result<()> {
-        self.require(
-            name,
-            stream,
-            |table| table == name,
-            || match stream {
-                0 if name != SCHEMA => self.check_indexes(name),
-                _ => Ok(()),
-            },
-        )
+        let more = || if stream == 0 && name != SCHEMA { self.check_indexes(name) } else { Ok(()) };
+        self.require(name, stream, |table| table == name, more)
     }
 
     /// Fails if anything is damaged by which a write to a stream goes, or if `more` does.

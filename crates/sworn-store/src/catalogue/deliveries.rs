@@ -35,10 +35,8 @@ impl Catalogue {
         name: &str,
         to: &str,
     ) -> Result<()> {
-        self.run(
-            "INSERT OR REPLACE INTO bookmarks VALUES (?, ?, ?, ?)",
-            (stream, &user.name, name, to),
-        )
+        let sql = "INSERT OR REPLACE INTO bookmarks VALUES (?, ?, ?, ?)";
+        self.run(sql, (stream, &user.name, name, to))
     }
 
     pub(crate) fn receipt(&self, stream: i64, user: &User, key: &str) -> Result<Option<Delivered>> {

@@ -28,8 +28,8 @@ pub(super) const ENCRYPTED: &[(&str, &str)] = &[
     ("segments", "key"),
     ("views", "definition"),
     ("views", "progress"),
-    ("recipes", "recipe"),
-    ("subjects", "standing"),
+    ("view_blocks", "block"),
+    ("subjects", "record"),
     ("windows", "record"),
 ];
 
@@ -68,8 +68,7 @@ impl Catalogue {
         if let Some(key) = self.master.get() {
             return Ok(Arc::clone(key));
         }
-        let row = self.row("SELECT master_key, secret FROM directory", [])?;
-        let (path, sample): (Vec<u8>, Vec<u8>) = row.ok_or(Malformed::Invalid("catalogue"))?;
+        let (path, sample) = self.master_row()?;
         let mut last = hold(&self.pool.master);
         let key = match last.take().filter(|(known, _)| *known == sample) {
             Some((_, key)) => key,
@@ -79,10 +78,15 @@ impl Catalogue {
         Ok(Arc::clone(self.master.get_or_init(|| key)))
     }
 
+    /// The path of the master key's file, and a ciphertext that the key opens.
+    fn master_row(&self) -> Result<(Vec<u8>, Vec<u8>)> {
+        let row = self.row("SELECT master_key, secret FROM directory", [])?;
+        Ok(row.ok_or(Malformed::Invalid("catalogue"))?)
+    }
+
     /// Reads the master key's file again, which this process may not have done for a long time.
     pub(crate) fn reload_master(&self) -> Result<()> {
-        let row = self.row("SELECT master_key, secret FROM directory", [])?;
-        let (path, sample): (Vec<u8>, Vec<u8>) = row.ok_or(Malformed::Invalid("catalogue"))?;
+        let (path, sample) = self.master_row()?;
         // One that is kept elsewhere need only be there when the process starts.
         if path.starts_with(b"/") {
             self.master().map(drop)
@@ -111,10 +115,8 @@ impl Catalogue {
         };
         let function = move |stored: &[u8]| new.encrypt(&old.decrypt(stored)?);
         self.with_function("rekey", function, || ENCRYPTED.iter().try_for_each(rekey))?;
-        self.run(
-            "UPDATE directory SET master_key = ?, purge_by = 0",
-            [path.as_os_str().as_bytes()],
-        )?;
+        let sql = "UPDATE directory SET master_key = ?, purge_by = 0";
+        self.run(sql, [path.as_os_str().as_bytes()])?;
         // Whoever had the old key may have these segments' keys, so nothing more goes into them.
         self.run("UPDATE segments SET is_open = 0", [])?;
         self.master.take();

@@ -28,10 +28,8 @@ impl Catalogue {
         record: &[u8],
     ) -> Result<()> {
         let number = self.newest_load(stream)? + 1;
-        self.run(
-            "INSERT INTO loads VALUES (?, ?, ?, ?, ?)",
-            (stream, number, user, command, record),
-        )?;
+        let sql = "INSERT INTO loads VALUES (?, ?, ?, ?, ?)";
+        self.run(sql, (stream, number, user, command, record))?;
         let sql = "DELETE FROM loads WHERE stream = ? AND number <= ?";
         self.run(sql, (stream, number.saturating_sub(MAX_LOADS)))
     }

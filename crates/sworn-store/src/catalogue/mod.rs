@@ -313,6 +313,11 @@ impl Catalogue {
         self.master()?.decrypt(stored).map_err(damaged)
     }
 
+    /// Those of the first column of the first row, if there is one.
+    fn plain_value(&self, sql: &str, params: impl Params) -> Result<Option<Vec<u8>>> {
+        self.value::<Vec<u8>>(sql, params)?.map(|stored| self.plain(&stored)).transpose()
+    }
+
     /// What `decode` reads from those.
     pub(crate) fn decrypt<T>(
         &self,

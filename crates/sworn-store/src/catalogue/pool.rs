@@ -28,6 +28,7 @@ const EMPTYING_TIMEOUT: Duration = Duration::from_millis(100);
 
 /// The connections to one catalogue. Keeping them open spares each transaction the cost of
 /// reading the schema, and SQLite that of tearing its log down.
+#[derive(Default)]
 pub(crate) struct Pool {
     pub(crate) path: PathBuf,
     /// Those that have only read, and those that are set up to write.
@@ -55,27 +56,12 @@ pub(super) struct Link {
 impl Pool {
     /// The pool of the database in the file at `path`.
     pub(crate) fn new(path: &Path) -> Arc<Self> {
-        Self::with_triggers(path, true)
+        Arc::new(Self { path: path.to_owned(), has_triggers: true, ..Self::default() })
     }
 
     /// Like [`new`](Self::new), for repeating changes that include what the triggers did.
     pub(crate) fn without_triggers(path: &Path) -> Arc<Self> {
-        Self::with_triggers(path, false)
-    }
-
-    fn with_triggers(path: &Path, has_triggers: bool) -> Arc<Self> {
-        Arc::new(Self {
-            path: path.to_owned(),
-            idle: Default::default(),
-            master: Mutex::default(),
-            tables: OnceLock::new(),
-            last_ids: Mutex::default(),
-            staging: Mutex::default(),
-            has_triggers,
-            is_secured: AtomicBool::new(false),
-            is_in_doubt: AtomicBool::new(false),
-            findings: Arc::default(),
-        })
+        Arc::new(Self { path: path.to_owned(), ..Self::default() })
     }
 
     pub(crate) fn read(self: &Arc<Self>) -> Result<Catalogue> {

@@ -7,9 +7,7 @@ impl Catalogue {
     /// The record called `name`, if one was put.
     pub(crate) fn record(&self, name: &str) -> Result<Option<Vec<u8>>> {
         self.require_sound("records", 0)?;
-        let stored: Option<Vec<u8>> =
-            self.value("SELECT record FROM records WHERE name = ?", [name])?;
-        stored.map(|stored| self.plain(&stored)).transpose()
+        self.plain_value("SELECT record FROM records WHERE name = ?", [name])
     }
 
     /// Keeps a small value that belongs to no stream, under the master key.
@@ -31,9 +29,7 @@ impl Catalogue {
 
     pub(crate) fn application(&self, name: &str) -> Result<Option<Vec<u8>>> {
         self.require_sound("applications", 0)?;
-        let stored: Option<Vec<u8>> =
-            self.value("SELECT record FROM applications WHERE name = ?", [name])?;
-        stored.map(|stored| self.plain(&stored)).transpose()
+        self.plain_value("SELECT record FROM applications WHERE name = ?", [name])
     }
 
     pub(crate) fn put_application(&self, name: &str, record: Option<&[u8]>) -> Result<()> {

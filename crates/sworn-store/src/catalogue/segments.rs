@@ -26,8 +26,8 @@ impl Catalogue {
     }
 
     pub(crate) fn segment_key(&self, id: i64) -> Result<Key> {
-        let stored: Option<Vec<u8>> = self.value("SELECT key FROM segments WHERE id = ?", [id])?;
-        Ok(Key::new(&self.plain(&stored.ok_or(StorageError::Missing("segment's key"))?)?))
+        let key = self.plain_value("SELECT key FROM segments WHERE id = ?", [id])?;
+        Ok(Key::new(&key.ok_or(StorageError::Missing("segment's key"))?))
     }
 
     /// The number and the size of the segment that takes a stream's next block, or cover.

@@ -24,7 +24,7 @@ impl Catalogue {
 
 impl SubjectTable for Catalogue {
     fn subject(&self, Slot(id): Slot, tag: Tag) -> PolicyResult<Option<StoredSubject>> {
-        let sql = "SELECT standing, due FROM subjects WHERE stream = ? AND tag = ?";
+        let sql = "SELECT record, due FROM subjects WHERE stream = ? AND tag = ?";
         let Some((stored, due)) = self.row::<(Vec<u8>, Option<i64>)>(sql, (id, tag))? else {
             return Ok(None);
         };

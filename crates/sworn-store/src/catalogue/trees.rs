@@ -29,14 +29,12 @@ impl Catalogue {
         self.run("INSERT INTO log VALUES (?, ?, ?)", (stream, index, hash.0))
     }
 
-    /// Removes one hash of a log or, with no index, all.
-    pub(crate) fn remove_log_hash(&self, stream: i64, index: Option<u64>) -> Result<()> {
-        match index {
-            Some(index) => {
-                self.run("DELETE FROM log WHERE stream = ? AND place = ?", (stream, index))
-            }
-            None => self.run("DELETE FROM log WHERE stream = ?", [stream]),
-        }
+    pub(crate) fn remove_log_hash(&self, stream: i64, index: u64) -> Result<()> {
+        self.run("DELETE FROM log WHERE stream = ? AND place = ?", (stream, index))
+    }
+
+    pub(crate) fn remove_log_hashes(&self, stream: i64) -> Result<()> {
+        self.run("DELETE FROM log WHERE stream = ?", [stream])
     }
 
     pub(crate) fn node(&self, stream: i64, at: Address) -> Result<Option<Stamped<Vec<u8>>>> {
@@ -114,29 +112,27 @@ impl Catalogue {
     pub(crate) fn remove_under(&self, stream: i64, top: Address) -> Result<()> {
         let Range { start, end } = top.blocks();
         for level in 0..=top.level {
-            for sql in [
-                "DELETE FROM nodes WHERE stream = ? AND level = ? AND place >= ? AND place < ?",
-                "DELETE FROM blobs WHERE stream = ? AND level = ? AND place >= ? AND place < ?",
-            ] {
-                self.run(sql, (stream, level, start >> level, end >> level))?;
+            for table in ["nodes", "blobs"] {
+                let sql = format!(
+                    "DELETE FROM {table} WHERE stream = ? AND level = ? AND place >= ? AND place < ?"
+                );
+                self.run(&sql, (stream, level, start >> level, end >> level))?;
             }
         }
-        self.run(
-            "DELETE FROM recipes WHERE stream = ? AND place >= ? AND place < ?",
-            (stream, start, end),
-        )
+        let sql = "DELETE FROM view_blocks WHERE stream = ? AND place >= ? AND place < ?";
+        self.run(sql, (stream, start, end))
     }
 
     /// Removes a log's hashes and all its trees.
     pub(crate) fn remove_trees(&self, stream: i64) -> Result<()> {
-        let tables = ["log", "nodes", "blobs", "recipes", "arrivals"];
+        let tables = ["log", "nodes", "blobs", "view_blocks", "arrivals"];
         tables.into_iter().try_for_each(|table| self.clear(table, stream))
     }
 
     /// Removes a log's hashes, and has its trees belong to the first entry of a new log.
     pub(crate) fn restart_log(&self, stream: i64) -> Result<()> {
-        self.remove_log_hash(stream, None)?;
-        for table in ["nodes", "blobs", "recipes"] {
+        self.remove_log_hashes(stream)?;
+        for table in ["nodes", "blobs", "view_blocks"] {
             self.run(&format!("UPDATE {table} SET stamp = 1 WHERE stream = ?"), [stream])?;
         }
         self.set_witnessed(stream, None)

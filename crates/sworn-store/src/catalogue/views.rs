@@ -41,7 +41,7 @@ impl Catalogue {
     }
 
     pub(crate) fn view_block(&self, view: i64, block: u64) -> Result<Option<Stamped<ViewBlock>>> {
-        let sql = "SELECT stamp, recipe FROM recipes WHERE stream = ? AND place = ?";
+        let sql = "SELECT stamp, block FROM view_blocks WHERE stream = ? AND place = ?";
         let Some((stamp, stored)) = self.row::<(u64, Vec<u8>)>(sql, (view, block))? else {
             return Ok(None);
         };
@@ -57,7 +57,7 @@ impl Catalogue {
     ) -> Result<()> {
         let (least, greatest) = (view_block.sources.iter().min(), view_block.sources.iter().max());
         let row = (view, block, stamp, least, greatest, self.encrypt(|w| view_block.encode(w))?);
-        self.run("INSERT OR REPLACE INTO recipes VALUES (?, ?, ?, ?, ?, ?)", row)
+        self.run("INSERT OR REPLACE INTO view_blocks VALUES (?, ?, ?, ?, ?, ?)", row)
     }
 
     /// The blocks of a view that may hold any of its source's rows in `sources`.
@@ -65,7 +65,7 @@ impl Catalogue {
         let Some((first, last)) = sources.ranges().first().zip(sources.ranges().last()) else {
             return Ok(Vec::new());
         };
-        let sql = "SELECT place, least, greatest FROM recipes INDEXED BY recipes_by_source WHERE stream = ? AND least < ? AND greatest >= ?";
+        let sql = "SELECT place, least, greatest FROM view_blocks INDEXED BY view_blocks_by_source WHERE stream = ? AND least < ? AND greatest >= ?";
         let blocks: Vec<(u64, u64, u64)> = self.rows(sql, (view, last.end, first.start))?;
         Ok(blocks.into_iter().filter(|it| sources.meets(it.1, it.2).0).map(|it| it.0).collect())
     }

@@ -44,17 +44,8 @@ pub trait Log: Send + Sync {
 
 impl Membership {
     pub(crate) fn find(catalogue: &Catalogue) -> Result<Option<Self>> {
-        catalogue
-            .cluster()?
-            .map(|(cluster, position, key, founds)| {
-                Ok(Self {
-                    cluster,
-                    position,
-                    key: catalogue.decrypt(&key, LogKey::decode)?,
-                    founds,
-                })
-            })
-            .transpose()
+        let Some((cluster, position, key, founds)) = catalogue.cluster()? else { return Ok(None) };
+        Ok(Some(Self { cluster, position, key: catalogue.decrypt(&key, LogKey::decode)?, founds }))
     }
 
     /// Overwrites the key before, which is what makes the log so far unreadable.

@@ -262,10 +262,8 @@ impl Store {
         let now =
             SystemTime::now().duration_since(UNIX_EPOCH).unwrap_or_default().as_micros() as u64;
         let serial = now.max(self.serial()? + 1);
-        Ok(root
-            .certify(&keys::write_secret(&keys::signing_path(self.dir(), serial))?, serial)
-            .certificate()
-            .to_vec())
+        let secret = keys::write_secret(&keys::signing_path(self.dir(), serial))?;
+        Ok(root.certify(&secret, serial).certificate().to_vec())
     }
 
     /// Makes a new master key, in a new file at `path` or else in the directory, and returns the

@@ -56,7 +56,7 @@ impl StreamWrite<'_, '_> {
         life: Life,
     ) -> Result<(), StorageError> {
         self.catalogue().remove_blob(self.stream, address, key)?;
-        let (segment, start, size) = match life {
+        let place = match life {
             Life::Long => {
                 let (segment, offset, size) =
                     self.transaction.append(self.stream, !key.is_empty(), blob)?;
@@ -68,11 +68,7 @@ impl StreamWrite<'_, '_> {
                 (None, id, size)
             }
         };
-        Ok(self.catalogue().add_blob(
-            (self.stream, address, key),
-            self.stamp,
-            (segment, start, size),
-        )?)
+        Ok(self.catalogue().add_blob((self.stream, address, key), self.stamp, place)?)
     }
 
     /// Stores the hints of a block's subjects, in order and as two bytes each.
@@ -185,11 +181,11 @@ impl Storage for StreamWrite<'_, '_> {
     }
 
     fn remove_log_hash(&mut self, index: u64) -> Result<(), StorageError> {
-        Ok(self.catalogue().remove_log_hash(self.stream, Some(index))?)
+        Ok(self.catalogue().remove_log_hash(self.stream, index)?)
     }
 
     fn clear_log(&mut self) -> Result<(), StorageError> {
-        Ok(self.catalogue().remove_log_hash(self.stream, None)?)
+        Ok(self.catalogue().remove_log_hashes(self.stream)?)
     }
 }
 
@@ -197,11 +193,10 @@ impl Ledger for StreamWrite<'_, '_> {
     fn put_block(&mut self, block: NewBlock<'_>) -> Result<(), StorageError> {
         match self.transaction.roles.get(&self.stream) {
             Some(Role::View { .. }) => return Ok(self.put_view_block(block)?),
-            Some(&Role::Subjects(id)) => self.put_hints(
-                block.address,
-                &block.batch.columns()[id].slice(block.rows),
-                block.life,
-            )?,
+            Some(&Role::Subjects(id)) => {
+                let subjects = block.batch.columns()[id].slice(block.rows);
+                self.put_hints(block.address, &subjects, block.life)?
+            }
             None => {}
         }
         self.put_blob(block.address, None, block.built.blob, block.life)

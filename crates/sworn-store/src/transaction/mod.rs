@@ -69,9 +69,8 @@ impl<'a> Transaction<'a> {
         let manner = if lock.observer.get().is_some() { manner } else { Manner::Whole };
         store.pool.unstage_abandoned(&turn, false)?;
         let catalogue = Catalogue::write(&store.pool, &turn, manner, is_shared)?;
-        [SCHEMA, "directory"]
-            .into_iter()
-            .try_for_each(|table| catalogue.require_sound(table, 0))?;
+        catalogue.require_sound(SCHEMA, 0)?;
+        catalogue.require_sound("directory", 0)?;
         if !is_shared && catalogue.is_in_cluster()? {
             return Err(Error::InCluster(store.dir().to_owned()));
         }
@@ -271,10 +270,8 @@ impl<'a> Transaction<'a> {
         is_cover: bool,
         blob: &[u8],
     ) -> Result<(i64, u64, usize)> {
-        let mut segment = self
-            .filling
-            .remove(&(stream, is_cover))
-            .map_or_else(|| self.reopen(stream, is_cover), Ok)?;
+        let filling = self.filling.remove(&(stream, is_cover));
+        let mut segment = filling.map_or_else(|| self.reopen(stream, is_cover), Ok)?;
         if !segment.has_room_for(blob) {
             self.catalogue.close_segment(segment.id)?;
             self.finish(segment)?;
@@ -328,11 +325,8 @@ impl<'a> Transaction<'a> {
                     Ok(blob) => self.append(stream, is_cover, &blob).map(|(id, at, _)| (id, at))?,
                     Err(_) => self.move_unread(id, start..start + size as u64)?,
                 };
-                self.catalogue.move_blob(
-                    (stream, Address { level, index }, &cover),
-                    segment,
-                    start,
-                )?;
+                let blob = (stream, Address { level, index }, &cover[..]);
+                self.catalogue.move_blob(blob, segment, start)?;
             }
             self.catalogue.remove_segment(id)?;
         }

@@ -101,7 +101,7 @@ fn no_flipped_byte_of_the_catalogue_changes_a_row_unnoticed() {
 fn a_damaged_record_stops_only_its_own_stream_until_a_backup_repairs_it() {
     for sql in [
         "SELECT tag FROM subjects",
-        "SELECT standing FROM subjects",
+        "SELECT record FROM subjects",
         "SELECT policy FROM streams WHERE name = 'people'",
         "SELECT head FROM streams WHERE name = 'people'",
         "SELECT progress FROM views",
@@ -143,7 +143,7 @@ fn a_backup_does_not_repair_a_consent_that_has_been_withdrawn_since() {
     let attach = format!("ATTACH '{}' AS old", scene.path("monday/catalogue.sqlite").display());
     let catalogue = Connection::open(scene.path(CATALOGUE)).unwrap();
     catalogue.execute(&attach, []).unwrap();
-    let sql = "UPDATE main.subjects SET due = 1 WHERE standing = (SELECT standing FROM main.subjects EXCEPT SELECT standing FROM old.subjects)";
+    let sql = "UPDATE main.subjects SET due = 1 WHERE record = (SELECT record FROM main.subjects EXCEPT SELECT record FROM old.subjects)";
     assert_eq!(catalogue.execute(sql, []).unwrap(), 1);
     drop(catalogue);
     let repair = scene.run("repair --data pub --backup monday");

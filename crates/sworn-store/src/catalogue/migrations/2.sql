@@ -79,3 +79,10 @@ CREATE TRIGGER loads_removed AFTER DELETE ON streams BEGIN
     DELETE FROM readings WHERE stream = old.id;
     DELETE FROM untyped WHERE stream = old.id;
 END;
+
+-- Names that say what these hold.
+ALTER TABLE subjects RENAME COLUMN standing TO record;
+ALTER TABLE recipes RENAME COLUMN recipe TO block;
+ALTER TABLE recipes RENAME TO view_blocks;
+DROP INDEX recipes_by_source;
+CREATE INDEX view_blocks_by_source ON view_blocks (stream, least, greatest, place);
