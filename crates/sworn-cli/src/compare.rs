@@ -104,8 +104,8 @@ fn read_stream(
         Some(_) => format!("\"{}\"", field.name.replace('"', "\"\"")),
         None => "NULL".into(),
     };
-    let (columns, mut unmatched) =
-        (Vec::from_iter(fields.iter().map(column)).join(", "), HashMap::<_, HashMap<_, _>>::new());
+    let columns = Vec::from_iter(fields.iter().map(column)).join(", ");
+    let mut unmatched = HashMap::<_, HashMap<_, _>>::new();
     for first in held.step_by(PAGE_ROWS) {
         let page = reader.query(&format!(
             "SELECT {columns} FROM {} WHERE _seq >= {first} AND _seq < {}",

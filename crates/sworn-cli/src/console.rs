@@ -1,6 +1,5 @@
 //! `sworn console`.
 
-use std::io::Write;
 use std::net::SocketAddr;
 use std::path::PathBuf;
 
@@ -33,8 +32,8 @@ impl Console {
             Some(dir) => Box::new(Owner(dir.clone())),
             None => Box::new(client.clone()),
         };
-        let (reader, listener) =
-            (sworn_console::Reader { client, key, dir, admin }, self.tls.bind(self.listen)?);
+        let reader = sworn_console::Reader { client, key, dir, admin };
+        let listener = self.tls.bind(self.listen)?;
         let (routes, link) = sworn_console::stand_alone(reader, &listener, None)?;
         // The link holds the secret, so it is a result, and stays out of the log.
         report::line(&link)?;

@@ -1,7 +1,7 @@
 //! `sworn query` and `sworn verify`.
 
 use std::fs::File;
-use std::io::{Read, Write};
+use std::io::Read;
 use std::path::PathBuf;
 
 use clap::Args;
@@ -118,8 +118,8 @@ fn verify_fork(bytes: &[u8], key: &sworn_verify::PublicKey) -> Result<(), Failur
         Rejection::Malformed(Malformed::Later(later)) => Failure::failed(later),
         why => Failure::rejected(format!("the evidence is rejected: {why}")),
     })?;
-    let (origin, [shorter, longer]) =
-        (sworn_files::printable(&fork.origin), fork.logs.map(|log| log.size));
+    let origin = sworn_files::printable(&fork.origin);
+    let [shorter, longer] = fork.logs.map(|log| log.size);
     report::line(format_args!(
         "{} signed two histories of {origin}: its logs of {shorter} and {longer} entries conflict",
         key.label()

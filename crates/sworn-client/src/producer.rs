@@ -105,8 +105,8 @@ impl Producer {
         provenance: &Provenance,
         erased: &str,
     ) -> Result<Receipt, Error> {
-        let (path, key) =
-            (path(route::ROWS, &[stream])?, key.map_or_else(random_key, |key| Ok(key.to_owned()))?);
+        let path = path(route::ROWS, &[stream])?;
+        let key = key.map_or_else(random_key, |key| Ok(key.to_owned()))?;
         check_size(rows)?;
         if !is_key(&key) {
             return Err(Error::invalid(KEY_RULE));

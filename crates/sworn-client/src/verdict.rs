@@ -59,8 +59,8 @@ fn signed(heads: &[SignedHead], key: &PublicKey) -> String {
 
 /// The line on delay and sampling.
 pub fn accuracy(quality: Quality) -> String {
-    let (delay, percent) =
-        (quality.delay().as_secs_f64(), (quality.sampling_rate() * 1e6).round() / 1e4);
+    let delay = quality.delay().as_secs_f64();
+    let percent = (quality.sampling_rate() * 1e6).round() / 1e4;
     let rate = match quality.is_estimate() {
         true => format!(
             "{percent}% or more; count, sum and avg are estimates with 95% margins, and the rest is of the sample"

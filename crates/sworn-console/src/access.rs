@@ -93,8 +93,8 @@ impl Publisher {
                 sworn_client::verdict::bytes(proof.len())
             )));
         }
-        let (verifier, sql) =
-            (Verifier { is_own: true, ..Verifier::new((*self.key).clone()) }, sql.to_owned());
+        let verifier = Verifier { is_own: true, ..Verifier::new((*self.key).clone()) };
+        let sql = sql.to_owned();
         let verify = move || sworn_client::verify_with(proof.to_vec(), &verifier, Some(&sql));
         runtime.block_on(self.api.compute(verify)).map_err(failure)?
     }

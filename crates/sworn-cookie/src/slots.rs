@@ -75,8 +75,8 @@ impl Slots {
             {
                 continue;
             }
-            let (first, widths) =
-                (layout.slots.len(), Vec::from_iter(table.widths().take(MAX_SLOTS + 1)));
+            let first = layout.slots.len();
+            let widths = Vec::from_iter(table.widths().take(MAX_SLOTS + 1));
             widths
                 .iter()
                 .cycle()
@@ -249,9 +249,8 @@ impl Measure {
     /// The bounds are the outer ends of the buckets that have any.
     fn partial(&self, totals: &[u64]) -> Partial {
         let (above, buckets) = (totals[0], &totals[1..]);
-        let (count, start) = (buckets.iter().sum::<u64>(), |bucket: usize| {
-            self.min + bucket as i64 * i64::from(self.bucket)
-        });
+        let count = buckets.iter().sum::<u64>();
+        let start = |bucket: usize| self.min + bucket as i64 * i64::from(self.bucket);
         let used = buckets
             .iter()
             .position(|&count| count > 0)

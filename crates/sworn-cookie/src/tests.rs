@@ -144,8 +144,8 @@ fn equal_visitors_hold_equal_cookies_and_no_bit_can_change() {
 
 #[test]
 fn a_cookie_of_this_format_keeps_its_bytes() {
-    let (app, key) =
-        (parse("", FEATURES, TASKS).unwrap(), Secret::parse(&"07".repeat(32)).unwrap());
+    let app = parse("", FEATURES, TASKS).unwrap();
+    let key = Secret::parse(&"07".repeat(32)).unwrap();
     let visitor =
         Visitor { features: set(&app, "gender=male, basket=3"), last_seen: Some(Day(20_000)) };
     assert_eq!(visitor.seal(2, &app.features, &key), "AQKJFDjQHZVddEP3iEPBQcghiMkz7A");
@@ -211,10 +211,8 @@ fn a_sum_of_blind_cookies_counts_as_its_features_would() {
 
 #[test]
 fn no_slot_overflows_and_bounds_are_to_a_bucket() {
-    let (app, rng) = (
-        parse("mode = 'blind'", FEATURES, TASKS.lines().next().unwrap()).unwrap(),
-        &mut Seeded::new(),
-    );
+    let app = parse("mode = 'blind'", FEATURES, TASKS.lines().next().unwrap()).unwrap();
+    let rng = &mut Seeded::new();
     let (public, key) = (KEY.public(), Secret::random(rng));
     let issuer = Issuer { version: 1, app: &app, public: &public, own: &key, tag: &key };
     let cookie =
@@ -300,10 +298,8 @@ fn dimensions_keep_nothing_that_names_a_visitor() {
 
 #[test]
 fn a_report_is_cut_to_fit_datagrams_that_only_its_key_opens() {
-    let (key, address) = (
-        Secret::random(&mut Seeded::new()),
-        Address { app: u64::MAX, device: u64::MAX, version: 3 },
-    );
+    let key = Secret::random(&mut Seeded::new());
+    let address = Address { app: u64::MAX, device: u64::MAX, version: 3 };
     let entry = |n: i64| {
         Entry::Group(Group {
             task: 1,
@@ -344,8 +340,8 @@ fn tokens_carry_the_features_that_fit_and_no_two_are_alike() {
     let app = parse("", &format!("{FEATURES}\n{wide}"), &format!("{TASKS}\n{more}")).unwrap();
     assert_eq!((&app.packing.tasks, app.packing.features()), (&vec![0, 1, 2], vec![0, 2, 3]));
 
-    let (key, mut rng) =
-        (TokenKey::new(&Secret::random(&mut Seeded::new())), fastrand::Rng::with_seed(3));
+    let key = TokenKey::new(&Secret::random(&mut Seeded::new()));
+    let mut rng = fastrand::Rng::with_seed(3);
     let packed = app.packing.pack(&set(&app, "gender=male, basket=11, a=1000000000, b=1"));
     let ((group, visit), mut groups) = (app.packing.visit(packed), Groups::default());
     app.count_visits(group, &visit, &mut groups);

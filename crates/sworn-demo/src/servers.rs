@@ -62,8 +62,8 @@ impl Demo {
 
         let upstream = Server::new(&publisher_url, None)?;
         let lock = WriteLock::take(&Store::mirror(&dir.join("mir"), &key)?, || {})?;
-        let (node, own) =
-            (Node::mirror(lock, upstream.clone(), Default::default(), Some(cdn))?, liar.clone());
+        let node = Node::mirror(lock, upstream.clone(), Default::default(), Some(cdn))?;
+        let own = liar.clone();
         spawn("mirror", move || {
             sworn_server::serve(node, mirror, limits(), |routes, _| own.corrupt(routes))
         });

@@ -27,8 +27,8 @@ pub fn generate(count: u64) -> impl Iterator<Item = Trade> {
     let mut prices = [(); SYMBOLS].map(|()| rng.i64(2_000..50_000));
     let step = (DAY / 1000) as u64 / count.max(1);
     (0..count).map(move |trade| {
-        let (micros, symbol) =
-            ((trade * step + rng.u64(..step.max(1))) as i64, rng.usize(..SYMBOLS));
+        let micros = (trade * step + rng.u64(..step.max(1))) as i64;
+        let symbol = rng.usize(..SYMBOLS);
         prices[symbol] = (prices[symbol] + rng.i64(-5..=5)).max(100);
         Trade { micros, symbol, cents: prices[symbol], size: rng.u32(1..=1000) }
     })

@@ -56,10 +56,10 @@ impl Opened {
     fn of(cookie: &Envelope, rules: &Rules, today: Day) -> Result<Self, Flaw> {
         let (own, next) = (rules.version(cookie.version)?, rules.successor(cookie.version));
         let (old_schema, schema) = (own.app.sealed_features(), next.app.sealed_features());
-        let (mut visitor, mut is_whole) =
-            (Visitor::open(cookie, old_schema, &own.keys.cookies()?.sealed)?, true);
-        let (days, is_old) =
-            (own.app.lifetime.as_secs().div_ceil(86_400), own.number != next.number);
+        let mut visitor = Visitor::open(cookie, old_schema, &own.keys.cookies()?.sealed)?;
+        let mut is_whole = true;
+        let days = own.app.lifetime.as_secs().div_ceil(86_400);
+        let is_old = own.number != next.number;
         if visitor.last_seen.is_some_and(|day| u64::from(today.0.saturating_sub(day.0)) > days) {
             return Err(Flaw::Expired);
         } else if is_old {

@@ -167,8 +167,8 @@ impl Handler for Sidecar {
         }
 
         let mut response = peer.pool.forward(request).await;
-        let (change, mut features) =
-            (cookies::take_change(response.headers_mut(), schema), before.clone());
+        let change = cookies::take_change(response.headers_mut(), schema);
+        let mut features = before.clone();
         change.apply(&mut features);
         pass_on(&change, response.headers_mut());
         let Some(version) = version.filter(|_| change.consent.unwrap_or(consents) && !objects)

@@ -32,8 +32,8 @@ fn paint(frame: &[u8], regions: &[u8]) -> Option<Vec<u8>> {
 
     let (mut frame, start) = (frame.to_vec(), frame.len() - size);
     for [x, y, across, down] in read_regions(str::from_utf8(regions).ok()?)? {
-        let (columns, lines) =
-            (x..x.saturating_add(across).min(width), y..y.saturating_add(down).min(height));
+        let columns = x..x.saturating_add(across).min(width);
+        let lines = y..y.saturating_add(down).min(height);
         for channel in (0..channels).filter(|_| !columns.is_empty() && !lines.is_empty()) {
             let samples = || {
                 lines.clone().flat_map(|y| {

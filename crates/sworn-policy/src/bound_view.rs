@@ -42,8 +42,8 @@ pub struct VisibleRows {
 impl BoundView {
     /// Binds `view` to its source's schema.
     pub fn new(view: View, schema: &Schema, policy: &Policy) -> Result<Self> {
-        let (projection, key) =
-            (view.query()?.project(schema, view.width)?, Secret::new(&view.key));
+        let projection = view.query()?.project(schema, view.width)?;
+        let key = Secret::new(&view.key);
         let statistics = view.min_group.map(|_| view.statistics(schema, policy)).transpose()?;
         let grouped = statistics.as_ref().map(Statistics::reads);
         let mut reads =
@@ -183,8 +183,8 @@ impl BoundView {
     }
 
     fn hash(&self, column: &Column) -> Column {
-        let (mut hashed, mut known) =
-            (ColumnBuilder::new(Type::Text, column.words().len()), HashMap::default());
+        let mut hashed = ColumnBuilder::new(Type::Text, column.words().len());
+        let mut known = HashMap::default();
         for row in 0..column.words().len() {
             let hash = |value: Value| {
                 let subject = Subject::of(&value)?;

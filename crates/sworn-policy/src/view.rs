@@ -168,8 +168,8 @@ impl View {
         (rows, mut groups): (Batch, Vec<Group>),
         support: Support,
     ) -> Result<(Batch, Vec<Group>)> {
-        let (least, counter) =
-            (self.min_group.unwrap_or(DEFAULT_MIN_GROUP), self.counter(statistics)?);
+        let least = self.min_group.unwrap_or(DEFAULT_MIN_GROUP);
+        let counter = self.counter(statistics)?;
         let lacking = support.lacking(counter.is_some());
         let is_large = |(row, group): (usize, &Group)| {
             let count = |place: usize| rows.columns()[place].value(row).to_decimal();

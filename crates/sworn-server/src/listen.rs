@@ -99,12 +99,7 @@ impl Listener {
     async fn accept(self, router: Router, on_stop: impl FnOnce()) -> io::Result<()> {
         let connections = GracefulShutdown::new();
         let take = |stream, _| {
-            tokio::spawn(handshake(
-                stream,
-                self.tls.clone(),
-                router.clone(),
-                connections.watcher(),
-            ));
+            tokio::spawn(greet(stream, self.tls.clone(), router.clone(), connections.watcher()));
             Ok(())
         };
         accept_until_stopped(self.socket, || {}, take).await?;
@@ -140,8 +135,8 @@ pub async fn accept_until_stopped(
 
 /// Resolves when the process gets SIGINT or SIGTERM.
 pub fn stop_signal() -> io::Result<impl Future<Output = ()>> {
-    let (mut interrupt, mut terminate) =
-        (signal(SignalKind::interrupt())?, signal(SignalKind::terminate())?);
+    let mut interrupt = signal(SignalKind::interrupt())?;
+    let mut terminate = signal(SignalKind::terminate())?;
     Ok(async move {
         tokio::select! {
             _ = interrupt.recv() => {}

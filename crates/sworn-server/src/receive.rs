@@ -119,10 +119,8 @@ pub(crate) fn take(
 pub(crate) fn check_covers(lock: &WriteLock, name: &str) -> Result<(), Failure> {
     let snapshot = lock.store().snapshot()?;
     let Some(stream) = snapshot.find(name)? else { return Ok(()) };
-    let (sealed, addresses) = (
-        Sealed { state: &stream.claim.state, source: &snapshot.source(&stream) },
-        snapshot.unchecked(&stream)?,
-    );
+    let sealed = Sealed { state: &stream.claim.state, source: &snapshot.source(&stream) };
+    let addresses = snapshot.unchecked(&stream)?;
     for level in addresses.chunk_by(|a, b| a.level == b.level) {
         let checked = level.iter().map(|&address| Checked::at(sealed, address));
         let checked = checked.collect::<Result<Vec<_>, _>>()?;

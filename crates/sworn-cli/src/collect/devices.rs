@@ -171,8 +171,8 @@ impl Edge {
             other_cookies: self.other_cookies,
             kept_cookies: self.kept_cookies,
         };
-        let (edge, mut aggregator) =
-            (sworn_edge::Edge::new(link, &state, options)?, self.aggregator);
+        let edge = sworn_edge::Edge::new(link, &state, options)?;
+        let mut aggregator = self.aggregator;
         if let Some(controller) = here {
             controller.keep_up();
             if controller.aggregated_here()?.iter().any(|(name, _)| name.eq_ignore_ascii_case(&app))

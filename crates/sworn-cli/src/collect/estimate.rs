@@ -107,10 +107,8 @@ impl Estimate {
             ("new_ms", figure),
             ("speed_up", figure),
         ];
-        let (fields, rows) = (
-            fields.map(|(name, ty)| Field::new(name, ty)),
-            Vec::from_iter((1..).zip(cases).map(row)),
-        );
+        let fields = fields.map(|(name, ty)| Field::new(name, ty));
+        let rows = Vec::from_iter((1..).zip(cases).map(row));
         report::output(|out| sworn_files::write_rows(out, self.format, &fields, &rows))?;
         report::note("this is a model of the time from a click to its result, and no measurement");
         Ok(())

@@ -91,8 +91,8 @@ impl Call<'_> {
         let (mut driver, mut sender) =
             h3::client::new(h3_quinn::Connection::new(quic.clone())).await?;
         let exchange = async {
-            let (mut stream, mut body) =
-                (sender.send_request(self.request.clone()).await?, Vec::new());
+            let mut stream = sender.send_request(self.request.clone()).await?;
+            let mut body = Vec::new();
             // A site may answer before it has read all of a body.
             if self.body.is_empty()
                 || stream.send_data(Bytes::copy_from_slice(self.body)).await.is_ok()
@@ -118,10 +118,9 @@ impl Call<'_> {
             page = exchange => page?,
             why = driver.wait_idle() => return Err(why.into()),
         };
-        let (endpoint, linger) = (
-            endpoint.clone(),
-            if self.resumes { 2 * quic.rtt() + Duration::from_millis(5) } else { Duration::ZERO },
-        );
+        let endpoint = endpoint.clone();
+        let linger =
+            if self.resumes { 2 * quic.rtt() + Duration::from_millis(5) } else { Duration::ZERO };
         let closing = tokio::spawn(async move {
             sleep(linger.min(CLOSING_TIMEOUT)).await;
             quic.close(H3_NO_ERROR.into(), b"");

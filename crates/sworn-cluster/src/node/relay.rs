@@ -64,8 +64,8 @@ async fn pass_on(
     let copy = async {
         let mut leader = TcpStream::connect(address).await?;
         [&client, &leader].into_iter().try_for_each(tune)?;
-        let ((mut asked, mut to_client), (mut answered, mut to_leader)) =
-            (client.split(), leader.split());
+        let (mut asked, mut to_client) = client.split();
+        let (mut answered, mut to_leader) = leader.split();
         // The leader decides when a connection has been idle for too long, so only its end counts.
         let pass_requests = async {
             tokio::io::copy(&mut asked, &mut to_leader).await?;

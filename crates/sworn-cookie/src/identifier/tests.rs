@@ -73,8 +73,8 @@ fn only_plain_words_are_kept_where_a_link_has_its_secret() {
     ] {
         assert_eq!(mask_path(path), masked);
     }
-    let (mut random, alphabet) =
-        (fastrand::Rng::with_seed(1), b"abcdefghijklmnopqrstuvwxyz0123456789");
+    let mut random = fastrand::Rng::with_seed(1);
+    let alphabet = b"abcdefghijklmnopqrstuvwxyz0123456789";
     for (letters, length) in [(26, 20), (36, 12)] {
         let mut draw = |_| char::from(alphabet[random.usize(..letters)]);
         let tokens = (0..10_000).map(|_| String::from_iter((0..length).map(&mut draw)));

@@ -58,14 +58,12 @@ impl Pairing {
     /// What one side has beyond the streams, and whether that is exactly what some of its visits could be.
     fn lead(&self) -> Option<(Visits, bool)> {
         let (side, recent) = (&self.sides[self.leader()], &self.recent[self.leader()]);
-        let (count, mut is_exact) =
-            (side.count.checked_sub(self.counted.count).filter(|&lead| lead > 0)?, true);
+        let count = side.count.checked_sub(self.counted.count).filter(|&lead| lead > 0)?;
+        let mut is_exact = true;
         let measures = std::array::from_fn(|place| {
             let (own, counted) = (side.measures[place], self.counted.measures[place]);
-            let (valued, sum) = (
-                own.count.saturating_sub(counted.count).min(count),
-                own.sum.saturating_sub(counted.sum),
-            );
+            let valued = own.count.saturating_sub(counted.count).min(count);
+            let sum = own.sum.saturating_sub(counted.sum);
             let within = |bounds: Option<(i64, i64)>| {
                 let (least, most) = bounds.unwrap_or_default();
                 let [least, most] = [least, most].map(|it| i128::from(it) * i128::from(valued));
@@ -138,10 +136,8 @@ mod tests {
     #[test]
     fn in_any_order_the_totals_are_those_of_the_side_that_saw_every_visit() {
         for mut rng in (0..5000).map(fastrand::Rng::with_seed) {
-            let (all, sees_all) = (
-                Vec::from_iter((0..rng.usize(1..9)).map(|_| visit(rng.i64(0..1 << 40)))),
-                rng.bool(),
-            );
+            let all = Vec::from_iter((0..rng.usize(1..9)).map(|_| visit(rng.i64(0..1 << 40))));
+            let sees_all = rng.bool();
             let others = Vec::from_iter(
                 all.iter().filter(|_| rng.u8(..4) > 0).map(|visits| (!sees_all, visits)),
             );

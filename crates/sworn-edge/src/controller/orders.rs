@@ -120,10 +120,8 @@ impl Controller {
         if !region.iter().chain(&device).all(is_word) {
             return Err(Error::Invalid("the name of a device or a region has up to 64 letters, digits, dots, hyphens and underscores".into()));
         }
-        let (token, region) = (
-            Secret::random(&mut OsRng),
-            region.as_deref().unwrap_or(DEFAULT_REGION).to_ascii_lowercase(),
-        );
+        let token = Secret::random(&mut OsRng);
+        let region = region.as_deref().unwrap_or(DEFAULT_REGION).to_ascii_lowercase();
         let notice = self.change(name, |record| {
             let is_free = |name: &String| !name.starts_with("local-") && record.devices.iter().all(|other| other.name != *name);
             let why = match (role, device.clone().or_else(|| (1..).map(|number| format!("{role}-{number}")).find(is_free)).filter(is_free)) {

@@ -112,8 +112,8 @@ impl Record {
     pub(super) fn propose(&mut self, version: Version, retires_older: bool, now: SystemTime) {
         let retires_older =
             retires_older || self.rollout.as_ref().is_some_and(|rollout| rollout.retires_older);
-        let (version, edition) =
-            (Version { number: self.newest().number + 1, ..version }, self.revise());
+        let version = Version { number: self.newest().number + 1, ..version };
+        let edition = self.revise();
         self.rollout =
             Some(Rollout { version, stage: Role::Aggregator, edition, since: now, retires_older });
     }
@@ -181,10 +181,8 @@ impl Record {
         let key = |version: &Version, label: &str| {
             version.secret.derive(&format!("{label} in {}", device.region))
         };
-        let (reports, public) = (
-            |version: &Version| version.secret.derive("reports"),
-            |version: &Version| version.paillier.as_ref().map(PrivateKey::public),
-        );
+        let reports = |version: &Version| version.secret.derive("reports");
+        let public = |version: &Version| version.paillier.as_ref().map(PrivateKey::public);
         let json = match device.role {
             _ if edition == self.edition => return Ok(None),
             Role::Aggregator => self.config(device, |version| AggregatorKeys {

@@ -130,10 +130,9 @@ impl Forwarding {
 fn describe(headers: &mut HeaderMap, client: Option<IpAddr>, is_secure: bool) {
     let scheme = if is_secure { "https" } else { "http" };
     let host = first(headers, &FORWARDED_HOST).filter(|host| !host.contains(['"', '\\']));
-    let (mut address, mut forwarded) = (
-        HeaderValue::from_static(NOBODY),
-        HeaderValue::from_static(if is_secure { NOBODY_BY_HTTPS } else { NOBODY_BY_HTTP }),
-    );
+    let mut address = HeaderValue::from_static(NOBODY);
+    let mut forwarded =
+        HeaderValue::from_static(if is_secure { NOBODY_BY_HTTPS } else { NOBODY_BY_HTTP });
     if client.is_some() || host.is_some() {
         let text = client.map_or(NOBODY.into(), |client| client.to_string());
         let node = if text.contains(':') { format!("\"[{text}]\"") } else { text.clone() };

@@ -143,9 +143,9 @@ impl Proxy {
                 Ok(())
             };
             runtime()?.block_on(accept_until_stopped(socket, on_ready, deal))?;
-            let (start, is_busy) = (Instant::now(), || {
-                quic.iter().any(Quic::is_draining) || pools.iter().any(|pool| pool.is_busy())
-            });
+            let start = Instant::now();
+            let is_busy =
+                || quic.iter().any(Quic::is_draining) || pools.iter().any(|pool| pool.is_busy());
             while is_busy() && start.elapsed() < GRACE {
                 std::thread::sleep(Duration::from_millis(10));
             }

@@ -124,8 +124,8 @@ impl Origin {
         let (own_scheme, default) = if self.tls.is_some() { ("https", 443) } else { ("http", 80) };
         let (scheme, rest) = target.to_str().ok()?.split_once("://")?;
         let (authority, path) = rest.split_at(rest.find(['/', '?', '#']).unwrap_or(rest.len()));
-        let (authority, asked) =
-            (authority.parse::<Authority>().ok()?, Authority::try_from(host.as_bytes()).ok()?);
+        let authority = authority.parse::<Authority>().ok()?;
+        let asked = Authority::try_from(host.as_bytes()).ok()?;
         let (name, port) = self.address.rsplit_once(':')?;
         let is_same_host = asked.host().eq_ignore_ascii_case(authority.host());
         let is_own = scheme.eq_ignore_ascii_case(own_scheme)
@@ -180,8 +180,8 @@ impl Pool {
     /// The origin's response, or an excuse for it.
     pub(crate) async fn forward(self: &Arc<Self>, mut request: Request<Inbound>) -> Response<Body> {
         self.busy.fetch_add(1, Ordering::Relaxed);
-        let (mut lease, patience) =
-            (Lease { pool: Arc::clone(self), connection: None }, self.origin.patience);
+        let mut lease = Lease { pool: Arc::clone(self), connection: None };
+        let patience = self.origin.patience;
         let visitor =
             request.headers().contains_key(UPGRADE).then(|| hyper::upgrade::on(&mut request));
         let (mut head, body) = request.into_parts();

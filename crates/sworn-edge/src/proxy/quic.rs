@@ -43,10 +43,8 @@ impl Quic {
     ) -> Outcome<Self> {
         (tls.alpn_protocols, tls.max_early_data_size) = (vec![b"h3".to_vec()], u32::MAX);
         tls.session_storage = rustls::server::ServerSessionMemoryCache::new(SESSIONS);
-        let (mut config, mut transport) = (
-            ServerConfig::with_crypto(Arc::new(QuicServerConfig::try_from(tls)?)),
-            TransportConfig::default(),
-        );
+        let mut config = ServerConfig::with_crypto(Arc::new(QuicServerConfig::try_from(tls)?));
+        let mut transport = TransportConfig::default();
         transport.max_idle_timeout(Some((pool.origin.patience + GREETING_TIMEOUT).try_into()?));
         config.transport_config(Arc::new(transport));
         let (socket, runtime) = (std::net::UdpSocket::bind(address)?, Arc::new(TokioRuntime));

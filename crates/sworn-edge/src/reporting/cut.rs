@@ -50,10 +50,8 @@ impl<'a> Cut<'a> {
             self.drafts.entry(*version).or_default().visits.entry(*key).or_default().merge(visits);
         }
         for (bytes, Seen { plain, sums }) in tally.rows {
-            let (mut row, blind) = (
-                decode_row(&bytes).unwrap_or_default(),
-                sums.iter().map(|sum| u64::from(sum.cookies())).sum::<u64>(),
-            );
+            let mut row = decode_row(&bytes).unwrap_or_default();
+            let blind = sums.iter().map(|sum| u64::from(sum.cookies())).sum::<u64>();
             let groups = &mut self.drafts.entry(version).or_default().groups;
             let token = match row.pop() {
                 Some(Value::Integer(number)) => rules.version(number as u64).ok(),

@@ -101,10 +101,9 @@ impl<'a> Reporter<'a> {
     fn report(mut self, fill: &dyn Fn(bool)) -> Result<usize, Error> {
         tokio::runtime::Builder::new_current_thread().enable_all().build()?.block_on(async {
             while !self.meter.is_stopped() {
-                let (period, now) = (
-                    self.meter.rules().and_then(|rules| rules.live.app.forward).unwrap_or(TICK),
-                    SystemTime::now().into(),
-                );
+                let period =
+                    self.meter.rules().and_then(|rules| rules.live.app.forward).unwrap_or(TICK);
+                let now = SystemTime::now().into();
                 let left = (start_of(self.last_cut, period).nanos() + period.as_nanos() as i128
                     - Timestamp::nanos(now))
                 .max(0);
@@ -133,8 +132,8 @@ impl<'a> Reporter<'a> {
     fn cut(&mut self) {
         let (now, rules, mut counted) =
             (SystemTime::now().into(), self.meter.rules(), Counters::default());
-        let (began, mut cut) =
-            (std::mem::replace(&mut self.last_cut, now), Cut::new(&self.outbox, now));
+        let began = std::mem::replace(&mut self.last_cut, now);
+        let mut cut = Cut::new(&self.outbox, now);
         for mut tally in self.meter.take() {
             counted.merge(&tally.counters);
             match tally.rules.take() {
@@ -211,10 +210,8 @@ impl<'a> Reporter<'a> {
             (self.line, self.dials) = (dialled.ok(), self.dials + 1);
         }
         let Some(line) = &mut self.line else { return };
-        let (address, mut datagrams) = (
-            Address { app: rules.app, device: rules.device, version: rules.live.number },
-            Vec::new(),
-        );
+        let address = Address { app: rules.app, device: rules.device, version: rules.live.number };
+        let mut datagrams = Vec::new();
         if self.outbox.send(Instant::now(), |report, floor| {
             datagrams.push(report.seal(floor, address, &rules.live.keys.report))
         }) {

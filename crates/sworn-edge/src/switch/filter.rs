@@ -40,8 +40,8 @@ impl Filter {
     pub(super) fn is_repeat(&mut self, token: &Token, generation: u32) -> bool {
         let number =
             |bytes: &[u8]| bytes.iter().rfold(0, |number, &byte| number << 8 | u64::from(byte));
-        let (hash, blocks) =
-            (number(&token[4..12]), &mut self.0[number(&token[12..16]) as usize % BLOCKS]);
+        let hash = number(&token[4..12]);
+        let blocks = &mut self.0[number(&token[12..16]) as usize % BLOCKS];
         let bits: [u64; WORDS] = std::array::from_fn(|word| 1 << (hash >> (6 * word) & 63));
         let has = |block: &Block| {
             generation.wrapping_sub(block.generation) < 2

@@ -46,8 +46,8 @@ impl Relay {
 
     async fn run(&self, socket: Arc<UdpSocket>, edge: SocketAddr) {
         let (mut filter, mut rotation, mut tokens) = (Filter::new(), Rotation::new(), 0);
-        let (mut ways, mut buffer) =
-            (HashMap::<SocketAddr, Weak<UdpSocket>>::new(), vec![0; 1 << 16]);
+        let mut ways = HashMap::<SocketAddr, Weak<UdpSocket>>::new();
+        let mut buffer = vec![0; 1 << 16];
         loop {
             let Ok((length, client)) = socket.recv_from(&mut buffer).await else { continue };
             let datagram = &buffer[..length];

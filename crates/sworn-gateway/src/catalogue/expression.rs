@@ -224,8 +224,8 @@ fn constant(literal: &Literal) -> Result<Datum, Error> {
 
 /// The regular expression for a pattern of `LIKE`.
 fn like(pattern: &str, escape: &str, ignores_case: bool) -> String {
-    let (mut regex, mut is_escaped) =
-        (String::from(if ignores_case { "(?is)^" } else { "(?s)^" }), false);
+    let mut regex = String::from(if ignores_case { "(?is)^" } else { "(?s)^" });
+    let mut is_escaped = false;
     for c in pattern.chars() {
         match (std::mem::take(&mut is_escaped), c) {
             (false, _) if escape.starts_with(c) => is_escaped = true,

@@ -96,8 +96,8 @@ impl Catalogue<'_> {
             )),
             SetExpr::Query(query) => Ok((self.query(query, outer)?, false)),
             SetExpr::SetOperation { left, op: SetOperator::Union, set_quantifier, right } => {
-                let (mut left, right) =
-                    (self.body(left, &[], outer)?, self.body(right, &[], outer)?);
+                let mut left = self.body(left, &[], outer)?;
+                let right = self.body(right, &[], outer)?;
                 if left.names.len() != right.names.len() {
                     return Err(
                         State::SyntaxError.because("each side of UNION must have as many columns")

@@ -32,8 +32,8 @@ impl<S: Storage> Enforcer<'_, S> {
             if bound.view.min_group == Some(1) {
                 continue;
             }
-            let (open, OpenView { name, progress, changes, .. }) =
-                (*windows.holding(latest).start(), &mut self.own.views[view]);
+            let open = *windows.holding(latest).start();
+            let OpenView { name, progress, changes, .. } = &mut self.own.views[view];
             (progress.first_window, progress.next_window) = (Some(open), Some(open));
             progress.incomplete.retain(|&number| number >= open);
             changes.clear();
@@ -51,8 +51,8 @@ impl<S: Storage> Enforcer<'_, S> {
 
     /// Tells a view of statistics of rows that the source has gained, or is about to lose.
     pub(super) fn account_for(&mut self, view: usize, rows: &Batch, way: Way) -> Result<()> {
-        let (bound, end) =
-            (Arc::clone(&self.own.views[view].bound), self.own.views[view].released_end());
+        let bound = Arc::clone(&self.own.views[view].bound);
+        let end = self.own.views[view].released_end();
         let is_late = |row| bound.time_of(rows, row).is_some_and(|time| time.nanos() < end);
         if way == Way::In && !(0..rows.rows()).any(is_late) {
             return Ok(());
@@ -66,8 +66,8 @@ impl<S: Storage> Enforcer<'_, S> {
 
     /// Replaces each figure behind whose change enough subjects now stand, and notes the others.
     pub(super) fn correct(&mut self, view: usize, statistics: &Statistics) -> Result<()> {
-        let (mut changes, first) =
-            (std::mem::take(&mut self.own.views[view].changes), self.first_kept(view, statistics)?);
+        let mut changes = std::mem::take(&mut self.own.views[view].changes);
+        let first = self.first_kept(view, statistics)?;
         let changes = changes.split_off(&first);
         let (Some(&first), Some(&last)) = (changes.keys().next(), changes.keys().next_back())
         else {
@@ -97,8 +97,8 @@ impl<S: Storage> Enforcer<'_, S> {
                 self.compute(view, statistics, run[0]..run[run.len() - 1] + 1)?
             {
                 let Some((rows, groups)) = outcome else { continue };
-                let (mut afresh, mut replaced) =
-                    (BTreeMap::<_, BTreeSet<_>>::new(), BTreeSet::new());
+                let mut afresh = BTreeMap::<_, BTreeSet<_>>::new();
+                let mut replaced = BTreeSet::new();
                 groups
                     .iter()
                     .for_each(|it| _ = afresh.entry(it.window).or_default().insert(it.label));
@@ -226,8 +226,8 @@ impl<S: Storage> Enforcer<'_, S> {
         let behind = catalogue.last_behind(*slot)?;
         let state = &self.logs.state(name)?;
         let Some(mut declared) = state.view.clone() else { return Ok(()) };
-        let (old, start) =
-            (declared.incomplete_before, |it| Timestamp::clamped(windows.span(it).start));
+        let old = declared.incomplete_before;
+        let start = |it| Timestamp::clamped(windows.span(it).start);
         let unshown = state.times().map(|[_, newest]| windows.holding(newest.nanos()).end() + 1);
         let open = *windows.holding(latest_timely(now).nanos()).start();
         declared.incomplete_before = behind.map(|behind| {

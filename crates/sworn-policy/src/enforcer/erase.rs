@@ -87,8 +87,8 @@ impl<S: Storage> Enforcer<'_, S> {
 
     /// Erases subjects' rows and consents. Their rows that are dated up to `now` stay out from then on.
     pub(super) fn erase_subjects(&mut self, sought: &Sought, now: Timestamp) -> Result<Removed> {
-        let (ids, mut owners) =
-            (Vec::from_iter(0..self.state()?.schema.types().len()), HashMap::default());
+        let ids = Vec::from_iter(0..self.state()?.schema.types().len());
+        let mut owners = HashMap::default();
         self.scan_subjects(sought, &ids, |this, rows| {
             let (subjects, times) = (this.identify(rows)?, event_times(this.state()?, rows));
             let numbers = rows.columns()[SEQ].words().iter().enumerate();
@@ -158,8 +158,8 @@ impl<S: Storage> Enforcer<'_, S> {
         if sought.is_empty() {
             return Ok(removed);
         }
-        let (time, mut remaining) =
-            (self.state()?.schema.time(), HashMap::<Tag, Vec<Answer>>::default());
+        let time = self.state()?.schema.time();
+        let mut remaining = HashMap::<Tag, Vec<Answer>>::default();
         let ids = Vec::from_iter(self.own.policy.consent.into_iter().chain([time]));
         self.scan_subjects(&sought, &ids, |this, rows| {
             let stating = this.answers(rows)?.into_iter().filter(|(_, it)| it.preference.is_some());

@@ -317,8 +317,8 @@ impl<S: Storage> Enforcer<'_, S> {
             }
         }
         self.store_subjects()?;
-        let (Governed { slot, policy, stored_policy, views, .. }, catalogue) =
-            (&*self.own, self.logs.storage.catalogue());
+        let Governed { slot, policy, stored_policy, views, .. } = &*self.own;
+        let catalogue = self.logs.storage.catalogue();
         for view in views.iter().filter(|view| view.progress != view.stored_progress) {
             catalogue.put_progress(view.slot, &view.progress)?;
         }

@@ -34,8 +34,8 @@ pub(super) struct OpenView {
 
 impl OpenView {
     pub(super) fn new((name, slot, bound, progress): StoredView) -> Self {
-        let (stored_progress, (has_grown, changes, has_lost_clock)) =
-            (progress.clone(), Default::default());
+        let stored_progress = progress.clone();
+        let (has_grown, changes, has_lost_clock) = Default::default();
         Self { name, slot, bound, progress, stored_progress, has_grown, changes, has_lost_clock }
     }
 

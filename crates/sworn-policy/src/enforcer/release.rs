@@ -38,8 +38,8 @@ impl<S: Storage> Enforcer<'_, S> {
 
     /// Notes the open windows of a view of statistics that are about to lose rows which it may use.
     pub(super) fn note_expiring(&mut self, view: usize, expiring: &RowSet) -> Result<()> {
-        let (bound, next) =
-            (Arc::clone(&self.own.views[view].bound), self.own.views[view].progress.next_window);
+        let bound = Arc::clone(&self.own.views[view].bound);
+        let next = self.own.views[view].progress.next_window;
         let Some(windows) =
             bound.statistics.as_ref().map(Statistics::windows).filter(|_| !expiring.is_empty())
         else {
@@ -64,9 +64,9 @@ impl<S: Storage> Enforcer<'_, S> {
         mut visit: impl FnMut(&mut Self, Batch, &[Released]),
     ) -> Result<()> {
         let bound = Arc::clone(&self.own.views[view].bound);
-        let (time, is_numbered) = (bound.schema.time(), |[first, last]: [u64; 2]| {
-            numbers.is_none_or(|numbers| numbers.meets(first, last).0)
-        });
+        let time = bound.schema.time();
+        let is_numbered =
+            |[first, last]: [u64; 2]| numbers.is_none_or(|numbers| numbers.meets(first, last).0);
         let overlaps = |summary: &_| {
             let outline = Outline::from(summary);
             is_numbered(outline.numbers())
@@ -74,10 +74,8 @@ impl<S: Storage> Enforcer<'_, S> {
                     first.nanos() < span.end && last.nanos() >= span.start
                 })
         };
-        let (blocks, ids) = (
-            self.logs.read(&self.own.name, |sealed| blocks_where(sealed, &overlaps))?,
-            self.columns_of(view..view + 1)?,
-        );
+        let blocks = self.logs.read(&self.own.name, |sealed| blocks_where(sealed, &overlaps))?;
+        let ids = self.columns_of(view..view + 1)?;
         self.scan(&blocks, &ids, |this, rows| {
             this.make_room()?;
             let subjects = this.identify(&rows)?;
@@ -185,8 +183,8 @@ impl<S: Storage> Enforcer<'_, S> {
             return Ok(Vec::new());
         }
         let (bound, windows) = (Arc::clone(&self.own.views[view].bound), statistics.windows());
-        let (mut evaluation, mut support) =
-            (statistics.begin(), Support::new(bound.view.quorum(&self.own.policy)));
+        let mut evaluation = statistics.begin();
+        let mut support = Support::new(bound.view.quorum(&self.own.policy));
         let span = windows.span(numbers.start).start..windows.span(numbers.end - 1).end;
         self.scan_usable(view, &span, None, |this, rows, released| {
             let rows = countable(&bound, rows, released, this.own.policy.subject);

@@ -61,11 +61,9 @@ impl<S: Storage> Enforcer<'_, S> {
         if self.own.views.is_empty() {
             return Ok(String::new());
         }
-        let (blocks, ids, mut review) = (
-            self.blocks_from(first)?,
-            self.columns_of(0..self.own.views.len())?,
-            Review::default(),
-        );
+        let blocks = self.blocks_from(first)?;
+        let ids = self.columns_of(0..self.own.views.len())?;
+        let mut review = Review::default();
         self.scan(&blocks, &ids, |this, rows| {
             this.make_room()?;
             let subjects = this.identify(&rows)?;
@@ -112,10 +110,8 @@ impl<S: Storage> Enforcer<'_, S> {
     /// Reviews the rows of the subjects that are unsettled.
     pub(super) fn review_subjects(&mut self) -> Result<Review> {
         let unsettled = self.own.subjects.held.iter().filter(|(_, held)| held.before.is_some());
-        let (sought, mut review) = (
-            Sought::from_iter(unsettled.map(|(tag, held)| (*tag, held.folded_hash))),
-            Review::default(),
-        );
+        let sought = Sought::from_iter(unsettled.map(|(tag, held)| (*tag, held.folded_hash)));
+        let mut review = Review::default();
         if sought.is_empty() {
             return Ok(review);
         }
@@ -133,8 +129,8 @@ impl<S: Storage> Enforcer<'_, S> {
 
         let (mut useless, mut outlived) = (Vec::<u64>::new(), Vec::<u64>::new());
         for tag in sought.into_keys() {
-            let (held, rows) =
-                (self.hold(tag)?, review.rows.get(&tag).map_or(&[][..], Vec::as_slice));
+            let held = self.hold(tag)?;
+            let rows = review.rows.get(&tag).map_or(&[][..], Vec::as_slice);
             for &row in rows.iter().filter(|&&row| row < held.outlived.end) {
                 let is_useless = !policy.has_use_for(row, &held.record);
                 useless.extend(is_useless.then_some(row));

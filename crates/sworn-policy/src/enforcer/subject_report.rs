@@ -32,11 +32,9 @@ pub(crate) fn subject_report(
     if numbers.is_empty() && !enforcer.is_home_of(&subject)? {
         return Ok(None);
     }
-    let (record, numbers, schema) = (
-        enforcer.hold(tag)?.record.clone(),
-        RowSet::from_iter(numbers),
-        enforcer.state()?.schema.clone(),
-    );
+    let record = enforcer.hold(tag)?.record.clone();
+    let numbers = RowSet::from_iter(numbers);
+    let schema = enforcer.state()?.schema.clone();
     let partition = enforcer.own.partition;
     let ranges = |numbers: &RowSet| ranges(&numbers.iter().map(|it| partition.seq(it)).collect());
     let consents = record.consents().iter().map(|consent| {

@@ -30,8 +30,8 @@ impl<S: Storage> Enforcer<'_, S> {
         moment: Moment,
     ) -> Result<[u64; 3]> {
         let (key, schema) = (moment.seed.derive(name.as_bytes()).0, self.state()?.schema.clone());
-        let (view, name) =
-            (View::new(sql, options, schema.types().len(), key)?, &self.own.partition.log_of(name));
+        let view = View::new(sql, options, schema.types().len(), key)?;
+        let name = &self.own.partition.log_of(name);
         if view.min_group.is_some() && self.own.partition.count > 1 {
             let why = "a view of statistics needs all of a group's rows, so its source cannot have several partitions";
             return Err(Error::Invalid(why.into()));
@@ -112,11 +112,9 @@ impl<S: Storage> Enforcer<'_, S> {
             }
             self.logs.storage.empty_view(slot)?;
             let seed = moment.seed.derive(Partition::stream_of(&name).as_bytes());
-            let (is_public, definition, moment) = (
-                self.logs.state(&name)?.public,
-                self.define(&bound)?,
-                on_tick(Moment { seed, ..moment }),
-            );
+            let is_public = self.logs.state(&name)?.public;
+            let definition = self.define(&bound)?;
+            let moment = on_tick(Moment { seed, ..moment });
             self.logs.with_sealer(&name, |sealer, storage| {
                 *sealer = sworn_engine::Sealer::new(&name, None);
                 [Command::Create(definition), Command::Publish(is_public)]
@@ -225,8 +223,8 @@ impl<S: Storage> Enforcer<'_, S> {
         let rows = Batch::new(rows.columns().iter().enumerate().map(read).collect());
         let mut system = vec![vec![0; places.len()]];
         let schema = &self.logs.state(&name)?.schema;
-        let (has_arrival, has_weight) =
-            (schema.is_system(schema.time()), schema.weight().is_some());
+        let has_arrival = schema.is_system(schema.time());
+        let has_weight = schema.weight().is_some();
         if has_arrival {
             const TICK: i64 = (VIEW_TICK / 1000) as i64;
             let on_tick = |micros: &i64| micros + (-micros).rem_euclid(TICK);

@@ -54,8 +54,8 @@ pub(super) fn change_grant(
     grant: &Grant,
     by: &User,
 ) -> Result<()> {
-    let (Grant { is_granted, stream: name, until, may_grant, .. }, now) =
-        (grant, draft.logs.now()?);
+    let Grant { is_granted, stream: name, until, may_grant, .. } = grant;
+    let now = draft.logs.now()?;
     // One refusal for a stream that is missing and one that is another's, so that names stay private.
     let unauthorised = || {
         let why = format!("this user holds no such grant on {name} WITH GRANT OPTION");
@@ -82,8 +82,8 @@ pub(super) fn change_grant(
             } else if until.is_some_and(|until| until <= now) {
                 return Err(Error::Invalid("that grant would already have ended".into()));
             }
-            let (grantee, grantor) =
-                (user.as_ref().map_or(PUBLIC, |user| user.id), (!by.is_superuser).then_some(by.id));
+            let grantee = user.as_ref().map_or(PUBLIC, |user| user.id);
+            let grantor = (!by.is_superuser).then_some(by.id);
             let new = HeldGrant { user: grantee, grantor, until: *until, may_grant: *may_grant };
             let mut changed = 0;
             for &slot in &slots {

@@ -170,8 +170,8 @@ fn repeat_restriction(
     draft: &mut Draft<impl Storage>,
     restriction: &Restriction,
 ) -> Result<Vec<String>> {
-    let (catalogue, notices) =
-        (draft.logs.storage.catalogue(), &mut draft.logs.outcome.report.notices);
+    let catalogue = draft.logs.storage.catalogue();
+    let notices = &mut draft.logs.outcome.report.notices;
     match restriction {
         Restriction::User(name, None) => {
             if let Ok(user) = find_user(catalogue, name) {

@@ -36,8 +36,8 @@ impl Shared {
             (Role::Publisher { .. }, _) if credential(headers, "bearer").is_none() => Ok(public),
             (Role::Publisher { .. }, _) => {
                 let (snapshot, user) = self.user(headers)?;
-                let (own, audience) =
-                    (Some((user.name.clone(), user.account.quotas)), Audience::User(user));
+                let own = Some((user.name.clone(), user.account.quotas));
+                let audience = Audience::User(user);
                 let is_admitted = names.iter().all(|name| snapshot.offer(name, &audience).is_ok());
                 Ok(Caller { audience, user: own, is_admitted })
             }

@@ -219,7 +219,7 @@ fn parse(
     let mut batches = Vec::new();
     let keep = |batch| {
         batches.push(batch);
-        Ok(())
+        Ok::<_, sworn_files::Error>(())
     };
     survey.read(&|_| {}, keep).map_err(unprocessable)?;
     Ok((survey.fields().to_vec(), batches))
@@ -366,8 +366,8 @@ async fn read_body(
         )),
     };
     expect(body.size_hint().lower())?;
-    let (mut bytes, mut chunks) =
-        (Vec::with_capacity(body.size_hint().lower() as usize), body.into_data_stream());
+    let mut bytes = Vec::with_capacity(body.size_hint().lower() as usize);
+    let mut chunks = body.into_data_stream();
     while let Some(chunk) = chunks.next().await {
         let chunk = chunk.map_err(|_| bad_request("the body broke off"))?;
         expect((bytes.len() + chunk.len()) as u64)?;

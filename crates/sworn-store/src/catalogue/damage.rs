@@ -197,8 +197,8 @@ impl Catalogue {
     pub(crate) fn check_table(&self, table: &Table) -> Result<()> {
         let is_encrypted =
             |&place: &usize| ENCRYPTED.contains(&(&table.name, &table.columns[place]));
-        let (places, mut unreadable) =
-            (Vec::from_iter((0..table.hashed).filter(is_encrypted)), vec![]);
+        let places = Vec::from_iter((0..table.hashed).filter(is_encrypted));
+        let mut unreadable = vec![];
         // If the key is what is wrong, that has a check of its own.
         let master = self.master().ok();
         let wrong = self.mismatches(table, None, |row| {

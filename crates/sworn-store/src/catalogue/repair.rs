@@ -65,8 +65,8 @@ fn restore_rows(
     };
     let (mut ours, mut theirs) = (rows_of(catalogue, false)?, rows_of(backup, true)?);
     for &stream in streams {
-        let (own, mut spare) =
-            (ours.entry(stream).or_default(), theirs.remove(&stream).unwrap_or_default());
+        let own = ours.entry(stream).or_default();
+        let mut spare = theirs.remove(&stream).unwrap_or_default();
         let lack =
             own.keys().fold(catalogue.digest(table, stream)?, |it, hash| it.wrapping_sub(*hash));
         let fits = |bad: &i64| {

@@ -54,8 +54,8 @@ pub fn rotate_restored(lock: &WriteLock, certificate: &[u8]) -> Result<()> {
 /// Ends a restore, once every stream that takes rows is reconciled. What it missed is
 /// made again, and the views and the audit trail take new origins.
 pub fn resume(lock: &WriteLock, missed: &Missed) -> Result<Report> {
-    let (mut streams, mut sealing) =
-        (lock.store().snapshot()?.all_streams()?, Sealing::reconciling(lock)?);
+    let mut streams = lock.store().snapshot()?.all_streams()?;
+    let mut sealing = Sealing::reconciling(lock)?;
     for Stream { claim, .. } in streams.iter().filter(|stream| stream.is_restored) {
         restart_log(&mut sealing, &claim.state.name)?;
     }

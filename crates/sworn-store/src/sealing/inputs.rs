@@ -112,11 +112,9 @@ impl Sealing<'_> {
         let (Some(after), slot) = (loading.after, self.draft.logs.slot(stream)?) else {
             return Ok(());
         };
-        let (logs, ends, may_read) = (
-            self.draft.logs.logs_of(stream)?,
-            self.draft.logs.ends(stream)?,
-            rules::may_read(&mut self.draft, stream, user)?,
-        );
+        let logs = self.draft.logs.logs_of(stream)?;
+        let ends = self.draft.logs.ends(stream)?;
+        let may_read = rules::may_read(&mut self.draft, stream, user)?;
         let catalogue = self.catalogue();
         let loads = read_loads(catalogue, slot, (after, loading.command), user, may_read, &ends)?;
         if loads.is_empty() {

@@ -336,8 +336,8 @@ impl<'a> Transaction<'a> {
     /// Moves a damaged blob as it is stored, to a segment of its own under the same key. What can
     /// still be read of it is kept, and the removed rows beside it can go.
     fn move_unread(&mut self, from: i64, range: std::ops::Range<u64>) -> Result<(i64, u64)> {
-        let (stored, id) =
-            (self.segments.stored(from, range)?, self.catalogue.add_segment_like(from)?);
+        let stored = self.segments.stored(from, range)?;
+        let id = self.catalogue.add_segment_like(from)?;
         let mut segment = self.extend(id, 0)?;
         let start = segment.append(&stored)?;
         self.finish(segment).map(|()| (id, start))
