@@ -78,19 +78,13 @@ impl App {
         row[self.features.len() + self.dimensions.len() + Fact::Consent as usize] =
             Value::Boolean(true);
         let spread = |id: usize| {
-            let (_, Partial { count, sum, bounds }) = packing
-                .measures
-                .iter()
-                .zip(visits.measures)
-                .find(|(place, _)| place.feature == id)?;
+            let place = packing.measures.iter().position(|place| place.feature == id)?;
+            let Partial { count, sum, bounds } = visits.measures[place];
             let Domain::Number { min, .. } = self.features[id].domain else { return None };
             let bounds =
                 bounds.map(|(least, most)| (least.saturating_add(min), most.saturating_add(min)));
-            Some(Partial {
-                count,
-                sum: sum.saturating_add(i128::from(min) * i128::from(count)),
-                bounds,
-            })
+            let sum = sum.saturating_add(i128::from(min) * i128::from(count));
+            Some(Partial { count, sum, bounds })
         };
         packing.tasks.iter().for_each(|&place| {
             groups.add_spread(place, &self.tasks[place].task, &row, visits.count, spread)
@@ -150,11 +144,9 @@ impl App {
         let changed = String::from_iter(changed.map(|(_, option)| format!(", SET ({option})")));
         // Each write seals the last block again, and these streams have many small writes.
         let statements = |(stream, fields): (String, Vec<Field>)| {
-            let columns = Vec::from_iter(
-                fields
-                    .iter()
-                    .map(|Field { name, ty }| format!("\"{}\" {ty}", name.replace('"', "\"\""))),
-            );
+            let column =
+                |Field { name, ty }: &Field| format!("\"{}\" {ty}", name.replace('"', "\"\""));
+            let columns = Vec::from_iter(fields.iter().map(column));
             format!(
                 "CREATE STREAM IF NOT EXISTS \"{stream}\" ({}) WITH (time = '{TIME_COLUMN}', block = '512', idle = '5 seconds', checkpoints = '100000', {});\n\
                  ALTER STREAM \"{stream}\" ADD IF NOT EXISTS {}, SET (application = '{}'){changed};\n",

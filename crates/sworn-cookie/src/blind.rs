@@ -50,9 +50,8 @@ impl Issuer<'_> {
                 w.raw(&self.public.encrypt(plaintext, blinding));
             }
             // The ciphertexts are the context, so these bytes too differ in every cookie.
-            w.raw(
-                &self.own.seal(&w.0, &Writer::collect(|w| features.encode(&self.app.features, w))),
-            );
+            let features = Writer::collect(|w| features.encode(&self.app.features, w));
+            w.raw(&self.own.seal(&w.0, &features));
             w.raw(&self.tag.seal(&w.0, &[]));
         })
     }
@@ -116,30 +115,21 @@ impl Sum {
         groups: &mut Groups,
     ) -> bool {
         let read = source.and_then(|(own, key)| {
-            let plaintexts = self
-                .ciphertexts
-                .iter()
-                .map(|ciphertext| key.decrypt(ciphertext))
-                .collect::<Option<Vec<_>>>()?;
+            let plaintexts = self.ciphertexts.iter().map(|ciphertext| key.decrypt(ciphertext));
+            let plaintexts = plaintexts.collect::<Option<Vec<_>>>()?;
             Some((own, own.slots.read(&plaintexts, self.cookies)?))
         });
         for (place, named) in app.tasks.iter().enumerate().filter(|(_, task)| task.reads_features) {
-            match read.as_ref().and_then(|(own, totals)| {
+            let cells = read.as_ref().and_then(|(own, totals)| {
                 own.slots.cells(totals, &own.features, &named.task, &app.features)
-            }) {
-                None => groups.add(place, &named.task, row, self.cookies.into()),
-                Some(cells) => {
-                    for cell in cells {
-                        let row = Vec::from_iter(
-                            cell.features
-                                .into_iter()
-                                .chain(row.iter().skip(app.features.len()).cloned()),
-                        );
-                        groups.add_spread(place, &named.task, &row, cell.count, |id| {
-                            *cell.spreads.get(id)?
-                        });
-                    }
-                }
+            });
+            if cells.is_none() {
+                groups.add(place, &named.task, row, self.cookies.into());
+            }
+            for mut cell in cells.into_iter().flatten() {
+                cell.features.extend(row.iter().skip(app.features.len()).cloned());
+                let spread = |id: usize| *cell.spreads.get(id)?;
+                groups.add_spread(place, &named.task, &cell.features, cell.count, spread);
             }
         }
         read.is_some()

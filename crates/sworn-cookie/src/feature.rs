@@ -116,11 +116,8 @@ impl Features {
     pub(crate) fn decode(schema: &[Feature], bytes: &[u8]) -> Option<Self> {
         let mut r = Reader::new(bytes);
         let decode = |feature: &Feature| {
-            let code = r
-                .take(feature.bytes())
-                .ok()?
-                .iter()
-                .rfold(0, |code, &byte| code << 8 | Code::from(byte));
+            let bytes = r.take(feature.bytes()).ok()?;
+            let code = bytes.iter().rfold(0, |code, &byte| code << 8 | Code::from(byte));
             (code <= feature.values()).then_some(code)
         };
         let codes = schema.iter().map(decode).collect::<Option<_>>()?;

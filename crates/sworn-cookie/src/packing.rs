@@ -1,8 +1,8 @@
 //! Which features a token carries and where, and the visits that tokens add up to.
 
 use sworn_query::{Partial, Use};
+use sworn_record::codec;
 use sworn_types::Value;
-use sworn_types::codec::{Malformed, Reader, Writer};
 
 use crate::feature::{Code, Feature, Features};
 use crate::task::{Fact, NamedTask};
@@ -53,12 +53,8 @@ impl Packing {
             let wider = Vec::from_iter(
                 uses.iter().enumerate().map(|(id, &using)| task.use_of(id).max(using)),
             );
-            let bits: u32 = features
-                .iter()
-                .zip(&wider)
-                .filter(|(_, using)| using.is_some())
-                .map(|(feature, _)| 1 + width(feature))
-                .sum();
+            let used = features.iter().zip(&wider).filter(|(_, using)| using.is_some());
+            let bits: u32 = used.map(|(feature, _)| 1 + width(feature)).sum();
             if bits <= BITS
                 && (features.len()..columns).all(|id| id == consent || task.use_of(id).is_none())
             {
@@ -90,33 +86,23 @@ impl Packing {
     /// The bits of a visitor's features.
     pub fn pack(&self, Features(codes): &Features) -> u64 {
         let bits = |place: &Place| {
-            Some(
-                1 << place.presence
-                    | u64::from(codes.get(place.feature)?.checked_sub(1)?) << place.shift,
-            )
+            let code = codes.get(place.feature)?.checked_sub(1)?;
+            Some(1 << place.presence | u64::from(code) << place.shift)
         };
         self.keys.iter().chain(&self.measures).filter_map(bits).sum()
     }
 
     /// The bits that tell groups apart.
     pub fn group_mask(&self) -> u64 {
-        self.keys
-            .iter()
-            .map(|place| 1 << place.presence | u64::from(place.mask) << place.shift)
-            .sum()
+        self.keys.iter().map(|it| 1 << it.presence | u64::from(it.mask) << it.shift).sum()
     }
 
     /// The group of one visit, and what it adds to that.
     pub fn visit(&self, packed: u64) -> (u64, Visits) {
         let mut visits = Visits { count: 1, ..Visits::default() };
         for (partial, place) in visits.measures.iter_mut().zip(&self.measures) {
-            *partial = Partial::of(
-                &place
-                    .code(packed)
-                    .checked_sub(1)
-                    .map_or(Value::Null, |above| Value::Integer(above.into())),
-                1,
-            );
+            let above = place.code(packed).checked_sub(1);
+            *partial = Partial::of(&above.map_or(Value::Null, |it| Value::Integer(it.into())), 1);
         }
         (packed & self.group_mask(), visits)
     }
@@ -142,24 +128,19 @@ impl Visits {
         self.count = self.count.saturating_add(other.count);
         self.measures.iter_mut().zip(other.measures).for_each(|(own, other)| own.merge(other));
     }
-
-    /// Writes them.
-    pub fn encode(&self, w: &mut Writer) {
-        w.uint(self.count);
-        let used = self
-            .measures
-            .iter()
-            .rposition(|partial| *partial != Partial::default())
-            .map_or(0, |last| last + 1);
-        w.list(&self.measures[..used], Partial::encode);
-    }
-
-    /// Reads some.
-    pub fn decode(r: &mut Reader<'_>) -> Result<Self, Malformed> {
-        let (count, used) = (r.uint()?, r.list(MAX_MEASURES, Partial::decode)?);
-        Ok(Self {
-            count,
-            measures: std::array::from_fn(|place| used.get(place).copied().unwrap_or_default()),
-        })
-    }
 }
+
+// The measures after the last that has a value are left out.
+codec!(
+    Visits,
+    |Visits { count, measures }, w| {
+        w.uint(*count);
+        let last = measures.iter().rposition(|partial| *partial != Partial::default());
+        w.list(&measures[..last.map_or(0, |last| last + 1)], Partial::encode);
+    },
+    |r| {
+        let (count, used) = (r.uint()?, r.list(MAX_MEASURES, Partial::decode)?);
+        let measures = std::array::from_fn(|place| used.get(place).copied().unwrap_or_default());
+        Ok(Self { count, measures })
+    }
+);

@@ -1,6 +1,7 @@
 //! The datagrams between an edge or a switch and its aggregator.
 
 use sworn_query::Partial;
+use sworn_record::{Codec, codec, fields};
 use sworn_types::Timestamp;
 use sworn_types::codec::{Malformed, Reader, Writer};
 use sworn_types::format::Record;
@@ -97,31 +98,6 @@ impl Report {
         self.entries.iter().any(|entry| matches!(entry, Entry::Blind(..)))
     }
 
-    /// Writes it.
-    pub fn encode(&self, w: &mut Writer) {
-        [self.run, self.number, self.version]
-            .into_iter()
-            .chain(self.counters.0)
-            .for_each(|number| w.uint(number));
-        self.time.encode(w);
-        w.list(&self.entries, Entry::encode);
-    }
-
-    /// Reads one.
-    pub fn decode(r: &mut Reader<'_>) -> Result<Self, Malformed> {
-        let (run, number, version, mut counters) =
-            (r.uint()?, r.uint()?, r.uint()?, Counters::default());
-        counters.0.iter_mut().try_for_each(|count| r.uint().map(|read| *count = read))?;
-        Ok(Self {
-            run,
-            number,
-            version,
-            counters,
-            time: Timestamp::decode(r)?,
-            entries: r.list(MAX_ITEMS, Entry::decode)?,
-        })
-    }
-
     /// Its datagram. The run's reports that are numbered below `floor` have been acknowledged.
     pub fn seal(&self, floor: u64, address: Address, key: &Secret) -> Vec<u8> {
         address.seal(false, key, |w| {
@@ -132,13 +108,16 @@ impl Report {
 
     /// The report in a datagram, and its floor.
     pub fn open(datagram: &[u8], key: &Secret) -> Option<(Self, u64)> {
-        Address::open(datagram, false, key, |r| {
-            r.uint().and_then(|floor| Ok((Self::decode(r)?, floor)))
-        })
+        Address::open(datagram, false, key).map(|(floor, report)| (report, floor))
     }
 }
 
-impl Entry {
+fields!(Report { run, number, version, counters, time, entries });
+fields!(Ack { run, next, later });
+fields!(Address as Record::REPORT { app, device, version });
+codec!(Counters, |Counters(counts), w| counts.encode(w), |r| Codec::decode(r).map(Self));
+
+impl Codec for Entry {
     fn encode(&self, w: &mut Writer) {
         match self {
             Self::Group(Group { task, key, partials }) => {
@@ -182,50 +161,32 @@ impl Ack {
 
     /// Its datagram.
     pub fn seal(&self, address: Address, key: &Secret) -> Vec<u8> {
-        address.seal(true, key, |w| {
-            w.uint(self.run);
-            w.uint(self.next);
-            w.list(&self.later, |&number, w| w.uint(number));
-        })
+        address.seal(true, key, |w| self.encode(w))
     }
 
     /// The acknowledgement in a datagram.
     pub fn open(datagram: &[u8], key: &Secret) -> Option<Self> {
-        Address::open(datagram, true, key, |r| {
-            Ok(Self { run: r.uint()?, next: r.uint()?, later: r.list(MAX_ITEMS, Reader::uint)? })
-        })
+        Address::open(datagram, true, key)
     }
 }
 
 impl Address {
     /// The one that a datagram claims.
     pub fn of(datagram: &[u8]) -> Option<Self> {
-        Self::decode(&mut Reader::new(datagram)).ok().map(|(address, _)| address)
-    }
-
-    fn decode(r: &mut Reader<'_>) -> Result<(Self, bool), Malformed> {
-        r.version(Record::REPORT)?;
-        Ok((Self { app: r.uint()?, device: r.uint()?, version: r.uint()? }, r.flag()?))
+        Self::decode(&mut Reader::new(datagram)).ok()
     }
 
     fn seal(self, is_ack: bool, key: &Secret, encode: impl FnOnce(&mut Writer)) -> Vec<u8> {
         Writer::collect(|w| {
-            w.version(Record::REPORT);
-            [self.app, self.device, self.version].into_iter().for_each(|number| w.uint(number));
-            w.flag(is_ack);
+            (self, is_ack).encode(w);
             w.raw(&key.seal(&w.0, &Writer::collect(encode)));
         })
     }
 
-    fn open<T>(
-        datagram: &[u8],
-        is_ack: bool,
-        key: &Secret,
-        decode: impl FnOnce(&mut Reader<'_>) -> Result<T, Malformed>,
-    ) -> Option<T> {
+    fn open<T: Codec>(datagram: &[u8], is_ack: bool, key: &Secret) -> Option<T> {
         let mut r = Reader::new(datagram);
-        Self::decode(&mut r).ok().filter(|&(_, kind)| kind == is_ack)?;
-        Reader::whole(&key.open(&datagram[..datagram.len() - r.rest().len()], r.rest())?, decode)
-            .ok()
+        <(Self, bool)>::decode(&mut r).ok().filter(|&(_, kind)| kind == is_ack)?;
+        let (head, sealed) = datagram.split_at(datagram.len() - r.rest().len());
+        Reader::whole(&key.open(head, sealed)?, T::decode).ok()
     }
 }

@@ -35,11 +35,8 @@ impl Secret {
 
     /// The key for one use.
     pub fn derive(&self, label: &str) -> Self {
-        let mut bytes = [0; 32];
-        bytes.copy_from_slice(
-            hmac::sign(&hmac::Key::new(hmac::HMAC_SHA256, &self.0), label.as_bytes()).as_ref(),
-        );
-        Self(bytes)
+        let tag = hmac::sign(&hmac::Key::new(hmac::HMAC_SHA256, &self.0), label.as_bytes());
+        Self(std::array::from_fn(|place| tag.as_ref()[place]))
     }
 
     /// A number that names the key, and tells nothing of it.

@@ -32,7 +32,7 @@ pub(super) fn question(
     types: &mut [Option<Type>],
 ) -> Result<Vec<Field>, Error> {
     let parse = |arguments: &[Argument]| {
-        Question::parse(&template.fill(arguments)?).map_err(|why| State::SyntaxError.because(why))
+        Question::parse(&template.fill(arguments)?).map_err(|why| State::SYNTAX_ERROR.because(why))
     };
     let mut arguments = samples(template, types);
     let question = parse(&arguments)?;
@@ -45,7 +45,7 @@ pub(super) fn question(
     let plan = |arguments: &[Argument]| match parse(arguments)?.statement() {
         Statement::Select(query) | Statement::Explain(query) => match query.plan(&horizons) {
             Ok(program) => Ok(program.fields().to_vec()),
-            Err(why) => Err(State::SyntaxErrorOrAccessRuleViolation.because(why)),
+            Err(why) => Err(State::SYNTAX_ERROR_OR_ACCESS_RULE_VIOLATION.because(why)),
         },
         Statement::Describe(_) | Statement::ShowStreams => Ok(Vec::new()),
     };

@@ -13,59 +13,34 @@ pub(super) struct Error {
     message: String,
 }
 
-/// The SQLSTATEs that the gateway gives, by PostgreSQL's names.
+/// A SQLSTATE. Those that the gateway gives have PostgreSQL's names.
 #[derive(Clone, Copy, Debug)]
-pub(super) enum State {
-    SuccessfulCompletion,
-    Warning,
-    ProtocolViolation,
-    FeatureNotSupported,
-    DataException,
-    ReadOnlyTransaction,
-    InFailedTransaction,
-    InvalidStatementName,
-    InvalidAuthorization,
-    InvalidPassword,
-    InvalidCursorName,
-    SyntaxErrorOrAccessRuleViolation,
-    InsufficientPrivilege,
-    SyntaxError,
-    UndefinedObject,
-    TooManyConnections,
-    ProgramLimitExceeded,
-    SystemError,
-    SnapshotTooOld,
-    DataCorrupted,
-}
+pub(super) struct State(&'static str);
 
 impl State {
+    pub(super) const SUCCESSFUL_COMPLETION: Self = Self("00000");
+    pub(super) const WARNING: Self = Self("01000");
+    pub(super) const PROTOCOL_VIOLATION: Self = Self("08P01");
+    pub(super) const FEATURE_NOT_SUPPORTED: Self = Self("0A000");
+    pub(super) const DATA_EXCEPTION: Self = Self("22000");
+    pub(super) const READ_ONLY_TRANSACTION: Self = Self("25006");
+    pub(super) const IN_FAILED_TRANSACTION: Self = Self("25P02");
+    pub(super) const INVALID_STATEMENT_NAME: Self = Self("26000");
+    pub(super) const INVALID_AUTHORIZATION: Self = Self("28000");
+    pub(super) const INVALID_PASSWORD: Self = Self("28P01");
+    pub(super) const INVALID_CURSOR_NAME: Self = Self("34000");
+    pub(super) const SYNTAX_ERROR_OR_ACCESS_RULE_VIOLATION: Self = Self("42000");
+    pub(super) const INSUFFICIENT_PRIVILEGE: Self = Self("42501");
+    pub(super) const SYNTAX_ERROR: Self = Self("42601");
+    pub(super) const UNDEFINED_OBJECT: Self = Self("42704");
+    pub(super) const TOO_MANY_CONNECTIONS: Self = Self("53300");
+    pub(super) const PROGRAM_LIMIT_EXCEEDED: Self = Self("54000");
+    pub(super) const SYSTEM_ERROR: Self = Self("58000");
+    pub(super) const SNAPSHOT_TOO_OLD: Self = Self("72000");
+    pub(super) const DATA_CORRUPTED: Self = Self("XX001");
+
     pub(super) fn because(self, message: impl Display) -> Error {
         Error { state: self, message: message.to_string() }
-    }
-
-    fn code(self) -> &'static str {
-        match self {
-            Self::SuccessfulCompletion => "00000",
-            Self::Warning => "01000",
-            Self::ProtocolViolation => "08P01",
-            Self::FeatureNotSupported => "0A000",
-            Self::DataException => "22000",
-            Self::ReadOnlyTransaction => "25006",
-            Self::InFailedTransaction => "25P02",
-            Self::InvalidStatementName => "26000",
-            Self::InvalidAuthorization => "28000",
-            Self::InvalidPassword => "28P01",
-            Self::InvalidCursorName => "34000",
-            Self::SyntaxErrorOrAccessRuleViolation => "42000",
-            Self::InsufficientPrivilege => "42501",
-            Self::SyntaxError => "42601",
-            Self::UndefinedObject => "42704",
-            Self::TooManyConnections => "53300",
-            Self::ProgramLimitExceeded => "54000",
-            Self::SystemError => "58000",
-            Self::SnapshotTooOld => "72000",
-            Self::DataCorrupted => "XX001",
-        }
     }
 }
 
@@ -73,7 +48,7 @@ impl Error {
     /// The message may quote a server, so it loses what would steer a terminal or end a field.
     pub(super) fn with_severity(self, severity: &str) -> ErrorInfo {
         let message = Vec::from_iter(self.message.split('\n').map(printable)).join("\n");
-        let mut info = ErrorInfo::new(severity.into(), self.state.code().into(), message);
+        let mut info = ErrorInfo::new(severity.into(), self.state.0.into(), message);
         info.severity_nonlocalized = Some(severity.into());
         info
     }
@@ -82,12 +57,12 @@ impl Error {
 impl From<sworn_client::Error> for Error {
     fn from(failure: sworn_client::Error) -> Self {
         let state = match failure.kind() {
-            ErrorKind::Invalid => State::SyntaxErrorOrAccessRuleViolation,
-            ErrorKind::Rejected => State::DataCorrupted,
-            ErrorKind::Stale => State::SnapshotTooOld,
-            ErrorKind::Refused => State::InsufficientPrivilege,
+            ErrorKind::Invalid => State::SYNTAX_ERROR_OR_ACCESS_RULE_VIOLATION,
+            ErrorKind::Rejected => State::DATA_CORRUPTED,
+            ErrorKind::Stale => State::SNAPSHOT_TOO_OLD,
+            ErrorKind::Refused => State::INSUFFICIENT_PRIVILEGE,
             // Not class 08, for which a pool would drop its sound connection to the gateway.
-            _ => State::SystemError,
+            _ => State::SYSTEM_ERROR,
         };
         state.because(failure)
     }

@@ -94,7 +94,7 @@ impl Door {
                 }
                 Request::Startup(_) if owed.is_some() => {
                     let why = "this gateway demands TLS; connect with sslmode=verify-full";
-                    return Err(wire.hang_up(State::InvalidAuthorization.because(why)));
+                    return Err(wire.hang_up(State::INVALID_AUTHORIZATION.because(why)));
                 }
                 Request::Startup(startup) => return Ok(Some((wire, startup))),
                 // A request to cancel, which a query that is being verified cannot heed.
@@ -113,7 +113,7 @@ fn salted(password: &str) -> Password {
 /// SCRAM, in which the password itself never travels.
 fn demand(password: &Password, wire: &mut Wire) -> io::Result<()> {
     let refuse = |wire: &mut Wire| {
-        wire.hang_up(State::InvalidPassword.because("password authentication failed"))
+        wire.hang_up(State::INVALID_PASSWORD.because("password authentication failed"))
     };
     let reply = challenge(wire, Authentication::SASL(vec![SCRAM_SHA_256_METHOD.into()]))?;
     let begun = reply.into_sasl_initial_response().and_then(|first| {
@@ -132,7 +132,7 @@ fn challenge(wire: &mut Wire, challenge: Authentication) -> io::Result<PasswordM
     wire.send(Reply::Authentication(challenge))?;
     match wire.receive()? {
         Request::PasswordMessageFamily(reply) => Ok(reply),
-        _ => Err(wire.hang_up(State::ProtocolViolation.because("expected a password"))),
+        _ => Err(wire.hang_up(State::PROTOCOL_VIOLATION.because("expected a password"))),
     }
 }
 
@@ -160,6 +160,6 @@ fn answer_probe(mut socket: TcpStream, metrics: impl FnOnce() -> String) -> io::
 /// Ends a connection for which there is no room.
 pub(super) fn turn_away(socket: TcpStream) -> io::Result<()> {
     let why = format!("the gateway has its limit of {} connections", super::MAX_CONNECTIONS);
-    Wire::new(socket).hang_up(State::TooManyConnections.because(&why));
+    Wire::new(socket).hang_up(State::TOO_MANY_CONNECTIONS.because(&why));
     Err(io::Error::other(why))
 }

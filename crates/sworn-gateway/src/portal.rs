@@ -61,7 +61,7 @@ impl Portal {
             }
             Statement::Question(template) => {
                 let sql = template.fill(&self.arguments)?;
-                Question::parse(&sql).map_err(|why| State::SyntaxError.because(why))?;
+                Question::parse(&sql).map_err(|why| State::SYNTAX_ERROR.because(why))?;
                 Rows::Verified(source.query(&sql)?.into())
             }
         };
@@ -70,21 +70,21 @@ impl Portal {
         if told.is_some_and(|told| !kinds(told).eq(kinds(fields))) {
             let why =
                 "the columns have changed since the statement was described; prepare it again";
-            return Err(State::FeatureNotSupported.because(why));
+            return Err(State::FEATURE_NOT_SUPPORTED.because(why));
         }
         // Most clients would end the text there, and show what is left as the value.
         if values.iter().flatten().any(|it| matches!(it, Value::Text(text) if text.contains('\0')))
         {
             let why = "the answer has text with a zero byte, which PostgreSQL's cannot hold; read it with `sworn query`";
-            return Err(State::DataException.because(why));
+            return Err(State::DATA_EXCEPTION.because(why));
         }
-        let warning = |text: &str| State::Warning.because(text).with_severity("WARNING");
+        let warning = |text: &str| State::WARNING.because(text).with_severity("WARNING");
         let mut notices = Vec::new();
         if let Rows::Verified(answer) = &rows {
             notices.extend(answer.warnings().iter().map(|text| warning(text)));
             if settings.wants_notices() {
                 let verdict = verdict::of_answer(answer, &source.key);
-                notices.push(State::SuccessfulCompletion.because(verdict).with_severity("NOTICE"));
+                notices.push(State::SUCCESSFUL_COMPLETION.because(verdict).with_severity("NOTICE"));
             }
         }
         if values.iter().flatten().any(types::is_too_fine) {

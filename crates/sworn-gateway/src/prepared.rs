@@ -37,7 +37,7 @@ impl Prepared {
             ty if oid == 0 || ty == Some(PgType::UNKNOWN) => Ok(None),
             ty => {
                 let name = ty.map_or(oid.to_string(), |ty| ty.name().into());
-                Err(State::FeatureNotSupported
+                Err(State::FEATURE_NOT_SUPPORTED
                     .because(format!("a parameter cannot be of the type {name}")))
             }
         };
@@ -45,7 +45,7 @@ impl Prepared {
         let count = statement.template().map_or(0, Template::parameters).max(declared.len());
         if count > MAX_PARAMETERS {
             let why = format!("a statement can have at most {MAX_PARAMETERS} parameters");
-            return Err(State::ProgramLimitExceeded.because(why));
+            return Err(State::PROGRAM_LIMIT_EXCEEDED.because(why));
         }
         declared.resize(count, None);
         Ok(Self { statement, declared, description: OnceCell::new() })
@@ -93,7 +93,7 @@ impl Prepared {
         if values.len() != self.declared.len() {
             let (wanted, given) = (self.declared.len(), values.len());
             let why = format!("the statement has {wanted} parameters, and was given {given}");
-            return Err(State::ProtocolViolation.because(why));
+            return Err(State::PROTOCOL_VIOLATION.because(why));
         }
         // Text without a type is read as a quoted literal is, but binary cannot be.
         let is_opaque = |place: usize| {
@@ -109,7 +109,7 @@ impl Prepared {
                 let form = ty.filter(|_| formats.is_binary(place)).unwrap_or(&PgType::TEXT);
                 let text = types::from_binary(form, bytes).map(|value| value.to_string());
                 let why = || format!("${} is no {} that Sworn can hold", place + 1, form.name());
-                text.ok_or_else(|| State::DataException.because(why()))
+                text.ok_or_else(|| State::DATA_EXCEPTION.because(why()))
             };
             // Drivers call any string text, so it may still stand for a time or a number.
             let ty = ty.and_then(types::sworn).filter(|ty| *ty != Type::Text);

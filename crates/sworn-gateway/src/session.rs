@@ -79,7 +79,7 @@ impl<'a> Session<'a> {
                 _ => {
                     return Err(self
                         .wire
-                        .hang_up(State::ProtocolViolation.because("unexpected message")));
+                        .hang_up(State::PROTOCOL_VIOLATION.because("unexpected message")));
                 }
             };
             match outcome {
@@ -123,7 +123,7 @@ impl<'a> Session<'a> {
         let mut statements = Statement::parse_all(&query)?;
         let statement = statements.pop().unwrap_or(Statement::Empty);
         if !statements.is_empty() {
-            return Err(State::SyntaxError
+            return Err(State::SYNTAX_ERROR
                 .because("only one statement can be prepared at a time")
                 .into());
         }
@@ -169,7 +169,8 @@ impl<'a> Session<'a> {
     }
 
     fn prepared(&self, name: &Option<String>) -> Result<Rc<Prepared>, Error> {
-        let missing = || State::InvalidStatementName.because("there is no such prepared statement");
+        let missing =
+            || State::INVALID_STATEMENT_NAME.because("there is no such prepared statement");
         self.statements.get(name).cloned().ok_or_else(missing)
     }
 
@@ -179,7 +180,7 @@ impl<'a> Session<'a> {
         name: Option<String>,
         work: impl FnOnce(&mut Self, &mut Portal) -> Result<(), Halt>,
     ) -> Result<(), Halt> {
-        let missing = || State::InvalidCursorName.because("there is no such portal");
+        let missing = || State::INVALID_CURSOR_NAME.because("there is no such portal");
         let mut portal = self.portals.remove(&name).ok_or_else(missing)?;
         self.open(&mut portal)?;
         work(self, &mut portal)?;
@@ -193,7 +194,7 @@ impl<'a> Session<'a> {
             Statement::Empty | Statement::Command(Command::End | Command::RollBackToSavepoint, _)
         );
         if self.status == TransactionStatus::Error && !recovers {
-            return Err(State::InFailedTransaction
+            return Err(State::IN_FAILED_TRANSACTION
                 .because("the transaction has failed; end it with ROLLBACK")
                 .into());
         }
@@ -260,7 +261,7 @@ fn keep<T>(
     (most, what): (usize, &str),
 ) -> Result<(), Error> {
     if kept.len() >= most && !kept.contains_key(&name) {
-        return Err(State::ProgramLimitExceeded
+        return Err(State::PROGRAM_LIMIT_EXCEEDED
             .because(format!("a connection can have at most {most} {what}")));
     }
     kept.insert(name, item);

@@ -68,7 +68,7 @@ impl Settings {
 
     /// A setting's own spelling, and its value.
     pub(super) fn get(&self, name: &str) -> Result<(&'static str, &str), Error> {
-        let unknown = || State::UndefinedObject.because(format!("there is no setting {name:?}"));
+        let unknown = || State::UNDEFINED_OBJECT.because(format!("there is no setting {name:?}"));
         let (name, default) = find(&FIXED, name).or(find(&FREE, name)).ok_or_else(unknown)?;
         Ok((name, self.changed.get(name).map_or(default, String::as_str)))
     }
@@ -93,7 +93,7 @@ impl Settings {
             Some(value) if gist(value) == gist(held) => {}
             Some(_) => {
                 let why = format!("the gateway's {name} is always {held}");
-                return Err(State::FeatureNotSupported.because(why));
+                return Err(State::FEATURE_NOT_SUPPORTED.because(why));
             }
         }
         Ok(())

@@ -43,9 +43,9 @@ impl Statement {
     pub(super) fn parse_all(sql: &str) -> Result<Vec<Self>, Error> {
         if sql.len() > MAX_SQL_BYTES {
             let why = format!("a query can have at most {MAX_SQL_BYTES} bytes");
-            return Err(State::ProgramLimitExceeded.because(why));
+            return Err(State::PROGRAM_LIMIT_EXCEEDED.because(why));
         }
-        let lexemes = script::lexemes(sql).map_err(|why| State::SyntaxError.because(why))?;
+        let lexemes = script::lexemes(sql).map_err(|why| State::SYNTAX_ERROR.because(why))?;
         script::statements(&lexemes).map(|lexemes| Self::parse(sql, lexemes)).collect()
     }
 
@@ -85,7 +85,7 @@ impl Statement {
             ["show", ref name @ ..] if name != ["streams"] => return Ok(Self::Show(setting(name))),
             [verb, ..] if WRITES.contains(&verb) => {
                 let why = "the gateway only reads; make changes with `sworn sql` or `sworn ingest`";
-                return Err(State::ReadOnlyTransaction.because(why));
+                return Err(State::READ_ONLY_TRANSACTION.because(why));
             }
             ["select", ..] if !reads_streams(lexemes) => {
                 return Template::new(sql, lexemes).map(Self::Catalogue);
@@ -126,7 +126,7 @@ fn reads_streams(lexemes: &[Lexeme]) -> bool {
 /// Refuses the levels that promise one snapshot for a whole transaction.
 fn isolation(words: &[&str]) -> Result<(), Error> {
     match words.iter().any(|word| ["serializable", "repeatable"].contains(word)) {
-        true => Err(State::FeatureNotSupported
+        true => Err(State::FEATURE_NOT_SUPPORTED
             .because("each query reads the newest state, so the isolation is READ COMMITTED")),
         false => Ok(()),
     }
@@ -137,7 +137,7 @@ fn set(words: &[&str]) -> Result<Command, Error> {
         [name, "=" | "to", ref value @ ..] => (name, value),
         ["time", "zone", ref value @ ..] => ("timezone", value),
         ["names", ref value @ ..] => ("client_encoding", value),
-        _ => return Err(State::SyntaxError.because("write SET name TO value")),
+        _ => return Err(State::SYNTAX_ERROR.because("write SET name TO value")),
     };
     Ok(Command::Set(name.into(), (value != ["default"]).then(|| value.concat())))
 }

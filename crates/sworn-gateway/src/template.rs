@@ -45,7 +45,7 @@ impl Template {
                     let number = name.strip_prefix('$').and_then(|n| n.parse::<u16>().ok());
                     let parameter = number.and_then(|number| number.checked_sub(1));
                     let unnumbered =
-                        || State::SyntaxError.because("parameters are $1, $2 and so on");
+                        || State::SYNTAX_ERROR.because("parameters are $1, $2 and so on");
                     let is_count = BEFORE_COUNTS.contains(&before.as_str());
                     let is_cast = *token(place + 1) == Token::DoubleColon
                         || word(place.wrapping_sub(2)) == "cast" && word(place + 1) == "as";
@@ -91,7 +91,8 @@ impl Template {
     pub(super) fn fill(&self, arguments: &[Argument]) -> Result<String, Error> {
         let mut sql = String::new();
         for (text, Hole { parameter, is_count, .. }) in &self.holes {
-            let unbound = || State::SyntaxError.because(format!("${} has no value", parameter + 1));
+            let unbound =
+                || State::SYNTAX_ERROR.because(format!("${} has no value", parameter + 1));
             let argument = arguments.get(*parameter).ok_or_else(unbound)?;
             sql += text;
             sql += &if *is_count { argument.count()? } else { argument.literal() };
@@ -99,7 +100,7 @@ impl Template {
             if sql.len() > MAX_SQL_BYTES {
                 let why =
                     format!("with its parameters, a query can have at most {MAX_SQL_BYTES} bytes");
-                return Err(State::ProgramLimitExceeded.because(why));
+                return Err(State::PROGRAM_LIMIT_EXCEEDED.because(why));
             }
         }
         Ok(sql + &self.end)
@@ -120,6 +121,6 @@ impl Argument {
     fn count(&self) -> Result<String, Error> {
         let count = self.text.as_ref().and_then(|text| text.parse::<u64>().ok());
         let why = "LIMIT and OFFSET take a whole number of rows";
-        count.map(|count| count.to_string()).ok_or_else(|| State::DataException.because(why))
+        count.map(|count| count.to_string()).ok_or_else(|| State::DATA_EXCEPTION.because(why))
     }
 }

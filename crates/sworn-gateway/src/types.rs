@@ -67,7 +67,7 @@ impl Formats {
         let is_sound =
             [0, 1, values].contains(&self.0.len()) && self.0.iter().all(|code| code >> 1 == 0);
         let why = || format!("the format codes do not fit {values} values");
-        is_sound.then_some(()).ok_or_else(|| State::ProtocolViolation.because(why()))
+        is_sound.then_some(()).ok_or_else(|| State::PROTOCOL_VIOLATION.because(why()))
     }
 
     pub(super) fn is_binary(&self, place: usize) -> bool {

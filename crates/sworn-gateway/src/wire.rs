@@ -52,7 +52,7 @@ impl Wire {
                 }
                 Ok(None) if self.unread.len() > MAX_MESSAGE_BYTES => {
                     let why = format!("a message can have at most {MAX_MESSAGE_BYTES} bytes");
-                    return Err(self.hang_up(State::ProgramLimitExceeded.because(why)));
+                    return Err(self.hang_up(State::PROGRAM_LIMIT_EXCEEDED.because(why)));
                 }
                 Ok(None) => {
                     let mut chunk = [0; CHUNK_BYTES];
@@ -63,7 +63,7 @@ impl Wire {
                         Err(error) => return Err(error),
                     }
                 }
-                Err(why) => return Err(self.hang_up(State::ProtocolViolation.because(why))),
+                Err(why) => return Err(self.hang_up(State::PROTOCOL_VIOLATION.because(why))),
             }
         }
     }

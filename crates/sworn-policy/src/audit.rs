@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::collections::btree_map::Entry;
 use std::ops::Range;
 
-use sworn_types::codec::{Malformed, Reader, Writer};
+use sworn_record::{fields, variants};
 use sworn_types::format::Record;
 use sworn_types::{Batch, Field, Timestamp, Type, Value};
 
@@ -40,7 +40,7 @@ pub struct Event {
     pub proof_bytes: u64,
 }
 
-/// The sorts of [`Event`].
+/// The sorts of [`Event`]. The trail has their names in lower case.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 #[expect(missing_docs, reason = "docs/reference/policy.md describes each")]
 pub enum Action {
@@ -54,18 +54,6 @@ pub enum Action {
     Erasure,
     Export,
 }
-
-const ACTIONS: [(Action, &str); 9] = [
-    (Action::Query, "query"),
-    (Action::Watch, "watch"),
-    (Action::Ticket, "ticket"),
-    (Action::Disclosure, "disclosure"),
-    (Action::Refusal, "refusal"),
-    (Action::Policy, "policy"),
-    (Action::Consent, "consent"),
-    (Action::Erasure, "erasure"),
-    (Action::Export, "export"),
-];
 
 impl Event {
     /// One request, of which nothing more is known yet.
@@ -120,13 +108,8 @@ impl Event {
 
     fn merge(&mut self, other: Self) {
         self.period = [self.period[0].min(other.period[0]), self.period[1].max(other.period[1])];
-        self.rows = self
-            .rows
-            .take()
-            .into_iter()
-            .chain(other.rows)
-            .filter(|rows| !rows.is_empty())
-            .reduce(|a, b| a.start.min(b.start)..a.end.max(b.end));
+        let both = self.rows.take().into_iter().chain(other.rows).filter(|rows| !rows.is_empty());
+        self.rows = both.reduce(|a, b| a.start.min(b.start)..a.end.max(b.end));
         self.checkpoint = self.checkpoint.max(other.checkpoint);
         self.requests += other.requests;
         self.proof_bytes += other.proof_bytes;
@@ -135,8 +118,8 @@ impl Event {
     /// The rows that stand for `events`.
     pub fn batch(events: &[Self]) -> Option<Batch> {
         let row = |event: &Self| {
-            let words = [event.who.as_str(), ACTIONS[event.action as usize].1]
-                .map(|text| Value::Text(text.to_owned()));
+            let words =
+                [event.who.clone(), format!("{:?}", event.action).to_lowercase()].map(Value::Text);
             let texts = event.texts().map(|text| text.clone().map_or(Value::Null, Value::Text));
             let rows = event.rows.as_ref().filter(|rows| !rows.is_empty());
             let last = rows.filter(|rows| rows.end != u64::MAX).map(|rows| rows.end - 1);
@@ -160,37 +143,13 @@ impl Event {
     fn texts(&self) -> [&Option<String>; 5] {
         [&self.stream, &self.purpose, &self.statement, &self.outcome, &self.mirror]
     }
-
-    /// Writes the event.
-    pub fn encode(&self, w: &mut Writer) {
-        w.raw(&[Record::AUDIT_EVENT.version(), self.action as u8]);
-        self.period.into_iter().for_each(|time| time.encode(w));
-        w.text(&self.who);
-        self.texts().into_iter().for_each(|text| w.option(text.as_deref(), |text, w| w.text(text)));
-        w.option(self.rows.as_ref(), |rows, w| {
-            [rows.start, rows.end].into_iter().for_each(|row| w.uint(row))
-        });
-        w.option(self.checkpoint, |size, w| w.uint(size));
-        [self.requests, self.proof_bytes].into_iter().for_each(|count| w.uint(count));
-    }
-
-    /// Reads an event.
-    pub fn decode(r: &mut Reader<'_>) -> Result<Self, Malformed> {
-        r.version(Record::AUDIT_EVENT)?;
-        let text = |r: &mut Reader<'_>| r.option(|r| r.text().map(str::to_owned));
-        Ok(Self {
-            action: ACTIONS.get(usize::from(r.byte()?)).ok_or(Malformed::Invalid("event"))?.0,
-            period: [Timestamp::decode(r)?, Timestamp::decode(r)?],
-            who: r.text()?.to_owned(),
-            stream: text(r)?,
-            purpose: text(r)?,
-            statement: text(r)?,
-            outcome: text(r)?,
-            mirror: text(r)?,
-            rows: r.option(|r| Ok(r.uint()?..r.uint()?))?,
-            checkpoint: r.option(Reader::uint)?,
-            requests: r.uint()?,
-            proof_bytes: r.uint()?,
-        })
-    }
 }
+
+variants!(Action, "event", {
+    0 => Query, 1 => Watch, 2 => Ticket, 3 => Disclosure, 4 => Refusal,
+    5 => Policy, 6 => Consent, 7 => Erasure, 8 => Export,
+});
+fields!(Event as Record::AUDIT_EVENT {
+    action, period, who, stream, purpose, statement, outcome, mirror, rows, checkpoint, requests,
+    proof_bytes
+});

@@ -1,5 +1,6 @@
 //! The entries of the journal, which a restored backup must catch up with.
 
+use sworn_record::Codec;
 use sworn_types::codec::{Malformed, Reader, Writer};
 use sworn_types::schema::same_name;
 use sworn_types::{Partition, Timestamp};

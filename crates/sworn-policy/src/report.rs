@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use sworn_protocol::OutcomeBody;
-use sworn_types::codec::{Malformed, Reader, Writer};
+use sworn_record::fields;
 
 use crate::error::{Error, Result};
 use crate::user::User;
@@ -61,37 +61,8 @@ impl Tally {
     }
 }
 
-impl Report {
-    /// Writes it.
-    pub fn encode(&self, w: &mut Writer) {
-        let Tally { unneeded, erased, shed, without_subject, unneeded_columns } = &self.tally;
-        for lines in [
-            &self.tokens,
-            &self.receipts,
-            &self.shown,
-            &self.notices,
-            &Vec::from_iter(unneeded_columns.iter().cloned()),
-        ] {
-            w.list(lines, |line, w| w.text(line));
-        }
-        [unneeded, erased, shed, without_subject].into_iter().for_each(|count| w.uint(*count));
-    }
-
-    /// Reads it.
-    pub fn decode(r: &mut Reader<'_>) -> Result<Self, Malformed> {
-        let mut lines = || r.list(r.rest().len(), |r| r.text().map(str::to_owned));
-        let (tokens, receipts, shown, notices, unneeded_columns) =
-            (lines()?, lines()?, lines()?, lines()?, BTreeSet::from_iter(lines()?));
-        let tally = Tally {
-            unneeded: r.uint()?,
-            erased: r.uint()?,
-            shed: r.uint()?,
-            without_subject: r.uint()?,
-            unneeded_columns,
-        };
-        Ok(Self { tokens, receipts, shown, notices, tally, matched: Matched::default() })
-    }
-}
+fields!(Report { tokens, receipts, shown, notices, tally; ..Self::default() });
+fields!(Tally { unneeded_columns, unneeded, erased, shed, without_subject });
 
 /// `1 row`, `2 rows`.
 pub(crate) fn counted(count: u64, noun: &str) -> String {

@@ -6,8 +6,7 @@
 use std::collections::BTreeMap;
 
 use sworn_query::Privilege;
-use sworn_types::Timestamp;
-use sworn_types::codec::{Malformed, Reader, Writer};
+use sworn_record::{fields, variants};
 
 use crate::error::Result;
 use crate::grants::HeldGrant;
@@ -16,16 +15,15 @@ use crate::storage::{Catalogue, Slot};
 use crate::user::{Account, Quotas, User};
 
 const PRIVILEGES: [Privilege; 2] = [Privilege::Insert, Privilege::Select];
-const INVALID: Malformed = Malformed::Invalid("entry of the journal");
 
 /// One such change.
 #[derive(Clone, Debug, PartialEq, Eq)]
-#[expect(missing_docs, reason = "the variant describes its fields")]
+
 pub enum Restriction {
     /// The user of this name has other options or, with none, was dropped.
     User(String, Option<Account>),
-    /// A grant on the log of this name has these terms, or else has ended.
-    Grant { log: String, privilege: Privilege, grant: HeldGrant, has_ended: bool },
+    /// A grant on the log of this name has these terms or, if the flag is set, has ended.
+    Grant(String, Privilege, HeldGrant, bool),
     /// The purposes or the retention of the stream of this name have changed.
     Options(String),
     /// The signing key was replaced by one with this serial.
@@ -63,86 +61,40 @@ impl Restriction {
                 let new = now.binary_search_by_key(&key(&old), key).ok().map(|place| now[place]);
                 if new != Some(old) {
                     let (grant, has_ended) = (new.unwrap_or(old), new.is_none());
-                    changes.push(Self::Grant { log: log.to_owned(), privilege, grant, has_ended });
+                    changes.push(Self::Grant(log.to_owned(), privilege, grant, has_ended));
                 }
             }
         }
         Ok(changes)
     }
+}
 
-    pub(crate) fn encode(&self, w: &mut Writer) {
-        let number = |number: Option<i64>, w: &mut Writer| w.option(number, |it, w| w.int(it));
-        match self {
-            Self::User(name, options) => {
-                w.byte(0);
-                w.text(name);
-                w.option(options.as_ref(), |Account { mirror, quotas }, w| {
-                    w.option(mirror.as_deref(), |mirror, w| w.text(mirror));
-                    [quotas.watches, quotas.queries]
-                        .into_iter()
-                        .for_each(|it| number(it.map(i64::from), w));
-                });
-            }
-            Self::Grant { log, privilege, grant, has_ended } => {
-                w.byte(1);
-                [log, privilege.word()].into_iter().for_each(|text| w.text(text));
-                [grant.user, grant.grantor.unwrap_or(0)].into_iter().for_each(|id| w.int(id));
-                w.option((!has_ended).then_some(grant), |grant, w| {
-                    number(grant.until.map(|until| until.nanos().div_euclid(1000) as i64), w);
-                    w.flag(grant.may_grant);
-                });
-            }
-            Self::Options(stream) => {
-                w.byte(2);
-                w.text(stream);
-            }
-            Self::SigningKey(serial) => {
-                w.byte(3);
-                w.uint(*serial);
-            }
-            Self::Lost => w.byte(4),
-            Self::Dropped(stream) => {
-                w.byte(5);
-                w.text(stream);
-            }
-            Self::Subject(stream, tag) => {
-                w.byte(6);
-                w.text(stream);
-                w.raw(tag);
-            }
-        }
+variants!(Restriction, "entry of the journal", {
+    0 => User(name, account),
+    1 => Grant(log, kind via privilege, grant, has_ended),
+    2 => Options(stream),
+    3 => SigningKey(serial),
+    4 => Lost,
+    5 => Dropped(stream),
+    6 => Subject(stream, tag),
+});
+fields!(Account { mirror, quotas });
+fields!(Quotas { watches, queries });
+fields!(HeldGrant { user, grantor, until, may_grant });
+
+mod privilege {
+    use sworn_query::Privilege;
+    use sworn_types::codec::{Malformed, Reader, Writer};
+
+    pub(super) fn encode(privilege: &Privilege, w: &mut Writer) {
+        w.text(privilege.word());
     }
 
-    pub(crate) fn decode(r: &mut Reader<'_>) -> Result<Self, Malformed> {
-        let text = |r: &mut Reader<'_>| r.text().map(str::to_owned);
-        let account = |r: &mut Reader<'_>| {
-            let (mirror, watches, queries) =
-                (r.option(text)?, r.option(Reader::int)?, r.option(Reader::int)?);
-            Ok(Account { mirror, quotas: Quotas { watches, queries } })
-        };
-        Ok(match r.byte()? {
-            0 => Self::User(text(r)?, r.option(account)?),
-            1 => {
-                let (log, word, user, grantor) = (text(r)?, r.text()?, r.int()?, r.int()?);
-                let privilege =
-                    PRIVILEGES.into_iter().find(|it| it.word() == word).ok_or(INVALID)?;
-                let terms = r.option(|r| Ok((r.option(Reader::int::<i64>)?, r.flag()?)))?;
-                let (until, may_grant) = terms.unwrap_or_default();
-                let until = until.map(|micros| Timestamp::clamped(i128::from(micros) * 1000));
-                let grant = HeldGrant {
-                    user,
-                    grantor: Some(grantor).filter(|&id| id != 0),
-                    until,
-                    may_grant,
-                };
-                Self::Grant { log, privilege, grant, has_ended: terms.is_none() }
-            }
-            2 => Self::Options(text(r)?),
-            3 => Self::SigningKey(r.uint()?),
-            4 => Self::Lost,
-            5 => Self::Dropped(text(r)?),
-            6 => Self::Subject(text(r)?, r.array()?),
-            _ => return Err(INVALID),
-        })
+    pub(super) fn decode(r: &mut Reader<'_>) -> Result<Privilege, Malformed> {
+        let word = r.text()?;
+        super::PRIVILEGES
+            .into_iter()
+            .find(|it| it.word() == word)
+            .ok_or(Malformed::Invalid("grant"))
     }
 }

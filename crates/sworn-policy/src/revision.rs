@@ -6,7 +6,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use sworn_query::statistics::{Group, Part, digest_of};
-use sworn_types::codec::{Malformed, Reader, Writer};
+use sworn_record::fields;
 use sworn_types::format::Record;
 
 use crate::support::Quorum;
@@ -88,28 +88,6 @@ impl Change {
     fn is_safe(&self, quorum: Quorum) -> bool {
         let has_quorum = |sketch: &Sketch| sketch.size(quorum) >= quorum.least;
         self.sum == 0 || quorum.least == 1 || self.parts.values().all(has_quorum)
-    }
-
-    fn encode(&self, w: &mut Writer) {
-        w.int(self.sum);
-        w.list(&Vec::from_iter(&self.parts), |&(id, sketch), w| {
-            w.uint(*id);
-            w.flag(sketch.is_shared);
-            w.int(sketch.nameless);
-            w.list(&Vec::from_iter(&sketch.buckets), |&(bucket, amount), w| {
-                w.uint(*bucket);
-                w.int(*amount);
-            });
-        });
-    }
-
-    fn decode(r: &mut Reader<'_>) -> Result<Self, Malformed> {
-        let part = |r: &mut Reader<'_>| {
-            let (id, is_shared, nameless) = (r.uint()?, r.flag()?, r.int()?);
-            let buckets = r.list(r.rest().len(), |r| Ok((r.uint()?, r.int()?)))?;
-            Ok((id, Sketch { is_shared, nameless, buckets: BTreeMap::from_iter(buckets) }))
-        };
-        Ok(Self { sum: r.int()?, parts: BTreeMap::from_iter(r.list(r.rest().len(), part)?) })
     }
 }
 
@@ -227,27 +205,9 @@ impl Revision {
     pub fn is_empty(&self) -> bool {
         !self.is_behind() && self.histories.is_empty()
     }
-
-    /// Writes it.
-    pub fn encode(&self, w: &mut Writer) {
-        w.version(Record::CORRECTION);
-        [self.is_withheld, self.is_stale].into_iter().for_each(|flag| w.flag(flag));
-        w.list(&Vec::from_iter(&self.histories), |&(label, history), w| {
-            w.uint(*label);
-            w.list(&history.since, Change::encode);
-            w.flag(history.is_behind);
-        });
-    }
-
-    /// Reads it.
-    pub fn decode(r: &mut Reader<'_>) -> Result<Self, Malformed> {
-        r.version(Record::CORRECTION)?;
-        let history = |r: &mut Reader<'_>| {
-            let (label, since) = (r.uint()?, r.list(MAX_VERSIONS, Change::decode)?);
-            Ok((label, History { since, is_behind: r.flag()? }))
-        };
-        let (is_withheld, is_stale, histories) =
-            (r.flag()?, r.flag()?, r.list(r.rest().len(), history)?);
-        Ok(Self { is_withheld, is_stale, histories: BTreeMap::from_iter(histories) })
-    }
 }
+
+fields!(Revision as Record::CORRECTION { is_withheld, is_stale, histories });
+fields!(History { since, is_behind });
+fields!(Change { sum, parts });
+fields!(Sketch { is_shared, nameless, buckets });

@@ -9,6 +9,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use sworn_policy::Report;
+use sworn_record::Codec;
 use sworn_types::codec::{Reader, Writer};
 use sworn_types::format::Record;
 

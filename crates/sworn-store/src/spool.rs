@@ -10,6 +10,7 @@ use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
 use sworn_policy::{Action, Event};
+use sworn_record::Codec;
 use sworn_types::Timestamp;
 use sworn_types::codec::{Reader, Writer};
 

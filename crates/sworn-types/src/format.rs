@@ -22,7 +22,7 @@ impl Record {
     pub const WATCH_REQUEST: Self = Self("watcher's request", 1);
     pub const COPY_REQUEST: Self = Self("mirror's request", 1);
     pub const COPY: Self = Self("copy", 1);
-    pub const FORWARDED_WRITE: Self = Self("forwarded write", 1);
+    pub const FORWARDED_WRITE: Self = Self("forwarded write", 2);
     pub const CLUSTER_ENTRY: Self = Self("entry of a cluster's log", 1);
     pub const CLUSTER_WRITE: Self = Self("write in a cluster's log", 1);
 

@@ -8,6 +8,7 @@ use std::time::{Duration, Instant, SystemTime};
 
 use rand_core::{OsRng, RngCore};
 use sworn_cookie::{Ack, Address, Counter, Counters, Entry, Groups, Report, Secret};
+use sworn_record::Codec;
 use sworn_types::codec::{Reader, Writer};
 use sworn_types::{Batch, Field, Timestamp, Value};
 

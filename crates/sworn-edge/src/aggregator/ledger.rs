@@ -3,10 +3,9 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use sworn_cookie::Visits;
-use sworn_types::codec::{Malformed, Reader, Writer};
-use sworn_types::schema::MAX_COLUMNS;
+use sworn_record::fields;
+use sworn_types::Timestamp;
 use sworn_types::time::DAY;
-use sworn_types::{Batch, Field, Timestamp};
 
 use super::Parcel;
 use super::pairing::Pairing;
@@ -83,65 +82,8 @@ impl Ledger {
     pub(super) fn waiting_rows(&self) -> usize {
         self.parcels.values().flatten().map(|parcel| parcel.rows.rows()).sum()
     }
-
-    pub(super) fn encode(&self, w: &mut Writer) {
-        [self.id, self.last_parcel, self.prepared].into_iter().for_each(|number| w.uint(number));
-        w.list(&Vec::from_iter(&self.runs), |((device, number), run), w| {
-            [*device, *number, run.next].into_iter().for_each(|number| w.uint(number));
-            w.list(&Vec::from_iter(&run.later), |&&number, w| w.uint(number));
-            run.newest.encode(w);
-        });
-        w.list(&Vec::from_iter(&self.parcels), |(stream, parcels), w| {
-            w.text(stream);
-            w.list(parcels, |Parcel { number, fields, rows }, w| {
-                w.uint(*number);
-                w.list(fields, Field::encode);
-                rows.encode(w);
-            });
-        });
-        w.list(&Vec::from_iter(&self.pairings), |((version, region, key), pairing), w| {
-            w.uint(*version);
-            w.text(region);
-            w.uint(*key);
-            pairing.encode(w);
-        });
-    }
-
-    pub(super) fn decode(r: &mut Reader<'_>) -> Result<Self, Malformed> {
-        let most = r.rest().len();
-        let run = |r: &mut Reader<'_>| {
-            let (key, next) = ((r.uint()?, r.uint()?), r.uint()?);
-            Ok((
-                key,
-                Run {
-                    next,
-                    later: r.list(most, Reader::uint)?.into_iter().collect(),
-                    newest: Timestamp::decode(r)?,
-                },
-            ))
-        };
-        let parcel = |r: &mut Reader<'_>| {
-            Ok(Parcel {
-                number: r.uint()?,
-                fields: r.list(MAX_COLUMNS, Field::decode)?,
-                rows: Batch::decode(r)?,
-            })
-        };
-        Ok(Self {
-            id: r.uint()?,
-            last_parcel: r.uint()?,
-            prepared: r.uint()?,
-            runs: r.list(most, run)?.into_iter().collect(),
-            parcels: r
-                .list(most, |r| Ok((r.text()?.to_owned(), r.list(most, parcel)?)))?
-                .into_iter()
-                .collect(),
-            pairings: r
-                .list(most, |r| {
-                    Ok(((r.uint()?, r.text()?.to_owned(), r.uint()?), Pairing::decode(r)?))
-                })?
-                .into_iter()
-                .collect(),
-        })
-    }
 }
+
+fields!(Ledger { id, last_parcel, prepared, runs, parcels, pairings });
+fields!(Run { next, later, newest });
+fields!(Parcel { number, fields, rows });

@@ -5,8 +5,8 @@
 
 use sworn_cookie::Visits;
 use sworn_query::Partial;
+use sworn_record::fields;
 use sworn_types::Timestamp;
-use sworn_types::codec::{Malformed, Reader, Writer};
 
 /// One group in one region, since the two sides last agreed.
 #[derive(Debug, Default)]
@@ -85,26 +85,9 @@ impl Pairing {
         };
         self.sides.iter().all(|side| totals(side) == totals(&self.counted))
     }
-
-    pub(super) fn encode(&self, w: &mut Writer) {
-        self.sides
-            .iter()
-            .chain(&self.recent)
-            .chain([&self.counted])
-            .for_each(|visits| visits.encode(w));
-        w.option(self.deadline, Timestamp::encode);
-    }
-
-    pub(super) fn decode(r: &mut Reader<'_>) -> Result<Self, Malformed> {
-        let mut pair = || Ok([Visits::decode(r)?, Visits::decode(r)?]);
-        Ok(Self {
-            sides: pair()?,
-            recent: pair()?,
-            counted: Visits::decode(r)?,
-            deadline: r.option(Timestamp::decode)?,
-        })
-    }
 }
+
+fields!(Pairing { sides, recent, counted, deadline });
 
 #[cfg(test)]
 mod tests {

@@ -6,8 +6,9 @@ use std::time::{Duration, Instant};
 use rand_core::{OsRng, RngCore};
 use sworn_cookie::blind::Sum;
 use sworn_cookie::{Ack, Report};
+use sworn_record::{Codec, fields};
 use sworn_types::Timestamp;
-use sworn_types::codec::{Malformed, Reader, Writer};
+use sworn_types::codec::{Reader, Writer};
 
 use crate::error::{Error, Trouble};
 use crate::keep::{Journal, Keep};
@@ -171,32 +172,7 @@ impl Change {
     fn read(keep: &Keep) -> Result<Vec<Self>, Error> {
         keep.read(FILE)?.iter().map(|frame| Ok(Reader::whole(frame, Self::decode)?)).collect()
     }
-
-    fn encode(&self, w: &mut Writer) {
-        w.list(&self.reports, Report::encode);
-        w.list(&Vec::from_iter(&self.held), |((tasks, cookies, row), held), w| {
-            [*tasks, *cookies].into_iter().for_each(|version| w.uint(version));
-            w.bytes(row);
-            w.option(held.as_ref(), |held, w| {
-                held.sum.encode(w);
-                held.due.encode(w);
-            });
-        });
-        w.flag(self.is_last);
-    }
-
-    fn decode(r: &mut Reader<'_>) -> Result<Self, Malformed> {
-        let held = |r: &mut Reader<'_>| {
-            let place = (r.uint()?, r.uint()?, r.bytes()?.to_vec());
-            Ok((
-                place,
-                r.option(|r| Ok(Held { sum: Sum::decode(r)?, due: Timestamp::decode(r)? }))?,
-            ))
-        };
-        Ok(Self {
-            reports: r.list(r.rest().len(), Report::decode)?,
-            held: r.list(r.rest().len(), held)?.into_iter().collect(),
-            is_last: r.flag()?,
-        })
-    }
 }
+
+fields!(Change { reports, held, is_last });
+fields!(Held { sum via Sum, due });

@@ -45,12 +45,12 @@ impl Datum {
         match self {
             Self::One(value) if type_of(value).is_none_or(|own| own == ty) => Ok(value.clone()),
             _ => sworn_query::parse_value(&self.text(), ty)
-                .map_err(|why| State::DataException.because(why)),
+                .map_err(|why| State::DATA_EXCEPTION.because(why)),
         }
     }
 
     pub(super) fn integer(&self) -> Result<i64, Error> {
-        self.text().parse().map_err(|_| State::DataException.because("expected an integer"))
+        self.text().parse().map_err(|_| State::DATA_EXCEPTION.because("expected an integer"))
     }
 
     /// Null is neither true nor false.

@@ -28,7 +28,7 @@ impl Catalogue<'_> {
     pub(super) fn value(&self, expr: &Expr, scope: Outer<'_>) -> Result<Datum, Error> {
         let value = self.deeper(|| self.evaluate(expr, scope))?;
         if value.size() > MAX_VALUE_BYTES {
-            return Err(State::ProgramLimitExceeded.because("a value in the query is too large"));
+            return Err(State::PROGRAM_LIMIT_EXCEEDED.because("a value in the query is too large"));
         }
         self.spend(value.size() / 4).map(|()| value)
     }
@@ -159,7 +159,7 @@ impl Catalogue<'_> {
         self.spend(1 + a.size() / 4)?;
         let compare = |test: fn(Ordering) -> bool| Ok(a.compare(b)?.map(test).into());
         let compute = |apply: fn(i64, i64) -> Option<i64>| {
-            let undefined = || State::DataException.because("the result is no integer");
+            let undefined = || State::DATA_EXCEPTION.because("the result is no integer");
             let whole =
                 |it: &Datum| it.integer().map_err(|_| unsupported("arithmetic but on integers"));
             apply(whole(a)?, whole(b)?).map(Datum::from).ok_or_else(undefined)
@@ -188,7 +188,7 @@ impl Catalogue<'_> {
     fn is_match(&self, text: &str, pattern: &str) -> Result<bool, Error> {
         self.spend(PATTERN_WORK + pattern.len().saturating_mul(text.len()))?;
         let regex = regex_lite::RegexBuilder::new(pattern).size_limit(1 << 16).build();
-        regex.map(|regex| regex.is_match(text)).map_err(|why| State::DataException.because(why))
+        regex.map(|regex| regex.is_match(text)).map_err(|why| State::DATA_EXCEPTION.because(why))
     }
 }
 

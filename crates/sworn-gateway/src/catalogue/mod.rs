@@ -52,12 +52,12 @@ pub(super) fn query(sql: &str, source: &Source, settings: &Settings) -> Result<T
     let parsed = Parser::new(&PostgreSqlDialect {}).try_with_sql(sql).and_then(|mut parser| {
         parser.parse_query().and_then(|query| parser.expect_token(&Token::EOF).map(|_| query))
     });
-    let query = parsed.map_err(|why| State::SyntaxError.because(why))?;
+    let query = parsed.map_err(|why| State::SYNTAX_ERROR.because(why))?;
     let (tables, work, depth) = Default::default();
     let Relation { names, rows } =
         Catalogue { source, settings, tables, work, depth }.query(&query, None)?;
     if names.len() > sworn_types::schema::MAX_COLUMNS {
-        return Err(State::ProgramLimitExceeded.because("the query has too many columns"));
+        return Err(State::PROGRAM_LIMIT_EXCEEDED.because("the query has too many columns"));
     }
     let rows = Vec::from_iter(
         rows.into_iter().map(|row| Vec::from_iter(row.into_iter().map(Datum::into_value))),
@@ -93,7 +93,8 @@ impl Catalogue<'_> {
         match self.work.get() <= MAX_WORK && self.depth.get() <= MAX_DEPTH {
             true => Ok(()),
             false => {
-                Err(State::ProgramLimitExceeded.because("the query of the catalogue is too large"))
+                Err(State::PROGRAM_LIMIT_EXCEEDED
+                    .because("the query of the catalogue is too large"))
             }
         }
     }
@@ -108,5 +109,5 @@ impl Catalogue<'_> {
 }
 
 fn unsupported(what: impl Display) -> Error {
-    State::FeatureNotSupported.because(format!("the gateway's catalogue does not have {what}"))
+    State::FEATURE_NOT_SUPPORTED.because(format!("the gateway's catalogue does not have {what}"))
 }

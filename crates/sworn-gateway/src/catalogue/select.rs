@@ -100,7 +100,7 @@ impl Catalogue<'_> {
                 let right = self.body(right, &[], outer)?;
                 if left.names.len() != right.names.len() {
                     return Err(
-                        State::SyntaxError.because("each side of UNION must have as many columns")
+                        State::SYNTAX_ERROR.because("each side of UNION must have as many columns")
                     );
                 }
                 left.rows.extend(right.rows);

@@ -1,8 +1,7 @@
 //! A file of consents: checked whole, and then stored a piece at a time, so that little is in memory.
 
 use foldhash::HashSet;
-use sworn_types::codec::{Malformed, Reader, Writer};
-use sworn_types::schema::MAX_COLUMNS;
+use sworn_record::{fields, variants};
 use sworn_types::{Batch, Field};
 
 use super::consents::{
@@ -32,22 +31,7 @@ pub struct Consents {
     pass: Pass,
 }
 
-impl Consents {
-    /// Writes them.
-    pub fn encode(&self, w: &mut Writer) {
-        w.text(&self.stream);
-        w.list(&self.fields, Field::encode);
-        self.rows.encode(w);
-        w.byte(self.pass as u8);
-    }
-
-    /// Reads those for `stream`, whose name has been read.
-    pub fn decode(stream: String, r: &mut Reader<'_>) -> Result<Self, Malformed> {
-        let (fields, rows) = (r.list(MAX_COLUMNS, Field::decode)?, Batch::decode(r)?);
-        let pass = *Pass::ALL.get(usize::from(r.byte()?)).ok_or(Malformed::Invalid("step"))?;
-        Ok(Self { stream, fields, rows, pass })
-    }
-}
+fields!(Consents { stream, fields, rows, pass });
 
 /// What a step does with its part of the file.
 #[derive(Clone, Copy, Debug)]
@@ -65,10 +49,7 @@ enum Pass {
     Report,
 }
 
-impl Pass {
-    const ALL: [Self; 6] =
-        [Self::Check, Self::Match, Self::Store, Self::Defer, Self::Backfill, Self::Report];
-}
+variants!(Pass, "step", { 0 => Check, 1 => Match, 2 => Store, 3 => Defer, 4 => Backfill, 5 => Report });
 
 /// Takes a part of a file of consents, in the name of `user`.
 pub fn take_consents(

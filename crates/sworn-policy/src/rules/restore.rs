@@ -189,7 +189,7 @@ fn repeat_restriction(
                 .user_named(name)?
                 .map_or(Ok(()), |it| catalogue.put_account(it.id, account))?;
         }
-        &Restriction::Grant { ref log, privilege, grant, has_ended } => {
+        &Restriction::Grant(ref log, privilege, grant, has_ended) => {
             let (user, grantor) = (Some(grant.user), Some(grant.grantor.unwrap_or(0)));
             if let Some(slot) = catalogue.slot_of(log)?
                 && catalogue.remove_grants(slot, privilege, user, grantor)? > 0

@@ -17,6 +17,7 @@ use sworn_policy::{
     Secret, Subjects, Tag, User, View, token_hash,
 };
 use sworn_query::Privilege;
+use sworn_record::Codec;
 use sworn_types::codec::{Reader, Writer};
 use sworn_types::schema::{SEQ, same_name};
 use sworn_types::time::SECOND;

@@ -3,6 +3,7 @@
 use sworn_engine::Stamped;
 use sworn_policy::storage::{Slot, ViewTable};
 use sworn_policy::{Progress, Revision, View};
+use sworn_record::Codec;
 use sworn_types::RowSet;
 
 use super::Catalogue;

@@ -252,7 +252,7 @@ impl Verdict {
     /// Writes some verdicts.
     pub fn encode_all(verdicts: &[Self], w: &mut Writer) {
         w.list(verdicts, |Self { repeated, overlap }, w| {
-            super::encode_places(repeated, w);
+            super::places::encode(repeated, w);
             w.option(*overlap, |count, w| w.uint(count));
         });
     }
@@ -260,7 +260,7 @@ impl Verdict {
     /// Reads those on `parts`.
     pub fn decode_all(parts: &[Part], r: &mut Reader<'_>) -> Result<Vec<Self>, Malformed> {
         let verdicts = r.list(MAX_PARTS, |r| {
-            Ok(Self { repeated: super::decode_places(r)?, overlap: r.option(Reader::uint)? })
+            Ok(Self { repeated: super::places::decode(r)?, overlap: r.option(Reader::uint)? })
         })?;
         let fits = |(it, part): (&Self, &Part)| !it.repeated.meets(part.rows(), u64::MAX).0;
         let is_sound = verdicts.len() == parts.len() && verdicts.iter().zip(parts).all(fits);

@@ -5,6 +5,7 @@
 
 mod comparison;
 mod part;
+pub(crate) mod places;
 mod search;
 
 use std::ops::Range;
@@ -16,6 +17,7 @@ use sworn_types::codec::{Malformed, Reader, Writer};
 
 pub use self::comparison::{Verdict, compare_among};
 pub use self::part::{PART_ROWS, Part, Parts};
+use self::places::{decode_range, encode_range};
 pub(crate) use self::search::Search;
 use crate::catalogue::Catalogue;
 use crate::error::Result;
@@ -43,14 +45,14 @@ pub(crate) struct Load {
 impl Loading {
     /// Writes it.
     pub fn encode(&self, w: &mut Writer) {
-        encode_places(&self.places, w);
+        places::encode(&self.places, w);
         w.int(self.command);
         w.option(self.after, |after, w| w.uint(after));
     }
 
     /// Reads one.
     pub fn decode(r: &mut Reader<'_>) -> Result<Self, Malformed> {
-        Ok(Self { places: decode_places(r)?, command: r.int()?, after: r.option(Reader::uint)? })
+        Ok(Self { places: places::decode(r)?, command: r.int()?, after: r.option(Reader::uint)? })
     }
 }
 
@@ -66,7 +68,7 @@ pub(crate) fn put_load(
         return Ok(());
     }
     let record = Writer::collect(|w| {
-        encode_places(places, w);
+        places::encode(places, w);
         w.list(numbers, encode_range);
     });
     catalogue.add_load(slot.0, user, command, &record)
@@ -86,7 +88,7 @@ pub(crate) fn read_loads(
     for (is_own, record) in catalogue.loads(stream, after, command, user)? {
         let (places, numbers) = match record {
             Some(record) => Reader::whole(&record, |r| {
-                Ok::<_, Malformed>((decode_places(r)?, r.list(ends.len(), decode_range)?))
+                Ok::<_, Malformed>((places::decode(r)?, r.list(ends.len(), decode_range)?))
             })?,
             // Format 1 did not say which rows its files brought, so any before the next load count.
             None => {
@@ -107,23 +109,4 @@ pub(crate) fn read_loads(
 pub(crate) fn first_places(numbers: &[Range<u64>]) -> RowSet {
     let rows: u64 = numbers.iter().map(|range| range.end - range.start).sum();
     std::iter::once(0..rows.min(PART_ROWS)).collect()
-}
-
-pub(crate) fn encode_places(places: &RowSet, w: &mut Writer) {
-    w.list(places.ranges(), encode_range);
-}
-
-pub(crate) fn decode_places(r: &mut Reader<'_>) -> Result<RowSet, Malformed> {
-    let places = RowSet::from_iter(r.list(PART_ROWS as usize, decode_range)?);
-    (!places.meets(PART_ROWS, u64::MAX).0).then_some(places).ok_or(Malformed::Invalid("places"))
-}
-
-fn encode_range(range: &Range<u64>, w: &mut Writer) {
-    w.uint(range.start);
-    w.uint(range.end - range.start);
-}
-
-fn decode_range(r: &mut Reader<'_>) -> Result<Range<u64>, Malformed> {
-    let start: u64 = r.uint()?;
-    Ok(start..start.saturating_add(r.uint()?))
 }
