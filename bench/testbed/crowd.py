@@ -50,7 +50,7 @@ class Crowd:
         return Counter(group_of(number) for number in range(size) for _ in range(count))
 
     def _join(self) -> None:
-        """Has each visitor ask until it has a cookie, which an edge sets only once briefed."""
+        """Has each visitor ask until it has a cookie, which an edge sets only once configured."""
         deadline, waiting = time.monotonic() + 30, list(range(len(self._jars)))
         while waiting:
             if time.monotonic() > deadline:

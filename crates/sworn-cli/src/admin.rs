@@ -100,12 +100,10 @@ pub(crate) fn check(Data { dir }: Data) -> Result<(), Failure> {
         };
         report::line(format_args!("{name}: {}", printable(&line)))?;
     }
+    let advice = "run `sworn repair`, or restore a backup";
     match failures + damage.len() {
         0 => Ok(()),
-        _ => Err(Failure::failed(format!(
-            "{} failed the check; run `sworn repair`, or restore a backup",
-            dir.display()
-        ))),
+        _ => Err(Failure::failed(format!("{} failed the check; {advice}", dir.display()))),
     }
 }
 
@@ -154,15 +152,15 @@ impl Repair {
         damage.dedup_by_key(|damage| store.damaged_stream(damage));
         for damage in &damage {
             let name = store.damaged_stream(damage).unwrap_or_default();
-            let mend = || -> Result<usize, Box<dyn std::error::Error>> {
-                let mut mending = TreeRepair::begin(&lock, damage)?;
-                backup.iter().try_for_each(|backup| mending.take_from(&backup.snapshot()?))?;
-                if let Some(mirror) = mirror.as_ref().filter(|_| mending.is_wanting()) {
-                    mirror.mend(&lock, &name, &mut mending)?;
+            let attempt = || -> Result<usize, Box<dyn std::error::Error>> {
+                let mut repair = TreeRepair::begin(&lock, damage)?;
+                backup.iter().try_for_each(|backup| repair.take_from(&backup.snapshot()?))?;
+                if let Some(mirror) = mirror.as_ref().filter(|_| repair.is_wanting()) {
+                    mirror.repair(&lock, &name, &mut repair)?;
                 }
-                Ok(mending.finish()?)
+                Ok(repair.finish()?)
             };
-            match mend() {
+            match attempt() {
                 Ok(count) => {
                     report::note(format_args!("{name}: replaced {count} of its blocks and covers"))
                 }

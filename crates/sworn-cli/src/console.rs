@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use clap::Args;
 use sworn_client::Error;
 use sworn_console::Admin;
-use sworn_edge::Order;
+use sworn_edge::AppCommand;
 use sworn_protocol::OutcomeBody;
 
 use crate::failure::Failure;
@@ -53,7 +53,7 @@ impl Admin for Owner {
         Ok(sql::execute(&WriteTarget::Data(self.0.clone()), script, Ok)?)
     }
 
-    fn order(&self, order: Order) -> Result<OutcomeBody, Error> {
-        Ok(collect::give(order, &WriteTarget::Data(self.0.clone()))?)
+    fn run_app_command(&self, command: AppCommand) -> Result<OutcomeBody, Error> {
+        Ok(collect::execute(command, &WriteTarget::Data(self.0.clone()))?)
     }
 }

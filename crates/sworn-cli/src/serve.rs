@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use clap::Args;
 use sworn_client::PublicKey;
-use sworn_console::{Door, Hosts, Publisher};
+use sworn_console::{Auth, Hosts, Publisher};
 use sworn_server::{Allowance, Limits, Node};
 use sworn_store::{Store, Stream, WitnessStore, WriteLock};
 use sworn_types::schema::same_name;
@@ -140,8 +140,8 @@ impl Serve {
         let (key, authorities) = (PublicKey::from(store.key().clone()), self.authorities.read()?);
         Ok(sworn_server::serve(node, listener, limits, |routes, api| {
             let routes = routes.merge(controller.routes());
-            let door = Door::Token(Publisher::new(api, controller, key, authorities));
-            routes.merge(sworn_console::routes(door, hosts, None))
+            let auth = Auth::Token(Publisher::new(api, controller, key, authorities));
+            routes.merge(sworn_console::routes(auth, hosts, None))
         })?)
     }
 }

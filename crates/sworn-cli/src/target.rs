@@ -113,9 +113,8 @@ impl ReadFlags {
         let urls = match self.place()? {
             Place::Servers(urls) => urls,
             Place::Data(_) if !self.witnesses.keys.is_empty() => {
-                return Err(Failure::invalid(
-                    "only a server has cosignatures to give, so --witness goes with --server",
-                ));
+                let why = "only a server has cosignatures to give, so --witness goes with --server";
+                return Err(Failure::invalid(why));
             }
             Place::Data(dir) => {
                 let store = Store::open(&dir)?;
@@ -281,16 +280,11 @@ impl Authorities {
 
     /// The witness that `KEY@URL` names.
     pub(crate) fn witness(&self, text: &str) -> Result<WitnessAddress, Failure> {
-        let usage = || {
-            Failure::invalid(
-                "write a witness as KEY@URL, with the key that `sworn key` prints for its directory",
-            )
-        };
-        let (key, url) = text.split_at(text.rfind("@http").ok_or_else(usage)?);
-        Ok(WitnessAddress {
-            key: key.parse().map_err(Failure::invalid)?,
-            server: self.server(&url[1..])?,
-        })
+        let usage =
+            "write a witness as KEY@URL, with the key that `sworn key` prints for its directory";
+        let (key, url) = text.split_at(text.rfind("@http").ok_or(Failure::invalid(usage))?);
+        let key = key.parse().map_err(Failure::invalid)?;
+        Ok(WitnessAddress { key, server: self.server(&url[1..])? })
     }
 
     pub(crate) fn read(&self) -> Result<Option<Vec<u8>>, Failure> {

@@ -148,9 +148,9 @@ impl Producer {
         })
     }
 
-    /// Gives the publisher's controller an order, as JSON.
-    pub fn give_order(&self, order: &[u8]) -> Result<Outcome, Error> {
-        self.post(route::APPS, order)
+    /// Has the publisher run a command of `sworn app`, which is given as JSON.
+    pub fn run_app_command(&self, command: &[u8]) -> Result<Outcome, Error> {
+        self.post(route::APPS, command)
     }
 
     fn get(&self, path: &str) -> Result<Vec<u8>, Error> {

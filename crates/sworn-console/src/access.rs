@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use axum::http::StatusCode;
 use sworn_client::{Answer, Client, Error, PublicKey};
-use sworn_edge::{Controller, Order};
+use sworn_edge::{AppCommand, Controller};
 use sworn_protocol::OutcomeBody;
 use sworn_query::{Question, Refusal};
 use sworn_server::Api;
@@ -44,8 +44,8 @@ pub trait Admin: Send + Sync {
     /// Runs statements.
     fn execute(&self, script: &str) -> Result<OutcomeBody, Error>;
 
-    /// Gives the controller an order.
-    fn order(&self, order: Order) -> Result<OutcomeBody, Error>;
+    /// Has the controller run a command.
+    fn run_app_command(&self, command: AppCommand) -> Result<OutcomeBody, Error>;
 }
 
 /// Changes go to its publisher, and never to a mirror, which must not see its token.
@@ -54,9 +54,9 @@ impl Admin for Client {
         self.at_publisher()?.1.execute(script).map(OutcomeBody::from)
     }
 
-    fn order(&self, order: Order) -> Result<OutcomeBody, Error> {
-        let order = serde_json::to_vec(&order).map_err(Error::failed)?;
-        self.at_publisher()?.1.give_order(&order).map(OutcomeBody::from)
+    fn run_app_command(&self, command: AppCommand) -> Result<OutcomeBody, Error> {
+        let command = serde_json::to_vec(&command).map_err(Error::failed)?;
+        self.at_publisher()?.1.run_app_command(&command).map(OutcomeBody::from)
     }
 }
 
@@ -162,12 +162,12 @@ impl Access {
         }
     }
 
-    /// Gives the controller an order.
-    pub(super) fn order(&self, order: Order) -> Result<OutcomeBody, Error> {
+    /// Has the controller run a command.
+    pub(super) fn run_app_command(&self, command: AppCommand) -> Result<OutcomeBody, Error> {
         match self {
-            Self::Reader(reader) => reader.admin.order(order),
+            Self::Reader(reader) => reader.admin.run_app_command(command),
             Self::User(publisher, _) if self.user()?.is_some_and(|user| user.is_superuser) => {
-                publisher.controller.obey(order).map_err(Error::from)
+                publisher.controller.execute(command).map_err(Error::from)
             }
             Self::User(..) => Err(Error::refused(Refusal::new(
                 "superuser",

@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 use serde::de::IgnoredAny;
 use serde_json::{Value as Json, json};
 use sworn_client::{Client, Error};
-use sworn_edge::Order;
+use sworn_edge::AppCommand;
 use sworn_query::Directive;
 
 use super::access::Access;
@@ -19,7 +19,7 @@ const PATIENCE: Duration = Duration::from_secs(6);
 
 /// What `sworn app list` prints of each application.
 pub(super) fn devices(access: &Access, _: IgnoredAny) -> Result<Json, Error> {
-    Ok(access.order(Order::List)?.shown.iter().map(|text| legible(text)).collect())
+    Ok(access.run_app_command(AppCommand::List)?.shown.iter().map(|text| legible(text)).collect())
 }
 
 /// Asks each mirror for its signed heads.

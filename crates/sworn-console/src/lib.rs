@@ -26,7 +26,7 @@ use sworn_server::Listener;
 
 pub use self::access::{Access, Admin, Publisher, Reader};
 pub use self::guard::Hosts;
-pub use self::login::{Call, Door, Sessions, call};
+pub use self::login::{Auth, Call, Sessions, call};
 pub use self::subject::{SubjectReport, Whom};
 
 /// Room for the longest query, whatever JSON makes of it.
@@ -43,15 +43,15 @@ pub fn stand_alone(
     // A browser sends a link's fragment to no server.
     let link = format!("{url}/console/#secret={secret}");
     let routes =
-        routes(Door::Secret(secret, Arc::new(reader)), Hosts::new(listener.address(), &urls), demo);
+        routes(Auth::Secret(secret, Arc::new(reader)), Hosts::new(listener.address(), &urls), demo);
     Ok((routes.route("/healthz", get("ok\n")), link))
 }
 
 /// All that is under `/console`, and the way there from `/`. Only `sworn demo` has a `demo` call, which works its switch.
-pub fn routes(door: Door, hosts: Hosts, demo: Option<Call>) -> Router {
-    let sessions = Sessions::new(door, demo.is_some());
+pub fn routes(auth: Auth, hosts: Hosts, demo: Option<Call>) -> Router {
+    let sessions = Sessions::new(auth, demo.is_some());
     let calls = [
-        ("door", post(login::door)),
+        ("auth", post(login::auth)),
         ("login", post(login::login)),
         ("logout", post(login::logout)),
         ("whoami", call(login::whoami)),

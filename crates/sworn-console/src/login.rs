@@ -30,7 +30,7 @@ const LIFETIME: Duration = Duration::from_hours(12);
 const SESSIONS_PER_SECRET: usize = 32;
 
 /// What it takes to sign in, and what that gives.
-pub enum Door {
+pub enum Auth {
     /// This secret gives all the rights of the command that made it.
     Secret(String, Arc<Reader>),
     /// A user's token gives that user's rights.
@@ -39,7 +39,7 @@ pub enum Door {
 
 /// Those who have signed in, oldest first.
 pub struct Sessions {
-    door: Door,
+    auth: Auth,
     is_demo: bool,
     open: Mutex<VecDeque<Session>>,
 }
@@ -69,8 +69,8 @@ pub(super) fn secret() -> Result<String, Error> {
 }
 
 impl Sessions {
-    pub(super) fn new(door: Door, is_demo: bool) -> Self {
-        Self { door, is_demo, open: Mutex::default() }
+    pub(super) fn new(auth: Auth, is_demo: bool) -> Self {
+        Self { auth, is_demo, open: Mutex::default() }
     }
 
     fn lasting(&self) -> MutexGuard<'_, VecDeque<Session>> {
@@ -80,16 +80,16 @@ impl Sessions {
     }
 
     fn begin(&self, given: &str) -> Result<String, Error> {
-        let access = match &self.door {
-            Door::Secret(own, reader) if Fingerprint::of(own) == Fingerprint::of(given) => {
+        let access = match &self.auth {
+            Auth::Secret(own, reader) if Fingerprint::of(own) == Fingerprint::of(given) => {
                 Access::Reader(Arc::clone(reader))
             }
-            Door::Secret(..) => {
+            Auth::Secret(..) => {
                 return Err(Error::refused(
                     "that is not this console's secret; each start prints a new link",
                 ));
             }
-            Door::Token(publisher) => Access::User(Arc::clone(publisher), given.to_owned()),
+            Auth::Token(publisher) => Access::User(Arc::clone(publisher), given.to_owned()),
         };
         access.user()?;
         let (id, secret, mut open) = (secret()?, Fingerprint::of(given), self.lasting());
@@ -122,8 +122,8 @@ impl Sessions {
 }
 
 /// All that the page may know before it signs in.
-pub(super) async fn door(State(sessions): State<Arc<Sessions>>) -> Response {
-    let takes = if matches!(sessions.door, Door::Token(_)) { "token" } else { "secret" };
+pub(super) async fn auth(State(sessions): State<Arc<Sessions>>) -> Response {
+    let takes = if matches!(sessions.auth, Auth::Token(_)) { "token" } else { "secret" };
     respond(move || Ok(Some(json!({ "takes": takes, "demo": sessions.is_demo })))).await
 }
 

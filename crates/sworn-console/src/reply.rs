@@ -11,7 +11,7 @@ use tokio::sync::Semaphore;
 
 /// A call blocks its thread while a publisher's handlers use others of the same pool, so calls must
 /// never be able to fill it.
-static TURNS: Semaphore = Semaphore::const_new(64);
+static PERMITS: Semaphore = Semaphore::const_new(64);
 
 pub(super) fn parse<R: DeserializeOwned>(body: &[u8]) -> Result<R, Error> {
     serde_json::from_slice(body)
@@ -22,8 +22,8 @@ pub(super) fn parse<R: DeserializeOwned>(body: &[u8]) -> Result<R, Error> {
 pub(super) async fn respond(
     work: impl FnOnce() -> Result<Option<Json>, Error> + Send + 'static,
 ) -> Response {
-    let turn = TURNS.acquire().await;
-    let outcome = tokio::task::spawn_blocking(move || (work(), turn).0).await;
+    let permit = PERMITS.acquire().await;
+    let outcome = tokio::task::spawn_blocking(move || (work(), permit).0).await;
     let (status, body) = match outcome.unwrap_or_else(|error| Err(Error::failed(error))) {
         Ok(Some(body)) => (StatusCode::OK, body),
         Ok(None) => {

@@ -1,6 +1,6 @@
 //! Reading an application from its TOML file.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::ops::RangeInclusive;
 use std::time::Duration;
 
@@ -84,10 +84,8 @@ impl App {
     /// Reads its file. Whether it keeps to its [`Budget`](crate::Budget) is a question of its own.
     pub fn parse(text: &str) -> Result<Self, InvalidApp> {
         if text.len() > MAX_FILE_BYTES {
-            return Err(InvalidApp(format!(
-                "an application's file can have at most {} KiB",
-                MAX_FILE_BYTES >> 10
-            )));
+            let most = MAX_FILE_BYTES >> 10;
+            return Err(InvalidApp(format!("an application's file can have at most {most} KiB")));
         }
         let file: File = toml::from_str(text)
             .map_err(|why| InvalidApp(why.to_string().trim_end().to_owned()))?;
@@ -100,12 +98,9 @@ impl File {
         let name = checked_name(&self.name).map_err(|why| format!("name: {why}"))?;
         let features = section("features", self.features, feature)?;
         let dimensions = section("request", self.request, dimension)?;
-        let columns = features.iter().map(|feature| Field::new(&feature.name, feature.ty()));
-        let columns = columns
-            .chain(dimensions.iter().map(|dimension| Field::new(&dimension.name, Type::Text)));
-        let columns = Vec::from_iter(
-            columns.chain(Fact::ALL.map(|fact| Field::new(fact.name(), Type::Boolean))),
-        );
+        let mut columns = Vec::from_iter(features.iter().map(|it| Field::new(&it.name, it.ty())));
+        columns.extend(dimensions.iter().map(|it| Field::new(&it.name, Type::Text)));
+        columns.extend(Fact::ALL.map(|fact| Field::new(fact.name(), Type::Boolean)));
         Schema::new(&columns, None).map_err(|why| {
             format!("{why}; every request has {}", Fact::ALL.map(Fact::name).join(", "))
         })?;
@@ -114,21 +109,13 @@ impl File {
         })?;
         if tasks.is_empty() {
             return Err("tasks: an application needs at least one".into());
-        } else if tasks
-            .iter()
-            .enumerate()
-            .any(|(place, task)| tasks[..place].iter().any(|other| other.stream == task.stream))
-        {
+        } else if BTreeSet::from_iter(tasks.iter().map(|task| &task.stream)).len() < tasks.len() {
             return Err("tasks: two names differ only in case".into());
         }
 
         let lifetime = length("lifetime", self.lifetime, 90 * DAY, SECOND..=400 * DAY)?;
-        let rotate = length(
-            "rotate",
-            self.rotate,
-            lifetime.min(30 * DAY),
-            lifetime / MAX_ROTATIONS..=400 * DAY,
-        )?;
+        let rotations = lifetime / MAX_ROTATIONS..=400 * DAY;
+        let rotate = length("rotate", self.rotate, lifetime.min(30 * DAY), rotations)?;
         let forward = match self.forward {
             Some(forward) if forward == "each" => None,
             forward => Some(
@@ -139,27 +126,18 @@ impl File {
         let min_batch = self.min_batch.unwrap_or(10);
         if !(1..=MAX_BATCH / 2).contains(&min_batch) {
             return Err(format!("min_batch: give a number from 1 to {}", MAX_BATCH / 2));
-        } else if self.aggregator.as_ref().is_some_and(|address| {
-            address
-                .rsplit_once(':')
-                .is_none_or(|(host, port)| host.contains('/') || port.parse::<u16>().is_err())
-        }) {
+        } else if !self.aggregator.as_deref().is_none_or(is_address) {
             return Err("aggregator: write it as HOST:PORT".into());
         }
+        let (slots, packing) = match self.mode {
+            Mode::Blind => (Slots::new(&features, &tasks)?, Packing::default()),
+            Mode::Sealed => (Slots::default(), Packing::new(&features, columns.len(), &tasks)),
+        };
+        let is_read = |id| tasks.iter().any(|task| task.task.use_of(id).is_some());
         Ok(App {
-            slots: if self.mode == Mode::Blind {
-                Slots::new(&features, &tasks)?
-            } else {
-                Slots::default()
-            },
-            packing: if self.mode == Mode::Sealed {
-                Packing::new(&features, columns.len(), &tasks)
-            } else {
-                Packing::default()
-            },
-            is_read: (0..columns.len())
-                .map(|id| tasks.iter().any(|task| task.task.use_of(id).is_some()))
-                .collect(),
+            slots,
+            packing,
+            is_read: (0..columns.len()).map(is_read).collect(),
             purposes: purposes(self.purpose)
                 .ok_or("purpose: give one such as \"analytics.reporting\", or a list of them")?,
             hold: length("hold", self.hold, HOUR, SECOND / 10..=DAY)?,
@@ -176,6 +154,11 @@ impl File {
             tasks,
         })
     }
+}
+
+fn is_address(text: &str) -> bool {
+    let (host, port) = text.rsplit_once(':').unwrap_or_default();
+    !host.contains('/') && port.parse::<u16>().is_ok()
 }
 
 /// Reads each item of a table, and says which one is at fault.
@@ -229,12 +212,10 @@ fn spell(length: Duration) -> String {
 }
 
 fn purposes(value: toml::Value) -> Option<String> {
-    let list = value
-        .clone()
-        .try_into::<Vec<String>>()
-        .or_else(|_| value.try_into().map(|one| vec![one]))
-        .ok()?
-        .join(", ");
+    let list = match value {
+        toml::Value::String(one) => one,
+        several => several.try_into::<Vec<String>>().ok()?.join(", "),
+    };
     let is_plain = list.chars().all(|c| c.is_ascii_alphanumeric() || "_-., ()".contains(c));
     (is_plain && !list.trim().is_empty()).then_some(list)
 }
@@ -263,15 +244,11 @@ fn feature(name: String, value: toml::Value) -> Result<Feature, String> {
                 "min must not exceed max, both must be within {MAX_MAGNITUDE} of 0, and a bucket must be at least 1"
             ));
         }
-        Domain::Number {
-            min,
-            max,
-            bucket: bucket.unwrap_or(((max - min + 1) as u32).div_ceil(BUCKETS)),
-        }
+        let bucket = bucket.unwrap_or(((max - min + 1) as u32).div_ceil(BUCKETS));
+        Domain::Number { min, max, bucket }
     } else {
-        Domain::Category(listed(
-            value.try_into().ok().filter(|values: &Vec<_>| !values.is_empty()).ok_or(USAGE)?,
-        )?)
+        let values = value.try_into().ok().filter(|values: &Vec<_>| !values.is_empty());
+        Domain::Category(listed(values.ok_or(USAGE)?)?)
     };
     Ok(Feature { name, domain })
 }

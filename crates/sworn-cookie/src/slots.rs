@@ -117,10 +117,9 @@ impl Slots {
             }
         };
         for (table, first) in &self.tables {
-            let cell = table
-                .by
-                .iter()
-                .rfold(0, |cell, &(feature, size)| cell * size + codes[feature] as usize);
+            let narrow =
+                |cell, &(feature, size): &(usize, usize)| cell * size + codes[feature] as usize;
+            let cell = table.by.iter().rfold(0, narrow);
             let mut slot = first + cell * table.cell_size();
             put(slot, 1);
             for measure in &table.measures {
@@ -178,19 +177,12 @@ impl Slots {
                     place(measure.feature).filter(|&place| task.use_of(place) < Some(Use::Values));
                 place.into_iter().for_each(|place| spreads[place] = Some(partial));
             }
-            let features = wanted
-                .iter()
-                .zip(codes.carry(own, wanted).0.0)
-                .map(|(feature, code)| feature.value(code));
+            let codes = codes.carry(own, wanted).0.0;
+            let features = wanted.iter().zip(codes).map(|(feature, code)| feature.value(code));
             Some(Cell { features: features.collect(), count, spreads })
         };
-        Some(
-            totals[*first..][..table.size()]
-                .chunks(table.cell_size())
-                .enumerate()
-                .filter_map(cell)
-                .collect(),
-        )
+        let cells = totals[*first..][..table.size()].chunks(table.cell_size());
+        Some(cells.enumerate().filter_map(cell).collect())
     }
 }
 
@@ -251,10 +243,8 @@ impl Measure {
         let (above, buckets) = (totals[0], &totals[1..]);
         let count = buckets.iter().sum::<u64>();
         let start = |bucket: usize| self.min + bucket as i64 * i64::from(self.bucket);
-        let used = buckets
-            .iter()
-            .position(|&count| count > 0)
-            .zip(buckets.iter().rposition(|&count| count > 0));
+        let is_used = |count: &u64| *count > 0;
+        let used = buckets.iter().position(is_used).zip(buckets.iter().rposition(is_used));
         Partial {
             count,
             sum: i128::from(above) + i128::from(self.min) * i128::from(count),

@@ -10,7 +10,7 @@ use std::time::{Duration, Instant};
 use sworn_client::transport::Server;
 use sworn_client::{Client, Producer, PublicKey};
 use sworn_console::{Call, Reader};
-use sworn_edge::{Controller, Edge, EdgeOptions, Link, Order, Origin, Proxy, Role};
+use sworn_edge::{AppCommand, Controller, Edge, EdgeOptions, Link, Origin, Proxy, Role};
 use sworn_server::{Allowance, Limits, Listener, Node};
 use sworn_store::{Step, Store, WriteLock, Writer};
 
@@ -53,7 +53,7 @@ impl Demo {
 
         let (key, controller) = start_publisher(&data, publisher, liar)?;
         let producer = Producer::new(&publisher_url, &officer)?;
-        controller.obey(Order::Apply { file: APP.into() })?;
+        controller.execute(AppCommand::Apply { file: APP.into() })?;
         producer.execute(POLICY)?;
         let mut csv = Vec::new();
         trades::write_csv(trades::generate(TRADES), &mut csv)?;
@@ -69,8 +69,8 @@ impl Demo {
         });
 
         let origin = shop::open(till)?;
-        let door = start_edge(dir, edge, &controller, upstream, origin)?;
-        std::thread::spawn(move || visitors::browse(door));
+        let shop = start_edge(dir, edge, &controller, upstream, origin)?;
+        std::thread::spawn(move || visitors::browse(shop));
 
         let addresses = format!(
             "  shop       {edge_url}, behind an edge\n  publisher  {publisher_url}\n  \
@@ -111,9 +111,11 @@ fn start_publisher(
     let store = Arc::clone(lock.store());
     let node = Node::publisher(lock, Vec::new(), listener.own_urls())?;
     let controller = sworn_edge::start_within_publisher(&store, listener.address());
-    let (orders, liar) = (controller.routes(), liar.clone());
+    let (commands, liar) = (controller.routes(), liar.clone());
     spawn("publisher", move || {
-        sworn_server::serve(node, listener, limits(), |routes, _| liar.starve(routes).merge(orders))
+        sworn_server::serve(node, listener, limits(), |routes, _| {
+            liar.starve(routes).merge(commands)
+        })
     });
     Ok((PublicKey::from(store.key().clone()), controller))
 }
@@ -126,8 +128,9 @@ fn start_edge(
     publisher: Server,
     origin: SocketAddr,
 ) -> Result<SocketAddr, Failure> {
-    let enrol = Order::Enrol { app: "shop".into(), role: Role::Edge, region: None, device: None };
-    let link = Link::remote(publisher, "shop", &controller.obey(enrol)?.tokens.concat())?;
+    let enrol =
+        AppCommand::Enrol { app: "shop".into(), role: Role::Edge, region: None, device: None };
+    let link = Link::remote(publisher, "shop", &controller.execute(enrol)?.tokens.concat())?;
     let edge = Edge::new(link, &dir.join("edge"), EdgeOptions::default())?;
     let origin = Origin::new(&format!("http://{origin}"), None, ORIGIN_TIMEOUT)?;
     let (address, (ready, is_ready)) = (listener.address(), mpsc::channel());

@@ -9,7 +9,7 @@ use sworn_query::Refusal;
 use sworn_store::Fault;
 use sworn_types::codec::Malformed;
 
-/// Why an order was not carried out, or a device could not go on.
+/// Why a command was not carried out, or a device could not go on.
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
     /// What was asked makes no sense.

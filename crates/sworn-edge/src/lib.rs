@@ -12,18 +12,18 @@ mod cookies;
 mod edge;
 mod error;
 mod jar;
-mod keep;
 mod link;
 mod proxy;
 mod reporting;
 mod sidecar;
+mod state_dir;
 mod switch;
 
 use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr};
 
 pub use aggregator::{Aggregator, Parcel, Shipment, Sink, start_within_publisher};
 pub use config::Role;
-pub use controller::{Controller, Order};
+pub use controller::{AppCommand, Controller};
 pub use edge::{Edge, EdgeOptions, OtherCookies, TrustedProxy};
 pub use error::Error;
 pub use link::Link;

@@ -16,7 +16,7 @@ use sworn_types::schema::is_word;
 use crate::config::{Config, HELLO, Hello, Reply, Role, link_key};
 use crate::controller::Controller;
 use crate::error::{Error, Trouble};
-use crate::keep::Keep;
+use crate::state_dir::StateDir;
 
 /// It holds the last config. Format 1 gave it this name.
 const FILE: &str = "briefing";
@@ -39,7 +39,7 @@ pub(crate) enum Route {
 struct Follower<K> {
     link: Link,
     role: Role,
-    keep: Arc<Keep>,
+    state_dir: Arc<StateDir>,
     edition: u64,
     install: Box<dyn FnMut(Option<Config<K>>) + Send>,
 }
@@ -65,11 +65,11 @@ impl Link {
 
     /// Takes a directory within `base` for the device's state. Several processes can share a
     /// token, unless their reports and the ledger that has them could then part ways.
-    pub(crate) fn keep(&self, base: &Path, role: Role) -> Result<Arc<Keep>, Error> {
+    pub(crate) fn state_dir(&self, base: &Path, role: Role) -> Result<Arc<StateDir>, Error> {
         let most =
             if role == Role::Aggregator || matches!(self.route, Route::Here(_)) { 1 } else { 1024 };
         let dir = base.join(format!("{}-{:016x}", self.app, link_key(&self.token).id()));
-        Keep::claim(&dir, &self.token, most).map(Arc::new)
+        StateDir::claim(&dir, &self.token, most).map(Arc::new)
     }
 
     /// The host and the port of a controller that is elsewhere.
@@ -86,11 +86,11 @@ impl Link {
     pub(crate) fn follow<K: DeserializeOwned + 'static>(
         self,
         role: Role,
-        keep: Arc<Keep>,
+        state_dir: Arc<StateDir>,
         install: impl FnMut(Option<Config<K>>) + Send + 'static,
     ) -> Result<(), Error> {
         let mut follower =
-            Follower { link: self, role, keep, edition: 0, install: Box::new(install) };
+            Follower { link: self, role, state_dir, edition: 0, install: Box::new(install) };
         let mut trouble = Trouble::default();
         let kept = trouble.note("use the last config", follower.recall()).unwrap_or(false);
         // With a config in hand, a controller that is slow to fail must not hold up the start.
@@ -141,7 +141,9 @@ impl<K: DeserializeOwned> Follower<K> {
     fn recall(&mut self) -> Result<bool, Error> {
         // A controller that is here cannot be down.
         let Route::Remote(_) = self.link.route else { return Ok(false) };
-        let Some(json) = self.keep.read_newest(FILE)?.into_iter().next() else { return Ok(false) };
+        let Some(json) = self.state_dir.read_newest(FILE)?.into_iter().next() else {
+            return Ok(false);
+        };
         self.take(&String::from_utf8_lossy(&json)).map(|()| true)
     }
 
@@ -153,7 +155,7 @@ impl<K: DeserializeOwned> Follower<K> {
             Ok(Reply { config: Some(json), .. }) => {
                 self.take(&json)?;
                 if let Route::Remote(_) = self.link.route
-                    && let Err(error) = self.keep.replace(FILE, json.as_bytes())
+                    && let Err(error) = self.state_dir.replace(FILE, json.as_bytes())
                 {
                     tracing::warn!("cannot keep the config for a restart: {error}");
                 }

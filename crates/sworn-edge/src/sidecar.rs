@@ -38,7 +38,7 @@ pub struct Sidecar {
 
 /// Why a cookie is made again.
 #[derive(Clone, Copy, PartialEq, Eq)]
-enum Urge {
+enum Reissue {
     /// It says something new, so its response waits for a blinding if there is none.
     Change,
     /// It is of an older version, and takes any blinding that is ready.
@@ -64,9 +64,9 @@ impl Sidecar {
     ) -> Result<(), Error> {
         let (stock, spent, waits) = Default::default();
         let this = Arc::new(Self { names: Names::of(&link.app), stock, spent, waits });
-        let (keep, follower, maker) =
-            (link.keep(state, Role::Sidecar)?, Arc::clone(&this), Arc::clone(&this));
-        link.follow(Role::Sidecar, keep, move |config| {
+        let (state_dir, follower, maker) =
+            (link.state_dir(state, Role::Sidecar)?, Arc::clone(&this), Arc::clone(&this));
+        link.follow(Role::Sidecar, state_dir, move |config| {
             let (mut stock, rules) = (hold(&follower.stock), config.map(Arc::new));
             stock.blindings.retain(|&number, _| {
                 rules.as_ref().is_some_and(|rules: &Rules| number >= rules.live.number)
@@ -115,14 +115,18 @@ impl Sidecar {
     }
 
     /// Enough blindings for one cookie, if it is worth them.
-    async fn blindings(&self, version: &Version<SidecarKeys>, urge: Urge) -> Option<Vec<Blinding>> {
+    async fn blindings(
+        &self,
+        version: &Version<SidecarKeys>,
+        reason: Reissue,
+    ) -> Option<Vec<Blinding>> {
         let count = version.app.slots.plaintexts();
         let stocked = hold(&self.stock).blindings.get_mut(&version.number).and_then(|stocked| {
             let left = stocked.len().checked_sub(count)?;
-            (urge != Urge::Refresh || left >= RESERVE).then(|| stocked.split_off(left))
+            (reason != Reissue::Refresh || left >= RESERVE).then(|| stocked.split_off(left))
         });
         self.spent.notify_one();
-        if stocked.is_some() || urge != Urge::Change {
+        if stocked.is_some() || reason != Reissue::Change {
             return stocked;
         }
         self.waits.fetch_add(1, Ordering::Relaxed);
@@ -176,14 +180,15 @@ impl Handler for Sidecar {
             return response;
         };
         // A cookie from before a withdrawal must not come back to life with a new consent.
-        let urge = match cookie {
-            _ if features != before => Urge::Change,
-            Some(_) if !consents => Urge::Change,
-            Some(cookie) if is_navigation && cookie.version != version.number => Urge::Upgrade,
-            Some(_) if is_navigation => Urge::Refresh,
+        let reason = match cookie {
+            _ if features != before => Reissue::Change,
+            Some(_) if !consents => Reissue::Change,
+            Some(cookie) if is_navigation && cookie.version != version.number => Reissue::Upgrade,
+            Some(_) if is_navigation => Reissue::Refresh,
             _ => return response,
         };
-        if let Some((issuer, blindings)) = issuer(version).zip(self.blindings(version, urge).await)
+        if let Some((issuer, blindings)) =
+            issuer(version).zip(self.blindings(version, reason).await)
         {
             let cookie = issuer.issue(&features, blindings);
             let cookie = Some((&*cookie, version.app.lifetime));

@@ -32,12 +32,12 @@ const STALL_TIMEOUT: Duration = Duration::from_secs(60);
 const PROTOCOL: i32 = 3 << 16;
 
 /// What a client must do to be let in.
-pub(super) struct Door {
+pub(super) struct Admission {
     tls: Option<Arc<ServerConfig>>,
     password: Option<Password>,
 }
 
-impl Door {
+impl Admission {
     pub(super) fn new(tls: Option<ServerConfig>, password: Option<&str>) -> Self {
         Self { tls: tls.map(Arc::new), password: password.map(salted) }
     }

@@ -26,7 +26,7 @@ use sworn_protocol::metric;
 use sworn_server::{Listener, accept_until_stopped};
 use tokio::sync::Semaphore;
 
-use self::greeting::Door;
+use self::greeting::Admission;
 use self::session::Session;
 
 const MAX_CONNECTIONS: usize = 256;
@@ -50,38 +50,39 @@ pub fn serve(
     password: Option<&str>,
 ) -> Result<(), Error> {
     let (address, (socket, tls)) = (listener.address(), listener.into_parts());
-    let door = Arc::new(Door::new(tls, password));
+    let admission = Arc::new(Admission::new(tls, password));
     let [verified, rejected, stale] = Default::default();
     let source = Arc::new(Source { client, key, verified, rejected, stale });
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build();
     runtime
-        .and_then(|runtime| runtime.block_on(accept(socket, door, source)))
+        .and_then(|runtime| runtime.block_on(accept(socket, admission, source)))
         .map_err(|why| Error::failed(format!("cannot serve on {address}: {why}")))
 }
 
 /// Serves until the process gets SIGINT or SIGTERM. No connection has a write to finish.
 async fn accept(
     socket: std::net::TcpListener,
-    door: Arc<Door>,
+    admission: Arc<Admission>,
     source: Arc<Source>,
 ) -> io::Result<()> {
     let (address, seats) = (socket.local_addr()?, Arc::new(Semaphore::new(MAX_CONNECTIONS)));
     let on_ready = || tracing::info!("gateway listening on postgresql://{address}");
     let take = |stream: tokio::net::TcpStream, _| {
-        let (stream, door, source) = (stream.into_std()?, Arc::clone(&door), Arc::clone(&source));
+        let (stream, admission, source) =
+            (stream.into_std()?, Arc::clone(&admission), Arc::clone(&source));
         stream.set_nonblocking(false)?;
         let Ok(seat) = Arc::clone(&seats).try_acquire_owned() else {
             return greeting::turn_away(stream);
         };
         let thread = std::thread::Builder::new().stack_size(STACK_BYTES);
-        thread.spawn(move || (converse(stream, &door, &source), drop(seat))).map(drop)
+        thread.spawn(move || (converse(stream, &admission, &source), drop(seat))).map(drop)
     };
     accept_until_stopped(socket, on_ready, take).await
 }
 
 /// A connection that fails concerns only its client, which sees the failure itself.
-fn converse(stream: TcpStream, door: &Door, source: &Source) -> io::Result<()> {
-    match door.admit(stream, || source.metrics())? {
+fn converse(stream: TcpStream, admission: &Admission, source: &Source) -> io::Result<()> {
+    match admission.admit(stream, || source.metrics())? {
         Some((wire, settings)) => Session::new(wire, settings, source).run(),
         None => Ok(()),
     }

@@ -77,9 +77,8 @@ impl<'a> Session<'a> {
                 Request::Execute(execute) => self.execute(execute),
                 Request::Close(close) => self.close(close),
                 _ => {
-                    return Err(self
-                        .wire
-                        .hang_up(State::PROTOCOL_VIOLATION.because("unexpected message")));
+                    let error = State::PROTOCOL_VIOLATION.because("unexpected message");
+                    return Err(self.wire.hang_up(error));
                 }
             };
             match outcome {
@@ -123,9 +122,8 @@ impl<'a> Session<'a> {
         let mut statements = Statement::parse_all(&query)?;
         let statement = statements.pop().unwrap_or(Statement::Empty);
         if !statements.is_empty() {
-            return Err(State::SYNTAX_ERROR
-                .because("only one statement can be prepared at a time")
-                .into());
+            let why = "only one statement can be prepared at a time";
+            return Err(State::SYNTAX_ERROR.because(why).into());
         }
         let prepared = Prepared::new(statement, &type_oids)?.into();
         keep(&mut self.statements, name, prepared, (MAX_STATEMENTS, "prepared statements"))?;
@@ -194,9 +192,8 @@ impl<'a> Session<'a> {
             Statement::Empty | Statement::Command(Command::End | Command::RollBackToSavepoint, _)
         );
         if self.status == TransactionStatus::Error && !recovers {
-            return Err(State::IN_FAILED_TRANSACTION
-                .because("the transaction has failed; end it with ROLLBACK")
-                .into());
+            let why = "the transaction has failed; end it with ROLLBACK";
+            return Err(State::IN_FAILED_TRANSACTION.because(why).into());
         }
         for remark in portal.open(self.source, &self.settings)? {
             self.wire.send(Reply::NoticeResponse(remark.into()))?;
@@ -218,7 +215,7 @@ impl<'a> Session<'a> {
             Statement::Empty => Reply::EmptyQueryResponse(EmptyQueryResponse::new()),
             Statement::Command(command, tag) => {
                 let tag = if self.status == TransactionStatus::Error { "ROLLBACK" } else { tag };
-                self.obey(command).map(|()| done(tag.into()))?
+                self.run_command(command).map(|()| done(tag.into()))?
             }
             Statement::Question(_) | Statement::Catalogue(_) | Statement::Show(_) => {
                 let mut rows = portal.take(most);
@@ -233,7 +230,7 @@ impl<'a> Session<'a> {
         Ok(self.wire.send(last)?)
     }
 
-    fn obey(&mut self, command: &Command) -> Result<(), Error> {
+    fn run_command(&mut self, command: &Command) -> Result<(), Error> {
         match command {
             Command::Begin => self.status = TransactionStatus::Transaction,
             Command::End => self.status = TransactionStatus::Idle,

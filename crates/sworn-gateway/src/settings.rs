@@ -10,8 +10,11 @@ use super::error::{Error, State};
 /// The release of PostgreSQL whose catalogue clients should ask for.
 const VERSION: &str = concat!("15.0 (Sworn ", env!("CARGO_PKG_VERSION"), ")");
 
+/// A name and a value.
+type Setting = (&'static str, &'static str);
+
 /// These say how the gateway behaves, so `SET` can only repeat them.
-const FIXED: [(&str, &str); 16] = [
+const FIXED: [Setting; 16] = [
     ("server_version", VERSION),
     ("server_encoding", "UTF8"),
     ("client_encoding", "UTF8"),
@@ -33,7 +36,7 @@ const FIXED: [(&str, &str); 16] = [
 const ANNOUNCED: usize = 9;
 
 /// Clients set these as a habit. Only `client_min_messages` has an effect.
-const FREE: [(&str, &str); 9] = [
+const FREE: [Setting; 9] = [
     ("application_name", ""),
     ("client_min_messages", "notice"),
     ("default_transaction_read_only", "off"),
@@ -62,7 +65,7 @@ impl Settings {
         Self { user, database, changed: startup.iter().filter_map(free).collect() }
     }
 
-    pub(super) fn announced() -> &'static [(&'static str, &'static str)] {
+    pub(super) fn announced() -> &'static [Setting] {
         &FIXED[..ANNOUNCED]
     }
 
@@ -76,10 +79,8 @@ impl Settings {
     /// The answer to `SHOW`.
     pub(super) fn show(&self, name: &str) -> Result<Table, Error> {
         let (name, value) = self.get(name)?;
-        Ok(Table {
-            fields: vec![Field::new(name, Type::Text)],
-            rows: vec![vec![Value::Text(value.into())]],
-        })
+        let rows = vec![vec![Value::Text(value.into())]];
+        Ok(Table { fields: vec![Field::new(name, Type::Text)], rows })
     }
 
     /// Gives a setting a value or, with none, its default.
@@ -109,10 +110,7 @@ impl Settings {
     }
 }
 
-fn find(
-    table: &[(&'static str, &'static str)],
-    name: &str,
-) -> Option<(&'static str, &'static str)> {
+fn find(table: &[Setting], name: &str) -> Option<Setting> {
     table.iter().copied().find(|(own, _)| own.eq_ignore_ascii_case(name))
 }
 

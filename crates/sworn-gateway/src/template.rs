@@ -37,6 +37,11 @@ impl Template {
     pub(super) fn new(sql: &str, lexemes: &[Lexeme]) -> Result<Self, Error> {
         let token = |place: usize| lexemes.get(place).map_or(&Token::EOF, |lexeme| &lexeme.token);
         let word = |place: usize| lexemes.get(place).and_then(Lexeme::word).unwrap_or_default();
+        let is_schema = |place: usize| {
+            let follows_from = ["from", "join"].contains(&word(place.wrapping_sub(1)).as_str());
+            let has_period = |ahead| *token(place + ahead) == Token::Period;
+            word(place) == "public" && has_period(1) && (follows_from || has_period(3))
+        };
         let (mut holes, mut text, mut rest) = (Vec::new(), String::new(), extent(lexemes));
         for (place, lexeme) in lexemes.iter().enumerate() {
             let before = word(place.wrapping_sub(1));
@@ -50,24 +55,12 @@ impl Template {
                     let is_cast = *token(place + 1) == Token::DoubleColon
                         || word(place.wrapping_sub(2)) == "cast" && word(place + 1) == "as";
                     let cast = types::named(&word(place + 2)).filter(|_| is_cast);
-                    let hole = Hole {
-                        parameter: parameter.ok_or_else(unnumbered)?.into(),
-                        is_count,
-                        cast,
-                    };
-                    (
-                        Some(hole),
-                        if is_count && cast == Some(Type::Integer) { place + 2 } else { place },
-                    )
+                    let parameter = parameter.ok_or_else(unnumbered)?.into();
+                    let last =
+                        if is_count && cast == Some(Type::Integer) { place + 2 } else { place };
+                    (Some(Hole { parameter, is_count, cast }), last)
                 }
-                _ if word(place) == "public"
-                    && *token(place + 1) == Token::Period
-                    && (before == "from"
-                        || before == "join"
-                        || *token(place + 3) == Token::Period) =>
-                {
-                    (None, place + 1)
-                }
+                _ if is_schema(place) => (None, place + 1),
                 _ => continue,
             };
             text += &sql[rest.start.min(lexeme.at.start)..lexeme.at.start];

@@ -3,6 +3,7 @@
 use std::ops::Range;
 use std::sync::Arc;
 
+use sworn_record::Codec;
 use sworn_types::codec::{Malformed, Reader, Writer};
 use sworn_types::format::Record;
 use sworn_types::schema::MAX_COLUMNS;
@@ -154,10 +155,7 @@ impl Consent {
         w.option(self.columns.as_ref(), |ids, w| w.list(ids, |&id, w| w.size(id)));
         match self.giver {
             Giver::Statement => w.byte(0),
-            Giver::Row(row) => {
-                w.byte(1);
-                w.uint(row);
-            }
+            Giver::Row(row) => (1u8, row).encode(w),
             Giver::Unknown => w.byte(2),
         }
     }
@@ -464,20 +462,10 @@ impl SubjectRecord {
         w.version(Record::CONSENTS);
         w.list(&self.consents, Consent::encode);
         w.option(self.erased, Timestamp::encode);
-        w.list(&self.left, |(view, rows), w| {
-            w.text(view);
-            [rows.start, rows.end].into_iter().for_each(|row| w.uint(row));
-        });
-        w.list(&self.limits, |(purpose, time), w| {
-            w.option(purpose.as_ref(), Purpose::encode);
-            time.encode(w);
-        });
-        w.option(self.stated, Timestamp::encode);
-        w.flag(self.has_outlived);
-        w.list(&self.awaited, |(purpose, number), w| {
-            purpose.encode(w);
-            w.uint(*number);
-        });
+        self.left.encode(w);
+        self.limits.encode(w);
+        (self.stated, self.has_outlived).encode(w);
+        self.awaited.encode(w);
     }
 
     /// Reads a record.
@@ -486,15 +474,12 @@ impl SubjectRecord {
         let mut this = Self {
             consents: r.list(r.rest().len(), |r| Consent::decode(version, r))?,
             erased: r.option(Timestamp::decode)?,
-            left: r.list(r.rest().len(), |r| Ok((r.text()?.to_owned(), r.uint()?..r.uint()?)))?,
+            left: Codec::decode(r)?,
             ..Self::default()
         };
         if version > 1 {
-            let limit =
-                |r: &mut Reader<'_>| Ok((r.option(Purpose::decode)?, Timestamp::decode(r)?));
-            this.limits = r.list(r.rest().len(), limit)?;
-            (this.stated, this.has_outlived) = (r.option(Timestamp::decode)?, r.flag()?);
-            this.awaited = r.list(r.rest().len(), |r| Ok((Purpose::decode(r)?, r.uint()?)))?;
+            this.limits = Codec::decode(r)?;
+            (this.stated, this.has_outlived, this.awaited) = Codec::decode(r)?;
         }
         Ok(this)
     }

@@ -1,7 +1,9 @@
 //! What is remembered of an erasure, so that its rows stay gone. It holds only keyed hashes.
 
 use std::borrow::Cow;
+use std::ops::Range;
 
+use sworn_record::Codec;
 use sworn_types::codec::{Malformed, Reader, Writer};
 use sworn_types::format::Record;
 use sworn_types::{Batch, Field, RowSet, Schema, Timestamp};
@@ -56,11 +58,8 @@ pub(crate) fn fingerprints_by<'a>(
     inputs: &[Field],
     secret: &'a Secret,
 ) -> impl Fn(usize) -> Tag + use<'a> {
-    let mut named = Vec::from_iter(
-        inputs
-            .iter()
-            .filter_map(|field| Some((field.name.to_lowercase(), schema.find(&field.name)?))),
-    );
+    let name = |field: &Field| Some((field.name.to_lowercase(), schema.find(&field.name)?));
+    let mut named = Vec::from_iter(inputs.iter().filter_map(name));
     named.sort_unstable();
     move |row| {
         secret.tag(&Writer::collect(|w| {
@@ -87,11 +86,7 @@ impl Erasure {
             Forgotten::Subjects(tags) => open(0, tags),
             Forgotten::Rows(tags, seqs) => {
                 open(1, tags);
-                w.option(seqs.as_ref(), |seqs, w| {
-                    w.list(seqs.ranges(), |run, w| {
-                        [run.start, run.end].into_iter().for_each(|seq| w.uint(seq))
-                    })
-                });
+                seqs.as_ref().map(|seqs| seqs.ranges().to_vec()).encode(w);
             }
             Forgotten::Consents(tags, purpose) => {
                 open(2, tags);
@@ -116,9 +111,7 @@ impl Erasure {
             (0, tags) => Forgotten::Subjects(tags),
             (1, tags) if version == 1 => Forgotten::Rows(tags, None),
             (1, tags) => {
-                let runs =
-                    r.option(|r| r.list(r.rest().len(), |r| Ok(r.uint::<u64>()?..r.uint()?)))?;
-                Forgotten::Rows(tags, runs.map(RowSet::from_iter))
+                Forgotten::Rows(tags, Option::<Vec<Range<u64>>>::decode(r)?.map(RowSet::from_iter))
             }
             (2, tags) => Forgotten::Consents(tags, r.option(Purpose::decode)?),
             (3, tags) => Forgotten::Terms(tags, Consent::decode(version, r)?),

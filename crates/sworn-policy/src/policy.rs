@@ -1,6 +1,7 @@
 //! The options of a stream that say what may be done with its rows.
 
 use sworn_query::{Position, Refusal};
+use sworn_record::Codec;
 use sworn_types::codec::{Malformed, Reader, Writer};
 use sworn_types::format::Record;
 use sworn_types::{Partition, Schema, Timestamp, Type, Value};
@@ -221,9 +222,8 @@ impl Policy {
 
     /// The options that are set, in lists that `ALTER STREAM … SET` would take one after another.
     pub fn describe(&self, schema: &Schema, partition: Partition) -> Vec<String> {
-        let column = |option, id: Option<usize>| {
-            id.map(|id| format!("{option} = '{}'", schema.names()[id].replace('\'', "''")))
-        };
+        let column =
+            |option, id: Option<usize>| id.map(|id| assignment(option, &schema.names()[id]));
         let options = [
             column("subject", self.subject),
             column("consent", self.consent),
@@ -244,19 +244,15 @@ impl Policy {
     /// Writes the policy.
     pub fn encode(&self, w: &mut Writer) {
         w.version(Record::POLICY);
-        [self.subject, self.consent, self.partition_by]
-            .into_iter()
-            .for_each(|id| w.option(id, |id, w| w.size(id)));
+        [self.subject, self.consent, self.partition_by].encode(w);
         w.list(&self.epochs, |(from, declared), w| {
             w.uint(*from);
             w.text(&list(declared));
         });
-        [self.collects_needed, self.retains_needed, self.sheds]
-            .into_iter()
-            .for_each(|flag| w.flag(flag));
-        w.option(self.released, |time, w| w.int(time));
-        w.list(&self.dropped, |name, w| w.text(name));
-        w.list(&self.left_out, |ids, w| w.list(ids, |&id, w| w.size(id)));
+        [self.collects_needed, self.retains_needed, self.sheds].encode(w);
+        self.released.encode(w);
+        self.dropped.encode(w);
+        self.left_out.encode(w);
         w.flag(self.spelling == Spelling::Written);
         let upgrade = if let Spelling::Upgraded(time) = self.spelling { Some(time) } else { None };
         w.option(upgrade, Timestamp::encode);
@@ -266,23 +262,18 @@ impl Policy {
     /// Reads a policy.
     pub fn decode(r: &mut Reader<'_>) -> Result<Self, Malformed> {
         let version = r.version(Record::POLICY)?;
-        let epoch = |r: &mut Reader<'_>| {
-            Ok((
-                r.uint()?,
-                Declaration::parse_all(r.text()?).or(Err(Malformed::Invalid("policy")))?,
-            ))
-        };
+        let declared = |text| Declaration::parse_all(text).or(Err(Malformed::Invalid("policy")));
         let mut this = Self {
             subject: r.option(Reader::uint)?,
             consent: r.option(Reader::uint)?,
             partition_by: r.option(Reader::uint)?,
-            epochs: r.list(r.rest().len(), epoch)?,
+            epochs: r.list(r.rest().len(), |r| Ok((r.uint()?, declared(r.text()?)?)))?,
             collects_needed: r.flag()?,
             retains_needed: r.flag()?,
             sheds: r.flag()?,
             released: r.option(Reader::int)?,
-            dropped: r.list(r.rest().len(), |r| r.text().map(str::to_owned))?,
-            left_out: r.list(r.rest().len(), |r| r.list(r.rest().len(), Reader::uint))?,
+            dropped: Codec::decode(r)?,
+            left_out: Codec::decode(r)?,
             ..Self::default()
         };
         let (is_written, upgrade) = match version {
@@ -308,11 +299,14 @@ impl Policy {
             _ => return None,
         };
         let is_refused = |declared: &&Purpose| !wanted.iter().any(|own| own.covers(declared));
-        Some(Preference {
-            refused: self.asking_at(row).filter(is_refused).cloned().collect(),
-            wanted,
-        })
+        let refused = self.asking_at(row).filter(is_refused).cloned().collect();
+        Some(Preference { refused, wanted })
     }
+}
+
+/// An option as a statement gives it.
+pub(crate) fn assignment(name: &str, value: &str) -> String {
+    format!("{name} = '{}'", value.replace('\'', "''"))
 }
 
 fn list(declared: &[Declaration]) -> String {

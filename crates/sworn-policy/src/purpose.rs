@@ -4,7 +4,7 @@ use std::fmt;
 use std::str::FromStr;
 use std::sync::Arc;
 
-use sworn_types::codec::{Malformed, Reader, Writer};
+use sworn_record::codec;
 
 use crate::error::{Error, Result};
 
@@ -40,15 +40,9 @@ impl Purpose {
     pub fn overlaps(&self, other: &Self) -> bool {
         self.covers(other) || other.covers(self)
     }
-
-    pub(crate) fn encode(&self, w: &mut Writer) {
-        w.text(&self.0);
-    }
-
-    pub(crate) fn decode(r: &mut Reader<'_>) -> Result<Self, Malformed> {
-        r.text().map(|text| Self(text.into()))
-    }
 }
+
+codec!(Purpose, |it, w| w.text(&it.0), |r| r.text().map(|text| Self(text.into())));
 
 impl FromStr for Purpose {
     type Err = Error;

@@ -3,6 +3,7 @@
 use sha2::{Digest, Sha256};
 
 use crate::error::{Error, Result};
+use crate::policy::assignment;
 
 const NAMES: [&str; 3] = ["mirror", "max_watches", "max_queries"];
 
@@ -93,10 +94,8 @@ impl Account {
             watches.map(|count| count.to_string()),
             queries.map(|count| count.to_string()),
         ];
-        let set = NAMES
-            .iter()
-            .zip(values)
-            .filter_map(|(name, value)| Some(format!("{name} = '{}'", value?.replace('\'', "''"))));
+        let set =
+            NAMES.iter().zip(values).filter_map(|(name, value)| Some(assignment(name, &value?)));
         Vec::from_iter(set).join(", ")
     }
 }

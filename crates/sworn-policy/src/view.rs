@@ -4,13 +4,14 @@ use std::collections::BTreeSet;
 
 use sworn_query::statistics::Group;
 use sworn_query::{Dialect, Options, Refusal, Statistics, ViewQuery};
+use sworn_record::Codec;
 use sworn_types::codec::{Malformed, Reader, Writer};
 use sworn_types::format::Record;
 use sworn_types::schema::same_name;
 use sworn_types::{Batch, Interval, Schema, Timestamp, Type};
 
 use crate::error::{Error, Result};
-use crate::policy::Policy;
+use crate::policy::{Policy, assignment};
 use crate::purpose::Purpose;
 use crate::support::{Quorum, Support};
 
@@ -25,6 +26,8 @@ const NAMES: [&str; 9] = [
     "time",
     "index",
 ];
+const ONLY_FOR_ROWS: [&str; 3] = ["min_sample", "max_sample", "time"];
+const ONLY_FOR_STATISTICS: [&str; 3] = ["min_group", "counted_by", "overlap"];
 const DEFAULT_MIN_GROUP: u64 = 5;
 
 /// A view's definition. It never changes.
@@ -84,15 +87,12 @@ impl View {
         }
         let is_statistics = ViewQuery::parse(&sql)?.is_statistics();
         let (foreign, takes) = match is_statistics {
-            true => (&["min_sample", "max_sample", "time"], "effect only in a view of rows"),
-            false => (
-                &["min_group", "counted_by", "overlap"],
-                "effect only in a view that reads TUMBLE or HOP",
-            ),
+            true => (ONLY_FOR_ROWS, "effect only in a view of rows"),
+            false => (ONLY_FOR_STATISTICS, "effect only in a view that reads TUMBLE or HOP"),
         };
-        foreign
-            .iter()
-            .try_for_each(|name| value(name).map_or(Ok(()), |_| Err(Error::takes(name, takes))))?;
+        if let Some(name) = foreign.iter().find(|name| value(name).is_some()) {
+            return Err(Error::takes(name, takes));
+        }
 
         let rate = |name, default| {
             let rate = value(name).map_or(Some(default), |rate| {
@@ -105,9 +105,8 @@ impl View {
             return Err(Error::takes("min_sample", "a rate of at most max_sample"));
         }
         let max_window = value("max_window").map(|length| {
-            Interval::parse(length)
-                .filter(|length| length.nanos() > 0)
-                .ok_or(Error::takes("max_window", "a length such as '7 days'"))
+            let length = Interval::parse(length).filter(|length| length.nanos() > 0);
+            length.ok_or(Error::takes("max_window", "a length such as '7 days'"))
         });
         let min_group = value("min_group")
             .map_or(Some(DEFAULT_MIN_GROUP), |size| size.parse().ok().filter(|&size| size > 0));
@@ -195,20 +194,16 @@ impl View {
 
     /// The statement that made it.
     pub fn describe(&self, name: &str) -> String {
-        let options = self
-            .options
-            .iter()
-            .map(|(name, value)| format!("{name} = '{}'", value.replace('\'', "''")));
-        format!("CREATE VIEW {name} WITH ({}) AS {}", Vec::from_iter(options).join(", "), self.sql)
+        let options =
+            Vec::from_iter(self.options.iter().map(|(name, value)| assignment(name, value)));
+        format!("CREATE VIEW {name} WITH ({}) AS {}", options.join(", "), self.sql)
     }
 
     /// Writes the view.
     pub fn encode(&self, w: &mut Writer) {
         w.byte(if self.is_of_format_1 { 1 } else { Record::VIEW.version() });
         w.text(&self.sql);
-        w.list(&self.options, |(name, value), w| {
-            [name, value].into_iter().for_each(|text| w.text(text))
-        });
+        self.options.encode(w);
         w.size(self.width);
         w.raw(&self.key);
     }
@@ -216,8 +211,7 @@ impl View {
     /// Reads a view.
     pub fn decode(r: &mut Reader<'_>) -> Result<Self, Malformed> {
         let is_of_format_1 = r.version(Record::VIEW)? == 1;
-        let text = |r: &mut Reader<'_>| r.text().map(str::to_owned);
-        let (sql, options) = (text(r)?, r.list(r.rest().len(), |r| Ok((text(r)?, text(r)?)))?);
+        let (sql, options) = Codec::decode(r)?;
         let view = Self::new(sql, options, r.uint()?, r.array()?);
         view.map(|view| Self { is_of_format_1, ..view }).or(Err(Malformed::Invalid("view")))
     }
@@ -240,15 +234,10 @@ impl Progress {
     /// Writes it.
     pub fn encode(&self, w: &mut Writer) {
         w.version(Record::VIEW_PROGRESS);
-        [self.offered, self.without_subject].into_iter().for_each(|count| w.uint(count));
-        [self.clock, self.last_arrival]
-            .into_iter()
-            .for_each(|time| w.option(time, Timestamp::encode));
-        w.option(self.next_window, |number, w| w.int(number));
-        w.list(&Vec::from_iter(&self.incomplete), |&&number, w| w.int(number));
-        w.option(self.ahead, Timestamp::encode);
-        w.option(self.first_window, |number, w| w.int(number));
-        w.flag(self.is_unchecked);
+        (self.offered, self.without_subject).encode(w);
+        (self.clock, self.last_arrival, self.next_window).encode(w);
+        self.incomplete.encode(w);
+        (self.ahead, self.first_window, self.is_unchecked).encode(w);
     }
 
     /// Reads it.
@@ -260,7 +249,7 @@ impl Progress {
             clock: r.option(Timestamp::decode)?,
             last_arrival: r.option(Timestamp::decode)?,
             next_window: r.option(Reader::int)?,
-            incomplete: r.list(r.rest().len(), Reader::int)?.into_iter().collect(),
+            incomplete: Codec::decode(r)?,
             ahead: if is_new { r.option(Timestamp::decode)? } else { None },
             first_window: if is_new { r.option(Reader::int)? } else { None },
             is_unchecked: !is_new || r.flag()?,

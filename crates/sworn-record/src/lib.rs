@@ -96,7 +96,9 @@ codec!(bool, |&it, w| w.flag(it), |r| r.flag());
 codec!(u8, |&it, w| w.byte(it), |r| r.byte());
 codec!(u32, |&it, w| w.uint(it), |r| r.uint());
 codec!(u64, |&it, w| w.uint(it), |r| r.uint());
+codec!(usize, |&it, w| w.size(it), |r| r.uint());
 codec!(i64, |&it, w| w.int(it), |r| r.int());
+codec!(i128, |&it, w| w.int(it), |r| r.int());
 codec!(String, |it, w| w.text(it), |r| r.text().map(str::to_owned));
 codec!(PathBuf, |it, w| w.bytes(it.as_os_str().as_bytes()), |r| Ok(
     OsStr::from_bytes(r.bytes()?).into()

@@ -4,12 +4,13 @@ use std::collections::{HashMap, VecDeque};
 use std::sync::{Arc, Condvar, Mutex, PoisonError};
 use std::time::{Duration, Instant};
 
-use sworn_client::transport::{Server, Testimony};
+use sworn_client::transport::{Server, WitnessReply};
+use sworn_engine::log;
 use sworn_protocol::witness::Submission;
-use sworn_store::{Store, Stream};
+use sworn_store::{Snapshot, Store, Stream};
 use sworn_types::sync::hold;
 use sworn_verify::log::Checkpoint;
-use sworn_verify::{Origin, State, WitnessKey};
+use sworn_verify::{Claim, Origin, State, WitnessKey};
 
 /// How long a witness that is away is left alone, so that it slows few writes.
 const REST: Duration = Duration::from_secs(3);
@@ -58,14 +59,14 @@ struct Log {
     /// Whether readers can still ask for it.
     is_live: bool,
     /// One for each witness.
-    dealings: Vec<Dealing>,
+    progress: Vec<Progress>,
     /// The newest checkpoints that were submitted.
     recent: VecDeque<(Checkpoint, Lines)>,
 }
 
 /// How one log stands with one witness.
 #[derive(Clone, Copy, Default)]
-struct Dealing {
+struct Progress {
     /// The size that the witness holds, if that is known.
     size: Option<u64>,
     /// When it last cosigned or declined the log.
@@ -124,7 +125,7 @@ impl Cosigning {
         let absences = hold(&self.absences);
         let is_past = |time: Option<Instant>, wait| time.is_none_or(|time| time.elapsed() > wait);
         let is_owed = |&place: &usize| {
-            let Dealing { answered, has_declined, .. } = log.dealings[place];
+            let Progress { answered, has_declined, .. } = log.progress[place];
             is_past(absences[place], REST)
                 && (lines[place].is_none() && !has_declined || is_past(answered, period))
         };
@@ -152,15 +153,13 @@ impl Cosigning {
         }
         let turn = self.enter(&name, state);
         let _turn = hold(&turn);
-        let Some((owed, mut lines)) = self.so_far(&name, stream) else { return };
+        let Some((owed, mut lines)) = self.so_far(&name, &stream.claim) else { return };
         let outcomes = std::thread::scope(|scope| {
             let ask = |(place, old): (usize, u64)| {
-                (place, scope.spawn(move || self.witnesses[place].cosign(&self.store, stream, old)))
+                scope.spawn(move || (place, self.witnesses[place].cosign(&self.store, stream, old)))
             };
             let asked = Vec::from_iter(owed.into_iter().map(ask));
-            Vec::from_iter(
-                asked.into_iter().filter_map(|(place, thread)| Some((place, thread.join().ok()?))),
-            )
+            Vec::from_iter(asked.into_iter().filter_map(|thread| thread.join().ok()))
         });
 
         let mut logs = hold(&self.logs);
@@ -168,22 +167,15 @@ impl Cosigning {
             return;
         };
         for (place, outcome) in outcomes {
-            let (dealing, now) = (&mut log.dealings[place], Some(Instant::now()));
+            let (progress, now) = (&mut log.progress[place], Some(Instant::now()));
             let absence = now.filter(|_| matches!(outcome, Err(Uncosigned::Away(_))));
             let was_away = std::mem::replace(&mut hold(&self.absences)[place], absence).is_some();
-            let is_known = if absence.is_some() { was_away } else { dealing.has_declined };
-            match &outcome {
-                Ok(_) => {
-                    *dealing =
-                        Dealing { size: Some(checkpoint.size), answered: now, has_declined: false }
-                }
-                Err(Uncosigned::Declined(_)) => {
-                    (dealing.answered, dealing.has_declined) = (now, true)
-                }
-                Err(Uncosigned::Away(_)) => {}
+            let is_known = if absence.is_some() { was_away } else { progress.has_declined };
+            if absence.is_none() {
+                (progress.answered, progress.has_declined) = (now, outcome.is_err());
             }
             match outcome {
-                Ok(line) => lines[place] = Some(line),
+                Ok(line) => (lines[place], progress.size) = (Some(line), Some(checkpoint.size)),
                 Err(_) if is_known => {}
                 Err(why) => {
                     let url = self.witnesses[place].server.url();
@@ -205,7 +197,7 @@ impl Cosigning {
             origin: state.origin,
             turn: Arc::default(),
             is_live: true,
-            dealings: vec![Dealing::default(); self.witnesses.len()],
+            progress: vec![Progress::default(); self.witnesses.len()],
             recent: VecDeque::new(),
         };
         let mut logs = hold(&self.logs);
@@ -218,11 +210,7 @@ impl Cosigning {
 
     /// The witnesses to ask, each with the size that it holds, and what all have said of this
     /// checkpoint. `None` if a later one was submitted.
-    fn so_far(
-        &self,
-        name: &str,
-        Stream { claim, .. }: &Stream,
-    ) -> Option<(Vec<(usize, u64)>, Lines)> {
+    fn so_far(&self, name: &str, claim: &Claim) -> Option<(Vec<(usize, u64)>, Lines)> {
         let logs = hold(&self.logs);
         let log = logs.get(name).filter(|log| log.origin == claim.state.origin)?;
         let lines = match log.recent.back() {
@@ -231,7 +219,7 @@ impl Cosigning {
             _ => vec![None; self.witnesses.len()],
         };
         let owed = self.owed(log, &lines, logs.len()).into_iter();
-        Some((owed.map(|place| (place, log.dealings[place].size.unwrap_or(0))).collect(), lines))
+        Some((owed.map(|place| (place, log.progress[place].size.unwrap_or(0))).collect(), lines))
     }
 
     /// Adds the cosignatures of a stream's checkpoint to its head.
@@ -245,10 +233,8 @@ impl Cosigning {
             log.and_then(|log| log.recent.back())
                 .is_none_or(|(last, _)| last.size < claim.checkpoint.size)
         };
-        let (logs, _) = self
-            .submitted
-            .wait_timeout_while(hold(&self.logs), PATIENCE, is_pending)
-            .unwrap_or_else(PoisonError::into_inner);
+        let woken = self.submitted.wait_timeout_while(hold(&self.logs), PATIENCE, is_pending);
+        let (logs, _) = woken.unwrap_or_else(PoisonError::into_inner);
         let recent = logs.get(&name).into_iter().flat_map(|log| &log.recent);
         for (_, lines) in recent.filter(|(known, _)| *known == claim.checkpoint) {
             head.checkpoint.extend(lines.iter().flatten().flat_map(|line| line.bytes()));
@@ -259,7 +245,7 @@ impl Cosigning {
     pub(crate) fn least_size(&self, name: &str, recorded: Option<u64>) -> Option<u64> {
         let logs = hold(&self.logs);
         let log = logs.get(&name.to_ascii_lowercase());
-        let size = |place: usize| log.and_then(|log| log.dealings[place].size).or(recorded);
+        let size = |place: usize| log.and_then(|log| log.progress[place].size).or(recorded);
         (0..self.witnesses.len()).filter_map(size).min()
     }
 }
@@ -288,41 +274,33 @@ impl WitnessAddress {
         use Uncosigned::{Away, Declined};
         let (Stream { head, claim, .. }, size) = (stream, stream.claim.checkpoint.size);
         let submit = |old: u64| {
+            let prove = |it: &Snapshot| Ok(log::extension(old, size, &it.source(stream))?.proof);
             let proof = match old {
-                0 => Vec::new(),
-                _ if old > size => {
-                    return Err(Declined(format!(
-                        "it holds {old} entries of the log, and there are only {size} here"
-                    )));
-                }
-                _ if old == size => Vec::new(),
+                _ if old == 0 || old == size => Ok(Vec::new()),
+                _ if old > size => Err(format!(
+                    "it holds {old} entries of the log, and there are only {size} here"
+                )),
                 _ if old < claim.state.log_floor => {
-                    return Err(Declined(format!(
-                        "it holds {old} entries, and the log is pruned past that"
-                    )));
+                    Err(format!("it holds {old} entries, and the log is pruned past that"))
                 }
-                _ => {
-                    let prove = |snapshot: &sworn_store::Snapshot| {
-                        Ok(sworn_engine::log::extension(old, size, &snapshot.source(stream))?)
-                    };
-                    store.read(prove).map_err(|why| Declined(why.to_string()))?.proof
-                }
-            };
+                _ => store.read(prove).map_err(|why| why.to_string()),
+            }
+            .map_err(Declined)?;
             let submission = Submission { old, proof, note: head.checkpoint.clone() };
             self.server
                 .add_checkpoint(&submission, &head.certificate)
                 .map_err(|why| Away(why.to_string()))
         };
-        let testimony = match submit(old)? {
-            Testimony::Holds(held) if held != old => submit(held)?,
-            testimony => testimony,
+        let reply = match submit(old)? {
+            WitnessReply::Holds(held) if held != old => submit(held)?,
+            reply => reply,
         };
-        let lines = match testimony {
-            Testimony::Cosigned(lines) => lines,
-            Testimony::Holds(_) => {
+        let lines = match reply {
+            WitnessReply::Cosigned(lines) => lines,
+            WitnessReply::Holds(_) => {
                 return Err(Declined("it holds another history of the log".into()));
             }
-            Testimony::Declined(why) => {
+            WitnessReply::Declined(why) => {
                 let key = store.key().of_log(&claim.state.origin.to_string(), &head.certificate);
                 let key = key.map(|key| format!("; the log's key is {key}")).unwrap_or_default();
                 return Err(Declined(format!("{why}{key}")));

@@ -74,7 +74,7 @@ impl Follower {
         std::thread::spawn(move || {
             std::thread::scope(|scope| {
                 scope.spawn(|| crate::upkeep::keep_purging(&self.lock, || Ok(())));
-                scope.spawn(|| crate::reconcile::keep_mending(&self.lock, &self.upstream));
+                scope.spawn(|| crate::reconcile::keep_repairing(&self.lock, &self.upstream));
                 scope.spawn(|| self.keep_checking(&covers));
                 let (failed, logged, addressed, stored) = Default::default();
                 Rounds { own: &self, covers: &covers, failed, logged, addressed, stored }.run()

@@ -32,6 +32,10 @@ pub(crate) fn bad_request(why: impl ToString) -> Refusal {
     (StatusCode::BAD_REQUEST, why.to_string())
 }
 
+pub(crate) fn too_large(why: impl ToString) -> Refusal {
+    (StatusCode::PAYLOAD_TOO_LARGE, why.to_string())
+}
+
 pub(crate) fn unprocessable(why: impl ToString) -> Refusal {
     (StatusCode::UNPROCESSABLE_ENTITY, why.to_string())
 }

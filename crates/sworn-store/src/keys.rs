@@ -36,10 +36,8 @@ pub(crate) fn read_secret(path: &Path) -> Result<[u8; 32]> {
     let (format, digits) = parts.ok_or_else(wrong)?;
     match Reader::new(&[format.parse().map_err(|_| wrong())?]).version(Record::SECRET_KEY) {
         Err(Malformed::Later(later)) => Err(later.into()),
-        outcome => outcome
-            .ok()
-            .and_then(|_| hex::decode(digits.trim()).ok()?.try_into().ok())
-            .ok_or_else(wrong),
+        Err(_) => Err(wrong()),
+        Ok(_) => hex::FromHex::from_hex(digits.trim()).map_err(|_| wrong()),
     }
 }
 

@@ -4,7 +4,7 @@ use std::io::Read;
 use std::path::PathBuf;
 
 use clap::{Args, Subcommand};
-use sworn_edge::{Controller, Order, Role};
+use sworn_edge::{AppCommand, Controller, Role};
 use sworn_protocol::OutcomeBody;
 use sworn_store::Store;
 
@@ -88,7 +88,7 @@ pub(crate) struct Named {
 
 impl App {
     pub(crate) fn run(self) -> Result<(), Failure> {
-        let (order, target) = match self {
+        let (command, target) = match self {
             Self::Apply { file, preset, target } => {
                 let mut text = preset.as_deref().map(sworn_cookie::preset).unwrap_or_default();
                 if let Some(path) = &file {
@@ -102,40 +102,40 @@ impl App {
                 let place = file.map(|path| format!("{}: ", path.display())).unwrap_or_default();
                 sworn_cookie::App::parse(&text)
                     .map_err(|why| Failure::invalid(format!("{place}{why}")))?;
-                (Order::Apply { file: text }, target)
+                (AppCommand::Apply { file: text }, target)
             }
-            Self::List(target) => (Order::List, target),
-            Self::Show(Named { name, target }) => (Order::Show { app: name }, target),
-            Self::Remove(Named { name, target }) => (Order::Remove { app: name }, target),
+            Self::List(target) => (AppCommand::List, target),
+            Self::Show(Named { name, target }) => (AppCommand::Show { app: name }, target),
+            Self::Remove(Named { name, target }) => (AppCommand::Remove { app: name }, target),
             Self::Enrol { app: Named { name, target }, role, region, device } => {
-                (Order::Enrol { app: name, role, region, device }, target)
+                (AppCommand::Enrol { app: name, role, region, device }, target)
             }
             Self::Revoke { app: Named { name, target }, device } => {
-                (Order::Revoke { app: name, device }, target)
+                (AppCommand::Revoke { app: name, device }, target)
             }
             Self::Rotate { app: Named { name, target }, retire } => {
-                (Order::Rotate { app: name, retire }, target)
+                (AppCommand::Rotate { app: name, retire }, target)
             }
             Self::Reconcile(reconcile) => return reconcile.run(),
         };
-        let mut outcome = give(order, &target.resolve()?)?;
+        let mut outcome = execute(command, &target.resolve()?)?;
         // A tab would be printed as an escape, and a file that is shown must still be TOML.
         outcome.shown.iter_mut().for_each(|text| *text = text.replace('\t', " "));
         sql::print(outcome)
     }
 }
 
-/// Has the controller at `target` carry out an order.
-pub(crate) fn give(order: Order, target: &WriteTarget) -> Result<OutcomeBody, Failure> {
+/// Has the controller at `target` carry out a command.
+pub(crate) fn execute(command: AppCommand, target: &WriteTarget) -> Result<OutcomeBody, Failure> {
     match target {
         WriteTarget::Server(producer) => {
-            let order = serde_json::to_vec(&order).map_err(Failure::failed)?;
-            Ok(OutcomeBody::from(producer.give_order(&order)?))
+            let command = serde_json::to_vec(&command).map_err(Failure::failed)?;
+            Ok(OutcomeBody::from(producer.run_app_command(&command)?))
         }
         WriteTarget::Data(dir) => {
-            let is_first = matches!(order, Order::Apply { .. });
+            let is_first = matches!(command, AppCommand::Apply { .. });
             let store = if is_first { Store::publisher(dir)? } else { Store::open(dir)? };
-            Ok(Controller::new(store).obey(order)?)
+            Ok(Controller::new(store).execute(command)?)
         }
     }
 }

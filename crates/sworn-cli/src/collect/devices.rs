@@ -9,6 +9,7 @@ use sworn_edge::{
     Controller, EdgeOptions, Link, Origin, OtherCookies, Proxy, Role, TrustedProxy, Wire,
 };
 use sworn_store::Store;
+use sworn_types::schema::same_name;
 
 use crate::failure::Failure;
 use crate::listen::{Tls, address};
@@ -175,12 +176,9 @@ impl Edge {
         let mut aggregator = self.aggregator;
         if let Some(controller) = here {
             controller.keep_up();
-            if controller.aggregated_here()?.iter().any(|(name, _)| name.eq_ignore_ascii_case(&app))
-            {
-                let own = sworn_edge::Aggregator::start(
-                    (Ipv4Addr::LOCALHOST, 0).into(),
-                    controller.store().clone(),
-                )?;
+            if controller.aggregated_here()?.iter().any(|(name, _)| same_name(name, &app)) {
+                let loopback = (Ipv4Addr::LOCALHOST, 0).into();
+                let own = sworn_edge::Aggregator::start(loopback, controller.store().clone())?;
                 own.adopt(Link::here(&controller, &app, Role::Aggregator)?, &edge.dir())?;
                 aggregator = Some(own.address()?.to_string());
             }
@@ -203,14 +201,11 @@ impl Switch {
         let link =
             Link::remote(self.authorities.server(&self.server)?, &self.device.app, &self.token)?;
         let listener = Tls::default().bind(self.listen)?;
-        let (wire, doing) = match (self.to, self.interface.unwrap_or_default()) {
-            (Some(edge), _) => (
-                Wire::Relay(listener.address(), edge),
-                format!("relaying UDP from there to {edge}"),
-            ),
-            (None, name) => {
-                (Wire::Interface(name.clone()), format!("counting in the kernel on {name}"))
-            }
+        let address = listener.address();
+        let name = self.interface.unwrap_or_default();
+        let (doing, wire) = match self.to {
+            Some(to) => (format!("relaying UDP from there to {to}"), Wire::Relay(address, to)),
+            None => (format!("counting in the kernel on {name}"), Wire::Interface(name)),
         };
         let switch = sworn_edge::Switch::start(link, &self.device.state()?, wire, self.aggregator)?;
         tracing::info!("switch listening on {} and {doing}", listener.url());

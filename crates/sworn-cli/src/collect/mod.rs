@@ -6,7 +6,7 @@ mod estimate;
 mod reconcile;
 mod visit;
 
-pub(crate) use self::app::{App, give};
+pub(crate) use self::app::{App, execute};
 pub(crate) use self::devices::{Aggregator, Edge, Sidecar, Switch};
 pub(crate) use self::estimate::Estimate;
 pub(crate) use self::visit::Visit;

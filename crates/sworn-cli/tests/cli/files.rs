@@ -3,6 +3,7 @@
 use std::fs::File;
 use std::os::unix::fs::PermissionsExt;
 
+use sha2::{Digest, Sha256};
 use sworn_types::format::CURRENT;
 
 use crate::scene::{COUNT, Run, Scene, sales};
@@ -140,6 +141,22 @@ fn what_a_later_release_made_asks_for_an_upgrade() {
         assert!(!run.err.contains("rejected") && !run.err.contains("damaged"), "{run:?}");
         run.fails(1, "from a later release; upgrade Sworn");
     }
+}
+
+#[test]
+fn a_later_key_or_journal_asks_for_an_upgrade_and_is_not_called_damaged() {
+    let scene = Scene::published();
+    let key = std::fs::read_to_string(scene.path("pub/keys/signing-1.key")).unwrap();
+    scene.write("pub/keys/signing-1.key", key.replace("key v1", &format!("key v{}", CURRENT + 1)));
+    scene.sql("CREATE USER ann").fails(1, "from a later release; upgrade Sworn");
+    scene.write("pub/keys/signing-1.key", key);
+
+    scene.run("backup backup --data pub").ok();
+    let entry = [CURRENT + 1];
+    let sum = hex::encode(&Sha256::digest(entry)[..8]);
+    scene.write("later.log", format!("c5{}{sum}\n", hex::encode(entry)));
+    let restore = scene.run("reconcile --data backup --new-origin --erasures later.log");
+    restore.fails(1, "from a later release; upgrade Sworn");
 }
 
 #[test]

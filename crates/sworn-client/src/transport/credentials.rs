@@ -43,7 +43,7 @@ struct Known {
 pub(crate) struct Pass {
     pub(crate) authorization: Option<String>,
     /// Why it carries nothing, or only an old ticket. A public stream can be read all the same.
-    pub(crate) excuse: Option<Error>,
+    pub(crate) failure: Option<Error>,
 }
 
 /// The header that carries a token.
@@ -98,9 +98,9 @@ impl Credentials {
         let mut known = hold(&self.known);
         let private = server.check_private(server.url());
         let publisher = match private.and_then(|()| self.publisher(server, &mut known)) {
-            Ok(None) => return Pass { authorization: Some(self.bearer.clone()), excuse: None },
+            Ok(None) => return Pass { authorization: Some(self.bearer.clone()), failure: None },
             Ok(Some(publisher)) => publisher,
-            Err(excuse) => return Pass { authorization: None, excuse: Some(excuse) },
+            Err(failure) => return Pass { authorization: None, failure: Some(failure) },
         };
         let streams = streams.join(",");
         let old = match known.tickets.remove(&streams) {
@@ -112,11 +112,11 @@ impl Credentials {
         let pass = match server.ticket(&publisher, &self.bearer, &streams) {
             Ok(ticket) => Pass {
                 authorization: Some(format!("Ticket {}", BASE64_STANDARD.encode(ticket))),
-                excuse: None,
+                failure: None,
             },
-            Err(excuse) => Pass {
-                authorization: old.filter(|_| excuse.kind() != ErrorKind::Refused),
-                excuse: Some(excuse),
+            Err(failure) => Pass {
+                authorization: old.filter(|_| failure.kind() != ErrorKind::Refused),
+                failure: Some(failure),
             },
         };
         known.tickets.insert(streams, (pass.clone(), Instant::now()));
@@ -126,10 +126,10 @@ impl Credentials {
     /// The pass with which a mirror copies from `server`. Only a publisher hands out private streams.
     pub(crate) fn own_pass(&self, server: &Server) -> Result<Pass, Error> {
         let Some(publisher) = self.publisher(server, &mut hold(&self.known))? else {
-            return Ok(Pass { authorization: Some(self.bearer.clone()), excuse: None });
+            return Ok(Pass { authorization: Some(self.bearer.clone()), failure: None });
         };
         let why = format!("the token is not used, as the publisher is at {publisher} and not here");
-        Ok(Pass { authorization: None, excuse: Some(Error::refused(why)) })
+        Ok(Pass { authorization: None, failure: Some(Error::refused(why)) })
     }
 
     /// The publisher behind `server`, at an address that it signed, and the header with the token.

@@ -63,7 +63,7 @@ pub struct Reply {
 
 /// A witness's reply to a checkpoint.
 #[derive(Debug)]
-pub enum Testimony {
+pub enum WitnessReply {
     /// Lines that it claims are cosignatures.
     Cosigned(String),
     /// It holds the log at this size, and not at the one that it was told.
@@ -163,8 +163,8 @@ impl Server {
     pub fn copying(&self) -> Result<(Self, Option<Error>), Error> {
         let Some(credentials) = &self.credentials else { return Ok((self.clone(), None)) };
         let mut pass = credentials.own_pass(self)?;
-        let excuse = pass.excuse.take();
-        Ok((Self { pass, ..self.clone() }, excuse))
+        let failure = pass.failure.take();
+        Ok((Self { pass, ..self.clone() }, failure))
     }
 
     pub(crate) fn authorised<B>(&self, request: RequestBuilder<B>) -> RequestBuilder<B> {
@@ -176,7 +176,7 @@ impl Server {
     fn admitted(&self, response: Response<Body>) -> Result<Response<Body>, Error> {
         let is_turned_away = [401, 403, 404].contains(&response.status().as_u16());
         accepted(response)
-            .map_err(|error| self.pass.excuse.clone().filter(|_| is_turned_away).unwrap_or(error))
+            .map_err(|error| self.pass.failure.clone().filter(|_| is_turned_away).unwrap_or(error))
     }
 
     /// Sends a controller a device's sealed hello, and returns what it claims is the reply.
@@ -269,7 +269,7 @@ impl Server {
         &self,
         submission: &Submission,
         certificate: &[u8],
-    ) -> Result<Testimony, Error> {
+    ) -> Result<WitnessReply, Error> {
         let url = self.at(route::ADD_CHECKPOINT, &[]);
         let response = self.send(|| {
             within(WITNESS_TIMEOUT, self.agent.post(&url))
@@ -283,12 +283,12 @@ impl Server {
         if status != StatusCode::CONFLICT {
             return match accepted(response) {
                 Err(why) if status.is_client_error() && status != StatusCode::TOO_MANY_REQUESTS => {
-                    Ok(Testimony::Declined(why))
+                    Ok(WitnessReply::Declined(why))
                 }
-                response => text(response?).map(Testimony::Cosigned),
+                response => text(response?).map(WitnessReply::Cosigned),
             };
         }
-        let size = text(response)?.trim().parse().map(Testimony::Holds);
+        let size = text(response)?.trim().parse().map(WitnessReply::Holds);
         size.map_err(|_| Error::failed("it reports a conflict, and no size"))
     }
 

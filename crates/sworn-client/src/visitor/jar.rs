@@ -2,8 +2,8 @@
 
 use std::collections::BTreeMap;
 use std::fs::{File, OpenOptions};
-use std::io::{self, Read, Seek, Write};
-use std::os::unix::fs::OpenOptionsExt;
+use std::io::{self, Read};
+use std::os::unix::fs::{FileExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
 
 use base64::Engine;
@@ -14,6 +14,7 @@ use ureq::http::HeaderMap;
 use super::TOKENS;
 
 const MAX_KEPT: usize = 16;
+const NO_JAR: &str = "it holds something other than a visitor's cookies";
 
 /// Sites by their host and port.
 pub(super) enum Jar {
@@ -49,29 +50,21 @@ impl Jar {
         file.read_to_string(&mut text)?;
         let mut sites: BTreeMap<String, Site> = match text.is_empty() {
             true => BTreeMap::new(),
-            false => serde_json::from_str(&text).map_err(|_| {
-                io::Error::other("it holds something other than a visitor's cookies")
-            })?,
+            false => serde_json::from_str(&text).map_err(|_| io::Error::other(NO_JAR))?,
         };
         let outcome = edit(sites.entry(site.to_owned()).or_default());
         sites.retain(|_, site| !site.cookies.is_empty());
         let text = serde_json::to_vec(&sites)?;
-        file.rewind()
-            .and_then(|()| file.write_all(&text))
-            .and_then(|()| file.set_len(text.len() as u64))
-            .map(|()| outcome)
+        file.write_all_at(&text, 0)?;
+        file.set_len(text.len() as u64).map(|()| outcome)
     }
 }
 
 fn open(path: &Path) -> io::Result<File> {
     path.parent().map_or(Ok(()), std::fs::create_dir_all)?;
-    let file = OpenOptions::new()
-        .read(true)
-        .write(true)
-        .create(true)
-        .truncate(false)
-        .mode(0o600)
-        .open(path)?;
+    let mut options = OpenOptions::new();
+    let file =
+        options.read(true).write(true).create(true).truncate(false).mode(0o600).open(path)?;
     file.lock().map(|()| file)
 }
 
@@ -86,11 +79,8 @@ impl Site {
 
     /// Spends a token. None outlives the consent that the cookies stand for.
     pub(super) fn take_token(&mut self) -> Option<[u8; 20]> {
-        BASE64_STANDARD
-            .decode(self.tokens.pop().filter(|_| !self.cookies.is_empty())?)
-            .ok()?
-            .try_into()
-            .ok()
+        let token = self.tokens.pop().filter(|_| !self.cookies.is_empty())?;
+        BASE64_STANDARD.decode(token).ok()?.try_into().ok()
     }
 
     /// Takes in a response. Its tokens replace all older ones, whose features may be out of date.
@@ -99,13 +89,9 @@ impl Site {
         for line in lines("set-cookie").filter(|line| line.starts_with("sworn-")).take(MAX_KEPT) {
             let mut pairs = line.split(';').filter_map(|pair| pair.trim().split_once('='));
             let Some((name, value)) = pairs.next() else { continue };
-            let lifetime = pairs
-                .find(|(key, _)| key.eq_ignore_ascii_case("max-age"))
-                .and_then(|(_, seconds)| seconds.parse().ok());
-            self.cookies.insert(
-                name.to_owned(),
-                (value.to_owned(), now.saturating_add(lifetime.unwrap_or(0))),
-            );
+            let lifetime = pairs.find(|(key, _)| key.eq_ignore_ascii_case("max-age"));
+            let lifetime = lifetime.and_then(|(_, seconds)| seconds.parse().ok()).unwrap_or(0);
+            self.cookies.insert(name.to_owned(), (value.to_owned(), now.saturating_add(lifetime)));
         }
         self.cookies.retain(|_, (_, expiry)| *expiry > now);
         let tokens = lines(TOKENS)

@@ -6,7 +6,7 @@ use async_nats::jetstream::consumer::DeliverPolicy;
 use sworn_store::{Membership, Replica};
 use sworn_types::codec::Malformed;
 
-use super::log::{End, Fate, MAX_STRAYS, SharedLog, entry_at};
+use super::log::{End, EntryStatus, MAX_STRAYS, SharedLog, entry_at};
 use super::progress::Progress;
 use super::record::{HALT, Record, WritePart};
 use super::relay::Relay;
@@ -118,7 +118,7 @@ impl<'a> Following<'a> {
         // Beats that the log has lost changed nothing, but writes may have taken their numbers. No
         // cursor outlasts such a loss, so it is opened before the check.
         let (mut cursor, number) = (self.open_cursor()?, self.end.number);
-        if self.broker.run(self.log.fate(&self.end))? != Fate::Kept {
+        if self.broker.run(self.log.status(&self.end))? != EntryStatus::Kept {
             self.rewind()?;
         }
         if self.end.number != number {
@@ -225,9 +225,11 @@ impl<'a> Following<'a> {
     /// If this node has missed nothing, the entry that makes no sense to it is that of a former
     /// leader, whose own last entries the log has lost. That node gives up, and does not commit.
     fn check_none_missed(&self, number: u64) -> Result<(), Error> {
-        match self.broker.run(self.log.fate(&self.end))? {
-            Fate::Kept => Ok(()),
-            Fate::Absent if self.broker.run(self.log.first_number())? > self.end.number.max(1) => {
+        match self.broker.run(self.log.status(&self.end))? {
+            EntryStatus::Kept => Ok(()),
+            EntryStatus::Absent
+                if self.broker.run(self.log.first_number())? > self.end.number.max(1) =>
+            {
                 Err(Error::Behind(number))
             }
             _ => {

@@ -54,14 +54,14 @@ pub(super) struct End {
 
 /// What has become of an entry.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Fate {
+pub(super) enum EntryStatus {
     Kept,
     Replaced,
     Absent,
 }
 
 /// What follows an entry in the log.
-enum Sequel {
+enum Successor {
     /// The entry that was offered, at this number, and no other.
     Own(u64),
     Rival,
@@ -101,15 +101,14 @@ impl SharedLog {
             deny_purge: true,
             ..Config::default()
         };
+        let unfound = |why: &dyn std::fmt::Display| {
+            failed(format!("cannot open the JetStream stream {name}: {why}"))
+        };
+        let jetstream = &broker.jetstream;
         let stream = broker.run(async {
-            let unfound = |why: &dyn std::fmt::Display| {
-                failed(format!("cannot open the JetStream stream {name}: {why}"))
-            };
             match founds {
-                true => {
-                    broker.jetstream.get_or_create_stream(config).await.map_err(|it| unfound(&it))
-                }
-                false => broker.jetstream.get_stream(&name).await.map_err(|it| unfound(&it)),
+                true => jetstream.get_or_create_stream(config).await.map_err(|it| unfound(&it)),
+                false => jetstream.get_stream(&name).await.map_err(|it| unfound(&it)),
             }
         })?;
         Ok(Self { stream, subject, progress_subject: format!("sworn.{cluster}.progress") })
@@ -132,13 +131,13 @@ impl SharedLog {
         Ok(self.stream.get_info().await.map_err(failed)?.state.first_sequence)
     }
 
-    pub(super) async fn fate(&self, end: &End) -> Result<Fate, Error> {
+    pub(super) async fn status(&self, end: &End) -> Result<EntryStatus, Error> {
         let Some((place, message)) = self.read(end.number.max(1)).await? else {
-            return Ok(Fate::Absent);
+            return Ok(EntryStatus::Absent);
         };
         let is_same = message.last_chunk() == end.tag.as_ref()
             && end.stored.is_none_or(|time| time == place.time);
-        Ok(if end.number == 0 || is_same { Fate::Kept } else { Fate::Replaced })
+        Ok(if end.number == 0 || is_same { EntryStatus::Kept } else { EntryStatus::Replaced })
     }
 
     pub(super) async fn read(&self, number: u64) -> Result<Option<Stored>, Error> {
@@ -187,21 +186,20 @@ impl SharedLog {
             return Ok(Some(last + 1));
         }
         loop {
-            match self.sequel(end, entry).await? {
-                Sequel::Own(number) => return Ok(Some(number)),
-                Sequel::Rival => return Ok(None),
-                Sequel::Void(later) if later > last => last = later,
-                Sequel::Void(_) => {
-                    return Err(failed(format!(
-                        "the log does not end at entry {last}, or after it"
-                    )));
+            match self.successor(end, entry).await? {
+                Successor::Own(number) => return Ok(Some(number)),
+                Successor::Rival => return Ok(None),
+                Successor::Void(later) if later > last => last = later,
+                Successor::Void(_) => {
+                    let why = format!("the log does not end at entry {last}, or after it");
+                    return Err(failed(why));
                 }
             }
             self.offer(broker, last, entry).await?;
         }
     }
 
-    async fn sequel(&self, end: &End, offered: &[u8]) -> Result<Sequel, Error> {
+    async fn successor(&self, end: &End, offered: &[u8]) -> Result<Successor, Error> {
         let (mut last, mut own, mut strays) = (end.number, None, 0);
         while let Some((_, message)) = self.read(last + 1).await? {
             last += 1;
@@ -209,19 +207,19 @@ impl SharedLog {
                 None => {}
                 // It may be an earlier attempt, whose reply was lost.
                 Some(entry) if own.is_none() && entry == offered => own = Some(last),
-                Some(HALT) => return Ok(Sequel::Rival),
+                Some(HALT) => return Ok(Successor::Rival),
                 // Another node has gone on.
-                Some(_) if own.is_some() || strays == MAX_STRAYS => return Ok(Sequel::Rival),
+                Some(_) if own.is_some() || strays == MAX_STRAYS => return Ok(Successor::Rival),
                 Some(entry) if Record::open(entry, &end.membership.key).is_ok() => {
-                    return Ok(Sequel::Rival);
+                    return Ok(Successor::Rival);
                 }
                 Some(_) => strays += 1,
             }
         }
-        match self.fate(end).await? {
-            Fate::Replaced => Ok(Sequel::Rival),
-            Fate::Absent if end.number > 0 => Err(lacks(end.number)),
-            _ => Ok(own.map_or(Sequel::Void(last), Sequel::Own)),
+        match self.status(end).await? {
+            EntryStatus::Replaced => Ok(Successor::Rival),
+            EntryStatus::Absent if end.number > 0 => Err(lacks(end.number)),
+            _ => Ok(own.map_or(Successor::Void(last), Successor::Own)),
         }
     }
 

@@ -16,7 +16,7 @@ use crate::nats::{Broker, Error, failed};
 /// long as NATS takes to elect its metadata leader, and still has the key to what it will find.
 const ABSENCE: Duration = Duration::from_secs(30);
 /// A follower is counted on for this long after it last spoke.
-const COMPANY: Duration = Duration::from_secs(5);
+const FOLLOWER_TIMEOUT: Duration = Duration::from_secs(5);
 /// How long a write that cannot be refused waits for the followers.
 const PATIENCE: Duration = Duration::from_secs(60);
 
@@ -144,7 +144,7 @@ impl Followers {
 
 impl Heard {
     fn is_recent(&self) -> bool {
-        self.last.is_some_and(|time| time.elapsed() < COMPANY)
+        self.last.is_some_and(|time| time.elapsed() < FOLLOWER_TIMEOUT)
     }
 
     fn lag(&self) -> u64 {

@@ -3,8 +3,8 @@
 //! A report is first made durable in a ledger, with the rows that it comes to. Those then go to
 //! the publisher with a bookmark, by which a restart tells what got there.
 
-mod desk;
 mod ledger;
+mod merger;
 mod pairing;
 mod shipping;
 mod sinks;
@@ -25,7 +25,7 @@ use sworn_protocol::{metric, route};
 use sworn_store::Store;
 use sworn_types::sync::hold;
 
-use self::desk::{Desk, Event};
+use self::merger::{Event, Merger};
 pub use self::shipping::{Parcel, Shipment, Sink};
 use crate::config::{AggregatorKeys, Config, Role};
 use crate::controller::Controller;
@@ -45,7 +45,7 @@ pub struct Aggregator {
     socket: UdpSocket,
     sink: Box<dyn Sink>,
     /// By the application's ID.
-    desks: Mutex<HashMap<u64, SyncSender<Event>>>,
+    mergers: Mutex<HashMap<u64, SyncSender<Event>>>,
     /// How many datagrams were new, were repeats, and could not be opened.
     datagrams: [AtomicU64; 3],
 }
@@ -68,7 +68,7 @@ impl Aggregator {
         let this = Arc::new(Self {
             socket,
             sink: Box::new(sink),
-            desks: Mutex::default(),
+            mergers: Mutex::default(),
             datagrams: Default::default(),
         });
         let own = Arc::clone(&this);
@@ -83,18 +83,18 @@ impl Aggregator {
 
     /// Takes on the application of `link`, with its ledger in a directory within `state`.
     pub fn adopt(self: &Arc<Self>, link: Link, state: &Path) -> Result<(), Error> {
-        let (keep, (events, queue), this) =
-            (link.keep(state, Role::Aggregator)?, mpsc::sync_channel(QUEUE), Arc::clone(self));
-        let desk = Desk::open(Arc::clone(self), Arc::clone(&keep))?;
-        std::thread::spawn(move || desk.run(&queue));
+        let (state_dir, (events, queue), this) =
+            (link.state_dir(state, Role::Aggregator)?, mpsc::sync_channel(QUEUE), Arc::clone(self));
+        let merger = Merger::open(Arc::clone(self), Arc::clone(&state_dir))?;
+        std::thread::spawn(move || merger.run(&queue));
         let mut app = None;
-        link.follow(Role::Aggregator, keep, move |config: Option<Config<AggregatorKeys>>| {
+        link.follow(Role::Aggregator, state_dir, move |config: Option<Config<AggregatorKeys>>| {
             let known = std::mem::replace(&mut app, config.as_ref().map(|config| config.app));
-            // It fails only if the desk has gone, and then nothing is acknowledged.
-            let _ = events.send(Event::Briefed(config.map(Box::new)));
-            let mut desks = hold(&this.desks);
-            known.iter().for_each(|known| drop(desks.remove(known)));
-            desks.extend(app.map(|app| (app, events.clone())));
+            // It fails only if the merger has gone, and then nothing is acknowledged.
+            let _ = events.send(Event::Configured(config.map(Box::new)));
+            let mut mergers = hold(&this.mergers);
+            known.iter().for_each(|known| drop(mergers.remove(known)));
+            mergers.extend(app.map(|app| (app, events.clone())));
         })
     }
 
@@ -143,7 +143,7 @@ impl Aggregator {
             let Ok((length, from)) = self.socket.recv_from(&mut buffer) else { continue };
             let pass_on = |address: Address| {
                 let datagram = Event::Datagram(buffer[..length].to_vec(), from);
-                hold(&self.desks).get(&address.app)?.try_send(datagram).ok()
+                hold(&self.mergers).get(&address.app)?.try_send(datagram).ok()
             };
             if Address::of(&buffer[..length]).and_then(pass_on).is_none() {
                 self.count(Verdict::Ignored);

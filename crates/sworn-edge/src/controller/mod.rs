@@ -1,6 +1,6 @@
 //! The controller: it runs the owner's commands on applications, and configures their devices.
 
-mod orders;
+mod commands;
 mod record;
 mod routes;
 
@@ -11,7 +11,7 @@ use sworn_cookie::Secret;
 use sworn_query::Refusal;
 use sworn_store::{Step, Store, Swap, Writer};
 
-pub use self::orders::Order;
+pub use self::commands::AppCommand;
 use self::record::{Device, Record};
 use crate::config::{HELLO, Hello, Reply, Role, link_key};
 use crate::error::{Error, Trouble};

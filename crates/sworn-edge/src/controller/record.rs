@@ -249,12 +249,6 @@ impl Record {
     }
 }
 
-#[test]
-fn a_record_of_a_later_release_asks_for_an_upgrade() {
-    let why = Record::parse(br#"{"format": 9, "keys": []}"#).unwrap_err().to_string();
-    assert!(why.ends_with("is in format 9, from a later release; upgrade Sworn"), "{why}");
-}
-
 #[cfg(test)]
 mod tests {
     use rand_core::OsRng;
@@ -281,6 +275,12 @@ mod tests {
         let json = record.config_for(&record.devices[place], 0).unwrap().unwrap();
         let config: Config<serde_json::Value, String> = serde_json::from_str(&json).unwrap();
         (config.live.number, config.others.iter().map(|version| version.number).collect())
+    }
+
+    #[test]
+    fn a_record_of_a_later_release_asks_for_an_upgrade() {
+        let why = Record::parse(br#"{"format": 9, "keys": []}"#).unwrap_err().to_string();
+        assert!(why.ends_with("is in format 9, from a later release; upgrade Sworn"), "{why}");
     }
 
     #[test]

@@ -12,10 +12,10 @@ use tokio::sync::Semaphore;
 use super::Controller;
 use crate::error::Error;
 
-const MAX_ORDER_BYTES: usize = 256 << 10;
+const MAX_COMMAND_BYTES: usize = 256 << 10;
 const MAX_HELLO_BYTES: usize = 1 << 10;
 /// Anyone can knock, so only this many requests read the directory at a time.
-static TURNS: Semaphore = Semaphore::const_new(4);
+static PERMITS: Semaphore = Semaphore::const_new(4);
 
 type Response = Result<Vec<u8>, (StatusCode, String)>;
 
@@ -23,22 +23,26 @@ impl Controller {
     /// The routes by which owners and devices reach it.
     pub fn routes(&self) -> Router {
         Router::new()
-            .route(route::APPS, post(order).layer(DefaultBodyLimit::max(MAX_ORDER_BYTES)))
+            .route(route::APPS, post(command).layer(DefaultBodyLimit::max(MAX_COMMAND_BYTES)))
             .route(route::DEVICE, post(hello).layer(DefaultBodyLimit::max(MAX_HELLO_BYTES)))
             .with_state(self.clone())
     }
 }
 
-async fn order(State(controller): State<Controller>, headers: HeaderMap, body: Bytes) -> Response {
+async fn command(
+    State(controller): State<Controller>,
+    headers: HeaderMap,
+    body: Bytes,
+) -> Response {
     respond(move || {
         let token = sworn_server::credential(&headers, "bearer").unwrap_or_default();
         if !controller.store.snapshot()?.user(token)?.is_some_and(|user| user.is_superuser) {
             let why = "only a superuser's token can manage applications";
             return Err(Refusal::new("grant", why).into());
         }
-        let order = serde_json::from_slice(&body)
-            .map_err(|why| Error::Invalid(format!("this is no order: {why}")))?;
-        Ok(serde_json::to_vec(&controller.obey(order)?)?)
+        let command = serde_json::from_slice(&body)
+            .map_err(|why| Error::Invalid(format!("this is no command of `sworn app`: {why}")))?;
+        Ok(serde_json::to_vec(&controller.execute(command)?)?)
     })
     .await
 }
@@ -52,8 +56,8 @@ async fn hello(
 }
 
 async fn respond(work: impl FnOnce() -> Result<Vec<u8>, Error> + Send + 'static) -> Response {
-    let turn = TURNS.acquire().await;
-    let outcome = tokio::task::spawn_blocking(move || (work(), turn).0).await;
+    let permit = PERMITS.acquire().await;
+    let outcome = tokio::task::spawn_blocking(move || (work(), permit).0).await;
     outcome.unwrap_or_else(|error| Err(Error::Failed(error.to_string()))).map_err(|error| {
         match error {
             Error::Invalid(why) => (StatusCode::UNPROCESSABLE_ENTITY, why),

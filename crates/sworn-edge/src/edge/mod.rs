@@ -25,16 +25,16 @@ use self::visit::Visit;
 use crate::config::Role;
 use crate::cookies::{Names, SET, TOKENS};
 use crate::error::Error;
-use crate::keep::Keep;
 use crate::link::Link;
 use crate::proxy::{Body, Handler, Inbound, Peer, Proxy, text, threads};
-use crate::reporting::{Meter, Reporter};
+use crate::reporting::{Destination, Meter, Reporter};
+use crate::state_dir::StateDir;
 
 /// An edge that has its config, if one could be had, and is ready to serve.
 pub struct Edge {
     counting: Arc<Counting>,
     link: Link,
-    keep: Arc<Keep>,
+    state_dir: Arc<StateDir>,
 }
 
 /// What an edge's operator decides.
@@ -61,7 +61,7 @@ struct Counting {
 impl Edge {
     /// An edge whose state is in a directory of its own within `state`.
     pub fn new(link: Link, state: &Path, options: EdgeOptions) -> Result<Self, Error> {
-        let keep = link.keep(state, Role::Edge)?;
+        let state_dir = link.state_dir(state, Role::Edge)?;
 
         Device::prepare();
         let counting = Counting {
@@ -71,12 +71,12 @@ impl Edge {
             forwarding: Forwarding::new(options.forwards_address, options.trusted_proxies),
             redirects: Redirects::default(),
         };
-        Ok(Self { counting: Arc::new(counting), link, keep })
+        Ok(Self { counting: Arc::new(counting), link, state_dir })
     }
 
     /// Where an aggregator that serves this edge alone can keep its own state.
     pub fn dir(&self) -> PathBuf {
-        self.keep.dir().to_owned()
+        self.state_dir.dir().to_owned()
     }
 
     /// Serves until the process gets SIGINT or SIGTERM, and then sends its last reports. They go
@@ -87,12 +87,13 @@ impl Edge {
         aggregator: Option<String>,
         on_ready: impl FnOnce(),
     ) -> Result<(), Error> {
-        let Self { counting, link, keep } = self;
-        let (own, fallback) = (Arc::clone(&counting), link.address());
-        link.follow(Role::Edge, Arc::clone(&keep), move |config| {
+        let Self { counting, link, state_dir } = self;
+        let aggregator = Destination { stated: aggregator, fallback: link.address() };
+        let own = Arc::clone(&counting);
+        link.follow(Role::Edge, Arc::clone(&state_dir), move |config| {
             own.meter.install(config.map(Arc::new))
         })?;
-        let reporter = Reporter::new(&counting.meter, &keep, aggregator, fallback);
+        let reporter = Reporter::new(&counting.meter, &state_dir, &aggregator);
 
         std::thread::scope(|scope| {
             let reporting = scope.spawn(|| reporter.run(&|_| {}));

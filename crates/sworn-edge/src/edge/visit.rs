@@ -35,7 +35,7 @@ pub(super) struct Visit<'a> {
     /// Whether the cookie should say something else than it does.
     is_stale: bool,
     /// Whether cookies came that are of no use, and should go.
-    has_litter: bool,
+    has_bad_cookie: bool,
     is_navigation: bool,
     /// Known from the answer. An asset's may race with a page's, so it changes no cookie unasked.
     is_view: bool,
@@ -75,7 +75,7 @@ impl<'a> Visit<'a> {
             visitor: None,
             version: 0,
             is_stale: false,
-            has_litter: false,
+            has_bad_cookie: false,
             is_navigation: false,
             is_view: false,
             is_speculative: false,
@@ -117,17 +117,17 @@ impl<'a> Visit<'a> {
         };
 
         let mut features = None;
-        self.has_litter = sealed.is_some() || blind.is_some();
+        self.has_bad_cookie = sealed.is_some() || blind.is_some();
         match sealed.filter(|_| !objects) {
             Some(Ok(opened)) => {
                 tally.counters[Counter::OutOfRange] += u64::from(!opened.is_whole);
                 (self.visitor, features) = (Some(opened.visitor), opened.header);
-                (self.version, self.is_stale, self.has_litter) =
+                (self.version, self.is_stale, self.has_bad_cookie) =
                     (opened.version, opened.is_old, false);
             }
             Some(Err(Ignored { flaw, may_be_new })) => {
                 tally.counters[flaw.into()] += 1;
-                self.has_litter = !may_be_new;
+                self.has_bad_cookie = !may_be_new;
             }
             None => {}
         }
@@ -300,15 +300,15 @@ impl<'a> Visit<'a> {
                     cookies::set(headers, &names.sealed, cookie, self.is_secure);
                 }
             }
-            None if (self.has_litter && self.is_view)
-                || (change.consent == Some(false)
-                    && (self.has_litter || self.visitor.is_some() || version.is_none())) =>
-            {
-                [&names.sealed, &names.blind]
-                    .into_iter()
-                    .for_each(|name| cookies::set(headers, name, None, self.is_secure));
+            None => {
+                let may_have_any =
+                    self.has_bad_cookie || self.visitor.is_some() || version.is_none();
+                let withdraws = change.consent == Some(false) && may_have_any;
+                if withdraws || self.has_bad_cookie && self.is_view {
+                    cookies::set(headers, &names.sealed, None, self.is_secure);
+                    cookies::set(headers, &names.blind, None, self.is_secure);
+                }
             }
-            None => {}
         }
         counters
     }

@@ -103,10 +103,8 @@ impl Proxy {
         let last = runtimes.iter().zip(&pools).enumerate().next_back();
         let quic = tls.clone().zip(last).and_then(|(tls, (thread, (runtime, pool)))| {
             let quic = runtime.block_on(async { Quic::start(address, tls, thread, pool, handler) });
-            quic.inspect_err(|why| {
-                tracing::warn!("cannot serve HTTP/3 over UDP on {address}: {why}")
-            })
-            .ok()
+            let warn = |why: &_| tracing::warn!("cannot serve HTTP/3 over UDP on {address}: {why}");
+            quic.inspect_err(warn).ok()
         });
         let alternative =
             quic.as_ref().and(HeaderValue::try_from(format!("h3=\":{}\"", address.port())).ok());

@@ -26,7 +26,7 @@ pub(crate) struct Meter {
     /// Those that a new config has ended.
     ended: Mutex<Vec<Tally>>,
     /// Rung when there is something to report at once.
-    pub(crate) bell: Notify,
+    pub(crate) wake_up: Notify,
     is_stopped: AtomicBool,
     totals: Mutex<Counters>,
     unacknowledged: AtomicU64,
@@ -67,7 +67,7 @@ impl Meter {
         if tally.rows.len() == BUSY_ROWS
             || tally.rules.as_ref().is_some_and(|rules| rules.live.app.forward.is_none())
         {
-            self.bell.notify_one();
+            self.wake_up.notify_one();
         }
         outcome
     }
@@ -96,7 +96,7 @@ impl Meter {
             self.tallies.iter().map(|tally| std::mem::replace(&mut *hold(tally), fresh())),
         );
         hold(&self.ended).extend(ended);
-        self.bell.notify_one();
+        self.wake_up.notify_one();
     }
 
     pub(crate) fn rules(&self) -> Option<Rules> {
@@ -143,7 +143,7 @@ impl Meter {
     /// Says that no more requests will come.
     pub(crate) fn stop(&self) {
         self.is_stopped.store(true, Ordering::SeqCst);
-        self.bell.notify_one();
+        self.wake_up.notify_one();
     }
 
     pub(crate) fn is_stopped(&self) -> bool {

@@ -6,4 +6,4 @@ mod outbox;
 mod reporter;
 
 pub(crate) use self::meter::{Meter, Tally};
-pub(crate) use self::reporter::Reporter;
+pub(crate) use self::reporter::{Destination, Reporter};

@@ -11,7 +11,7 @@ use sworn_types::Timestamp;
 use sworn_types::codec::{Reader, Writer};
 
 use crate::error::{Error, Trouble};
-use crate::keep::{Journal, Keep};
+use crate::state_dir::{Journal, StateDir};
 
 const FILE: &str = "outbox";
 /// With this much waiting, requests are only added up, and get the time of a later period.
@@ -44,7 +44,7 @@ pub(super) struct Change {
 }
 
 pub(super) struct Outbox<'a> {
-    pub(super) keep: &'a Keep,
+    pub(super) dir: &'a StateDir,
     /// Each start is a new run, so no number is used twice whatever the disk has lost.
     pub(super) run: u64,
     pub(super) next: u64,
@@ -67,11 +67,11 @@ struct Waiting {
 
 impl<'a> Outbox<'a> {
     /// Takes over what the last run left, and says whether that one was cut short.
-    pub(super) fn open(keep: &'a Keep) -> (Self, bool) {
+    pub(super) fn open(dir: &'a StateDir) -> (Self, bool) {
         let (waiting, waiting_bytes, held, file, trouble) = Default::default();
         let run = OsRng.next_u64();
-        let mut this = Self { keep, run, next: 0, waiting, waiting_bytes, held, file, trouble };
-        let changes = Trouble::default().note("read the last run's reports", Change::read(keep));
+        let mut this = Self { dir, run, next: 0, waiting, waiting_bytes, held, file, trouble };
+        let changes = Trouble::default().note("read the last run's reports", Change::read(dir));
         let has_crashed =
             changes.as_ref().is_none_or(|changes| changes.last().is_some_and(|last| !last.is_last));
         changes.into_iter().flatten().for_each(|change| this.apply(change));
@@ -80,13 +80,13 @@ impl<'a> Outbox<'a> {
     }
 
     /// Whether the last run in a directory left anything that is to be sent by `now`.
-    pub(super) fn is_due(keep: &Keep, now: Timestamp) -> bool {
+    pub(super) fn is_due(dir: &StateDir, now: Timestamp) -> bool {
         let is_due = |change: &Change| {
             !change.is_last
                 || !change.reports.is_empty()
                 || change.held.values().flatten().any(|held| held.due <= now)
         };
-        Change::read(keep).is_ok_and(|changes| changes.iter().any(is_due))
+        Change::read(dir).is_ok_and(|changes| changes.iter().any(is_due))
     }
 
     pub(super) fn len(&self) -> usize {
@@ -107,7 +107,7 @@ impl<'a> Outbox<'a> {
         self.apply(change);
         let room = 2 * self.waiting_bytes + SLACK_BYTES + 1024 * self.held.len();
         self.file =
-            self.file.take().and_then(|file| file.append(self.keep, &frame, must_sync, room));
+            self.file.take().and_then(|file| file.append(self.dir, &frame, must_sync, room));
         if self.file.is_none() {
             self.rewrite(false);
         }
@@ -134,17 +134,16 @@ impl<'a> Outbox<'a> {
         let held = self.held.iter().map(|(place, held)| (place.clone(), Some(held.clone())));
         let whole = Change { reports, held: held.collect(), is_last };
         let frame = Writer::collect(|w| whole.encode(w));
-        let file = self.trouble.note("keep reports for a restart", self.keep.replace(FILE, &frame));
+        let file = self.trouble.note("keep reports for a restart", self.dir.replace(FILE, &frame));
         // What it says of held sums is out of date.
-        file.is_none().then(|| self.keep.forget(FILE));
+        file.is_none().then(|| self.dir.forget(FILE));
         self.file = file;
     }
 
     pub(super) fn acknowledge(&mut self, ack: &Ack) {
         let end = ack.later.iter().copied().chain([ack.next]).max().unwrap_or(0);
-        let done = self
-            .waiting
-            .extract_if((ack.run, 0)..=(ack.run, end), |(_, number), _| ack.has(*number));
+        let sent = (ack.run, 0)..=(ack.run, end);
+        let done = self.waiting.extract_if(sent, |(_, number), _| ack.has(*number));
         self.waiting_bytes -= done.map(|(_, waiting)| waiting.bytes).sum::<usize>();
     }
 
@@ -169,8 +168,8 @@ impl<'a> Outbox<'a> {
 }
 
 impl Change {
-    fn read(keep: &Keep) -> Result<Vec<Self>, Error> {
-        keep.read(FILE)?.iter().map(|frame| Ok(Reader::whole(frame, Self::decode)?)).collect()
+    fn read(dir: &StateDir) -> Result<Vec<Self>, Error> {
+        dir.read(FILE)?.iter().map(|frame| Ok(Reader::whole(frame, Self::decode)?)).collect()
     }
 }
 

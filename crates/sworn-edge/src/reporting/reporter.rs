@@ -12,7 +12,7 @@ use super::meter::Meter;
 use super::outbox::Outbox;
 use crate::config::Rules;
 use crate::error::{Error, Trouble};
-use crate::keep::Keep;
+use crate::state_dir::StateDir;
 
 /// The longest that it sleeps.
 const TICK: Duration = Duration::from_millis(100);
@@ -35,12 +35,16 @@ pub(crate) struct Reporter<'a> {
     last_counters: Instant,
     /// When the tables were last taken.
     last_cut: Timestamp,
-    /// The aggregator as the operator names it, and where it is if nobody does.
-    stated: Option<String>,
-    fallback: Option<String>,
+    aggregator: &'a Destination,
     line: Option<Line>,
     dials: usize,
     trouble: Trouble,
+}
+
+/// The aggregator as the operator names it, and where it is if nobody does.
+pub(crate) struct Destination {
+    pub(crate) stated: Option<String>,
+    pub(crate) fallback: Option<String>,
 }
 
 /// A socket to one of the aggregator's addresses.
@@ -52,13 +56,9 @@ struct Line {
 }
 
 impl<'a> Reporter<'a> {
-    pub(crate) fn new(
-        meter: &'a Meter,
-        keep: &'a Keep,
-        stated: Option<String>,
-        fallback: Option<String>,
-    ) -> Self {
-        let ((outbox, has_crashed), mut unreported) = (Outbox::open(keep), Counters::default());
+    pub(crate) fn new(meter: &'a Meter, dir: &'a StateDir, aggregator: &'a Destination) -> Self {
+        let (outbox, has_crashed) = Outbox::open(dir);
+        let mut unreported = Counters::default();
         unreported[Counter::Crashes] = has_crashed.into();
         meter.note(&unreported, outbox.len());
         Self {
@@ -67,8 +67,7 @@ impl<'a> Reporter<'a> {
             unreported,
             last_counters: Instant::now(),
             last_cut: SystemTime::now().into(),
-            stated,
-            fallback,
+            aggregator,
             line: None,
             dials: 0,
             trouble: Trouble::default(),
@@ -78,14 +77,12 @@ impl<'a> Reporter<'a> {
     /// Reports until the meter is stopped. Before it takes the tables it calls `fill`, and says
     /// whether that is the last time.
     pub(crate) fn run(self, fill: &dyn Fn(bool)) -> Result<(), Error> {
-        let (meter, keep, names) =
-            (self.meter, self.outbox.keep, (self.stated.clone(), self.fallback.clone()));
+        let (meter, dir, aggregator) = (self.meter, self.outbox.dir, self.aggregator);
         let (running, end) = mpsc::channel::<()>();
         std::thread::scope(|scope| {
             scope.spawn(move || {
                 while end.recv_timeout(SWEEP_PERIOD) == Err(RecvTimeoutError::Timeout) {
-                    keep.abandoned()
-                        .for_each(|other| finish_for(&other, meter.rules(), names.clone()));
+                    dir.abandoned().for_each(|other| finish_for(&other, meter.rules(), aggregator));
                 }
             });
             let left = self.report(fill);
@@ -103,14 +100,12 @@ impl<'a> Reporter<'a> {
             while !self.meter.is_stopped() {
                 let period =
                     self.meter.rules().and_then(|rules| rules.live.app.forward).unwrap_or(TICK);
-                let now = SystemTime::now().into();
-                let left = (start_of(self.last_cut, period).nanos() + period.as_nanos() as i128
-                    - Timestamp::nanos(now))
-                .max(0);
-                let is_rung = self.exchange(TICK.min(Duration::from_nanos(left as u64))).await;
+                let end = start_of(self.last_cut, period).nanos() + period.as_nanos() as i128;
+                let left = (end - Timestamp::from(SystemTime::now()).nanos()).max(0);
+                let is_woken = self.exchange(TICK.min(Duration::from_nanos(left as u64))).await;
                 let is_over =
                     start_of(SystemTime::now().into(), period) != start_of(self.last_cut, period);
-                if (is_rung || is_over) && !self.outbox.is_full() {
+                if (is_woken || is_over) && !self.outbox.is_full() {
                     fill(false);
                     self.cut();
                 } else if left == 0 {
@@ -162,7 +157,7 @@ impl<'a> Reporter<'a> {
         self.meter.note(&counted, self.outbox.len());
     }
 
-    /// Sends what is due, and waits at most `patience` for an answer or the bell. Returns whether that rang.
+    /// Sends what is due, and waits at most `patience` for an answer or a wake-up. Returns whether it was woken.
     async fn exchange(&mut self, patience: Duration) -> bool {
         let rules = self.meter.rules();
         if let Some(rules) = rules.as_ref().filter(|_| self.outbox.len() > 0) {
@@ -177,7 +172,7 @@ impl<'a> Reporter<'a> {
         };
         let received = tokio::select! {
             received = receive => received,
-            () = self.meter.bell.notified() => return true,
+            () = self.meter.wake_up.notified() => return true,
             () = tokio::time::sleep(patience) => return false,
         };
         // An error is the echo of a datagram that found nobody, which is sent again in any case.
@@ -196,8 +191,9 @@ impl<'a> Reporter<'a> {
     }
 
     async fn send(&mut self, rules: &Rules) {
-        let name = self.stated.as_ref().or(rules.live.app.aggregator.as_ref());
-        let name = name.or(self.fallback.as_ref()).cloned().unwrap_or_default();
+        let Destination { stated, fallback } = self.aggregator;
+        let name = stated.as_ref().or(rules.live.app.aggregator.as_ref());
+        let name = name.or(fallback.as_ref()).cloned().unwrap_or_default();
         let silent_since = self.line.as_ref().and_then(|line| line.silent_since);
         let is_silent = silent_since.is_some_and(|since| since.elapsed() > SILENCE);
         if is_silent || self.line.as_ref().is_none_or(|line| line.name != name) {
@@ -225,17 +221,13 @@ impl<'a> Reporter<'a> {
 }
 
 /// Sends what another process of the same device left behind, if there is any.
-fn finish_for(
-    keep: &Keep,
-    rules: Option<Rules>,
-    (stated, fallback): (Option<String>, Option<String>),
-) {
-    if rules.is_some() && Outbox::is_due(keep, SystemTime::now().into()) {
+fn finish_for(dir: &StateDir, rules: Option<Rules>, aggregator: &Destination) {
+    if rules.is_some() && Outbox::is_due(dir, SystemTime::now().into()) {
         let meter = Meter::new(1);
         meter.install(rules);
         meter.stop();
         // What does not get through stays for the next sweep.
-        let _ = Reporter::new(&meter, keep, stated, fallback).report(&|_| {});
+        let _ = Reporter::new(&meter, dir, aggregator).report(&|_| {});
     }
 }
 

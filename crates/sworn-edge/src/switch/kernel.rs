@@ -4,7 +4,7 @@ use std::sync::atomic::Ordering;
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
-use aya::maps::{Array, HashMap, MapData, PerCpuArray, PerCpuHashMap, RingBuf};
+use aya::maps::{Array, HashMap, Map, MapData, MapError, PerCpuArray, PerCpuHashMap, RingBuf};
 use aya::programs::{TestRun, TestRunOptions, Xdp, XdpMode};
 use aya::{Ebpf, include_bytes_aligned};
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
@@ -44,14 +44,12 @@ fn failed(error: impl std::error::Error + 'static) -> Error {
     Error::Failed(Vec::from_iter(causes.map(ToString::to_string)).join(": "))
 }
 
-fn take<M: TryFrom<aya::maps::Map, Error = aya::maps::MapError>>(
-    ebpf: &mut Ebpf,
-    name: &str,
-) -> Result<M, Error> {
-    ebpf.take_map(name)
-        .ok_or_else(|| Error::Failed(format!("the program has no map {name}")))?
-        .try_into()
-        .map_err(failed)
+fn missing(name: &str) -> Error {
+    Error::Failed(format!("the kernel's program has no {name}"))
+}
+
+fn take<M: TryFrom<Map, Error = MapError>>(ebpf: &mut Ebpf, name: &str) -> Result<M, Error> {
+    ebpf.take_map(name).ok_or_else(|| missing(name))?.try_into().map_err(failed)
 }
 
 impl Kernel {
@@ -63,21 +61,13 @@ impl Kernel {
         control[2..].copy_from_slice(TokenKey::round_tables().as_flattened());
         let (versions, groups, totals) =
             (take(&mut ebpf, "versions")?, take(&mut ebpf, "groups")?, take(&mut ebpf, "totals")?);
-        let mut this = Self {
-            control: (take(&mut ebpf, "control")?, control),
-            ebpf,
-            versions,
-            groups,
-            totals,
-        };
+        let control = (take(&mut ebpf, "control")?, control);
+        let mut this = Self { ebpf, versions, control, groups, totals };
         this.steer(|_| {}).map(|()| this)
     }
 
     fn program(&mut self, name: &str) -> Result<&mut Xdp, Error> {
-        let program = self
-            .ebpf
-            .program_mut(name)
-            .ok_or_else(|| Error::Failed(format!("there is no program {name}")))?;
+        let program = self.ebpf.program_mut(name).ok_or_else(|| missing(name))?;
         let program: &mut Xdp = program.try_into().map_err(failed)?;
         if program.fd().is_err() {
             program.load().map_err(failed)?;
@@ -101,22 +91,13 @@ impl Kernel {
         let mut stale = self.versions.keys().collect::<Result<Vec<_>, _>>().map_err(failed)?;
         for (number, app, key) in versions {
             let (mask, tag) = (app.packing.group_mask(), u32::from_le_bytes(key.tag));
-            let head = [
-                (number & VERSION_MASK) as u32,
-                is_per_packet.into(),
-                mask as u32,
-                (mask >> 32) as u32,
-            ];
-            let measures = app
-                .packing
-                .measures
-                .iter()
-                .map(|place| [place.presence, place.shift, place.mask])
-                .chain(std::iter::repeat([63, 0, 0]));
+            let number = (number & VERSION_MASK) as u32;
+            let head = [number, is_per_packet.into(), mask as u32, (mask >> 32) as u32];
+            let measures = app.packing.measures.iter().map(|it| [it.presence, it.shift, it.mask]);
+            let measures = measures.chain(std::iter::repeat([63, 0, 0]));
             let mut words = key.round_keys().into_iter().chain(head).chain(measures.flatten());
-            self.versions
-                .insert(tag, std::array::from_fn(|_| words.next().unwrap_or(0)), 0)
-                .map_err(failed)?;
+            let version = std::array::from_fn(|_| words.next().unwrap_or(0));
+            self.versions.insert(tag, version, 0).map_err(failed)?;
             stale.retain(|other| *other != tag);
         }
         stale.iter().try_for_each(|tag| self.versions.remove(tag)).map_err(failed)
@@ -144,16 +125,12 @@ impl Kernel {
                     sum: sum.into(),
                     bounds: (count > 0).then_some((min as i64, max as i64)),
                 };
-                visits.merge(&Visits {
-                    count: group[0],
-                    measures: std::array::from_fn(|place| {
-                        partial(&group[1..].as_chunks().0[place])
-                    }),
-                });
+                let measures = std::array::from_fn(|it| partial(&group[1..].as_chunks().0[it]));
+                visits.merge(&Visits { count: group[0], measures });
             }
             Ok((key, visits))
         };
-        keys.into_iter().map(take).collect::<Result<_, aya::maps::MapError>>().map_err(failed)
+        keys.into_iter().map(take).collect::<Result<_, MapError>>().map_err(failed)
     }
 
     /// Runs the program on one frame, and returns its verdict and the frame as it left it.
@@ -170,15 +147,10 @@ impl Kernel {
 
     /// Gives [`time`](Self::time) its tokens, of which it takes one generation of the filter.
     pub fn stock(&mut self, tokens: impl IntoIterator<Item = Token>) -> Result<(), Error> {
-        let map = self
-            .ebpf
-            .map_mut("stock")
-            .ok_or_else(|| Error::Failed("the program has no stock".into()))?;
+        let map = self.ebpf.map_mut("stock").ok_or_else(|| missing("stock"))?;
         let mut stock: Array<_, Token> = map.try_into().map_err(failed)?;
-        (0..stock.len())
-            .zip(tokens)
-            .try_for_each(|(place, token)| stock.set(place, token, 0))
-            .map_err(failed)
+        let mut places = (0..stock.len()).zip(tokens);
+        places.try_for_each(|(place, token)| stock.set(place, token, 0)).map_err(failed)
     }
 
     /// The kernel's own time for one IPv4 frame, over the whole stock and with an empty filter.
@@ -190,11 +162,8 @@ impl Kernel {
             repeat: MOST_TOKENS as u32,
             ..TestRunOptions::default()
         };
-        Ok(self
-            .program(if counts { "trial_count" } else { "trial_open" })?
-            .test_run(options)
-            .map_err(failed)?
-            .duration)
+        let program = self.program(if counts { "trial_count" } else { "trial_open" })?;
+        Ok(program.test_run(options).map_err(failed)?.duration)
     }
 }
 
@@ -225,28 +194,20 @@ impl Attached {
                 .map_err(failed)?;
             Ok((take::<RingBuf<_>>(&mut kernel.ebpf, "visits")?, kernel))
         };
-        let hint = if rustix::process::geteuid().is_root() {
-            ""
-        } else {
-            "; it needs root, and --to relays without"
-        };
+        let is_root = rustix::process::geteuid().is_root();
+        let hint = if is_root { "" } else { "; it needs root, and --to relays without" };
         let (ring, kernel) = attach().map_err(|why: Error| {
             Error::Failed(format!("cannot attach XDP to {interface:?}: {why}{hint}"))
         })?;
-        let bell = std::os::fd::AsFd::as_fd(&ring).try_clone_to_owned()?;
-        let state = State {
-            kernel,
-            ring,
-            rotation: Rotation::new(),
-            totals: [0; 4],
-            trouble: Trouble::default(),
-        };
+        let ring_fd = std::os::fd::AsFd::as_fd(&ring).try_clone_to_owned()?;
+        let (rotation, trouble) = (Rotation::new(), Trouble::default());
+        let state = State { kernel, ring, rotation, totals: [0; 4], trouble };
         let this = Arc::new(Self { counts: Arc::clone(counts), state: Mutex::new(state) });
         let own = Arc::clone(&this);
         std::thread::spawn(move || {
             loop {
                 // Whatever woke it, it looks.
-                let _ = poll(&mut [PollFd::new(&bell, PollFlags::IN)], Some(&TICK));
+                let _ = poll(&mut [PollFd::new(&ring_fd, PollFlags::IN)], Some(&TICK));
                 own.with_state(|state| own.listen(state));
             }
         });
@@ -264,9 +225,8 @@ impl Attached {
         let rules = self.counts.meter.rules();
         let mut numbers =
             rules.iter().flat_map(|rules| rules.versions()).map(|version| version.number);
-        numbers
-            .find(|number| number & VERSION_MASK == key >> 48 & VERSION_MASK)
-            .unwrap_or(key >> 48 & VERSION_MASK)
+        let bits = key >> 48 & VERSION_MASK;
+        numbers.find(|number| number & VERSION_MASK == bits).unwrap_or(bits)
     }
 
     /// Takes the visits that the program reports one by one, and rotates the filter.
@@ -274,10 +234,8 @@ impl Attached {
         while let Some(visit) =
             state.ring.next().and_then(|item| item.first_chunk().copied().map(u64::from_le_bytes))
         {
-            let version = self.version(visit);
-            self.counts
-                .meter
-                .with_tally(0, |tally| tally.add_token(version, visit & FEATURES_MASK));
+            let (version, features) = (self.version(visit), visit & FEATURES_MASK);
+            self.counts.meter.with_tally(0, |tally| tally.add_token(version, features));
         }
         let [tokens, repeats, ..] = state.kernel.totals()?;
         self.counts.repeats.store(repeats, Ordering::Relaxed);
@@ -293,11 +251,8 @@ impl Tap for Attached {
         let versions = rules.into_iter().flat_map(|rules| rules.versions());
         let versions = versions
             .map(|version| (version.number, &version.app, TokenKey::new(&version.keys.token)));
-        self.with_state(|state| {
-            state
-                .kernel
-                .install(versions, rules.is_some_and(|rules| rules.live.app.forward.is_none()))
-        });
+        let is_per_packet = rules.is_some_and(|rules| rules.live.app.forward.is_none());
+        self.with_state(|state| state.kernel.install(versions, is_per_packet));
     }
 
     fn drain(&self, last: bool) {
@@ -305,13 +260,8 @@ impl Tap for Attached {
         self.with_state(|state| {
             let (totals, [.., tabled, lost]) = (state.kernel.totals()?, state.totals);
             if last || totals[2..] != [tabled, lost] {
-                let groups = Vec::from_iter(
-                    state
-                        .kernel
-                        .take_groups()?
-                        .into_iter()
-                        .map(|(key, visits)| (self.version(key), key & FEATURES_MASK, visits)),
-                );
+                let split = |(key, visits)| (self.version(key), key & FEATURES_MASK, visits);
+                let groups = Vec::from_iter(state.kernel.take_groups()?.into_iter().map(split));
                 self.counts.meter.with_tally(0, |tally| {
                     groups.iter().for_each(|(version, key, visits)| {
                         tally.add_visits(*version, *key, visits)

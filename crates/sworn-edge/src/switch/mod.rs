@@ -15,11 +15,12 @@ use axum::Router;
 use axum::routing::get;
 use sworn_protocol::{metric, route};
 
+use crate::reporting::Destination;
+
 #[cfg(feature = "xdp")]
 pub use self::kernel::Kernel;
 use crate::config::{Role, Rules};
 use crate::error::Error;
-
 use crate::link::Link;
 use crate::reporting::{Meter, Reporter};
 
@@ -61,7 +62,7 @@ impl Switch {
         wire: Wire,
         aggregator: Option<String>,
     ) -> Result<Self, Error> {
-        let keep = link.keep(state, Role::Switch)?;
+        let state_dir = link.state_dir(state, Role::Switch)?;
         let counts = Arc::new(Counts { meter: Meter::new(1), repeats: AtomicU64::new(0) });
         let tap: Arc<dyn Tap> = match wire {
             Wire::Relay(own, edge) => relay::Relay::start(own, edge, &counts)?,
@@ -70,15 +71,16 @@ impl Switch {
             #[cfg(not(feature = "xdp"))]
             Wire::Interface(_) => return Err(Error::Invalid("this build has no XDP program; build with --features xdp, or relay in user space with --to".into())),
         };
-        let (own, own_tap, fallback) = (Arc::clone(&counts), Arc::clone(&tap), link.address());
-        link.follow(Role::Switch, Arc::clone(&keep), move |config| {
+        let aggregator = Destination { stated: aggregator, fallback: link.address() };
+        let (own, own_tap) = (Arc::clone(&counts), Arc::clone(&tap));
+        link.follow(Role::Switch, Arc::clone(&state_dir), move |config| {
             let rules = config.map(Arc::new);
             own.meter.install(rules.clone());
             own_tap.install(rules.as_ref());
         })?;
         let own = Arc::clone(&counts);
         let reporter = std::thread::spawn(move || {
-            Reporter::new(&own.meter, &keep, aggregator, fallback).run(&|last| tap.drain(last))
+            Reporter::new(&own.meter, &state_dir, &aggregator).run(&|last| tap.drain(last))
         });
         Ok(Self { counts, reporter })
     }

@@ -35,12 +35,8 @@ impl Catalogue<'_> {
 
     /// The first column of a subquery.
     pub(super) fn list(&self, query: &Query, scope: Outer<'_>) -> Result<Vec<Datum>, Error> {
-        Ok(self
-            .query(query, scope)?
-            .rows
-            .into_iter()
-            .filter_map(|row| row.into_iter().next())
-            .collect())
+        let rows = self.query(query, scope)?.rows;
+        Ok(rows.into_iter().filter_map(|row| row.into_iter().next()).collect())
     }
 
     fn evaluate(&self, expr: &Expr, scope: Outer<'_>) -> Result<Datum, Error> {
@@ -65,9 +61,7 @@ impl Catalogue<'_> {
                 let [AccessExpr::Subscript(Subscript::Index { index })] = &access_chain[..] else {
                     return Err(unsupported("this kind of subscript"));
                 };
-                let place = usize::try_from(value(index)?.integer()?)
-                    .ok()
-                    .and_then(|place| place.checked_sub(1));
+                let place = usize::try_from(value(index)?.integer()?.saturating_sub(1)).ok();
                 let elements = value(root)?.elements();
                 place.and_then(|place| elements.into_iter().nth(place)).into()
             }
@@ -119,13 +113,9 @@ impl Catalogue<'_> {
 
     fn named(&self, path: &[Ident], scope: Outer<'_>) -> Result<Datum, Error> {
         let name = || Vec::from_iter(path.iter().map(|part| part.value.to_lowercase())).join(".");
-        match column(path, scope) {
-            Some(value) => Ok(value),
-            // Some functions are written without parentheses.
-            None => self
-                .function(&name(), &[])
-                .map_err(|_| unsupported(format_args!("the column {:?}", name()))),
-        }
+        let unknown = |_| unsupported(format_args!("the column {:?}", name()));
+        // Some functions are written without parentheses.
+        column(path, scope).map_or_else(|| self.function(&name(), &[]).map_err(unknown), Ok)
     }
 
     fn cast(&self, value: Datum, ty: &str) -> Result<Datum, Error> {

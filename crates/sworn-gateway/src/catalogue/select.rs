@@ -44,13 +44,11 @@ enum Rows<'a> {
 
 impl Catalogue<'_> {
     pub(super) fn query(&self, query: &Query, outer: Outer<'_>) -> Result<Relation, Error> {
-        let order = match query {
-            Query { with: Some(_), .. } | Query { fetch: Some(_), .. } => {
-                return Err(unsupported("WITH or FETCH"));
-            }
-            Query {
-                order_by: Some(OrderBy { kind: OrderByKind::Expressions(keys), .. }), ..
-            } => &keys[..],
+        if query.with.is_some() || query.fetch.is_some() {
+            return Err(unsupported("WITH or FETCH"));
+        }
+        let order = match &query.order_by {
+            Some(OrderBy { kind: OrderByKind::Expressions(keys), .. }) => &keys[..],
             _ => &[],
         };
         let Relation { names, mut rows } = self.body(&query.body, order, outer)?;
@@ -73,11 +71,8 @@ impl Catalogue<'_> {
                 Ok::<_, Error>(count.map(|count| count.max(0) as usize))
             };
             let skipped = count(offset.as_ref().map(|offset| &offset.value))?.unwrap_or(0);
-            rows = rows
-                .into_iter()
-                .skip(skipped)
-                .take(count(limit.as_ref())?.unwrap_or(usize::MAX))
-                .collect();
+            let most = count(limit.as_ref())?.unwrap_or(usize::MAX);
+            rows = rows.into_iter().skip(skipped).take(most).collect();
         }
         Ok(Relation { names, rows })
     }
@@ -90,18 +85,17 @@ impl Catalogue<'_> {
         outer: Outer<'_>,
     ) -> Result<Relation, Error> {
         let (mut relation, is_distinct) = self.deeper(|| match body {
-            SetExpr::Select(select) => Ok((
-                self.select(select, order, outer)?,
-                select.distinct == Some(Distinct::Distinct),
-            )),
+            SetExpr::Select(select) => {
+                let is_distinct = select.distinct == Some(Distinct::Distinct);
+                Ok((self.select(select, order, outer)?, is_distinct))
+            }
             SetExpr::Query(query) => Ok((self.query(query, outer)?, false)),
             SetExpr::SetOperation { left, op: SetOperator::Union, set_quantifier, right } => {
                 let mut left = self.body(left, &[], outer)?;
                 let right = self.body(right, &[], outer)?;
                 if left.names.len() != right.names.len() {
-                    return Err(
-                        State::SYNTAX_ERROR.because("each side of UNION must have as many columns")
-                    );
+                    let why = "each side of UNION must have as many columns";
+                    return Err(State::SYNTAX_ERROR.because(why));
                 }
                 left.rows.extend(right.rows);
                 Ok((left, *set_quantifier != SetQuantifier::All))
@@ -201,11 +195,8 @@ impl Catalogue<'_> {
                     JoinConstraint::None => None,
                     _ => return Err(unsupported("joins without ON")),
                 };
-                sources.push(Source {
-                    condition,
-                    is_optional,
-                    ..self.source(&join.relation, outer)?
-                });
+                let source = self.source(&join.relation, outer)?;
+                sources.push(Source { condition, is_optional, ..source });
             }
         }
         Ok(sources)
@@ -244,18 +235,14 @@ impl Catalogue<'_> {
         outer: Outer<'_>,
         visit: &mut dyn FnMut(Outer<'_>) -> Result<(), Error>,
     ) -> Result<(), Error> {
-        let Some((Source { alias, names, rows, condition, is_optional }, rest)) =
-            sources.split_first()
-        else {
-            return visit(outer);
-        };
+        let Some((first, rest)) = sources.split_first() else { return visit(outer) };
+        let Source { alias, names, rows, condition, is_optional } = first;
         let called;
         let rows = match rows {
             Rows::Table(table) => &table.rows,
             Rows::Call(function, args) => {
-                called = Vec::from_iter(
-                    self.rows_of(function, args, outer)?.into_iter().map(|one| vec![one]),
-                );
+                let values = self.rows_of(function, args, outer)?;
+                called = Vec::from_iter(values.into_iter().map(|one| vec![one]));
                 &called
             }
         };

@@ -40,11 +40,8 @@ impl<S: Storage> Enforcer<'_, S> {
     pub(super) fn note_expiring(&mut self, view: usize, expiring: &RowSet) -> Result<()> {
         let bound = Arc::clone(&self.own.views[view].bound);
         let next = self.own.views[view].progress.next_window;
-        let Some(windows) =
-            bound.statistics.as_ref().map(Statistics::windows).filter(|_| !expiring.is_empty())
-        else {
-            return Ok(());
-        };
+        let statistics = bound.statistics.as_ref().filter(|_| !expiring.is_empty());
+        let Some(windows) = statistics.map(Statistics::windows) else { return Ok(()) };
         let open = next.map_or(Position::MIN, |next| windows.span(next).start)..Position::MAX;
         self.scan_usable(view, &open, Some(expiring), |this, rows, _| {
             for time in (0..rows.rows()).filter_map(|row| bound.time_of(&rows, row)) {
@@ -135,10 +132,8 @@ impl<S: Storage> Enforcer<'_, S> {
         let progress = self.own.views[view].progress.clone();
         let (now, settings, windows) =
             (self.logs.now()?, self.state()?.settings, statistics.windows());
-        let is_idle = settings
-            .idle
-            .zip(progress.last_arrival)
-            .is_some_and(|(idle, last)| last <= now.before(idle));
+        let idle_since = settings.idle.map(|idle| now.before(idle));
+        let is_idle = progress.last_arrival.is_some_and(|last| Some(last) <= idle_since);
         let Some(clock) = progress.clock.max(is_idle.then_some(now)) else { return Ok(()) };
         let open = *windows.holding(clock.before(settings.lateness).nanos()).start();
         if progress.next_window.is_some_and(|next| next >= open) {
@@ -165,10 +160,10 @@ impl<S: Storage> Enforcer<'_, S> {
         statistics: &Statistics,
         numbers: Range<i128>,
     ) -> Result<()> {
-        self.compute(view, statistics, numbers)?.into_iter().try_for_each(|computed| match computed
-        {
-            (_, Some((rows, _))) => self.publish(view, rows),
-            (numbers, None) => self.withhold(view, statistics, numbers.start, "its SQL failed"),
+        let computed = self.compute(view, statistics, numbers)?;
+        computed.into_iter().try_for_each(|(numbers, rows)| match rows {
+            Some((rows, _)) => self.publish(view, rows),
+            None => self.withhold(view, statistics, numbers.start, "its SQL failed"),
         })
     }
 
@@ -208,9 +203,8 @@ impl<S: Storage> Enforcer<'_, S> {
     pub(super) fn publish(&mut self, view: usize, mut rows: Batch) -> Result<()> {
         if let Some(age) = self.own.views[view].bound.view.max_window {
             let oldest = Value::Timestamp(self.logs.now()?.before(age));
-            rows = rows.filter(&Vec::from_iter(
-                (0..rows.rows()).map(|row| rows.columns()[0].value(row) > oldest),
-            ));
+            let is_young = |row| rows.columns()[0].value(row) > oldest;
+            rows = rows.filter(&Vec::from_iter((0..rows.rows()).map(is_young)));
         }
         let rows = self.fit(view, vec![vec![0; rows.rows()]], rows.into_columns())?;
         self.own.views[view].has_grown |= rows.rows() > 0;

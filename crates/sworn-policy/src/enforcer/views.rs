@@ -57,28 +57,22 @@ impl<S: Storage> Enforcer<'_, S> {
         let (view, state) = (&bound.view, self.state()?);
         let fields =
             bound.statistics.as_ref().map_or_else(|| bound.projection.fields(), |it| it.fields());
+        let own_time = view.option("time").or(bound.projection.name_of_time(state.schema.time()));
         let time = match &bound.statistics {
             Some(_) => &fields[0].name,
-            None => view
-                .option("time")
-                .or(bound.projection.name_of_time(state.schema.time()))
-                .unwrap_or("_arrival"),
+            None => own_time.unwrap_or("_arrival"),
         };
         let block = state.layout.block_rows.to_string();
-        let options = [
-            ("time", time),
-            ("block", &block),
-            ("index", view.option("index").unwrap_or_default()),
-        ];
-        let column = |field: &Field| ColumnDefinition {
-            name: field.name.clone(),
-            ty: Some(field.ty),
+        let index = view.option("index").unwrap_or_default();
+        let options = [("time", time), ("block", &block), ("index", index)];
+        let options = options.map(|(option, value)| (option.to_owned(), value.to_owned()));
+        let columns = fields.iter().cloned();
+        let columns = columns.map(|Field { name, ty }| ColumnDefinition {
+            name,
+            ty: Some(ty),
             formula: None,
-        };
-        let definition = Definition::declare(
-            &Vec::from_iter(fields.iter().map(column)),
-            &options.map(|(option, value)| (option.to_owned(), value.to_owned())),
-        )?;
+        });
+        let definition = Definition::declare(&Vec::from_iter(columns), &options)?;
         let least_rate = (view.min_sample * 1e6).round() as u32;
         Ok(definition.for_partition(state.partition()).into_view(sworn_verify::View {
             purpose: view.purpose.to_string(),
@@ -90,10 +84,8 @@ impl<S: Storage> Enforcer<'_, S> {
     }
 
     pub(crate) fn drop_view(&mut self, name: &str) -> Result<()> {
-        let view = self
-            .own
-            .find_view(&self.own.partition.log_of(name))
-            .ok_or_else(|| Error::Invalid(format!("{name} is no view; see DROP STREAM")))?;
+        let missing = || Error::Invalid(format!("{name} is no view; see DROP STREAM"));
+        let view = self.own.find_view(&self.own.partition.log_of(name)).ok_or_else(missing)?;
         self.command(view, Command::Drop)?;
         let OpenView { name, slot, .. } = self.own.views.remove(view);
         self.own.policy.dropped.retain(|other| *other != name);
@@ -117,9 +109,8 @@ impl<S: Storage> Enforcer<'_, S> {
             let moment = on_tick(Moment { seed, ..moment });
             self.logs.with_sealer(&name, |sealer, storage| {
                 *sealer = sworn_engine::Sealer::new(&name, None);
-                [Command::Create(definition), Command::Publish(is_public)]
-                    .into_iter()
-                    .try_for_each(|command| sealer.apply(storage, command, moment))
+                sealer.apply(storage, Command::Create(definition), moment)?;
+                sealer.apply(storage, Command::Publish(is_public), moment)
             })?;
             self.own.views[view].progress = self.own.first_progress();
             self.fill(view)?;
@@ -162,10 +153,9 @@ impl<S: Storage> Enforcer<'_, S> {
 
     fn set_source(&mut self, view: usize) -> Result<()> {
         let OpenView { name, bound, .. } = &self.own.views[view];
-        if bound.statistics.is_some() {
-            Ok(())
-        } else {
-            self.logs.set_source(name, bound, &self.own.name)
+        match bound.statistics {
+            Some(_) => Ok(()),
+            None => self.logs.set_source(name, bound, &self.own.name),
         }
     }
 

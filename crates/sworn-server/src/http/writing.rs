@@ -21,10 +21,13 @@ use sworn_store::{
 use sworn_types::codec::{Reader, Writer};
 use sworn_types::{Batch, Field, Type};
 use tokio::sync::OwnedSemaphorePermit;
+use tokio::time::{Instant, timeout_at};
 
 use crate::committer::Committer;
 use crate::http::{Shared, Sql};
-use crate::refusal::{Refusal, bad_request, failure, forbidden, internal, unprocessable};
+use crate::refusal::{
+    Refusal, bad_request, failure, forbidden, internal, too_large, unprocessable,
+};
 
 /// The most rows times columns of one request. A null takes no room in a body, but does in memory.
 const MAX_CELLS: u64 = 32 << 20;
@@ -99,9 +102,8 @@ pub(crate) async fn rows(
         Some(_) => return Err(bad_request("the header Sworn-Erased takes skip, refuse or check")),
     };
     let rate = affordable_rate(&shared);
-    let key = headers
-        .get(header::IDEMPOTENCY_KEY)
-        .map(|key| String::from_utf8_lossy(key.as_bytes()).into_owned());
+    let key = headers.get(header::IDEMPOTENCY_KEY);
+    let key = key.map(|key| String::from_utf8_lossy(key.as_bytes()).into_owned());
     let Provenance { bookmark, from, to, notes } = provenance;
     let bookmark = bookmark.map(|name| Bookmark { name, from, to });
     let marks = bookmark.iter().flat_map(|mark| [&mark.name, &mark.to]);
@@ -210,10 +212,8 @@ fn parse(
     let cells = survey.rows()
         * survey.fields().len().max(options.existing.len() + options.computed.len() + 1) as u64;
     if cells > MAX_CELLS {
-        return Err((
-            StatusCode::PAYLOAD_TOO_LARGE,
-            format!("one write can have at most {MAX_CELLS} values, nulls included"),
-        ));
+        let why = format!("one write can have at most {MAX_CELLS} values, nulls included");
+        return Err(too_large(why));
     }
     grow(shared, room, 8 * cells as usize)?;
     let mut batches = Vec::new();
@@ -306,10 +306,8 @@ pub(crate) async fn run_script(
 }
 
 fn committer(shared: &Shared) -> Result<&Committer, Refusal> {
-    shared
-        .node
-        .committer()
-        .ok_or_else(|| internal(&std::io::Error::other("a mirror let a write in")))
+    let none = || internal(&std::io::Error::other("a mirror let a write in"));
+    shared.node.committer().ok_or_else(none)
 }
 
 /// The user of a request, and how rows are read for the stream that it may add to.
@@ -344,31 +342,22 @@ fn producer(shared: &Shared, headers: &HeaderMap, name: &str) -> Result<Producin
         .ok_or_else(|| forbidden(sworn_query::Refusal::new("grant", why)))
 }
 
-/// Reads a body within its time.
+/// Reads a body within its time. The queue must have room for it.
 async fn receive(shared: &Shared, body: Body) -> Result<(Vec<u8>, OwnedSemaphorePermit), Refusal> {
+    let deadline = Instant::now() + BODY_TIMEOUT;
     let slow =
         |_| (StatusCode::REQUEST_TIMEOUT, format!("the body took longer than {BODY_TIMEOUT:?}"));
-    tokio::time::timeout(BODY_TIMEOUT, read_body(shared, body)).await.map_err(slow)?
-}
-
-/// Reads a body, for which the queue must have room.
-async fn read_body(
-    shared: &Shared,
-    body: Body,
-) -> Result<(Vec<u8>, OwnedSemaphorePermit), Refusal> {
     let mut room =
         Arc::clone(&shared.queue).try_acquire_many_owned(0).map_err(|error| internal(&error))?;
+    let most = MAX_BODY_BYTES >> 20;
     let mut expect = |bytes: u64| match usize::try_from(bytes) {
         Ok(bytes @ ..=MAX_BODY_BYTES) => grow(shared, &mut room, bytes),
-        _ => Err((
-            StatusCode::PAYLOAD_TOO_LARGE,
-            format!("one write can have at most {} MiB; send several", MAX_BODY_BYTES >> 20),
-        )),
+        _ => Err(too_large(format!("one write can have at most {most} MiB; send several"))),
     };
     expect(body.size_hint().lower())?;
     let mut bytes = Vec::with_capacity(body.size_hint().lower() as usize);
     let mut chunks = body.into_data_stream();
-    while let Some(chunk) = chunks.next().await {
+    while let Some(chunk) = timeout_at(deadline, chunks.next()).await.map_err(slow)? {
         let chunk = chunk.map_err(|_| bad_request("the body broke off"))?;
         expect((bytes.len() + chunk.len()) as u64)?;
         bytes.extend_from_slice(&chunk);

@@ -1,7 +1,7 @@
 //! Making sure that a restored publisher has all that it ever signed, before it signs again.
 
 mod later;
-mod mending;
+mod repair;
 
 use std::path::Path;
 
@@ -10,7 +10,7 @@ use sworn_engine::copy::Covers;
 use sworn_store::{Stream, WriteLock, restore};
 
 pub use self::later::take_back_later_streams;
-pub(crate) use self::mending::keep_mending;
+pub(crate) use self::repair::keep_repairing;
 use crate::cosigning::WitnessAddress;
 use crate::receive::{Failure, Offer};
 

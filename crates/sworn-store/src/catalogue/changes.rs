@@ -66,12 +66,11 @@ pub(super) fn watch(
         if let Some(rows) = &mut changes.rows {
             let key = Vec::from_iter(table.key.iter().filter_map(|&it| row.get(it).copied()));
             let encode = || Writer::collect(|w| encode_values(&row, w));
-            let change = rows
-                .entry((place, Writer::collect(|w| encode_values(&key, w))))
-                .or_insert_with(|| {
-                    let old = (!is_put && table.is_staged()).then(encode);
-                    Change { before: changes.removed, old, after: None }
-                });
+            let key = Writer::collect(|w| encode_values(&key, w));
+            let change = rows.entry((place, key)).or_insert_with(|| {
+                let old = (!is_put && table.is_staged()).then(encode);
+                Change { before: changes.removed, old, after: None }
+            });
             change.after = is_put.then(encode);
         }
         Ok(true)

@@ -21,9 +21,9 @@ mod streams;
 mod subjects;
 mod tables;
 mod trees;
-mod turns;
 mod users;
 mod views;
+mod write_queue;
 
 use std::cell::OnceCell;
 use std::path::Path;
@@ -49,8 +49,8 @@ pub use self::streams::Stream;
 pub(crate) use self::tables::SCHEMA;
 use self::tables::Table;
 pub(crate) use self::trees::Place;
-use self::turns::SLICE;
-pub(crate) use self::turns::{Turn, Turns};
+use self::write_queue::SLICE;
+pub(crate) use self::write_queue::{Turn, WriteQueue};
 use crate::cipher::Key;
 use crate::error::{Error, Result};
 
@@ -66,7 +66,7 @@ pub(crate) struct Catalogue {
     changes: Arc<Mutex<Changes>>,
     pub(crate) pool: Arc<Pool>,
     master: OnceCell<Arc<Key>>,
-    turn: Option<(Arc<Turn>, Manner)>,
+    turn: Option<(Arc<Turn>, WriteMode)>,
     /// Whether its changes go to a cluster's log, which takes a write whole.
     is_shared: bool,
 }
@@ -85,13 +85,13 @@ enum Session {
 
 /// How a write gets on with the others of its process.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(crate) enum Manner {
+pub(crate) enum WriteMode {
     /// It keeps the turn to its end, and fails at what another has reserved.
-    Whole,
+    Exclusive,
     /// It gives way to others, and waits for what they have reserved.
-    Patient,
+    Blocking,
     /// It gives way to others, and fails at what they have reserved.
-    Prompt,
+    NonBlocking,
 }
 
 impl Session {
@@ -112,19 +112,20 @@ impl Catalogue {
     pub(crate) fn write(
         pool: &Arc<Pool>,
         turn: &Arc<Turn>,
-        manner: Manner,
+        mode: WriteMode,
         is_shared: bool,
     ) -> Result<Self> {
         let mut this = pool.write()?;
-        hold(&this.changes).rows = (is_shared || manner != Manner::Whole).then(Default::default);
-        this.turn = Some((Arc::clone(turn), manner));
+        hold(&this.changes).rows =
+            (is_shared || mode != WriteMode::Exclusive).then(Default::default);
+        this.turn = Some((Arc::clone(turn), mode));
         this.is_shared = is_shared;
         this.offer_turn(SLICE);
         Ok(this)
     }
 
     fn offer_turn(&self, slice: Duration) {
-        if let Some((turn, Manner::Patient | Manner::Prompt)) = &self.turn {
+        if let Some((turn, WriteMode::Blocking | WriteMode::NonBlocking)) = &self.turn {
             let (session, changes) = (Arc::clone(&self.session), Arc::clone(&self.changes));
             let set_aside = move || session.try_lock().is_ok_and(|mut it| it.set_aside(&changes));
             turn.offer(slice, Box::new(set_aside));
@@ -171,7 +172,7 @@ impl Catalogue {
 
     /// Keeps other writes from whatever is called `name`, until this one ends.
     pub(crate) fn reserve(&self, name: &str) -> Result<()> {
-        self.outlast(name, |turn| turn.try_reserve(name))
+        self.wait_for(name, |turn| turn.try_reserve(name))
     }
 
     /// Whether [`reserve`](Self::reserve) would succeed at once.
@@ -193,15 +194,15 @@ impl Catalogue {
 
     /// It looks only while it has the turn, or short writes could keep it waiting for ever.
     fn pin_after(&self, find: fn(&Turn) -> Option<u64>) -> Result<()> {
-        self.outlast("the directory", |turn| self.pin().ok().and_then(|()| find(turn)))?;
+        self.wait_for("the directory", |turn| self.pin().ok().and_then(|()| find(turn)))?;
         self.pin()
     }
 
     /// Waits for the end of each write that `find` gives, as it holds `what` is needed.
-    fn outlast(&self, what: &str, find: impl Fn(&Turn) -> Option<u64>) -> Result<()> {
-        let Some((turn, manner)) = &self.turn else { return Ok(()) };
+    fn wait_for(&self, what: &str, find: impl Fn(&Turn) -> Option<u64>) -> Result<()> {
+        let Some((turn, mode)) = &self.turn else { return Ok(()) };
         while let Some(other) = find(turn) {
-            if *manner != Manner::Patient {
+            if *mode != WriteMode::Blocking {
                 return Err(Error::Reserved(what.to_owned()));
             }
             hold(&self.changes).is_pinned = false;
@@ -211,7 +212,7 @@ impl Catalogue {
             }
             drop(session);
             turn.leave();
-            turn.outlast(other)?;
+            turn.wait_for(other)?;
         }
         Ok(())
     }

@@ -13,7 +13,7 @@ use super::Catalogue;
 use super::changes::encode_change;
 use super::pool::Pool;
 use super::tables::Table;
-use super::turns::Turn;
+use super::write_queue::Turn;
 use crate::error::Result;
 
 /// The tables that can grow by a row for each subject. They have no triggers of their own.

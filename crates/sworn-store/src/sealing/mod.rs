@@ -13,7 +13,7 @@ use sworn_types::codec::Malformed;
 use sworn_types::time::MINUTE;
 use sworn_verify::key::serial;
 
-use crate::catalogue::{Catalogue, Manner, Stream};
+use crate::catalogue::{Catalogue, Stream, WriteMode};
 use crate::error::{Error, Result, at};
 use crate::step::{Step, Swap};
 use crate::transaction::{Transaction, WriteLock};
@@ -32,27 +32,27 @@ pub struct Sealing<'a> {
 impl<'a> Sealing<'a> {
     /// Begins a write. It gives way to others if it is long, and waits for a stream that one has.
     pub fn begin(lock: &'a WriteLock) -> Result<Self> {
-        Self::unless_restored(lock, Manner::Patient)
+        Self::unless_restored(lock, WriteMode::Blocking)
     }
 
     /// Like [`begin`](Self::begin), but it fails with [`Error::Reserved`] instead of waiting.
     pub fn begin_promptly(lock: &'a WriteLock) -> Result<Self> {
-        Self::unless_restored(lock, Manner::Prompt)
+        Self::unless_restored(lock, WriteMode::NonBlocking)
     }
 
-    fn unless_restored(lock: &'a WriteLock, manner: Manner) -> Result<Self> {
-        let this = Self { is_restoring: false, ..Self::new(lock, manner)? };
+    fn unless_restored(lock: &'a WriteLock, mode: WriteMode) -> Result<Self> {
+        let this = Self { is_restoring: false, ..Self::new(lock, mode)? };
         this.catalogue().first_restored()?.map_or(Ok(this), |name| Err(Error::Restored(name)))
     }
 
     /// Begins a write that may touch a stream which was restored.
     pub(crate) fn reconciling(lock: &'a WriteLock) -> Result<Self> {
-        Self::new(lock, Manner::Whole)
+        Self::new(lock, WriteMode::Exclusive)
     }
 
-    fn new(lock: &'a WriteLock, manner: Manner) -> Result<Self> {
+    fn new(lock: &'a WriteLock, mode: WriteMode) -> Result<Self> {
         lock.store().require_publisher()?;
-        let draft = Draft::new(Transaction::begin(lock, manner)?);
+        let draft = Draft::new(Transaction::begin(lock, mode)?);
         Ok(Self { draft, is_restoring: true, load_start: Vec::new(), spent_files: Vec::new() })
     }
 

@@ -11,7 +11,7 @@ use sworn_verify::Seed;
 
 use super::Transaction;
 use super::sweep::sweep;
-use crate::catalogue::{Manner, Stream, Turn, Turns, micros};
+use crate::catalogue::{Stream, Turn, WriteMode, WriteQueue, micros};
 use crate::cluster::Log;
 use crate::error::{Error, Result};
 use crate::store::Store;
@@ -21,7 +21,7 @@ use crate::{files, keys, socket};
 pub struct WriteLock {
     store: Arc<Store>,
     file: File,
-    turns: Arc<Turns>,
+    queue: Arc<WriteQueue>,
     pub(crate) observer: OnceLock<Box<dyn Observer>>,
     pub(crate) log: OnceLock<Arc<dyn Log>>,
     moments: Option<Box<dyn Fn() -> Moment + Send + Sync>>,
@@ -44,7 +44,7 @@ impl WriteLock {
         let lock = Self {
             store: Arc::clone(store),
             file,
-            turns: Arc::default(),
+            queue: Arc::default(),
             observer: OnceLock::new(),
             log: OnceLock::new(),
             moments: None,
@@ -98,16 +98,16 @@ impl WriteLock {
 
     /// Begins a write that keeps its turn to the end.
     pub fn begin(&self) -> Result<Transaction<'_>> {
-        Transaction::begin(self, Manner::Whole)
+        Transaction::begin(self, WriteMode::Exclusive)
     }
 
     pub(crate) fn take_turn(&self) -> Turn {
-        self.turns.take()
+        self.queue.take()
     }
 
     /// Whether a write still has what an [`Error::Reserved`] named.
     pub fn is_reserved(&self, name: &str) -> bool {
-        self.turns.is_reserved(name)
+        self.queue.is_reserved(name)
     }
 
     /// Notes the number of a commit that is durable. A note that is lost only checks less.
@@ -140,7 +140,7 @@ impl WriteLock {
         let due = self.store().pool.read()?.segments_to_purge(time)?;
         // One segment at a time, so that one which is damaged or reserved keeps no other.
         let purge = |segment: i64| {
-            let mut transaction = Transaction::begin(self, Manner::Prompt)?;
+            let mut transaction = Transaction::begin(self, WriteMode::NonBlocking)?;
             transaction.purge(segment).and_then(|()| transaction.commit())
         };
         let failures = due.into_iter().filter_map(|segment| purge(segment).err());

@@ -21,7 +21,7 @@ use self::ledger::Role;
 pub use self::ledger::StreamWrite;
 pub use self::lock::{Observer, WriteLock};
 pub(crate) use self::sweep::sweep;
-use crate::catalogue::{Catalogue, Damage, Manner, SCHEMA, Segment, Stream, Turn, micros};
+use crate::catalogue::{Catalogue, Damage, SCHEMA, Segment, Stream, Turn, WriteMode, micros};
 use crate::cluster::Effect;
 use crate::error::{Error, Result};
 use crate::loads::{first_places, put_load};
@@ -62,13 +62,13 @@ struct Sweeper<'a> {
 }
 
 impl<'a> Transaction<'a> {
-    pub(crate) fn begin(lock: &'a WriteLock, manner: Manner) -> Result<Self> {
+    pub(crate) fn begin(lock: &'a WriteLock, mode: WriteMode) -> Result<Self> {
         let (store, turn, is_shared) =
             (lock.store(), Arc::new(lock.take_turn()), lock.log.get().is_some());
         // Only a server has other writes to give way to.
-        let manner = if lock.observer.get().is_some() { manner } else { Manner::Whole };
+        let mode = if lock.observer.get().is_some() { mode } else { WriteMode::Exclusive };
         store.pool.unstage_abandoned(&turn, false)?;
-        let catalogue = Catalogue::write(&store.pool, &turn, manner, is_shared)?;
+        let catalogue = Catalogue::write(&store.pool, &turn, mode, is_shared)?;
         catalogue.require_sound(SCHEMA, 0)?;
         catalogue.require_sound("directory", 0)?;
         if !is_shared && catalogue.is_in_cluster()? {

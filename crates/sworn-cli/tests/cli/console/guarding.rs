@@ -25,7 +25,7 @@ fn only_a_known_host_and_the_pages_own_origin_are_served() {
         assert_eq!(server.ask("GET /console/", "", "").0, 403);
 
         let call = |host: &str, origin: &str| {
-            server.ask("POST /console/api/door", &format!("Host: {host}\r\n{origin}"), "{}").0
+            server.ask("POST /console/api/auth", &format!("Host: {host}\r\n{origin}"), "{}").0
         };
         assert_eq!(call(own, &format!("Origin: http://{own}\r\n")), 200);
         for origin in ["http://other.example", "http://127.0.0.1:1", "null", own] {
@@ -74,7 +74,7 @@ fn a_mirror_serves_no_console_and_only_the_demo_has_a_switch() {
     let status = |server: &Server, line: &str| {
         server.ask(line, "Host: localhost\r\nOrigin: http://localhost\r\n", "{}").0
     };
-    let lines = ["GET /console/", "POST /console/api/door", "POST /console/api/demo"];
+    let lines = ["GET /console/", "POST /console/api/auth", "POST /console/api/demo"];
     assert_eq!(lines.map(|line| status(&mirror, line)), [404; 3]);
     assert_eq!(lines.map(|line| status(&publisher, line)), [200, 200, 404]);
     assert_eq!(lines.map(|line| status(&console, line)), [200, 200, 404]);

@@ -4,7 +4,7 @@ import { Problem, signIn } from "./api.js";
 import { el, fill } from "./dom.js";
 import { capitalised } from "./format.js";
 
-/** @typedef {{ takes: "token" | "secret", demo: boolean }} Door */
+/** @typedef {{ takes: "token" | "secret", demo: boolean }} Auth */
 
 const ADVICE = {
   token: [
@@ -15,7 +15,7 @@ const ADVICE = {
 };
 
 /**
- * @param {Door} door
+ * @param {Auth} auth
  * @param {string} complaint Why the last attempt failed, if there was one.
  * @param {() => void} onSignedIn
  */

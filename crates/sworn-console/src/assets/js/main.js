@@ -17,18 +17,18 @@ function fail(error) {
 async function start() {
   const secret = location.hash.startsWith(LINK) ? location.hash.slice(LINK.length) : null;
   if (secret !== null) history.replaceState(null, "", location.pathname);
-  /** @type {import("./login.js").Door} */
-  const door = await call("door");
+  /** @type {import("./login.js").Auth} */
+  const auth = await call("auth");
   let complaint = "";
   // A link never signs in with a token, so that nobody learns to put one in a link.
-  if (secret !== null && door.takes === "secret") {
+  if (secret !== null && auth.takes === "secret") {
     await signIn(secret).catch((error) => (complaint = Problem.from(error).message));
   }
-  const enter = async () => openShell(await call("whoami"), door.demo);
+  const enter = async () => openShell(await call("whoami"), auth.demo);
   if (isSignedIn()) return enter();
   fill(
     document.body,
-    loginPage(door, complaint, () => enter().catch(fail)),
+    loginPage(auth, complaint, () => enter().catch(fail)),
   );
   document.querySelector("input")?.focus();
 }

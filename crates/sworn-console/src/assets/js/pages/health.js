@@ -106,15 +106,15 @@ function deviceList(applications) {
   return applications.map((text) => {
     const [summary, ...devices] = text.split("\n");
     const rows = devices.map((line) => {
-      const [, name = line, role = "", standing = ""] =
+      const [, name = line, role = "", status = ""] =
         /(\S+) \((.*)\) (?:is )?(.*)/.exec(line) ?? [];
       return [
         name,
         role,
         el(
           "span",
-          { class: standing === "up to date" ? "pill" : "pill warn" },
-          capitalised(standing),
+          { class: status === "up to date" ? "pill" : "pill warn" },
+          capitalised(status),
         ),
       ];
     });
@@ -122,7 +122,7 @@ function deviceList(applications) {
       "div",
       { class: "stack" },
       el("p", {}, summary),
-      rows.length > 0 && table(["Device", "Role", "Briefing"], rows),
+      rows.length > 0 && table(["Device", "Role", "Config"], rows),
     );
   });
 }

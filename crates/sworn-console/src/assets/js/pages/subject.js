@@ -32,7 +32,7 @@ export function subjectTab(signal) {
   /** @param {import("./policy.js").Policy} policy */
   const view = (policy) =>
     policy.streams.some(({ options }) => options.subject)
-      ? desk(policy, signal)
+      ? subjectForm(policy, signal)
       : empty(
           "No stream has a subject",
           "Say which column names the person that a row is about:",
@@ -45,7 +45,7 @@ export function subjectTab(signal) {
  * @param {import("./policy.js").Policy} policy
  * @param {AbortSignal} signal
  */
-function desk(policy, signal) {
+function subjectForm(policy, signal) {
   const nextTurn = turns(signal);
   const input = el("input", { required: true, autocomplete: "off", spellcheck: "false" });
   const exactly = el("input", { type: "checkbox" });

@@ -21,7 +21,7 @@ const RETRY_PERIOD: Duration = Duration::from_millis(2);
 pub(super) type SetAside = Box<dyn Fn() -> bool + Send>;
 
 #[derive(Default)]
-pub(crate) struct Turns {
+pub(crate) struct WriteQueue {
     line: Mutex<Line>,
     has_moved: Condvar,
 }
@@ -45,11 +45,11 @@ struct Line {
 
 /// One write's place. Dropping it ends the write's turn and its reservations.
 pub(crate) struct Turn {
-    turns: Arc<Turns>,
+    queue: Arc<WriteQueue>,
     number: u64,
 }
 
-impl Turns {
+impl WriteQueue {
     /// Waits in line for the turn.
     pub(crate) fn take(self: &Arc<Self>) -> Turn {
         let number = {
@@ -57,7 +57,7 @@ impl Turns {
             line.last_number += 1;
             line.last_number
         };
-        let turn = Turn { turns: Arc::clone(self), number };
+        let turn = Turn { queue: Arc::clone(self), number };
         turn.retake();
         hold(&self.line).begun.insert(number);
         turn
@@ -74,7 +74,7 @@ impl Turn {
     }
 
     fn line(&self) -> MutexGuard<'_, Line> {
-        hold(&self.turns.line)
+        hold(&self.queue.line)
     }
 
     /// Waits in line, unless this write has the turn. It keeps that until it makes an offer.
@@ -90,7 +90,7 @@ impl Turn {
                     Some((from, _)) if is_next => (*from - now).max(RETRY_PERIOD),
                     _ => SLICE,
                 };
-                let woken = self.turns.has_moved.wait_timeout(line, pause);
+                let woken = self.queue.has_moved.wait_timeout(line, pause);
                 line = woken.unwrap_or_else(PoisonError::into_inner).0;
             }
             line.waiting.pop_front();
@@ -115,7 +115,7 @@ impl Turn {
         if line.holder == Some(self.number) {
             (line.holder, line.offer) = (None, None);
         }
-        self.turns.has_moved.notify_all();
+        self.queue.has_moved.notify_all();
     }
 
     /// Reserves `name` for this write, or else returns the one that has it.
@@ -139,7 +139,7 @@ impl Turn {
     }
 
     /// Waits for the end of another write, unless that one is waiting for this.
-    pub(super) fn outlast(&self, other: u64) -> Result<()> {
+    pub(super) fn wait_for(&self, other: u64) -> Result<()> {
         let mut line = self.line();
         if std::iter::successors(Some(other), |it| line.awaited.get(it).copied())
             .any(|it| it == self.number)
@@ -148,7 +148,7 @@ impl Turn {
         }
         line.awaited.insert(self.number, other);
         let goes_on = |line: &mut Line| line.begun.contains(&other);
-        let woken = self.turns.has_moved.wait_while(line, goes_on);
+        let woken = self.queue.has_moved.wait_while(line, goes_on);
         woken.unwrap_or_else(PoisonError::into_inner).awaited.remove(&self.number);
         Ok(())
     }

@@ -14,7 +14,7 @@ use crate::error::{Error, at};
 
 /// A directory that this process alone uses. Each of its files is a list of sealed frames.
 #[derive(Debug)]
-pub(crate) struct Keep {
+pub(crate) struct StateDir {
     dir: PathBuf,
     key: Secret,
     _lock: File,
@@ -27,7 +27,7 @@ pub(crate) struct Journal {
     length: usize,
 }
 
-impl Keep {
+impl StateDir {
     /// Takes `dir`, unless another process has it.
     fn take(dir: &Path, key: Secret) -> Result<Option<Self>, Error> {
         DirBuilder::new().recursive(true).mode(0o700).create(dir).map_err(at(dir))?;
@@ -111,12 +111,12 @@ impl Journal {
     /// Adds a frame, durably if it `must_sync`, unless that fails or the file already has `most` bytes.
     pub(crate) fn append(
         mut self,
-        keep: &Keep,
+        state_dir: &StateDir,
         frame: &[u8],
         must_sync: bool,
         most: usize,
     ) -> Option<Self> {
-        let frame = (self.length < most).then(|| keep.frame(self.name, frame))?;
+        let frame = (self.length < most).then(|| state_dir.frame(self.name, frame))?;
         self.file
             .write_all(&frame)
             .and_then(|()| if must_sync { self.file.sync_data() } else { Ok(()) })

@@ -18,7 +18,7 @@ use super::shipping::{Parcel, Shipping};
 use super::{Aggregator, Verdict};
 use crate::config::{AggregatorKeys, Config, Reporter, report_key};
 use crate::error::{Error, Trouble};
-use crate::keep::{Journal, Keep};
+use crate::state_dir::{Journal, StateDir};
 
 const FILE: &str = "ledger";
 const IDLE: Duration = Duration::from_millis(250);
@@ -33,12 +33,12 @@ const NUMBERS_IN_AN_ACK: usize = 100;
 
 pub(super) enum Event {
     Datagram(Vec<u8>, SocketAddr),
-    Briefed(Option<Box<Config<AggregatorKeys>>>),
+    Configured(Option<Box<Config<AggregatorKeys>>>),
 }
 
-pub(super) struct Desk {
+pub(super) struct Merger {
     aggregator: Arc<Aggregator>,
-    keep: Arc<Keep>,
+    dir: Arc<StateDir>,
     rules: Option<Box<Config<AggregatorKeys>>>,
     ledger: Ledger,
     /// Whether the ledger has reports or rows that its file lacks.
@@ -61,14 +61,14 @@ struct Round {
     replies: HashMap<(SocketAddr, Address, u64), (Secret, Vec<u64>)>,
 }
 
-impl Desk {
-    pub(super) fn open(aggregator: Arc<Aggregator>, keep: Arc<Keep>) -> Result<Self, Error> {
-        let ledger = match keep.read(FILE)?.last() {
+impl Merger {
+    pub(super) fn open(aggregator: Arc<Aggregator>, dir: Arc<StateDir>) -> Result<Self, Error> {
+        let ledger = match dir.read(FILE)?.last() {
             Some(frame) => Reader::whole(frame, Ledger::decode)?,
             None => Ledger { id: OsRng.next_u64(), ..Ledger::default() },
         };
         let (rules, is_unsaved, file, shipping, troubles, round) = Default::default();
-        Ok(Self { aggregator, keep, rules, ledger, is_unsaved, file, shipping, troubles, round })
+        Ok(Self { aggregator, dir, rules, ledger, is_unsaved, file, shipping, troubles, round })
     }
 
     /// Works until its application is gone.
@@ -81,7 +81,7 @@ impl Desk {
             // In a lull, the rows that have been shipped leave the file.
             if first.is_none() && self.file.take().is_some() {
                 let frame = Writer::collect(|w| self.ledger.encode(w));
-                self.troubles[0].note("keep the ledger", self.keep.replace(FILE, &frame));
+                self.troubles[0].note("keep the ledger", self.dir.replace(FILE, &frame));
             }
             let (start, has_room) = (Instant::now(), self.ledger.waiting_rows() < MAX_WAITING_ROWS);
             let rest = std::iter::from_fn(|| {
@@ -93,7 +93,7 @@ impl Desk {
                         let verdict = has_room.then(|| self.take(&datagram, from)).flatten();
                         self.aggregator.count(verdict.unwrap_or(Verdict::Ignored));
                     }
-                    Event::Briefed(rules) => {
+                    Event::Configured(rules) => {
                         self.pack();
                         if let Some(rules) = &rules {
                             self.ledger.pairings.retain(|key, _| rules.version(key.0).is_ok());
@@ -113,12 +113,11 @@ impl Desk {
         let key = report_key(&rules.version(address.version).ok()?.keys.reports, address.device);
         let (Report { run, number, time, version, mut counters, entries }, floor) =
             Report::open(datagram, &key)?;
-        let sums = entries.iter().filter_map(|entry| {
-            if let Entry::Blind(_, sum) = entry { Some(sum.version) } else { None }
-        });
-        sums.chain([version])
-            .all(|version| version <= rules.live.number || rules.version(version).is_ok())
-            .then_some(())?;
+        let is_known = |version| version <= rules.live.number || rules.version(version).is_ok();
+        let is_early = |it: &Entry| matches!(it, Entry::Blind(_, sum) if !is_known(sum.version));
+        if !is_known(version) || entries.iter().any(is_early) {
+            return None;
+        }
 
         self.round.replies.entry((from, address, run)).or_insert((key, Vec::new())).1.push(number);
         let is_ancient = time.nanos() + MEMORY < Timestamp::from(SystemTime::now()).nanos();
@@ -207,9 +206,8 @@ impl Desk {
         let now = Timestamp::from(SystemTime::now());
         let Some(rules) = &self.rules else { return };
         let is_overdue = |it: &Pairing| it.deadline.is_some_and(|deadline| deadline <= now);
-        for (&(version, _, key), pairing) in
-            self.ledger.pairings.iter_mut().filter(|it| is_overdue(it.1))
-        {
+        let overdue = self.ledger.pairings.iter_mut().filter(|it| is_overdue(it.1));
+        for (&(version, _, key), pairing) in overdue {
             let Ok(own) = rules.version(version) else { continue };
             if let Some(news) = pairing.give_up() {
                 let groups = self.round.groups.entry((version, now)).or_default();
@@ -227,9 +225,9 @@ impl Desk {
         if self.is_unsaved {
             self.ledger.forget_runs(SystemTime::now().into());
             let frame = Writer::collect(|w| self.ledger.encode(w));
-            let append = |file: Journal| file.append(&self.keep, &frame, true, MAX_FILE_BYTES);
+            let append = |file: Journal| file.append(&self.dir, &frame, true, MAX_FILE_BYTES);
             let appended = self.file.take().and_then(append);
-            let saved = appended.map_or_else(|| self.keep.replace(FILE, &frame), Ok);
+            let saved = appended.map_or_else(|| self.dir.replace(FILE, &frame), Ok);
             // Nothing may be shipped or acknowledged that a restart would not know of.
             let Some(file) = self.troubles[0].note("keep the ledger", saved) else { return };
             (self.file, self.is_unsaved) = (Some(file), false);
@@ -251,10 +249,8 @@ impl Desk {
     /// Makes the streams ready for the newest version, unless the controller shares their publisher
     /// and so has done that.
     fn prepare(&mut self) {
-        let Some(rules) = self.rules.as_ref().filter(|rules| rules.live.app.aggregator.is_some())
-        else {
-            return;
-        };
+        let rules = self.rules.as_ref().filter(|rules| rules.live.app.aggregator.is_some());
+        let Some(rules) = rules else { return };
         let newest = rules.versions().max_by_key(|version| version.number).unwrap_or(&rules.live);
         if newest.number != self.ledger.prepared {
             let before = rules.version(self.ledger.prepared).ok().map(|before| &before.app);

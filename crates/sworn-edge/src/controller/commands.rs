@@ -8,6 +8,7 @@ use sworn_cookie::blind::PrivateKey;
 use sworn_cookie::{App, Budget, Mode, Secret};
 use sworn_protocol::OutcomeBody;
 use sworn_store::Step;
+use sworn_types::schema::same_name;
 use sworn_types::{Batch, Field};
 
 use super::record::{Device, Record, Version};
@@ -23,7 +24,7 @@ const MAX_DEVICES: usize = 4096;
 #[derive(Debug, Serialize, Deserialize)]
 #[serde(tag = "order", rename_all = "lowercase", deny_unknown_fields)]
 #[expect(missing_docs, reason = "the command's help describes them")]
-pub enum Order {
+pub enum AppCommand {
     Apply { file: String },
     List,
     Show { app: String },
@@ -34,27 +35,27 @@ pub enum Order {
 }
 
 impl Controller {
-    /// Carries out an order.
-    pub fn obey(&self, order: Order) -> Result<OutcomeBody, Error> {
+    /// Carries out a command.
+    pub fn execute(&self, command: AppCommand) -> Result<OutcomeBody, Error> {
         let notice =
             |notice: String| OutcomeBody { notices: vec![notice], ..OutcomeBody::default() };
         let shown = |shown: Vec<String>| OutcomeBody { shown, ..OutcomeBody::default() };
         let name = |app: String| app.to_ascii_lowercase();
-        match order {
-            Order::Apply { file } => self.apply(&file).map(notice),
-            Order::List => {
+        match command {
+            AppCommand::Apply { file } => self.apply(&file).map(notice),
+            AppCommand::List => {
                 let describe = |name: &String| describe(&self.require(name)?.1);
                 self.names()?.iter().map(describe).collect::<Result<_, _>>().map(shown)
             }
-            Order::Show { app } => {
+            AppCommand::Show { app } => {
                 Ok(shown(vec![self.require(&name(app))?.1.newest().text.clone()]))
             }
-            Order::Remove { app } => self.remove(&name(app)).map(notice),
-            Order::Enrol { app, role, region, device } => {
+            AppCommand::Remove { app } => self.remove(&name(app)).map(notice),
+            AppCommand::Enrol { app, role, region, device } => {
                 self.enrol(&name(app), role, region, device)
             }
-            Order::Revoke { app, device } => self.revoke(&name(app), &device).map(notice),
-            Order::Rotate { app, retire } => self.rotate(&name(app), retire).map(notice),
+            AppCommand::Revoke { app, device } => self.revoke(&name(app), &device).map(notice),
+            AppCommand::Rotate { app, retire } => self.rotate(&name(app), retire).map(notice),
         }
     }
 
@@ -84,17 +85,16 @@ impl Controller {
                 }
             };
             // An aggregator that is elsewhere makes the streams at its own publisher.
-            let steps = if app.aggregator.is_none() {
-                make_streams(&app, before.as_ref())
-            } else {
-                Vec::new()
-            };
-            if self.swap(name, [old, Some(serde_json::to_vec(&record)?)], steps)? {
+            let steps = app.aggregator.is_none().then(|| make_streams(&app, before.as_ref()));
+            if self.swap(
+                name,
+                [old, Some(serde_json::to_vec(&record)?)],
+                steps.unwrap_or_default(),
+            )? {
                 let streams = Vec::from_iter(app.streams().into_iter().map(|it| it.0)).join(", ");
                 let (progress, tokens) = (progress(&record), tokens(&app));
-                return Ok(format!(
-                    "{name}: {progress}; {budget}\nits streams are {streams}{tokens}"
-                ));
+                let streams = format!("its streams are {streams}{tokens}");
+                return Ok(format!("{name}: {progress}; {budget}\n{streams}"));
             }
         }
     }
@@ -123,26 +123,23 @@ impl Controller {
         let token = Secret::random(&mut OsRng);
         let region = region.as_deref().unwrap_or(DEFAULT_REGION).to_ascii_lowercase();
         let notice = self.change(name, |record| {
-            let is_free = |name: &String| !name.starts_with("local-") && record.devices.iter().all(|other| other.name != *name);
-            let why = match (role, device.clone().or_else(|| (1..).map(|number| format!("{role}-{number}")).find(is_free)).filter(is_free)) {
-                (Role::Sidecar, _) if record.live.paillier.is_none() => "only a blind application has a sidecar",
-                (Role::Switch, _) if record.live.paillier.is_some() => "a switch reads features, so a blind application has none",
-(Role::Aggregator, _) if record.live.aggregator.is_none() => "its aggregator is the one inside `sworn serve`, as its file has no line aggregator = \"HOST:PORT\"",
-                _ if record.devices.len() == MAX_DEVICES => "it has as many devices as it can; revoke some",
-                (_, None) => "a device has that name already",
-                (_, Some(own)) => {
-                    record.devices.push(Device { name: own.clone(), role, region: region.clone(), key: link_key(&token), edition: 0 });
-                    record.revise();
-                    return Ok(format!("{name}: enrolled {own} in the region {region}; its token is not shown again"));
-                }
+            let is_free = |name: &String| {
+                !name.starts_with("local-") && record.devices.iter().all(|it| it.name != *name)
             };
-            Err(Error::Invalid(format!("{name}: {why}")))
+            let numbered = || (1..).map(|number| format!("{role}-{number}")).find(is_free);
+            let own = device.clone().or_else(numbered).filter(is_free);
+            let own = has_room_for(record, role).and(own.ok_or("a device has that name already"));
+            let own = own.map_err(|why| Error::Invalid(format!("{name}: {why}")))?;
+            let notice = format!(
+                "{name}: enrolled {own} in the region {region}; its token is not shown again"
+            );
+            let (region, key) = (region.clone(), link_key(&token));
+            record.devices.push(Device { name: own, role, region, key, edition: 0 });
+            record.revise();
+            Ok(notice)
         })?;
-        Ok(OutcomeBody {
-            tokens: vec![token.reveal()],
-            notices: vec![notice],
-            ..OutcomeBody::default()
-        })
+        let tokens = vec![token.reveal()];
+        Ok(OutcomeBody { tokens, notices: vec![notice], ..OutcomeBody::default() })
     }
 
     fn revoke(&self, name: &str, device: &str) -> Result<String, Error> {
@@ -178,16 +175,28 @@ impl Controller {
     }
 }
 
+fn has_room_for(Record { live, devices, .. }: &Record, role: Role) -> Result<(), &'static str> {
+    Err(match role {
+        Role::Sidecar if live.paillier.is_none() => "only a blind application has a sidecar",
+        Role::Switch if live.paillier.is_some() => {
+            "a switch reads features, so a blind application has none"
+        }
+        Role::Aggregator if live.aggregator.is_none() => {
+            "its aggregator is the one inside `sworn serve`, as its file has no line aggregator = \"HOST:PORT\""
+        }
+        _ if devices.len() == MAX_DEVICES => "it has as many devices as it can; revoke some",
+        _ => return Ok(()),
+    })
+}
+
 /// Makes or alters an application's streams, and checks that each then takes its columns.
 fn make_streams(app: &App, before: Option<&App>) -> Vec<Step> {
     let probe = |(stream, fields): (String, Vec<Field>)| {
         let types = Vec::from_iter(fields.iter().map(|field| field.ty));
         Step::Counted(stream, fields, Batch::concat(&types, &[]))
     };
-    [Step::Script(app.script(before))]
-        .into_iter()
-        .chain(app.streams().into_iter().map(probe))
-        .collect()
+    let probes = app.streams().into_iter().map(probe);
+    [Step::Script(app.script(before))].into_iter().chain(probes).collect()
 }
 
 /// A first version, with keys of its own.
@@ -224,9 +233,7 @@ fn check_successor(before: &App, app: &App) -> Result<(), Error> {
     let pairs = before.tasks.iter().flat_map(|old| app.tasks.iter().map(move |new| (old, new)));
     for (old, new) in pairs.filter(|(old, new)| old.stream == new.stream) {
         let clashes = |new: &&Field| {
-            old.fields
-                .iter()
-                .any(|old| old.name.eq_ignore_ascii_case(&new.name) && old.ty != new.ty)
+            old.fields.iter().any(|old| same_name(&old.name, &new.name) && old.ty != new.ty)
         };
         if let Some(field) = new.fields.iter().find(clashes) {
             return Err(Error::Invalid(format!(
@@ -275,10 +282,7 @@ fn describe(record: &Record) -> Result<String, Error> {
         format!("\n  {} ({} in {}) {status}", device.name, device.role, device.region)
     };
     let mode = if app.mode == Mode::Blind { "blind" } else { "sealed" };
-    Ok(format!(
-        "{} ({mode}): {}; cookies count from versions {counting}{}",
-        app.name,
-        progress(record),
-        String::from_iter(record.devices.iter().map(device))
-    ))
+    let (name, progress) = (&app.name, progress(record));
+    let devices = String::from_iter(record.devices.iter().map(device));
+    Ok(format!("{name} ({mode}): {progress}; cookies count from versions {counting}{devices}"))
 }

@@ -10,36 +10,36 @@ use sworn_store::{Damage, Error, TreeRepair, WriteLock};
 use super::Reference;
 use crate::receive::{Failure, Offer};
 
-const MENDING_PERIOD: Duration = Duration::from_millis(500);
+const REPAIR_PERIOD: Duration = Duration::from_millis(500);
 /// After a failure, which may have come at the end of a large copy.
 const LONG_PAUSE: Duration = Duration::from_secs(5);
 
 impl Reference {
-    /// Has `mending` take what it can of the log called `name`. Only a mirror has anything.
-    pub fn mend(
+    /// Has `repair` take what it can of the log called `name`. Only a mirror has anything.
+    pub fn repair(
         &self,
         lock: &WriteLock,
         name: &str,
-        mending: &mut TreeRepair<'_>,
+        repair: &mut TreeRepair<'_>,
     ) -> Result<(), Failure> {
         let Self::Mirror(server) = self else { return Ok(()) };
-        take(Offer::ask(lock, server, name, 0)?, mending)
+        take(Offer::ask(lock, server, name, 0)?, repair)
     }
 }
 
-fn take(mut offer: Offer, mending: &mut TreeRepair<'_>) -> Result<(), Failure> {
+fn take(mut offer: Offer, repair: &mut TreeRepair<'_>) -> Result<(), Failure> {
     let claim = offer.signed.claim.clone();
-    mending.take_from_copy(&claim.state, |storage| {
+    repair.take_from_copy(&claim.state, |storage| {
         Ok(offer.receive(None, Covers::Now, storage).map(drop)?)
     })
 }
 
 /// Looks for damage in a mirror's directory and makes it good, for as long as the process lives.
-pub(crate) fn keep_mending(lock: &WriteLock, upstream: &Server) {
+pub(crate) fn keep_repairing(lock: &WriteLock, upstream: &Server) {
     crate::survey::keep_surveying(lock.store());
     let mut logged = None;
     loop {
-        std::thread::sleep(MENDING_PERIOD);
+        std::thread::sleep(REPAIR_PERIOD);
         let (start, mut has_failed) = (Instant::now(), false);
         for damage in lock.store().damage().iter().filter(|damage| damage.is_confined()) {
             if lock.store().damage().contains(damage)
@@ -69,9 +69,9 @@ fn mend(lock: &WriteLock, upstream: &Server, damage: &Damage) -> Result<(), Fail
     };
     let offered = offer.signed.claim.clone();
     if damage.is_to_trees() {
-        let mut mending = TreeRepair::begin(lock, damage)?;
-        take(offer, &mut mending)?;
-        match mending.finish() {
+        let mut repair = TreeRepair::begin(lock, damage)?;
+        take(offer, &mut repair)?;
+        match repair.finish() {
             Err(error) if matches!(error, Error::NotInCopy(_)) || error.is_damage() => {}
             outcome => {
                 let count = outcome?;
