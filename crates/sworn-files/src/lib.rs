@@ -1,8 +1,9 @@
 //! Internal to Sworn: files in and out.
 //!
-//! A [`Survey`] reads its inputs twice. The first pass looks at every value, to find the
-//! columns' types and any bad row before a single row is stored; the second makes batches.
-//! Both cut an input into chunks of whole records and read those on all cores.
+//! A [`Survey`] has two passes. The first looks at every value, to find the columns' types and any
+//! bad row; the second makes batches. Both cut an input into chunks of whole records and read
+//! those on all cores. A caller that can take rows back may have them from the first pass
+//! [already](Survey::eagerly), and then mostly needs no second.
 //!
 //! The modules stand in layers, and none uses a later layer. To add a file format, write a
 //! syntax that hands its values to a `record::Visitor`, and have `source` pick it.
@@ -60,5 +61,5 @@ pub use notation::{Count, Mark, Order, TimeFormat, Zone};
 pub use printable::printable;
 pub use reading::{Delimiter, Encoding, HeaderLines, Merged, Reading, Rename};
 pub use rules::{Options, Suspicion};
-pub use survey::{Account, BadRow, SetAside, Survey};
+pub use survey::{Account, BadRow, Early, SetAside, Survey, TakeEarly};
 pub use write::{ArrowStream, Format, RowWriter, UnknownFormat, write_rows};

@@ -1,15 +1,16 @@
 //! Work done on all cores, with results taken in order.
 
-use std::{iter, mem};
+use std::collections::VecDeque;
+use std::iter;
+use std::sync::mpsc::{self, Receiver};
 
-use rayon::prelude::*;
+use rayon::Yield;
 
 /// Runs `work` on each job and hands the results to `take`, in order and on this thread.
 ///
-/// Jobs run in waves. While one runs, this thread takes the results of the last and draws the
-/// jobs of the next, so memory is bounded however slow `take` is. No worker ever waits for
-/// this thread, so `take` is free to use the same pool. A lone job runs on this thread, since
-/// waking a worker takes longer than reading a small input.
+/// A few jobs run ahead, and another is drawn for each result, so memory is bounded however slow
+/// `take` is. No worker ever waits for this thread, so `take` is free to use the same pool. A
+/// lone job runs on this thread, since waking a worker takes longer than reading a small input.
 pub(crate) fn in_order<J: Send, T: Send, E>(
     jobs: impl Iterator<Item = J>,
     work: impl Fn(J) -> T + Sync,
@@ -20,21 +21,39 @@ pub(crate) fn in_order<J: Send, T: Send, E>(
     if jobs.peek().is_none() {
         return take(work(first));
     }
-    let mut jobs = iter::once(first).chain(jobs);
-    let mut draw = || jobs.by_ref().take(2 * rayon::current_num_threads()).collect::<Vec<_>>();
-    let (mut wave, mut results) = (draw(), Vec::new());
-    while !wave.is_empty() {
-        let ready = mem::take(&mut results);
-        wave = rayon::in_place_scope(|scope| {
-            scope.spawn(|_| results = wave.into_par_iter().map(&work).collect());
-            ready.into_iter().try_for_each(&mut take).map(|()| draw())
-        })?;
+    let work = &work;
+    rayon::in_place_scope_fifo(|scope| {
+        let mut started = iter::once(first).chain(jobs).map(|job| {
+            let (sender, receiver) = mpsc::sync_channel(1);
+            scope.spawn_fifo(move |_| drop(sender.send(work(job))));
+            receiver
+        });
+        let mut ahead =
+            VecDeque::from_iter(started.by_ref().take(rayon::current_num_threads() + 2));
+        // A job that panics has no result, and the scope passes its panic on.
+        while let Some(result) = ahead.pop_front().and_then(wait) {
+            ahead.extend(started.next());
+            take(result)?;
+        }
+        Ok(())
+    })
+}
+
+/// A thread of the pool works while it waits, since it may be the only one.
+fn wait<T>(receiver: Receiver<T>) -> Option<T> {
+    loop {
+        match receiver.try_recv() {
+            Ok(result) => return Some(result),
+            Err(_) if rayon::yield_now() == Some(Yield::Executed) => {}
+            Err(_) => return receiver.recv().ok(),
+        }
     }
-    results.into_iter().try_for_each(take)
 }
 
 #[cfg(test)]
 mod tests {
+    use rayon::prelude::*;
+
     use super::*;
 
     #[test]

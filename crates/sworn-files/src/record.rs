@@ -7,6 +7,7 @@ use std::str;
 use crate::error::Problem;
 use crate::limits::MAX_RECORD_BYTES;
 use crate::value::array::{Array, Entry};
+use crate::value::words::Words;
 use crate::value::{Datum, Hint, Raw};
 
 /// Takes the rows of a chunk, a value at a time.
@@ -55,6 +56,16 @@ pub(crate) struct Slice<'a> {
 }
 
 impl Slice<'_> {
+    pub(crate) fn words(&self) -> Option<Words> {
+        self.array.words(self.start..self.start + self.rows)
+    }
+
+    /// The text at `place`, if there is some.
+    pub(crate) fn text(&self, place: usize) -> Option<Raw<'_>> {
+        let Ok(Entry::Text(text)) = self.array.get(self.start + place) else { return None };
+        Some(Raw { text, hint: Hint::String })
+    }
+
     /// Hands `visitor` the value at `place`, unless it is null.
     #[inline(always)]
     pub(crate) fn visit(

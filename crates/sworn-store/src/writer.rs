@@ -86,6 +86,11 @@ impl Writer {
 }
 
 impl Write<'_> {
+    /// Whether a server makes it, whose other writes wait between its steps.
+    pub fn is_served(&self) -> bool {
+        matches!(self.0, Target::Server(_))
+    }
+
     /// Adds a step. After an error, the write can only be dropped.
     pub fn take(&mut self, step: Step) -> Result<()> {
         match &mut self.0 {

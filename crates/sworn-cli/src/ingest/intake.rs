@@ -3,11 +3,11 @@
 use std::collections::HashSet;
 
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
-use sworn_files::{Account, Input, Options, SetAside, Survey, Suspicion};
+use sworn_files::{Account, Input, Options, SetAside, Survey, Suspicion, TakeEarly};
 use sworn_types::schema::same_name;
 
 use super::flags::Flags;
-use super::plan::{Compare, Known, Plan};
+use super::plan::{Compare, Hashes, Known, Plan};
 use super::rejects::Rejects;
 use crate::failure::Failure;
 use crate::report;
@@ -44,6 +44,7 @@ impl Intake {
         (inputs, survey): (&[Input], &Survey),
         known: &Known,
         compare: Compare<'_>,
+        hashes: Hashes,
     ) -> Result<Plan, Failure> {
         if known.newest_load > 0 {
             self.flags.outlive_stored();
@@ -51,7 +52,7 @@ impl Intake {
         if self.is_again {
             return Ok(Plan::whole(survey));
         }
-        let plan = Plan::new(survey, known, compare)?;
+        let plan = Plan::new(survey, known, compare, hashes)?;
         // Another zone, say, makes other rows of the same file.
         for reading in self.flags.former().into_iter().filter(|_| known.newest_load > 0) {
             let options = Options { reading, ..known.options.clone() };
@@ -77,18 +78,23 @@ impl Intake {
         self.bar.suspend(|| report::note(note));
     }
 
-    /// Surveys inputs that have ended, with a bar for both passes.
-    pub(super) fn survey_whole(
-        &mut self,
-        inputs: Vec<Input>,
-        stream: Options,
-    ) -> Result<Survey, Failure> {
+    /// Shows a bar for both passes over `inputs`.
+    pub(super) fn show_bar(&mut self, inputs: &[Input]) {
         let style = ProgressStyle::with_template("{msg:9} {wide_bar} {percent:>3}% {elapsed}");
         self.bar = ProgressBar::new(2 * inputs.iter().map(Input::bytes).sum::<u64>())
             .with_style(style.unwrap_or_else(|_| ProgressStyle::default_bar()))
             .with_message("checking")
             .with_finish(ProgressFinish::AndClear);
-        match self.survey(inputs, stream)? {
+    }
+
+    /// Surveys inputs that have ended.
+    pub(super) fn survey_whole(
+        &mut self,
+        inputs: Vec<Input>,
+        stream: Options,
+        take: Option<TakeEarly<'_>>,
+    ) -> Result<Survey, Failure> {
+        match self.survey(inputs, stream, take)? {
             (survey, 1..) if survey.rows() == 0 => Err(Failure::invalid("every row is a bad one")),
             (survey, _) => Ok(survey),
         }
@@ -99,6 +105,7 @@ impl Intake {
         &mut self,
         inputs: Vec<Input>,
         stream: Options,
+        take: Option<TakeEarly<'_>>,
     ) -> Result<(Survey, u64), Failure> {
         let time = match (self.flags.time(), stream.time) {
             (Some(named), kept)
@@ -118,11 +125,12 @@ impl Intake {
         let mut add =
             self.rejects.as_mut().map(|rejects| |row: sworn_files::BadRow<'_>| rejects.add(row));
         let progress = |bytes| bar.inc(bytes);
-        let survey = Survey::sifting(
+        let survey = Survey::eagerly(
             inputs,
             &options,
             &progress,
             add.as_mut().map(|add| add as SetAside<'_>),
+            take,
         )?;
         self.left_out.extend_from_slice(survey.left_out());
         self.flags.learn(survey.precedent())?;

@@ -1,21 +1,24 @@
 //! Ingest into a data directory, as its owner.
 
+use std::cell::OnceCell;
 use std::path::Path;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use indicatif::ProgressBar;
 use sworn_client::WriteId;
-use sworn_files::{Input, Survey};
+use sworn_files::{Early, Input, Survey};
 use sworn_store::{
-    Bookmark, Error, Part, Readings, Report, Step, Store, Stream, Tally, User, Verdict, Writer,
+    Bookmark, Error, Part, Readings, Report, Step, Store, Stream, Tally, User, Verdict, Write,
+    Writer,
 };
-use sworn_types::{Batch, RowSet};
+use sworn_types::{Batch, Field, RowSet};
 use sworn_verify::{Partitions, State};
 
+use super::ahead::Ahead;
 use super::intake::Intake;
 use super::live::Live;
-use super::plan::{Known, Plan, Slice};
+use super::plan::{Hashes, Known, Plan, Slice};
 use super::shape::{self, Shape};
 use super::source::Source;
 use super::summary;
@@ -25,6 +28,8 @@ use crate::report;
 /// The rows of a live input get their covers this often.
 const COVER_PERIOD: Duration = Duration::from_secs(1);
 const PIECE_BYTES: usize = 4 << 20;
+/// Shorter files are read twice, which takes no time, and leaves no new directory if they are refused.
+const LONG_BYTES: u64 = 4 << 20;
 
 pub(super) struct Local<'a> {
     dir: &'a Path,
@@ -155,10 +160,9 @@ impl<'a> Local<'a> {
     ) -> Result<Vec<String>, Failure> {
         let known = self.known()?;
         let is_new = known.options.existing.is_empty();
-        let survey = intake.survey_whole(inputs.clone(), known.options.clone())?;
-        let plan = intake.plan((&inputs, &survey), &known, &|it, parts| self.compare(it, parts))?;
+        let (survey, plan, writer) = self.add_at_once(&inputs, &known, intake)?;
         let rows = Rows::Files(&inputs, plan, known.newest_load);
-        let writer = match self.add(&survey, is_new, rows, intake) {
+        let writer = match writer.map_or_else(|| self.add(&survey, is_new, rows, intake), Ok) {
             // Another command has made the stream meanwhile.
             Err(_) if is_new && self.find()?.is_some() => return self.add_whole(inputs, intake),
             writer => writer?,
@@ -168,6 +172,48 @@ impl<'a> Local<'a> {
         Ok(survey.missing().to_vec())
     }
 
+    /// Surveys `inputs` and plans their load. Gives a writer if their rows went in on the way.
+    fn add_at_once(
+        &mut self,
+        inputs: &[Input],
+        known: &Known,
+        intake: &mut Intake,
+    ) -> Result<(Survey, Plan, Option<Writer>), Failure> {
+        intake.show_bar(inputs);
+        let (writer, bar) = (OnceCell::new(), intake.bar.clone());
+        let mut ahead = Ahead::new(self.stream, known, inputs.len(), intake);
+        let bytes = inputs.iter().map(Input::bytes).sum();
+        let (is_new, time) =
+            (known.options.existing.is_empty(), intake.flags.time().map(str::to_owned));
+        let mut take = |early: Early<'_>| {
+            ahead.take(early, |ahead, fields| {
+                if ahead.repeats(&|it, parts| self.compare(it, parts)) {
+                    return None;
+                }
+                let first = self.first_step(fields, is_new, time.as_deref()).ok()?;
+                let opened = self.writer(&bar).ok()?;
+                bar.set_length(bytes);
+                self.begin(writer.get_or_init(|| opened), first, &bar).ok()
+            })
+        };
+        let take = (bytes >= LONG_BYTES).then_some(&mut take as _);
+        let survey = intake.survey_whole(inputs.to_vec(), known.options.clone(), take)?;
+        let (write, hashes) = ahead.finish();
+        let compare = |columns: &[String], parts: &[Part]| self.compare(columns, parts);
+        let plan = intake.plan((inputs, &survey), known, &compare, hashes)?;
+        // The write has had the stream since it began, so only a load before that can be unknown.
+        let is_right = write.is_some()
+            && self.first_step(survey.fields(), is_new, time.as_deref()).is_ok()
+            && plan.rows() == survey.rows()
+            && self.known()?.newest_load == known.newest_load;
+        let Some((write, publishes)) = { write }.filter(|_| is_right) else {
+            bar.set_length(2 * bytes);
+            return Ok((survey, plan, None));
+        };
+        self.commit(write, publishes, plan.rows(), intake)?;
+        Ok((survey, plan, writer.into_inner()))
+    }
+
     /// The lock is let go between pieces, so that a server can start and take it over.
     fn add_live(&mut self, live: Live, intake: &mut Intake) -> Result<(), Failure> {
         let (mut pieces, mut covered) =
@@ -175,7 +221,7 @@ impl<'a> Local<'a> {
         let mut add_all = || {
             while let Some((input, bookmark)) = pieces.next().transpose()? {
                 let is_new = self.find()?.is_none();
-                let (survey, _) = intake.survey(vec![input], self.known()?.options)?;
+                let (survey, _) = intake.survey(vec![input], self.known()?.options, None)?;
                 // Bad rows alone make no stream to keep the bookmark.
                 if survey.fields().is_empty() {
                     pieces.unmark();
@@ -210,25 +256,11 @@ impl<'a> Local<'a> {
         rows: Rows<'_>,
         intake: &mut Intake,
     ) -> Result<Writer, Failure> {
-        let (skips_erased, bar) = (intake.skips_erased, intake.bar.clone());
-        let (fields, name) = (survey.fields(), || self.stream.to_owned());
+        let (fields, name, bar) = (survey.fields(), || self.stream.to_owned(), intake.bar.clone());
         let append = |rows| Step::Append(name(), fields.to_vec(), rows);
-        let first = match is_new {
-            true => {
-                let definition =
-                    self.shape.define(fields, shape::event_time(fields, intake.flags.time())?)?;
-                Step::Create(name(), Box::new(definition))
-            }
-            false => append(Batch::default()),
-        };
-
-        let store = self.store.take().map_or_else(|| Store::publisher(self.dir), Ok)?;
-        let writer = Writer::open(self.store.insert(store), || bar.suspend(report::waiting))?;
-        bar.set_message("sealing");
-        let mut write = writer.begin()?;
-        // Now that the write has begun, no private row can come between this and the grant.
-        let publishes = self.publishes()?;
-        write.take(first)?;
+        let first = self.first_step(fields, is_new, intake.flags.time())?;
+        let writer = self.writer(&bar)?;
+        let (mut write, publishes) = self.begin(&writer, first, &bar)?;
         let mut take = |step| write.take(step).map_err(Failure::from);
         let count = match rows {
             Rows::Live(bookmark) => {
@@ -240,8 +272,8 @@ impl<'a> Local<'a> {
                 // The write has the stream now, so no load can come between this look and its end.
                 let known = self.known()?;
                 if known.newest_load != after {
-                    plan = intake
-                        .plan((inputs, survey), &known, &|it, parts| self.compare(it, parts))?;
+                    let compare = |it: &[String], parts: &[Part]| self.compare(it, parts);
+                    plan = intake.plan((inputs, survey), &known, &compare, Hashes::default())?;
                 }
                 bar.suspend(|| plan.describe(survey));
                 let mut taken = Vec::new();
@@ -263,21 +295,70 @@ impl<'a> Local<'a> {
                 plan.rows()
             }
         };
+        self.commit(write, publishes, count, intake)?;
+        Ok(writer)
+    }
+
+    /// What readies the stream for rows with these `fields`, given the `time` that was named.
+    fn first_step(
+        &self,
+        fields: &[Field],
+        is_new: bool,
+        time: Option<&str>,
+    ) -> Result<Step, Failure> {
+        let name = self.stream.to_owned();
+        if !is_new {
+            return Ok(Step::Append(name, fields.to_vec(), Batch::default()));
+        }
+        let definition = self.shape.define(fields, shape::event_time(fields, time)?)?;
+        Ok(Step::Create(name, Box::new(definition)))
+    }
+
+    /// Makes the directory if there is none, and waits for the right to write.
+    fn writer(&mut self, bar: &ProgressBar) -> Result<Writer, Failure> {
+        let store = self.store.take().map_or_else(|| Store::publisher(self.dir), Ok)?;
+        Ok(Writer::open(self.store.insert(store), || bar.suspend(report::waiting))?)
+    }
+
+    /// Begins a write with its `first` step. Also says whether it is to make the stream public.
+    fn begin<'w>(
+        &self,
+        writer: &'w Writer,
+        first: Step,
+        bar: &ProgressBar,
+    ) -> Result<(Write<'w>, bool), Failure> {
+        bar.set_message("sealing");
+        let mut write = writer.begin()?;
+        // Now that the write has begun, no private row can come between this and the grant.
+        let publishes = self.publishes()?;
+        write.take(first)?;
+        Ok((write, publishes))
+    }
+
+    /// Ends a write that was given `count` rows.
+    fn commit(
+        &mut self,
+        mut write: Write<'_>,
+        publishes: bool,
+        count: u64,
+        intake: &mut Intake,
+    ) -> Result<(), Failure> {
+        let name = || self.stream.to_owned();
         let grant = publishes
             .then(|| Step::Script(format!("GRANT SELECT ON STREAM {} TO PUBLIC", self.stream)));
         let declared = self.shape.types.iter().map(|it| Step::FixType(name(), it.name.clone()));
         declared
             .chain(intake.flags.unsaved().map(|flags| Step::Remember(name(), flags)))
-            .chain((!skips_erased).then_some(Step::RefuseErased))
+            .chain((!intake.skips_erased).then_some(Step::RefuseErased))
             .chain(grant)
             .chain([Step::CheckRefusals(name()), Step::Tick(name())])
             .try_for_each(|step| write.take(step).map(drop))?;
         let Report { tally, notices, .. } = write.commit()?;
-        bar.suspend(|| notices.iter().for_each(report::note));
+        intake.bar.suspend(|| notices.iter().for_each(report::note));
         intake.saved(self.stream);
         self.rows += count - tally.left_out();
         self.tally.add(tally);
-        Ok(writer)
+        Ok(())
     }
 
     fn cover(&self, writer: &Writer, bar: &ProgressBar) {

@@ -1,5 +1,6 @@
 //! `sworn ingest`: files, pipes, growing files and NATS subjects into a stream.
 
+mod ahead;
 mod flags;
 mod intake;
 mod live;
@@ -23,7 +24,7 @@ pub(crate) use self::flags::{Flags, Given};
 use self::intake::Intake;
 use self::live::Live;
 use self::local::Local;
-use self::plan::{Compare, Known};
+use self::plan::{Compare, Hashes, Known};
 use self::rejects::Rejects;
 use self::remote::Remote;
 use self::shape::Shape;
@@ -163,9 +164,10 @@ impl Ingest {
         let (inputs, stream) =
             (source::open_all(&self.files, &intake.flags.reading())?, &known.options);
         let kept = (!stream.existing.is_empty()).then(|| stream.time.clone());
-        let survey = intake.survey_whole(inputs.clone(), stream.clone())?;
+        intake.show_bar(&inputs);
+        let survey = intake.survey_whole(inputs.clone(), stream.clone(), None)?;
         intake.bar.finish_and_clear();
-        intake.plan((&inputs, &survey), known, compare)?.describe(&survey);
+        intake.plan((&inputs, &survey), known, compare, Hashes::default())?.describe(&survey);
         if let Some(time) = kept {
             return preview::show(&survey, time.as_deref());
         }

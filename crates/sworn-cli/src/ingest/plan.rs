@@ -3,7 +3,7 @@
 use sworn_files::{Options, Survey, printable};
 use sworn_store::{PART_ROWS, Part, Parts, Verdict, compare_among};
 use sworn_types::schema::same_name;
-use sworn_types::{Batch, RowSet};
+use sworn_types::{Batch, Field, RowSet};
 
 use super::shape;
 use crate::failure::Failure;
@@ -38,6 +38,71 @@ pub(super) struct Slice {
     pub(super) ends_part: bool,
 }
 
+/// The parts of a command's files, hashed while those were surveyed. A list that is empty was not.
+///
+/// A null adds nothing to a hash, and a wider type does not change it. So it does no harm that
+/// the columns were not yet known.
+#[derive(Default)]
+pub(super) struct Hashes {
+    /// By the columns whose values the stream has,
+    old: Vec<Part>,
+    /// and by all, unless that is the same.
+    all: Vec<Part>,
+}
+
+impl Hashes {
+    /// Adds rows, which may start a part. They `meet_others` if the command has several files.
+    pub(super) fn push(
+        &mut self,
+        known: &Known,
+        (fields, rows): (&[Field], &Batch),
+        starts_part: bool,
+        meet_others: bool,
+    ) {
+        let ([all, old, _], time) = (known.columns(fields.iter()), known.time(fields));
+        let has_old = known.newest_load > 0 && !old.is_empty();
+        let has_all = meet_others && !(has_old && old == all);
+        if has_all && self.all.is_empty() {
+            self.all.clone_from(&self.old);
+        }
+        for (parts, columns, is_needed) in
+            [(&mut self.old, old, has_old), (&mut self.all, all, has_all)]
+        {
+            parts.extend((is_needed && starts_part).then(Part::default));
+            parts.last_mut().into_iter().for_each(|part| part.push(fields, rows, &columns, time));
+        }
+    }
+
+    /// Whether the stream seems to have some of the rows so far, which have these `fields`.
+    pub(super) fn are_known(&self, known: &Known, fields: &[Field], compare: Compare<'_>) -> bool {
+        let [_, old, _] = known.columns(fields.iter());
+        let are_new = |verdicts: Vec<Verdict>| verdicts.iter().all(|it| *it == Verdict::default());
+        !self.old.is_empty() && !compare(&old, &self.old).is_ok_and(are_new)
+    }
+}
+
+impl Known {
+    /// The names of all `fields`, of those whose values the stream has, and of those new to it.
+    fn columns<'a>(&self, fields: impl Iterator<Item = &'a Field>) -> [Vec<String>; 3] {
+        let Options { existing, untyped, .. } = &self.options;
+        let all = Vec::from_iter(fields.map(|field| field.name.clone()));
+        let is_stored = |name: &String| {
+            existing.iter().any(|it| same_name(&it.name, name)) && !untyped.contains(name)
+        };
+        let (mut old, new): (Vec<_>, Vec<_>) = all.iter().cloned().partition(is_stored);
+        old.retain(|name| !self.unkept.contains(name));
+        [all, old, new]
+    }
+
+    /// The column by whose times the parts of files with these `fields` are told apart.
+    pub(super) fn time<'a>(&'a self, fields: &'a [Field]) -> Option<&'a str> {
+        match self.options.existing.is_empty() {
+            true => shape::event_time(fields, None).unwrap_or_default(),
+            false => self.options.time.as_deref(),
+        }
+    }
+}
+
 impl Plan {
     /// Every row goes in.
     pub(super) fn whole(survey: &Survey) -> Self {
@@ -50,18 +115,21 @@ impl Plan {
         survey: &Survey,
         known: &Known,
         compare: Compare<'_>,
+        hashes: Hashes,
     ) -> Result<Self, Failure> {
+        let made = |parts: Vec<Part>| (!parts.is_empty()).then_some(parts);
         let (files, [all, old, new]) = (files(survey), columns(survey, known));
         let (mut verdicts, mut hashed) = (vec![Verdict::default(); files.len()], None);
         if known.newest_load > 0 && !old.is_empty() {
-            let parts = hashed.insert(hash(survey, known, &old)?);
+            let parts = made(hashes.old).map_or_else(|| hash(survey, known, &old), Ok)?;
+            let parts = hashed.insert(parts);
             let runs = Parts::runs(parts).map(|run| compare(&old, run));
             verdicts = runs.collect::<Result<Vec<_>, _>>()?.concat();
             Self::of(survey, &files, &verdicts).check_skipped(survey, &new)?;
         }
         if files.first() != files.last() {
-            let parts =
-                hashed.filter(|_| old == all).map_or_else(|| hash(survey, known, &all), Ok)?;
+            let parts = made(hashes.all).or(hashed.filter(|_| old == all));
+            let parts = parts.map_or_else(|| hash(survey, known, &all), Ok)?;
             compare_among(&parts, &files, &mut verdicts);
         }
         let overlaps =
@@ -204,15 +272,7 @@ fn files(survey: &Survey) -> Vec<usize> {
 
 /// All the inputs' columns, those whose values the stream has, and those that are new to it.
 fn columns(survey: &Survey, known: &Known) -> [Vec<String>; 3] {
-    let Options { existing, untyped, .. } = &known.options;
-    let all = survey.fields().iter().map(|field| field.name.clone());
-    let all = Vec::from_iter(all.filter(|name| survey.has(name)));
-    let is_stored = |name: &String| {
-        existing.iter().any(|it| same_name(&it.name, name)) && !untyped.contains(name)
-    };
-    let (mut old, new): (Vec<_>, Vec<_>) = all.iter().cloned().partition(is_stored);
-    old.retain(|name| !known.unkept.contains(name));
-    [all, old, new]
+    known.columns(survey.fields().iter().filter(|field| survey.has(&field.name)))
 }
 
 fn name(survey: &Survey, input: usize) -> String {
@@ -233,27 +293,29 @@ fn read_parts(
     mut take: impl FnMut(usize, u64, Batch) -> Result<(), Failure>,
 ) -> Result<(), Failure> {
     let mut next = 0;
-    survey.read_input(input, progress, |mut rows| {
-        let (part, first) = ((next / PART_ROWS) as usize, next % PART_ROWS);
-        let room = (PART_ROWS - first) as usize;
-        next += rows.rows() as u64;
-        if rows.rows() <= room {
-            return take(part, first, rows);
-        }
-        // A batch has far fewer rows than a part.
-        take(part, first, rows.slice(0..room))?;
-        rows = rows.slice(room..rows.rows());
-        take(part + 1, 0, rows)
+    survey.read_input(input, progress, |rows| {
+        in_parts(&mut next, rows).try_for_each(|(part, first, rows)| take(part, first, rows))
     })
+}
+
+/// Cuts an input's rows, from its `next` on, where a part ends. Each piece comes after the number
+/// of its part and its first row's place in that.
+pub(super) fn in_parts(
+    next: &mut u64,
+    rows: Batch,
+) -> impl Iterator<Item = (usize, u64, Batch)> + use<> {
+    let (part, first) = ((*next / PART_ROWS) as usize, *next % PART_ROWS);
+    let (room, count) = ((PART_ROWS - first) as usize, rows.rows());
+    *next += count as u64;
+    // A batch has fewer rows than a part.
+    let rest = (count > room).then(|| (part + 1, 0, rows.slice(room..count)));
+    let rows = if rest.is_some() { rows.slice(0..room) } else { rows };
+    [(part, first, rows)].into_iter().chain(rest)
 }
 
 /// The parts of all the inputs, by their values in `columns`.
 fn hash(survey: &Survey, known: &Known, columns: &[String]) -> Result<Vec<Part>, Failure> {
-    let time = match known.options.existing.is_empty() {
-        true => shape::event_time(survey.fields(), None).unwrap_or_default(),
-        false => known.options.time.as_deref(),
-    };
-    let mut parts = Vec::new();
+    let (mut parts, time) = (Vec::new(), known.time(survey.fields()));
     for input in inputs(survey) {
         let first = parts.len();
         parts.extend(sizes(survey, input).map(|_| Part::default()));

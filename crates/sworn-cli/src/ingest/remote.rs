@@ -15,7 +15,7 @@ use sworn_types::{Batch, Field, RowSet};
 
 use super::intake::Intake;
 use super::live::Live;
-use super::plan::{Known, Plan, Slice};
+use super::plan::{Hashes, Known, Plan, Slice};
 use super::source::Source;
 use crate::failure::Failure;
 use crate::report;
@@ -108,10 +108,11 @@ impl<'a> Remote<'a> {
 
     fn send_whole(&mut self, inputs: Vec<Input>, intake: &mut Intake) -> Result<(), Failure> {
         let (mut known, mut races) = (self.known()?, 0);
-        let survey = intake.survey_whole(inputs.clone(), known.options.clone())?;
+        intake.show_bar(&inputs);
+        let survey = intake.survey_whole(inputs.clone(), known.options.clone(), None)?;
         loop {
-            let plan =
-                intake.plan((&inputs, &survey), &known, &|it, parts| self.compare(it, parts))?;
+            let compare = |it: &[String], parts: &[Part]| self.compare(it, parts);
+            let plan = intake.plan((&inputs, &survey), &known, &compare, Hashes::default())?;
             intake.bar.suspend(|| plan.describe(&survey));
             match self.send_planned(&survey, &plan, &known, intake) {
                 Err(failure) if races < MAX_RACES && is_race(&failure) => races += 1,
@@ -179,7 +180,7 @@ impl<'a> Remote<'a> {
     fn send_live(&mut self, live: Live, intake: &mut Intake) -> Result<(), Failure> {
         live.open(PIECE_BYTES, |name| self.recall(name))?.try_for_each(|piece| {
             let (input, bookmark) = piece?;
-            let (survey, _) = intake.survey(vec![input], self.known()?.options)?;
+            let (survey, _) = intake.survey(vec![input], self.known()?.options, None)?;
             let body = Body::of(&survey);
             let mut stream = body.start()?;
             survey

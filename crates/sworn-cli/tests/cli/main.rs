@@ -15,6 +15,7 @@ mod governing;
 mod hostile;
 mod ingesting;
 mod loading;
+mod long_files;
 mod manners;
 mod manual;
 mod nats;

@@ -4,7 +4,7 @@ use std::net::Ipv6Addr;
 
 /// What a value looks like, from the least like an address to the most.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub(super) enum Look {
+pub(crate) enum Look {
     Dash,
     /// A word that stands where an address is not known.
     Unknown,

@@ -6,8 +6,7 @@
 mod look;
 mod meaning;
 
-use self::look::Look;
-pub(crate) use self::look::{is_address, is_in_name};
+pub(crate) use self::look::{Look, is_address, is_in_name};
 use self::meaning::Meaning;
 use crate::names::Names;
 
@@ -50,15 +49,30 @@ impl Counts {
         Self { meaning: Meaning::of(name), looks: [0; 8] }
     }
 
+    /// Counts a value. Gives its look if that will do for counting it [`again`](Self::again).
     #[inline]
-    pub(crate) fn observe(&mut self, text: &str) {
+    pub(crate) fn observe(&mut self, text: &str) -> Option<Look> {
         let [_, _, others, _, lines, ..] = self.looks;
-        let look = match self.meaning {
-            Meaning::Addresses => Look::in_any_form(text),
-            Meaning::Parties => Look::closely(text),
-            _ if others < SEARCHED || lines > 0 => Look::among_words(text),
-            _ => Look::of(text),
+        let (look, is_lasting) = match self.meaning {
+            Meaning::Addresses => (Look::in_any_form(text), true),
+            Meaning::Parties => (Look::closely(text), true),
+            _ if others < SEARCHED || lines > 0 => (Look::among_words(text), false),
+            _ => (Look::of(text), true),
         };
+        self.add(look);
+        is_lasting.then_some(look)
+    }
+
+    /// Counts a value that has had this `look` before, unless values are now looked at more closely.
+    #[inline]
+    pub(crate) fn again(&mut self, look: Look) -> bool {
+        let is_same = self.looks[Look::Line as usize] == 0;
+        self.looks[look as usize] += u64::from(is_same);
+        is_same
+    }
+
+    #[inline]
+    pub(crate) fn add(&mut self, look: Look) {
         self.looks[look as usize] += 1;
     }
 
@@ -99,6 +113,10 @@ impl Census {
                 None => self.columns.push(*later),
             }
         }
+    }
+
+    pub(crate) fn has(&self, name: &str) -> bool {
+        self.names.find(name).is_some()
     }
 
     pub(crate) fn of(&self, name: &str) -> Counts {

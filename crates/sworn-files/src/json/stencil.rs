@@ -46,7 +46,7 @@ fn split_plain(json: &str) -> Option<(Option<Raw<'_>>, &str)> {
     let digits = |from: usize| bytes[from..].iter().take_while(|it| it.is_ascii_digit()).count();
     let length = match bytes {
         [b'"', text @ ..] => {
-            let length = text.iter().position(|&byte| matches!(byte, b'"' | b'\\' | ..b' '))?;
+            let length = plain_length(text)?;
             let (text, rest) = json[1..].split_at(length);
             return Some((Some(Raw { text, hint: Hint::String }), rest.strip_prefix('"')?));
         }
@@ -71,11 +71,40 @@ fn split_plain(json: &str) -> Option<(Option<Raw<'_>>, &str)> {
     Some((Some(Raw { text, hint: Hint::Typed }), rest))
 }
 
+/// The place of the first quote, backslash or control character. It tests eight bytes at once.
+#[inline]
+fn plain_length(bytes: &[u8]) -> Option<usize> {
+    const ONES: u64 = u64::from_le_bytes([1; 8]);
+    let (words, tail) = bytes.as_chunks();
+    for (index, word) in words.iter().enumerate() {
+        // The lowest byte of this to have its top bit set is the first of `count` from `least` on.
+        let find = |least: u8, count: u64| {
+            let difference = u64::from_le_bytes(*word) ^ (ONES * u64::from(least));
+            difference.wrapping_sub(ONES * count) & !difference
+        };
+        let found = (find(b'"', 1) | find(b'\\', 1) | find(0, 32)) & (ONES << 7);
+        if found != 0 {
+            return Some(index * 8 + found.trailing_zeros() as usize / 8);
+        }
+    }
+    Some(words.len() * 8 + tail.iter().position(|&byte| matches!(byte, b'"' | b'\\' | ..b' '))?)
+}
+
 #[cfg(test)]
 mod tests {
     use serde_json::Value;
 
     use super::*;
+
+    #[test]
+    fn a_plain_string_ends_at_its_first_special_byte_wherever_that_is() {
+        for (byte, place) in (0..=u8::MAX).flat_map(|byte| (0..19).map(move |at| (byte, at))) {
+            let mut bytes = *b"a #]!\x80\xff\xa2\xdc z0123456\x7f";
+            bytes[place] = byte;
+            let is_special = byte == b'"' || byte == b'\\' || byte < 32;
+            assert_eq!(plain_length(&bytes), is_special.then_some(place));
+        }
+    }
 
     #[test]
     fn what_fits_is_json_with_the_same_keys_and_the_values_that_were_found() {

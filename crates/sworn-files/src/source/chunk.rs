@@ -1,12 +1,14 @@
 //! Whole records of an input, which one thread reads at a time.
 
 use std::borrow::Cow;
+use std::iter;
 use std::ops::Range;
 
 use crate::columnar;
 use crate::dialect::Text;
 use crate::error::{Error, Problem};
 use crate::input::Input;
+use crate::limits::MAX_RECORD_BYTES;
 use crate::record::{Fault, Visitor, line_end};
 use crate::rules::Rules;
 use crate::spelling::{Respelled, Spellings};
@@ -90,6 +92,23 @@ impl<'a> Chunk<'a> {
             Records::Columnar(rows) => Records::Columnar(rows.slice(inside)),
         };
         Chunk { input: self.input, range, records }
+    }
+
+    /// Text in pieces of whole records that each reach past `size` bytes, or other rows as they are.
+    pub(crate) fn pieces(&self, size: usize) -> impl Iterator<Item = Chunk<'_>> {
+        let Range { mut start, end } = self.range;
+        iter::from_fn(move || {
+            let first = (start < end).then_some(start)?;
+            start = match &self.records {
+                Records::Text(text, bytes) => {
+                    let rest = &bytes[(first - self.range.start) as usize..];
+                    let rest = &rest[..rest.len().min(size + MAX_RECORD_BYTES + 1)];
+                    first + text.dialect.cut(rest, size).unwrap_or(rest.len()) as u64
+                }
+                Records::Columnar(_) => end,
+            };
+            Some(self.slice(first..start))
+        })
     }
 
     /// A few records from the offset `start` on. Text is cut anew, since a stray quote may have

@@ -6,7 +6,7 @@ use crate::notation::written::{self, Written};
 use crate::notation::{Count, Mark, Order, TimeFormat};
 use crate::reading::Reading;
 use crate::record::Example;
-use crate::value::number::Number;
+use crate::value::number::{Number, Plain};
 use crate::value::{Hint, Raw, scalar};
 
 /// What a column is to hold.
@@ -35,8 +35,10 @@ pub(super) struct Clues {
     pub(super) booleans: u64,
     pub(super) texts: u64,
     pub(super) first_text: Option<Example>,
-    /// The first value that has two readings, or that disagrees with those before it.
-    pub(super) first_doubt: Option<Example>,
+    /// The first value that has two readings,
+    first_doubt: Option<Example>,
+    /// and for each [`Order`] the first date that rules it out.
+    first_against: [Option<Example>; 3],
     /// The first date such as `26/01/05`, and the sets of the numbers at either end of those.
     pub(super) first_short_date: Option<Example>,
     ends: [u128; 2],
@@ -103,6 +105,13 @@ impl Clues {
         first > 0 && self.allows(Order::YearFirst) && (last > first || is_only_order)
     }
 
+    /// The first value that has two readings, or that disagrees with those before it.
+    pub(super) fn doubt(&self) -> Option<&Example> {
+        let against = self.first_against.iter().flatten();
+        let last = against.clone().max_by_key(|it| it.after).filter(|_| against.count() == 3);
+        self.first_doubt.iter().chain(last).min_by_key(|it| it.after)
+    }
+
     /// What the numbers evidently count, if they are times.
     pub(super) fn counts(&self) -> Vec<Count> {
         let seen = (0..).zip(COUNTS).filter(|(bit, _)| self.has(COUNTED << bit));
@@ -118,6 +127,9 @@ impl Clues {
         self.unit = self.unit.or(later.unit);
         self.first_text = self.first_text.take().or(later.first_text);
         self.first_doubt = self.first_doubt.take().or(later.first_doubt);
+        for (own, later) in self.first_against.iter_mut().zip(later.first_against) {
+            *own = own.take().or(later);
+        }
         self.first_short_date = self.first_short_date.take().or(later.first_short_date);
         self.ends = [0, 1].map(|end| self.ends[end] | later.ends[end]);
         self.first_clock_change = self.first_clock_change.take().or(later.first_clock_change);
@@ -132,7 +144,11 @@ impl Clues {
         reading: &Reading,
         scratch: &mut String,
     ) {
-        let text = raw.text.trim();
+        // Few values need the slow search for Unicode's spaces.
+        let text = match raw.text.as_bytes() {
+            [b'!'..=b'~'] | [b'!'..=b'~', .., b'!'..=b'~'] => raw.text,
+            _ => raw.text.trim(),
+        };
         let is_free = matches!(wanted, Wanted::LikelyTimes | Wanted::Anything);
         // Nothing more can change what is made of a column that is plainly text.
         let is_text = is_free && self.texts > self.values + 8;
@@ -148,6 +164,7 @@ impl Clues {
         let example = || Example { after, text: raw.text.to_owned(), hint: raw.hint };
         let as_number = match (wanted, raw.hint) {
             (Wanted::Times, _) => None,
+            _ if scalar::rfc_3339(text.as_bytes()).is_some() => None,
             (_, Hint::Typed) => number(text, scratch).map(|seen| seen & (NUMBER | AMOUNT)),
             _ => number(text, scratch).or_else(|| self.amount(text, scratch)),
         };
@@ -163,18 +180,20 @@ impl Clues {
             return;
         }
         let seen = as_number.unwrap_or(0) | as_time.unwrap_or(UNLIKELY | NOT_PATTERN);
+        let days = || text.parse().or_else(|_| text.replace(',', ".").parse());
         let is_serial = wanted == Wanted::LikelyTimes
-            && text
-                .replace(',', ".")
-                .parse()
-                .is_ok_and(|days: f64| (32874.0..73051.0).contains(&days));
+            && seen & (NUMBER | PATTERN) != 0
+            && days().is_ok_and(|days: f64| (32874.0..73051.0).contains(&days));
+        for order in Order::ALL.into_iter().filter(|&order| seen & (RULED_OUT << order as u32) != 0)
+        {
+            self.first_against[order as usize].get_or_insert_with(example);
+        }
         self.seen |= seen | NOT_CLOCK | flag(NOT_SERIAL, !is_serial);
         self.values += 1;
         self.times += u64::from(seen & (TIME | PATTERN) != 0);
         let is_doubtful = seen & (DOUBTFUL_POINT | DOUBTFUL_COMMA | AMBIGUOUS_DATE) != 0
             || is_serial
-            || wanted == Wanted::Times && seen & NUMBER != 0
-            || !Order::ALL.into_iter().any(|order| self.allows(order));
+            || wanted == Wanted::Times && seen & NUMBER != 0;
         if is_doubtful {
             self.first_doubt.get_or_insert_with(example);
         }
@@ -248,6 +267,12 @@ impl Clues {
 
 /// What `text` shows as a number.
 fn number(text: &str, scratch: &mut String) -> Option<u32> {
+    match Plain::parse(text).map(|it| it.written_scale) {
+        Some(0) => return Some(NUMBER),
+        // Three digits after a point may be a group of thousands.
+        Some(1 | 2 | 4..) => return Some(NUMBER | POINT | AMOUNT),
+        _ => {}
+    }
     let plain = Number::parse(text);
     let is_plain = plain.is_some() || scalar::is_infinite(text);
     let seen = NUMBER | flag(CODE, plain.is_some_and(|it| it.is_code));

@@ -47,7 +47,7 @@ impl Spelling {
 }
 
 /// The columns of an input that are not plainly written.
-#[derive(Debug, Default)]
+#[derive(Debug, Default, PartialEq)]
 pub(crate) struct Spellings(pub(crate) Vec<(String, Spelling)>);
 
 impl Spellings {

@@ -46,10 +46,20 @@ impl<'a> Respelled<'a> {
         Self { inner, spellings, rules, columns, halves, scratch }
     }
 
+    #[inline]
     fn respell(&mut self, column: usize, raw: Raw<'_>) -> Result<(), Problem> {
-        let Some((name, spelling)) = self.columns[column].spelling else {
-            return self.inner.value(column, raw);
-        };
+        match self.columns[column].spelling {
+            Some(spelling) => self.respell_by(spelling, column, raw),
+            None => self.inner.value(column, raw),
+        }
+    }
+
+    fn respell_by(
+        &mut self,
+        (name, spelling): &(String, Spelling),
+        column: usize,
+        raw: Raw<'_>,
+    ) -> Result<(), Problem> {
         let (text, Reading { time_format, zone, .. }) = (raw.text.trim(), &self.rules.reading);
         let (kind, is_plain) = match *spelling {
             Spelling::Numbers(mark, unit) => {
@@ -100,14 +110,15 @@ impl Visitor for Respelled<'_> {
         Ok(column)
     }
 
+    #[inline]
     fn value(&mut self, column: usize, raw: Raw<'_>) -> Result<(), Problem> {
-        let text = raw.text.trim();
-        if self.rules.reading.nulls.iter().any(|null| null == text) {
+        if self.rules.reading.nulls.iter().any(|null| null == raw.text.trim()) {
             return Ok(());
         } else if !self.columns[column].is_withheld {
             return self.respell(column, raw);
         }
         if let Some((_, half)) = self.halves.iter_mut().find(|it| it.0 == Some(column)) {
+            let text = raw.text.trim();
             half.push_str(if scalar::is_null(text) { "" } else { text });
         }
         Ok(())

@@ -15,7 +15,7 @@ use crate::value::{Datum, Raw};
 /// The clues in some consecutive rows.
 #[derive(Clone)]
 pub(crate) struct Study<'a> {
-    pub(super) rules: &'a Rules,
+    pub(crate) rules: &'a Rules,
     /// The columns to which the input itself gives a type.
     typed: &'a [(String, Type)],
     pub(super) names: Names,
@@ -31,6 +31,11 @@ impl<'a> Study<'a> {
     pub(crate) fn new(rules: &'a Rules, typed: &'a [(String, Type)]) -> Self {
         let (names, columns, scratch) = Default::default();
         Self { rules, typed, names, columns, start: 0, end: 0, scratch }
+    }
+
+    /// One of the same input, with no rows.
+    pub(crate) fn blank(&self) -> Self {
+        Self::new(self.rules, self.typed)
     }
 
     /// Gets ready for rows that begin at the offset `start`.
@@ -56,9 +61,10 @@ impl<'a> Study<'a> {
         clues.values > 0 && (!is_text || matches!(wanted, Wanted::Numbers | Wanted::Times))
     }
 
-    /// Whether most values of a column are neither numbers, times nor booleans.
+    /// Whether a column has no spelling, or most of its values are neither numbers, times nor booleans.
     pub(crate) fn is_text(&self, name: &str) -> bool {
-        self.clues(name).is_some_and(|it| it.texts - it.booleans > it.values + it.booleans)
+        self.wanted(name) == Wanted::Nothing
+            || self.clues(name).is_some_and(|it| it.texts - it.booleans > it.values + it.booleans)
     }
 
     /// If most values of a column are numbers or times, the first that is neither, or `otherwise`.

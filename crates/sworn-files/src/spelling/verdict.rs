@@ -66,7 +66,7 @@ impl Study<'_> {
                 Ok((holds_booleans(clues) && has_others).then_some(Spelling::Booleans))
             };
             let spelling = spelling.map_err(|doubt| {
-                let example = clues.first_doubt.as_ref().or(clues.first_short_date.as_ref());
+                let example = clues.doubt().or(clues.first_short_date.as_ref());
                 let example = example.cloned().unwrap_or_default();
                 Question { column: name.clone(), example, doubt }
             })?;

@@ -1,15 +1,14 @@
 //! The second pass over a chunk: its values as the cells of a batch.
 
-use sworn_types::{
-    Batch, Cell, Column, ColumnBuilder, Field, TimeUnit, Type, double_to_word, wide_to_bytes,
-};
+use sworn_types::{Batch, Cell, Column, ColumnBuilder, Field, Type, double_to_word, wide_to_bytes};
 
+use super::recent::Recent;
 use crate::error::{Origin, Problem, Reason};
 use crate::names::Names;
 use crate::record::{Fault, Slice, Visitor};
 use crate::rules::Rule;
-use crate::value::array::Entry;
 use crate::value::number::{Number, POWERS_OF_TEN, Plain};
+use crate::value::words::Words;
 use crate::value::{Datum, Raw, scalar};
 
 /// Builds the batch of one chunk.
@@ -20,31 +19,137 @@ pub(crate) struct Converter<'a> {
     names: &'a Names,
     /// The names that are no field's.
     others: Names,
-    /// Each with the number of its cells, which lags behind `rows` after a null.
-    builders: Vec<(ColumnBuilder, usize)>,
-    rows: usize,
-    has_stray_value: bool,
+    columns: Vec<Cells>,
+    pub(crate) rows: usize,
+    /// Whether a value belonged to none of the fields.
+    pub(crate) has_stray_value: bool,
     scratch: Vec<u8>,
+}
+
+/// A column in the making.
+struct Cells {
+    builder: ColumnBuilder,
+    /// How many it has, which lags behind the rows after a null.
+    count: usize,
+    recent: Recent,
+}
+
+impl Cells {
+    /// Fills the rows before `row` with nulls, ahead of `count` more cells.
+    #[inline(always)]
+    fn skip_to(&mut self, row: usize, count: usize) -> &mut ColumnBuilder {
+        (self.count..row).for_each(|_| self.builder.push(Cell::Null));
+        self.count = row + count;
+        &mut self.builder
+    }
+
+    #[inline(always)]
+    fn put(&mut self, row: usize, cell: Cell<'_>) {
+        let word = match cell {
+            Cell::Word(word) => word,
+            Cell::Bytes(bytes) => self.intern(bytes),
+            Cell::Null => return,
+        };
+        // Unlike `push`, this is small enough to be inlined.
+        self.skip_to(row, 1).extend([word]);
+    }
+
+    /// Adds the `words` of `slice` from the row `first` on, unless a key stands for no text.
+    fn extend(&mut self, first: usize, slice: Slice<'_>, words: &Words) -> Option<()> {
+        let interned = match words.ty {
+            Type::Text => Some(self.intern_keys(slice, words)?),
+            _ => None,
+        };
+        for (place, run) in words.runs() {
+            let builder = self.skip_to(first + place, run.len());
+            match &interned {
+                Some(interned) => builder.extend(run.iter().map(|&key| interned[key as usize])),
+                None => builder.extend(run.iter().copied()),
+            }
+        }
+        Some(())
+    }
+
+    /// By key, the word of each string that `slice` has, and a negative number for any other.
+    fn intern_keys(&mut self, slice: Slice<'_>, keys: &Words) -> Option<Vec<i64>> {
+        let mut words = vec![-1; keys.bounds[1] as usize];
+        for (first, run) in keys.runs() {
+            for (place, &key) in (first..).zip(run) {
+                let word = words.get_mut(key as usize)?;
+                if *word < 0 {
+                    *word = self.builder.intern(slice.text(place)?.text.as_bytes());
+                }
+            }
+        }
+        Some(words)
+    }
+
+    #[inline(always)]
+    fn intern(&mut self, bytes: &[u8]) -> i64 {
+        self.recent.word(bytes, || self.builder.intern(bytes))
+    }
 }
 
 impl<'a> Converter<'a> {
     /// A converter with room for `rows` rows. `names` are those of `fields`.
     pub(crate) fn new(fields: &'a [Field], names: &'a Names, rows: usize) -> Self {
-        let builders = fields.iter().map(|field| (ColumnBuilder::new(field.ty, rows), 0)).collect();
-        let (others, scratch) = Default::default();
-        Self { fields, names, others, builders, rows: 0, has_stray_value: false, scratch }
+        let cells = |&Field { ty, .. }: &Field| {
+            let recent = Recent::new(if ty.is_bytes() { rows } else { 0 });
+            Cells { builder: ColumnBuilder::new(ty, rows), count: 0, recent }
+        };
+        let (columns, (others, scratch)) = (fields.iter().map(cells).collect(), Default::default());
+        Self { fields, names, others, columns, rows: 0, has_stray_value: false, scratch }
     }
 
-    /// The batch, unless a value belonged to none of the fields.
-    pub(crate) fn finish(self) -> Option<Batch> {
-        let column = |(mut builder, cells): (ColumnBuilder, usize)| {
-            if cells == 0 {
-                return Column::all_null(builder.ty(), self.rows);
+    pub(crate) fn finish(self) -> Batch {
+        let column = |mut cells: Cells| {
+            if cells.count == 0 {
+                return Column::all_null(cells.builder.ty(), self.rows);
             }
-            (cells..self.rows).for_each(|_| builder.push(Cell::Null));
-            builder.finish()
+            cells.skip_to(self.rows, 0);
+            cells.builder.finish()
         };
-        (!self.has_stray_value).then(|| Batch::new(self.builders.into_iter().map(column).collect()))
+        Batch::new(self.columns.into_iter().map(column).collect())
+    }
+
+    /// The type of a column, if it is a field.
+    pub(crate) fn ty(&self, column: usize) -> Option<Type> {
+        self.fields.get(column).map(|field| field.ty)
+    }
+
+    /// Takes a field's value as its word.
+    #[inline(always)]
+    pub(crate) fn word(&mut self, column: usize, word: i64) {
+        self.columns[column].put(self.rows, Cell::Word(word));
+    }
+
+    /// Takes the value of a field of text, and gives its number among the distinct ones so far.
+    #[inline(always)]
+    pub(crate) fn text(&mut self, column: usize, text: &str) -> usize {
+        let cells = &mut self.columns[column];
+        let word = cells.intern(text.as_bytes());
+        cells.put(self.rows, Cell::Word(word));
+        word as usize
+    }
+
+    /// Takes all the values of `slice`, which are `words` if it has them.
+    pub(crate) fn take(
+        &mut self,
+        column: usize,
+        slice: Slice<'_>,
+        words: Option<&Words>,
+    ) -> Result<(), Fault> {
+        let first = self.rows;
+        let words = words.filter(|words| self.ty(column).is_some_and(|ty| holds(ty, words)));
+        if words.is_some_and(|words| self.columns[column].extend(first, slice, words).is_some()) {
+            return Ok(());
+        }
+        for place in 0..slice.rows {
+            self.rows = first + place;
+            slice.visit(place, column, self)?;
+        }
+        self.rows = first;
+        Ok(())
     }
 
     #[cold]
@@ -62,13 +167,13 @@ impl Visitor for Converter<'_> {
 
     #[inline]
     fn value(&mut self, column: usize, raw: Raw<'_>) -> Result<(), Problem> {
-        let Some((builder, cells)) = self.builders.get_mut(column) else {
+        let Some(cells) = self.columns.get_mut(column) else {
             self.has_stray_value = true;
             return Ok(());
         };
-        match cell(raw.text, builder.ty(), &mut self.scratch) {
+        match cell(raw.text, cells.builder.ty(), &mut self.scratch) {
             Some(cell) => {
-                put(builder, cells, self.rows, cell);
+                cells.put(self.rows, cell);
                 Ok(())
             }
             None if scalar::is_null(raw.text.trim_ascii()) => Ok(()),
@@ -78,40 +183,17 @@ impl Visitor for Converter<'_> {
 
     #[inline(always)]
     fn datum(&mut self, column: usize, datum: Datum<'_>) -> Result<(), Problem> {
-        if let Some((builder, cells)) = self.builders.get_mut(column)
-            && let Some(cell) = datum_cell(datum, builder.ty(), &mut self.scratch)
+        if let Some(cells) = self.columns.get_mut(column)
+            && let Some(cell) = datum_cell(datum, cells.builder.ty(), &mut self.scratch)
         {
-            put(builder, cells, self.rows, cell);
+            cells.put(self.rows, cell);
             return Ok(());
         }
         datum.as_text(|raw| self.value(column, raw))
     }
 
     fn slice(&mut self, column: usize, slice: Slice<'_>) -> Result<bool, Fault> {
-        let first = self.rows;
-        let is_text = self.fields.get(column).is_some_and(|field| field.ty == Type::Text);
-        // Each string of a dictionary is looked up once, unless these rows can use few of them.
-        let keys = slice.array.key_count().filter(|&keys| is_text && keys <= 16 * slice.rows);
-        let mut words = vec![None; keys.unwrap_or(0)];
-        for place in 0..slice.rows {
-            self.rows = first + place;
-            let row = slice.start + place;
-            if let Some(word) = keys.and_then(|_| words.get_mut(slice.array.key(row)?)) {
-                let (builder, cells) = &mut self.builders[column];
-                if word.is_none()
-                    && let Ok(Entry::Text(text)) = slice.array.get(row)
-                {
-                    *word = Some(builder.intern(text.as_bytes()));
-                }
-                if let Some(word) = *word {
-                    put(builder, cells, self.rows, Cell::Word(word));
-                    continue;
-                }
-            }
-            slice.visit(place, column, self)?;
-        }
-        self.rows = first;
-        Ok(true)
+        self.take(column, slice, slice.words().as_ref()).and(Ok(true))
     }
 
     #[inline]
@@ -121,16 +203,14 @@ impl Visitor for Converter<'_> {
     }
 }
 
-/// Puts `cell` in `row` of a column that has `cells` cells so far.
-#[inline(always)]
-fn put(builder: &mut ColumnBuilder, cells: &mut usize, row: usize, cell: Cell<'_>) {
-    (*cells..row).for_each(|_| builder.push(Cell::Null));
-    match cell {
-        // Unlike `push`, this is small enough to be inlined.
-        Cell::Word(word) => builder.extend([word]),
-        _ => builder.push(cell),
+/// Whether a column of type `ty` holds `words` as they are.
+fn holds(ty: Type, words: &Words) -> bool {
+    match (ty, words.ty) {
+        (Type::Decimal { precision, scale }, Type::Decimal { scale: own, .. }) => {
+            !ty.is_bytes() && scale == own && words.has_at_most(precision)
+        }
+        (_, own) => ty == own,
     }
-    *cells = row + 1;
 }
 
 /// The cell for `datum`, if it is of the kind that `ty` holds and within its range.
@@ -151,12 +231,7 @@ fn datum_cell<'a>(datum: Datum<'a>, ty: Type, scratch: &'a mut Vec<u8>) -> Optio
             return Some(decimal_cell(units, ty, scratch));
         }
         (Datum::Double(double), Type::Double) => double_to_word(double),
-        (Datum::Time(time) | Datum::Local(time), Type::Timestamp(TimeUnit::Micros)) => {
-            time.micros()?
-        }
-        (Datum::Time(time) | Datum::Local(time), Type::Timestamp(TimeUnit::Nanos)) => {
-            time.nanos()?
-        }
+        (Datum::Time(time) | Datum::Local(time), Type::Timestamp(unit)) => time.count(unit)?,
         _ => return None,
     }))
 }
@@ -188,8 +263,7 @@ fn cell<'a>(written: &'a str, ty: Type, scratch: &'a mut Vec<u8>) -> Option<Cell
             return Some(decimal_cell(units, ty, scratch));
         }
         Type::Double => double_to_word(text.parse().ok()?),
-        Type::Timestamp(TimeUnit::Micros) => scalar::time(text)?.micros()?,
-        Type::Timestamp(TimeUnit::Nanos) => scalar::time(text)?.nanos()?,
+        Type::Timestamp(unit) => scalar::time(text)?.count(unit)?,
         Type::Interval => return None,
     };
     Some(Cell::Word(word))

@@ -1,13 +1,16 @@
 //! The first pass over an input: its spellings, the evidence of its types, and its bad rows.
 //!
 //! It starts in haste, as if the input were all as plain as its first rows. Only if that turns
-//! out wrong does it study every value and start again.
+//! out wrong does it study every value and start again. If rows are wanted early, it studies
+//! only enough to guess the spellings, and the rest as it goes.
 
+use std::cell::RefCell;
+use std::sync::Arc;
 use std::{io, mem};
 
-use sworn_types::Type;
-
 use super::account::Findings;
+use super::eager::{Eager, Outlook, Progress};
+use super::studying::Studying;
 use super::tally::{Columns, Tally};
 use crate::error::{Error, Problem};
 use crate::input::Place;
@@ -16,12 +19,10 @@ use crate::parallel;
 use crate::record::{Fault, Run};
 use crate::rules::Rules;
 use crate::source::{Chunk, Source};
-use crate::spelling::{Spellings, Study};
+use crate::spelling::Study;
 
-/// How much of an input shows whether it is plain.
-const HEAD_BYTES: usize = 8 << 10;
-/// A study goes on after each bad row, and checks the rest of its chunk's encoding each time.
-const STUDY_BYTES: usize = 128 << 10;
+/// How much of an input gives the types by which its first chunks are converted.
+const SAMPLE_BYTES: usize = 128 << 10;
 
 /// A row that was left out.
 #[derive(Debug)]
@@ -40,18 +41,29 @@ pub struct BadRow<'a> {
 pub type SetAside<'a> = &'a mut dyn FnMut(BadRow<'_>) -> io::Result<()>;
 
 /// What the first pass needs besides its input.
-pub(crate) struct FirstPass<'a, 'r> {
+pub(super) struct FirstPass<'a, 'r, 'e> {
     pub(crate) rules: &'r Rules,
     pub(crate) chunk_bytes: usize,
     pub(crate) progress: &'a (dyn Fn(u64) + Sync),
     /// With none, a bad row is an error.
     pub(crate) set_aside: Option<SetAside<'a>>,
+    pub(crate) eager: &'r mut Eager<'e>,
+}
+
+/// How a sweep knows the spellings by which it reads.
+enum Basis<'a, 's> {
+    /// This study of the first rows shows none.
+    Head(&'a Study<'s>),
+    /// They are those of this study so far, which the sweep carries on.
+    Guess(&'a mut Studying<'s>),
+    /// Every value was studied.
+    Whole,
 }
 
 /// Why a sweep ended early.
 enum Stop {
     Failed(Error),
-    /// The input is not as plain as its first rows.
+    /// The input is not spelled as its first rows are.
     Surprised,
 }
 
@@ -73,7 +85,7 @@ struct Sweep<'r> {
     place: Place,
 }
 
-impl<'r> FirstPass<'_, 'r> {
+impl<'r> FirstPass<'_, 'r, '_> {
     /// Reads every value of `source`, and adds what it finds to `columns`. The progress that it
     /// reports adds up to `unreported`.
     pub(crate) fn run(
@@ -83,19 +95,24 @@ impl<'r> FirstPass<'_, 'r> {
         columns: &mut Columns<'r>,
     ) -> Result<Findings, Error> {
         let mut outcome = Err(Stop::Surprised);
-        let typed = source.typed.clone();
-        let mut study = self.study(source, &typed, true)?;
+        let (typed, custom) = (source.typed.clone(), source.custom());
+        let mut whole = Studying::new(self.rules, &typed);
+        let head = whole.of_head(source)?.study;
         // A bad row must be set aside once, so then there is no starting again.
-        if self.set_aside.is_none() && study.is_plain(source.custom()) {
-            outcome = self.sweep(source, columns, Some(&study), &mut unreported).and_then(|it| {
-                let may_have_typos = it.columns.spoiled().any(|name| !study.is_text(name));
-                if may_have_typos { Err(Stop::Surprised) } else { Ok(it) }
-            });
+        if self.set_aside.is_none() && head.is_plain(custom) {
+            outcome = self.sweep(source, columns, Basis::Head(&head), &mut unreported);
+        }
+        let may_have_typos = |it: &Sweep<'_>| it.columns.spoiled().any(|name| !head.is_text(name));
+        let is_plain = outcome.as_ref().is_ok_and(|sweep| !may_have_typos(sweep));
+        if outcome.is_ok() && !is_plain {
+            self.eager.pause();
+            whole.advance(source, self.chunk_bytes, |_| false)?;
+            if !whole.study.settle(custom).is_ok_and(|spellings| spellings.is_empty()) {
+                outcome = Err(Stop::Surprised);
+            }
         }
         if let Err(Stop::Surprised) = outcome {
-            study = self.study(source, &typed, false)?;
-            source.spellings = study.settle(source.custom()).map_err(|it| source.ask(it))?;
-            outcome = self.sweep(source, columns, None, &mut unreported);
+            outcome = self.sweep_spelled(source, columns, &mut whole, &mut unreported);
         }
         let Sweep { columns: swept, names, runs, mut findings, .. } = match outcome {
             Ok(sweep) => sweep,
@@ -104,74 +121,99 @@ impl<'r> FirstPass<'_, 'r> {
         };
         (self.progress)(unreported);
         (*columns, source.names, source.runs) = (swept, names, runs);
-        findings.add_study(&study, source.custom());
+        findings.add_study(if is_plain { &head } else { &whole.study }, custom);
         Ok(findings)
     }
 
-    /// The clues in the first rows, or in all. It passes over bad rows, which a sweep will find.
-    fn study<'s>(
-        &self,
-        source: &Source,
-        typed: &'s [(String, Type)],
-        is_brief: bool,
-    ) -> Result<Study<'s>, Error>
-    where
-        'r: 's,
-    {
-        let (size, count) = if is_brief { (HEAD_BYTES, 1) } else { (STUDY_BYTES, usize::MAX) };
-        let (rules, mut whole) = (self.rules, Study::new(self.rules, typed));
-        let study_alone = |chunk: Result<Chunk<'_>, Error>| {
-            let (chunk, mut study) = (chunk?, Study::new(rules, typed));
-            let mut rest = chunk.range.clone();
-            loop {
-                study.resume(rest.start);
-                let part = chunk.slice(rest.clone());
-                match part.scan(rules, &Spellings::default(), &mut study) {
-                    Err(fault) if source.can_skip(&fault) => {
-                        rest.start = part.bad_record(&fault).0.end
-                    }
-                    outcome => return Ok((study, outcome.is_ok())),
+    /// Studies and tallies all the rows of an input that is not plain.
+    fn sweep_spelled(
+        &mut self,
+        source: &mut Source,
+        columns: &Columns<'r>,
+        whole: &mut Studying<'_>,
+        unreported: &mut u64,
+    ) -> Result<Sweep<'r>, Stop> {
+        let custom = source.custom();
+        self.eager.rewind(self.eager.input);
+        self.eager.pause();
+        if self.eager.is_wanted() {
+            whole.advance(source, self.chunk_bytes, |study| study.settle(custom).is_ok())?;
+            if let Ok(guess) = whole.study.settle(custom) {
+                source.spellings = guess;
+                // What stops this may be only the guess's fault.
+                if let Ok(sweep) = self.sweep(source, columns, Basis::Guess(whole), unreported) {
+                    return Ok(sweep);
                 }
+                self.eager.rewind(self.eager.input);
             }
-        };
-        let outcome = parallel::in_order(source.chunks(size).take(count), study_alone, |studied| {
-            let (study, goes_on): (Study<'_>, bool) = studied.map_err(Some)?;
-            whole.merge(study);
-            if goes_on { Ok(()) } else { Err(None) }
-        });
-        outcome.err().flatten().map_or(Ok(whole), Err)
+        }
+        whole.advance(source, self.chunk_bytes, |_| false)?;
+        source.spellings = whole.study.settle(custom).map_err(|it| source.ask(it))?;
+        self.sweep(source, columns, Basis::Whole, unreported)
     }
 
-    /// Tallies all the rows. It is hasty if it has the study of the `first` ones to go by.
+    /// Tallies all the rows.
     fn sweep(
         &mut self,
         source: &Source,
         columns: &Columns<'r>,
-        first: Option<&Study<'_>>,
+        mut basis: Basis<'_, '_>,
         unreported: &mut u64,
     ) -> Result<Sweep<'r>, Stop> {
         let rules = self.rules;
         let mut sweep = Sweep::new(source, columns.clone())?;
-        let tally_alone = |chunk| {
-            let chunk: Chunk<'_> = chunk?;
-            let (tally, is_sound) = tally(source, rules, &chunk);
-            Ok::<_, Error>((chunk, tally, is_sound))
+        if self.eager.needs_outlook() {
+            self.foresee(source, columns)?;
+        }
+        let unstudied = match &basis {
+            Basis::Guess(whole) => Some((whole.blank(), whole.end)),
+            _ => None,
         };
-        parallel::in_order(source.chunks(self.chunk_bytes), tally_alone, |tallied| {
-            let (chunk, tally, is_sound) = tallied?;
-            let mut strays = tally.findings.strays.iter();
-            if first.is_some_and(|first| strays.any(|(name, it)| first.is_surprised_by(name, it))) {
+        let outlook = RefCell::new(self.eager.outlook());
+        let jobs = source.chunks(self.chunk_bytes).map(|chunk| (chunk, outlook.borrow().clone()));
+        let tally_alone = |(chunk, outlook): (_, Option<Arc<Outlook>>)| {
+            let chunk: Chunk<'_> = chunk?;
+            let ((tally, is_sound), rows) =
+                match outlook.and_then(|it| it.scan(source, rules, &chunk)) {
+                    Some((tally, rows)) => ((tally, true), Some(rows)),
+                    None => (tally(source, rules, &chunk), None),
+                };
+            let unstudied = unstudied.as_ref().filter(|(_, start)| chunk.range.start >= *start);
+            let study = unstudied.map(|(blank, _)| blank.of_chunk(source, &chunk));
+            Ok::<_, Error>((chunk, tally, is_sound, rows, study))
+        };
+        parallel::in_order(jobs, tally_alone, |tallied| {
+            let (chunk, tally, is_sound, rows, study) = tallied?;
+            if basis.is_surprised(source, &tally, study) {
                 return Err(Stop::Surprised);
             }
-            if !(is_sound && sweep.reached <= chunk.range.start && sweep.take(&chunk, tally)) {
+            let before = sweep.runs.len();
+            if is_sound && sweep.reached <= chunk.range.start && sweep.take(&chunk, tally) {
+                self.eager.give(sweep.progress(source, rules, before), &chunk, rows);
+            } else if let Basis::Guess(_) = basis {
+                return Err(Stop::Surprised);
+            } else {
+                self.eager.withdraw();
                 self.mend(source, &chunk, &mut sweep)?;
             }
+            outlook.replace(self.eager.outlook());
             let bytes = chunk.bytes().min(*unreported);
             (self.progress)(bytes);
             *unreported -= bytes;
             Ok(())
         })?;
         Ok(sweep)
+    }
+
+    /// Finds the types of the first rows. Whatever is wrong with those, a sweep will report.
+    fn foresee(&mut self, source: &Source, columns: &Columns<'r>) -> Result<(), Error> {
+        let mut sample = Sweep::new(source, columns.clone())?;
+        if let Some(Ok(chunk)) = source.chunks(SAMPLE_BYTES.min(self.chunk_bytes)).next()
+            && sample.take(&chunk, tally(source, self.rules, &chunk).0)
+        {
+            self.eager.foresee(sample.progress(source, self.rules, 0));
+        }
+        Ok(())
     }
 
     /// Goes slowly through a chunk that cannot be taken whole, since which row is a bad one can
@@ -220,6 +262,27 @@ impl<'r> FirstPass<'_, 'r> {
     }
 }
 
+impl<'s> Basis<'_, 's> {
+    /// Whether the next chunk, which has this `tally` and perhaps a `study`, shows other spellings.
+    fn is_surprised(
+        &mut self,
+        source: &Source,
+        tally: &Tally<'_>,
+        study: Option<Studying<'s>>,
+    ) -> bool {
+        match (self, study) {
+            (Self::Head(head), _) => {
+                tally.findings.strays.iter().any(|(name, it)| head.is_surprised_by(name, it))
+            }
+            (Self::Guess(whole), Some(study)) => {
+                whole.merge(study);
+                !whole.study.settle(source.custom()).is_ok_and(|it| it == source.spellings)
+            }
+            _ => false,
+        }
+    }
+}
+
 /// The tally of a chunk alone, and whether that reached its end.
 fn tally<'r>(source: &Source, rules: &'r Rules, chunk: &Chunk<'_>) -> (Tally<'r>, bool) {
     let mut tally = Tally::new(rules, chunk.range.start);
@@ -237,6 +300,12 @@ impl<'r> Sweep<'r> {
         let (runs, findings, place) = Default::default();
         let names = source.names.clone();
         Ok(Self { columns, names, runs, findings, reached: 0, follows_gap: false, place })
+    }
+
+    /// What is known after a chunk, which had this many runs `before` it.
+    fn progress<'a>(&'a self, source: &'a Source, rules: &'a Rules, before: usize) -> Progress<'a> {
+        let (columns, census, runs) = (&self.columns, &self.findings.census, &self.runs[before..]);
+        Progress { source, rules, columns, census, runs }
     }
 
     /// Takes the rows of `chunk`, unless their tally breaks a rule or a limit.

@@ -6,6 +6,7 @@ use crate::error::Reason;
 use crate::rules::Rule;
 use crate::value::number::{AsDouble, Number, POWERS_OF_TEN, Plain};
 use crate::value::scalar::{self, Time};
+use crate::value::words::Words;
 use crate::value::{Datum, Raw};
 
 /// What the values of a column demand of its type.
@@ -70,10 +71,7 @@ impl Evidence {
             (_, Some(Type::Text)) => TEXT,
             (Datum::Boolean(_), None | Some(Type::Boolean)) => BOOLEAN,
             (Datum::Exact { units, scale }, _) if expected.is_none_or(Type::is_number) => {
-                // Most numbers are no longer on either side of the point than an earlier one.
-                let digits = self.whole_digits.saturating_add(scale.into()).min(f64::DIGITS);
-                let is_known = u32::from(scale) <= self.scale
-                    && units.unsigned_abs() < POWERS_OF_TEN[digits as usize];
+                let is_known = self.has_room(units.unsigned_abs(), scale);
                 let marks = if is_known { NUMBER } else { self.new_exact(units, scale) };
                 marks | mark(WRITTEN_AS_DECIMAL, scale > 0)
             }
@@ -85,6 +83,69 @@ impl Evidence {
             _ => return None,
         };
         Some(())
+    }
+
+    /// Most numbers are no longer on either side of the point than an earlier one.
+    #[inline(always)]
+    fn has_room(&self, magnitude: u128, scale: u8) -> bool {
+        let digits = self.whole_digits.saturating_add(scale.into()).min(f64::DIGITS);
+        u32::from(scale) <= self.scale && magnitude < POWERS_OF_TEN[digits as usize]
+    }
+
+    /// As [`observe_datum`](Self::observe_datum) for each of `words`, of which a few mostly show
+    /// all that the others could.
+    pub(crate) fn observe_words(&mut self, words: &Words, expected: Option<Type>) -> Option<()> {
+        let (ty, scale) = (words.ty, words.ty.scale());
+        let datum = |word: i64| match ty {
+            Type::Boolean => Some(Datum::Boolean(word != 0)),
+            Type::Integer | Type::Decimal { .. } => {
+                Some(Datum::Exact { units: word.into(), scale })
+            }
+            // One double shows as much as another.
+            Type::Double => Some(Datum::Double(0.0)),
+            Type::Timestamp(unit) => Time::from_count(word, unit.nanos()).map(Datum::Time),
+            Type::Text | Type::Bytes | Type::Interval => None,
+        };
+        let mut all = words.runs().flat_map(|(_, run)| run).copied().peekable();
+        for word in words.bounds.into_iter().filter(|_| all.peek().is_some()) {
+            self.observe_datum(datum(word)?, expected)?;
+        }
+        for word in all {
+            match ty {
+                Type::Integer | Type::Decimal { .. }
+                    if !self.has_room(words.magnitude(), scale) => {}
+                Type::Timestamp(TimeUnit::Nanos) if !self.has(NOT_MICROS) => {}
+                _ => break,
+            }
+            self.observe_datum(datum(word)?, expected)?;
+        }
+        Some(())
+    }
+
+    /// As [`observe`](Self::observe), but only for a value that is written as most of type `ty`
+    /// are. Gives its word, so that it need not be parsed again.
+    #[inline(always)]
+    pub(crate) fn observe_usual(&mut self, text: &str, ty: Type) -> Option<i64> {
+        let (word, marks) = match ty {
+            _ if self.has(TEXT) => return None,
+            Type::Integer => (self.known(text)?.units(Type::NARROW_DIGITS, 0)?, NUMBER),
+            Type::Decimal { precision, scale } => {
+                (self.known(text)?.units(precision, scale)?, NUMBER)
+            }
+            Type::Timestamp(unit) => {
+                let time = scalar::rfc_3339(text.as_bytes())?;
+                (time.count(unit)?, time_marks(time))
+            }
+            Type::Boolean => (scalar::boolean(text)?.into(), BOOLEAN),
+            Type::Double | Type::Text | Type::Bytes | Type::Interval => return None,
+        };
+        self.seen |= marks;
+        Some(word)
+    }
+
+    /// Whether only text can hold the values, so that one which comes again shows nothing new.
+    pub(crate) fn is_text(&self) -> bool {
+        self.has(TEXT)
     }
 
     /// Takes account of a value, in a column that is `expected` to be of some type or is free.
@@ -117,12 +178,16 @@ impl Evidence {
         self.has(TEXT)
     }
 
-    /// Most numbers are plain, and no longer on either side of the point than an earlier one.
     #[inline(always)]
     fn number(&mut self, text: &str) -> Option<u16> {
-        let is_known =
-            |it: Plain| it.whole_digits <= self.whole_digits && it.written_scale <= self.scale;
-        if Plain::parse(text).is_some_and(is_known) { Some(NUMBER) } else { self.new_number(text) }
+        if self.known(text).is_some() { Some(NUMBER) } else { self.new_number(text) }
+    }
+
+    /// Most numbers are plain, and no longer on either side of the point than an earlier one.
+    #[inline(always)]
+    fn known(&self, text: &str) -> Option<Plain> {
+        Plain::parse(text)
+            .filter(|it| it.whole_digits <= self.whole_digits && it.written_scale <= self.scale)
     }
 
     fn new_number(&mut self, text: &str) -> Option<u16> {

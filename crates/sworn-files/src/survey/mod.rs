@@ -2,16 +2,20 @@
 //!
 //! `first_pass` keeps a `tally` of each chunk, from which `infer` gives the types. Then `alike`,
 //! `agreement`, `screen` and `renamed` judge the inputs together, and `account` tells the user
-//! what was decided. The second pass is `convert`.
+//! what was decided. The second pass is `convert`, which `eager` can run ahead, in `both`.
 
 mod account;
 mod agreement;
 mod alike;
+mod both;
 mod convert;
+mod eager;
 mod first_pass;
 mod infer;
+mod recent;
 mod renamed;
 mod screen;
+mod studying;
 mod tally;
 
 use std::sync::atomic::{AtomicU64, Ordering};
@@ -21,23 +25,22 @@ use sworn_types::{Batch, Column, Field, Type, Value};
 
 pub use self::account::Account;
 use self::convert::Converter;
+use self::eager::Eager;
+pub use self::eager::{Early, TakeEarly};
 use self::first_pass::FirstPass;
 pub use self::first_pass::{BadRow, SetAside};
 use self::screen::Screened;
-use self::tally::{Columns, RUN_ROWS};
+use self::tally::{BATCH_CELLS, Columns};
 use crate::error::{Error, Problem};
 use crate::input::Input;
-use crate::limits::MAX_FIELDS;
 use crate::memory::Memory;
 use crate::names::{self, Names};
 use crate::parallel;
 use crate::rules::{Options, Rules};
 use crate::source::{Chunk, Source};
 
-const CHUNK_BYTES: usize = 2 << 20;
-/// The most cells in a batch. A null takes no room in JSON but does in a batch, so a limit on
-/// bytes is not enough.
-const BATCH_CELLS: usize = RUN_ROWS * MAX_FIELDS;
+/// Small chunks share a short input among the cores, and large ones make for fewer dictionaries.
+const CHUNK_BYTES: [u64; 2] = [2 << 20, 6 << 20];
 /// Each key that has a twin in another case starts the first pass again.
 const MAX_TWINS: usize = 32;
 
@@ -67,7 +70,7 @@ impl Survey {
         options: &Options,
         progress: &(dyn Fn(u64) + Sync),
     ) -> Result<Self, Error> {
-        Self::with_chunk_bytes(inputs, options, progress, None, CHUNK_BYTES)
+        Self::sifting(inputs, options, progress, None)
     }
 
     /// As [`new`](Self::new), but a bad row goes to `set_aside`, if there is one, and is left out.
@@ -77,16 +80,35 @@ impl Survey {
         progress: &'a (dyn Fn(u64) + Sync),
         set_aside: Option<SetAside<'a>>,
     ) -> Result<Self, Error> {
-        Self::with_chunk_bytes(inputs, options, progress, set_aside, CHUNK_BYTES)
+        Self::eagerly(inputs, options, progress, set_aside, None)
     }
 
-    pub(crate) fn with_chunk_bytes<'a>(
+    /// As [`sifting`](Self::sifting), but `take` gets the rows as they are checked, on this thread.
+    ///
+    /// If the survey succeeds, and `take` has neither broken off nor been told that they are
+    /// [withdrawn](Early::Withdrawn), they had the values that [`read`](Self::read) gives, and the
+    /// last had its [`fields`](Self::fields). Until then, none may be stored for good.
+    pub fn eagerly<'a>(
+        inputs: Vec<Input>,
+        options: &'a Options,
+        progress: &'a (dyn Fn(u64) + Sync),
+        set_aside: Option<SetAside<'a>>,
+        take: Option<TakeEarly<'_>>,
+    ) -> Result<Self, Error> {
+        let longest = inputs.iter().map(Input::bytes).max().unwrap_or(0);
+        let chunk_bytes = (longest / 4).clamp(CHUNK_BYTES[0], CHUNK_BYTES[1]) as usize;
+        Self::in_chunks(inputs, options, progress, set_aside, take, chunk_bytes)
+    }
+
+    pub(crate) fn in_chunks<'a>(
         inputs: Vec<Input>,
         options: &'a Options,
         progress: &'a (dyn Fn(u64) + Sync),
         mut set_aside: Option<SetAside<'a>>,
+        take: Option<TakeEarly<'_>>,
         chunk_bytes: usize,
     ) -> Result<Self, Error> {
+        let eager = &mut Eager::new(take);
         // An attempt reports only what lies beyond the place where the last one stopped.
         let (mut twins, reported, mut listed) = (Vec::new(), AtomicU64::new(0), 0);
         loop {
@@ -102,7 +124,8 @@ impl Survey {
                 }
             });
             let (rules, list) = (Rules::new(options, &twins)?, list.as_mut().map(|it| it as _));
-            match Self::attempt(inputs.clone(), options, rules, &progress, list, chunk_bytes) {
+            match Self::attempt(inputs.clone(), options, rules, &progress, list, eager, chunk_bytes)
+            {
                 Err(Error::BadRow { problem: Problem::Twins([first, second]), .. })
                     if twins.len() < MAX_TWINS =>
                 {
@@ -112,6 +135,7 @@ impl Survey {
                 outcome => return outcome,
             }
             listed = found.max(listed);
+            eager.rewind(0);
         }
     }
 
@@ -121,6 +145,7 @@ impl Survey {
         mut rules: Rules,
         progress: &'a (dyn Fn(u64) + Sync),
         set_aside: Option<SetAside<'a>>,
+        eager: &mut Eager<'_>,
         chunk_bytes: usize,
     ) -> Result<Self, Error> {
         let sizes = Vec::from_iter(inputs.iter().map(Input::bytes));
@@ -131,9 +156,10 @@ impl Survey {
         if sources.iter().all(Source::has_header) && options.reading.keep.is_empty() {
             check_flags(&sources, options)?;
         }
-        let mut pass = FirstPass { rules: &rules, chunk_bytes, progress, set_aside };
+        let mut pass = FirstPass { rules: &rules, chunk_bytes, progress, set_aside, eager };
         let mut findings = Vec::new();
         for (source, &size) in sources.iter_mut().zip(&sizes) {
+            pass.eager.input = findings.len();
             findings.push(pass.run(source, size, &mut columns)?);
             if source.is_typical() {
                 source.check_names(options)?;
@@ -149,15 +175,15 @@ impl Survey {
 
         let existing = options.existing.iter().map(|field| &field.name);
         let missing = existing.filter(|name| is_missing(name, &sources)).cloned().collect();
-        let fields = columns.fields().filter(|(Field { name, .. }, is_blank)| {
-            let is_spare = *is_blank && !rules.existing().contains(name);
-            !(rules.is_merged(name) || is_spare && is_filler(name, columns.names(), &sources))
-        });
-        let mut fields = Vec::from_iter(fields.map(|(field, _)| field));
+        let mut fields = columns.fields(|name| is_filler(name, columns.names(), &sources));
         let censuses = sources.iter().zip(findings.iter().map(|found| &found.census));
         let Screened { left_out, waiting } = screen::screen(&mut fields, censuses, &rules)?;
         renamed::check(&sources, &fields, options)?;
         let void = Vec::from_iter(columns.void().filter(|it| !waiting.contains(it)).cloned());
+        eager.confirm(&fields, &void, |Field { name, ty }| {
+            let is_spelled = || sources.iter().any(|source| source.spellings.get(name).is_some());
+            left_out.contains(name) || waiting.contains(name) || *ty == Type::Text && is_spelled()
+        });
         rules.reading.drop.extend(left_out.iter().cloned().chain(waiting));
         if let Some(source) = sources.iter().find(|it| fields.is_empty() && it.rows() > 0) {
             return Err(source.input.bad_file(Problem::OnlyNulls));
@@ -268,7 +294,8 @@ impl Survey {
             chunk.load()?;
             let scanned = chunk.scan(&self.rules, &source.spellings, &mut converter);
             scanned.map_err(|fault| chunk.bad_row(fault))?;
-            let batch = converter.finish().filter(|batch| batch.rows() == rows);
+            let batch = (!converter.has_stray_value).then(|| converter.finish());
+            let batch = batch.filter(|batch| batch.rows() == rows);
             let mut batch = batch.ok_or_else(|| source.input.changed())?;
             for place in self.void.iter().filter_map(|name| names.find(name)) {
                 batch.replace(place, Column::all_null(Type::Text, rows));

@@ -35,7 +35,8 @@ pub(crate) fn screen<'a>(
     };
     let mut culprit = None;
     for Field { name, ty } in fields.iter().filter(is_free) {
-        let having = sources.clone().filter(|(source, _)| source.has(name));
+        let having =
+            sources.clone().filter(|(source, census)| source.has(name) || census.has(name));
         if let Some((source, _)) = having.clone().next().filter(|_| is_in_name(name)) {
             return Err(source.input.bad_file(Problem::AddressInName(name.clone())));
         } else if *ty != Type::Text && !names_addresses(name) {

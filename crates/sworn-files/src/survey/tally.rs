@@ -4,16 +4,20 @@ use sworn_types::{Field, Type};
 
 use super::account::Findings;
 use super::infer::Evidence;
-use crate::addresses::Counts;
+use crate::addresses::{Counts, Look};
 use crate::error::{Problem, Reason};
 use crate::limits::MAX_FIELDS;
 use crate::names::{self, Names};
 use crate::record::{Example, Fault, Run, Slice, Visitor};
 use crate::rules::{Rule, Rules};
+use crate::value::words::Words;
 use crate::value::{Datum, Raw};
 
 /// The most rows in a [`Run`].
 pub(crate) const RUN_ROWS: usize = 1024;
+/// The most cells in a batch. A null takes no room in JSON but does in a batch, so a limit on
+/// bytes is not enough.
+pub(crate) const BATCH_CELLS: usize = RUN_ROWS * MAX_FIELDS;
 
 /// Columns in order of appearance, each with the evidence of its values.
 #[derive(Clone)]
@@ -67,13 +71,21 @@ impl<'a> Columns<'a> {
         Some(merged)
     }
 
-    /// Each column, and whether it has neither a rule nor any value.
-    pub(crate) fn fields(&self) -> impl Iterator<Item = (Field, bool)> {
-        self.names().iter().zip(&self.states).enumerate().map(|(column, (name, state))| {
-            // Columns that break a rule are never merged; and the second pass checks again.
-            let ty = self.ty(column).unwrap_or_else(|(rule, _)| rule.ty);
-            (Field::new(name, ty), state.0.is_none() && state.1.is_empty())
-        })
+    /// The columns that a stream gets. One with no value is none if it is new and `is_filler`.
+    pub(crate) fn fields(&self, is_filler: impl Fn(&str) -> bool) -> Vec<Field> {
+        let is_spare = |name: &String| self.is_blank(name) && !self.rules.existing().contains(name);
+        let names = self.names().iter().enumerate();
+        let kept = names
+            .filter(|(_, name)| !(self.rules.is_merged(name) || is_spare(name) && is_filler(name)));
+        // Columns that break a rule are never merged; and the second pass checks again.
+        let ty = |column| self.ty(column).unwrap_or_else(|(rule, _)| rule.ty);
+        kept.map(|(column, name)| Field::new(name, ty(column))).collect()
+    }
+
+    /// Whether the column called `name` has neither a rule nor any value.
+    pub(crate) fn is_blank(&self, name: &str) -> bool {
+        let state = self.names.find(name).map(|column| self.states[column]);
+        state.is_some_and(|(rule, evidence)| rule.is_none() && evidence.is_empty())
     }
 
     /// The columns that have words for null and nothing else, and so no type yet.
@@ -136,6 +148,84 @@ impl<'a> Tally<'a> {
         }
     }
 
+    /// Takes a value that is written as most of type `ty` are, and gives its word.
+    #[inline(always)]
+    pub(crate) fn usual(&mut self, column: usize, text: &str, ty: Type) -> Option<i64> {
+        let counts = Some(&mut self.addresses[column]).filter(|it| !it.takes_any_type())?;
+        let word = self.columns.states[column].1.observe_usual(text, ty)?;
+        counts.add(Look::Other);
+        Some(word)
+    }
+
+    /// Takes a value by the `memo` that [`text`](Self::text) gave for it, if that is enough.
+    #[inline(always)]
+    pub(crate) fn again(&mut self, column: usize, memo: Option<Look>) -> bool {
+        memo.is_some_and(|look| self.addresses[column].again(look))
+    }
+
+    /// Takes a value, and gives a memo by which to take it [`again`](Self::again).
+    #[inline]
+    pub(crate) fn text(&mut self, column: usize, raw: Raw<'_>) -> Result<Option<Look>, Problem> {
+        let (rule, evidence) = &mut self.columns.states[column];
+        let look = match rule {
+            Some(_) => Some(Look::Other),
+            None if self.columns.rules.is_fixed() => {
+                return Err(Problem::UnknownColumn(self.columns.names()[column].clone()));
+            }
+            None => self.addresses[column].observe(raw.text),
+        };
+        let memo = look.filter(|_| evidence.is_text());
+        if evidence.observe(raw, rule.map(|rule| rule.ty), &mut self.scratch) {
+            self.note_stray(column, raw);
+        }
+        if self.checks_rules { self.check(column, raw.text).and(Ok(None)) } else { Ok(memo) }
+    }
+
+    /// Takes all the values of `slice`, which are `words` if it has them.
+    pub(crate) fn take(
+        &mut self,
+        column: usize,
+        slice: Slice<'_>,
+        words: Option<&Words>,
+    ) -> Result<(), Fault> {
+        let (rule, evidence) = &mut self.columns.states[column];
+        let are_counted = rule.is_none() && self.addresses[column].takes_any_type();
+        match words {
+            Some(keys) if keys.ty == Type::Text => self.take_keys(column, slice, keys)?,
+            Some(words)
+                if !are_counted
+                    && evidence.observe_words(words, rule.map(|it| it.ty)).is_some() => {}
+            _ => {
+                for place in 0..slice.rows {
+                    self.ahead = place as u64;
+                    slice.visit(place, column, self)?;
+                }
+            }
+        }
+        self.ahead = 0;
+        Ok(())
+    }
+
+    fn take_keys(&mut self, column: usize, slice: Slice<'_>, keys: &Words) -> Result<(), Fault> {
+        let mut memos = vec![None; keys.bounds[1] as usize];
+        for (first, run) in keys.runs() {
+            for (place, &key) in (first..).zip(run) {
+                let memo = memos.get_mut(key as usize);
+                if self.again(column, memo.as_deref().copied().flatten()) {
+                    continue;
+                }
+                self.ahead = place as u64;
+                match memo.zip(slice.text(place)) {
+                    Some((memo, raw)) => {
+                        *memo = self.text(column, raw).map_err(|it| it.at(place))?
+                    }
+                    None => slice.visit(place, column, self)?,
+                }
+            }
+        }
+        Ok(())
+    }
+
     /// The offset at which the last row ended.
     fn end(&self) -> u64 {
         self.runs.last().map_or(self.start, |run| run.range.end)
@@ -175,17 +265,7 @@ impl Visitor for Tally<'_> {
 
     #[inline]
     fn value(&mut self, column: usize, raw: Raw<'_>) -> Result<(), Problem> {
-        let (rule, evidence) = &mut self.columns.states[column];
-        if rule.is_none() && self.columns.rules.is_fixed() {
-            return Err(Problem::UnknownColumn(self.columns.names()[column].clone()));
-        }
-        if rule.is_none() {
-            self.addresses[column].observe(raw.text);
-        }
-        if evidence.observe(raw, rule.map(|rule| rule.ty), &mut self.scratch) {
-            self.note_stray(column, raw);
-        }
-        if self.checks_rules { self.check(column, raw.text) } else { Ok(()) }
+        self.text(column, raw).map(drop)
     }
 
     #[inline(always)]
@@ -205,12 +285,7 @@ impl Visitor for Tally<'_> {
         if self.checks_rules {
             return Ok(false);
         }
-        for place in 0..slice.rows {
-            self.ahead = place as u64;
-            slice.visit(place, column, self)?;
-        }
-        self.ahead = 0;
-        Ok(true)
+        self.take(column, slice, slice.words().as_ref()).and(Ok(true))
     }
 
     fn cut_off(&mut self) {

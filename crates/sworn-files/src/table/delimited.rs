@@ -233,7 +233,11 @@ fn ends_field(byte: u8, delimiter: u8) -> bool {
 /// A bit for each byte that passes `test`, the first lowest. The compiler tests many at once.
 #[inline(always)]
 fn places(stretch: &[u8; STRETCH], test: impl Fn(u8) -> bool) -> u64 {
-    let flags = stretch.map(|byte| u8::from(test(byte)));
+    // `map` is not always inlined.
+    let mut flags = *stretch;
+    for flag in &mut flags {
+        *flag = u8::from(test(*flag));
+    }
     // The product has each byte's lowest bit in its top byte.
     let gather =
         |flags: &[u8; 8]| u64::from_le_bytes(*flags).wrapping_mul(0x0102_0408_1020_4080) >> 56;

@@ -15,11 +15,12 @@ fn sift(input: &[u8], list: &str) -> (String, Vec<String>) {
             bad.push(format!("{line}:{}", text.escape_ascii()));
             Ok(())
         };
-        let survey = Survey::with_chunk_bytes(
+        let survey = Survey::in_chunks(
             unpack(&[input], &Reading::default()).unwrap(),
             &options,
             &|_| {},
             Some(&mut set_aside),
+            None,
             size,
         );
         (survey.map_or_else(|error| error.to_string(), |survey| show(&survey)), bad)

@@ -5,6 +5,7 @@ mod amounts;
 mod appending;
 mod arrow;
 mod bad_rows;
+mod early;
 mod fixed;
 mod following;
 mod logs;
@@ -39,7 +40,11 @@ fn survey(inputs: &[&[u8]], options: &Options, chunk_bytes: usize) -> Result<Sur
     let inputs = unpack(inputs, &options.reading)?;
     let (done, size) = (AtomicU64::new(0), inputs.iter().map(Input::bytes).sum::<u64>());
     let progress = |bytes| _ = done.fetch_add(bytes, Ordering::Relaxed);
-    let survey = Survey::with_chunk_bytes(inputs, options, &progress, None, chunk_bytes)?;
+    let survey = Survey::in_chunks(inputs.clone(), options, &progress, None, None, chunk_bytes);
+    if chunk_bytes == CHUNK_SIZES[1] && size < 1 << 16 {
+        early::check(inputs, options, chunk_bytes, &survey);
+    }
+    let survey = survey?;
     assert_eq!(done.load(Ordering::Relaxed), size);
     survey.read(&progress, |_| Ok::<_, Error>(())).unwrap();
     assert_eq!(done.load(Ordering::Relaxed), 2 * size);

@@ -1,5 +1,6 @@
-//! A column of Arrow or Parquet data, whose values are read one at a time and never as text.
+//! A column of Arrow or Parquet data, whose values are read as they are held and never as text.
 
+use std::ops::Range;
 use std::sync::Arc;
 
 use arrow_array::cast::AsArray;
@@ -7,11 +8,12 @@ use arrow_array::types::{ArrowPrimitiveType, Float16Type};
 use arrow_array::{BinaryArray, BinaryViewArray, LargeBinaryArray, StringArray};
 use arrow_buffer::{BooleanBuffer, Buffer, NullBuffer};
 use arrow_schema::{DataType, TimeUnit as Unit};
-use sworn_types::{TimeUnit, Type};
+use sworn_types::{TimeUnit, Type, double_to_word};
 
 use super::Datum;
 use super::number::POWERS_OF_TEN;
 use super::scalar::Time;
+use super::words::Words;
 
 type Half = <Float16Type as ArrowPrimitiveType>::Native;
 
@@ -154,14 +156,69 @@ impl Array {
         Self { dictionary: Some(Dictionary { parts }), ..keys }
     }
 
-    /// How many keys there can be, if the values are keys.
-    pub(crate) fn key_count(&self) -> Option<usize> {
-        self.dictionary.as_ref().map(Dictionary::len)
+    /// How many keys there can be, if the values are keys to text and these `rows` can use many.
+    fn key_count(&self, rows: usize) -> Option<usize> {
+        let dictionary = self.dictionary.as_ref()?;
+        let is_text = matches!(dictionary.parts.first()?.1.kind, Kind::Text);
+        Some(dictionary.len()).filter(|&keys| is_text && keys <= 16 * rows)
+    }
+
+    /// The values in `rows` all at once, unless one needs more than a word or cannot be read.
+    pub(crate) fn words(&self, rows: Range<usize>) -> Option<Words> {
+        let nulls = self.nulls.as_ref().map(|nulls| nulls.slice(rows.start, rows.len()));
+        let nulls = nulls.filter(|nulls| nulls.null_count() > 0);
+        if self.dictionary.is_some() {
+            let keys = self.key_count(rows.len())?;
+            return Some(Words::of_keys(self.integers(rows)?, nulls, keys));
+        }
+        let ty = self.kind.ty().filter(|_| !self.has_strings())?;
+        let words = Words::new(ty, self.integers(rows)?, nulls);
+        let [low, high] = words.bounds;
+        match (self.kind, &self.values) {
+            _ if high == i64::MAX => None,
+            (Kind::Boolean | Kind::Integer { .. }, _) => Some(words),
+            (Kind::Float, Values::Fixed(_, 4)) => {
+                Some(words.map(|bits| double_to_word(f32::from_bits(bits as u32).into())))
+            }
+            (Kind::Float, Values::Fixed(_, 8)) => {
+                Some(words.map(|bits| double_to_word(f64::from_bits(bits as u64))))
+            }
+            (Kind::Decimal { precision, scale: 0.. }, _) => {
+                words.has_at_most(precision).then_some(words)
+            }
+            (Kind::Time { unit, .. }, _) => {
+                Time::from_count(low, unit).and(Time::from_count(high, unit))?;
+                Some(if unit > 1000 { words.map(|count| count * (unit / 1000)) } else { words })
+            }
+            _ => None,
+        }
+    }
+
+    /// The cells in `rows` as integers, with the greatest in place of any that a word cannot hold.
+    fn integers(&self, rows: Range<usize>) -> Option<Vec<i64>> {
+        fn read<const WIDTH: usize>(all: &[u8], rows: Range<usize>, is_signed: bool) -> Vec<i64> {
+            let cells = all.as_chunks::<WIDTH>().0[rows].iter();
+            let word = |cell: i128| cell.try_into().unwrap_or(i64::MAX);
+            match is_signed {
+                true => cells.map(|cell| word(little_endian(cell, true))).collect(),
+                false => cells.map(|cell| word(little_endian(cell, false))).collect(),
+            }
+        }
+        let is_signed = !matches!(self.kind, Kind::Integer { is_signed: false });
+        Some(match &self.values {
+            Values::Flags(flags) => rows.map(|row| flags.value(row).into()).collect(),
+            Values::Fixed(all, 1) => read::<1>(all, rows, is_signed),
+            Values::Fixed(all, 2) => read::<2>(all, rows, is_signed),
+            Values::Fixed(all, 4) => read::<4>(all, rows, is_signed),
+            Values::Fixed(all, 8) => read::<8>(all, rows, is_signed),
+            Values::Fixed(all, 16) => read::<16>(all, rows, is_signed),
+            _ => return None,
+        })
     }
 
     /// The key in `row`, unless it is null.
     #[inline(always)]
-    pub(crate) fn key(&self, row: usize) -> Option<usize> {
+    fn key(&self, row: usize) -> Option<usize> {
         let is_signed = matches!(self.kind, Kind::Integer { is_signed: true });
         let key = || little_endian(self.bytes(row), is_signed).try_into().unwrap_or(usize::MAX);
         (!self.is_null(row)).then(key)
@@ -217,11 +274,21 @@ impl Array {
     /// Notes the lengths of its strings.
     pub(crate) fn measured(mut self) -> Self {
         let rows = if self.has_strings() || self.dictionary.is_some() { self.rows } else { 0 };
-        for row in 0..rows {
-            let length = self.length(row);
-            self.string_bytes = self.string_bytes.saturating_add(length as u64);
-            self.longest = self.longest.max(length);
+        let (mut all, mut longest) = (0u64, 0);
+        let mut add = |length: usize| {
+            (all, longest) = (all.saturating_add(length as u64), longest.max(length));
+        };
+        match (self.dictionary.as_ref().map(|it| &it.parts[..]), self.key_count(rows)) {
+            (Some([(0, values)]), Some(keys)) => {
+                let lengths = Vec::from_iter((0..keys).map(|key| values.length(key)));
+                let length = |key: i64| lengths.get(key as usize).copied().unwrap_or(0);
+                for keys in self.words(0..rows).iter().flat_map(Words::runs) {
+                    keys.1.iter().for_each(|&key| add(length(key)));
+                }
+            }
+            _ => (0..rows).for_each(|row| add(self.length(row))),
         }
+        (self.string_bytes, self.longest) = (all, longest);
         self
     }
 

@@ -3,6 +3,7 @@
 pub(crate) mod array;
 pub(crate) mod number;
 pub(crate) mod scalar;
+pub(crate) mod words;
 
 use sworn_types::{Decimal, Value};
 

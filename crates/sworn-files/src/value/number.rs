@@ -34,11 +34,12 @@ pub(crate) struct Number {
     pub(crate) is_code: bool,
 }
 
-/// A number as most are written: a few digits, the first not zero, and perhaps a point.
+/// A number as most are written: a few digits, with no spare zero before them, and perhaps a minus
+/// and a point.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Plain {
     /// With the point left out.
-    digits: u64,
+    digits: i64,
     pub(crate) whole_digits: u32,
     pub(crate) written_scale: u32,
 }
@@ -47,14 +48,20 @@ impl Plain {
     /// `None` leaves the verdict to [`Number::parse`].
     #[inline(always)]
     pub(crate) fn parse(text: &str) -> Option<Self> {
-        let (bytes, mut digits) = (text.as_bytes(), 0);
-        (bytes.len() <= f64::DIGITS as usize && matches!(bytes, [b'1'..=b'9', ..])).then_some(())?;
-        let (whole, rest) = split_digits(bytes, &mut digits);
+        let (is_negative, mut digits) = (text.starts_with('-'), 0);
+        let bytes = &text.as_bytes()[usize::from(is_negative)..];
+        let (whole, rest) = match bytes {
+            _ if bytes.len() > f64::DIGITS as usize => return None,
+            [b'0', rest @ ..] => (&[][..], rest),
+            [b'1'..=b'9', ..] => split_digits(bytes, &mut digits),
+            _ => return None,
+        };
         let (fraction, rest) = match rest {
             [b'.', rest @ ..] if !rest.is_empty() => split_digits(rest, &mut digits),
             _ => (&[][..], rest),
         };
         let (whole_digits, written_scale) = (whole.len() as u32, fraction.len() as u32);
+        let digits = if is_negative { -(digits as i64) } else { digits as i64 };
         rest.is_empty().then_some(Self { digits, whole_digits, written_scale })
     }
 
@@ -63,7 +70,7 @@ impl Plain {
     pub(crate) fn units(self, precision: u8, scale: u8) -> Option<i64> {
         let shift = u32::from(scale).checked_sub(self.written_scale)?;
         let fits = self.whole_digits + u32::from(scale) <= precision.into() && precision <= 18;
-        fits.then(|| (self.digits * POWERS_OF_TEN[shift as usize] as u64) as i64)
+        fits.then(|| self.digits * POWERS_OF_TEN[shift as usize] as i64)
     }
 }
 
@@ -219,7 +226,7 @@ fn split_sign(bytes: &[u8]) -> (bool, &[u8]) {
 }
 
 /// Splits off the leading digits and appends them to `value`, which may wrap.
-#[inline]
+#[inline(always)]
 fn split_digits<'a>(bytes: &'a [u8], value: &mut u64) -> (&'a [u8], &'a [u8]) {
     let mut length = 0;
     while let Some(digit @ b'0'..=b'9') = bytes.get(length) {

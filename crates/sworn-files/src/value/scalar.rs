@@ -1,6 +1,6 @@
 //! The spellings of null, booleans, times, bytes and doubles that are not numbers.
 
-use sworn_types::Timestamp;
+use sworn_types::{TimeUnit, Timestamp};
 
 /// Whether `text` means null in a column that is not text. In one of doubles, `NaN` is a value.
 pub(crate) fn is_null(text: &str) -> bool {
@@ -8,7 +8,11 @@ pub(crate) fn is_null(text: &str) -> bool {
         "", "null", "(null)", "<null>", "none", "nil", "na", "n/a", "n.a.", "#n/a", "<na>", "nan",
         "nat", r"\N", "-", "--", "—", "?", ".",
     ];
-    text.len() <= 6 && WORDS.iter().any(|word| text.eq_ignore_ascii_case(word))
+    // Most values are told apart by their first byte.
+    matches!(
+        text.as_bytes(),
+        [] | [b'n' | b'N' | b'(' | b'<' | b'#' | b'\\' | b'-' | b'?' | b'.' | 0xe2, ..]
+    ) && WORDS.iter().any(|word| text.eq_ignore_ascii_case(word))
 }
 
 pub(crate) fn boolean(text: &str) -> Option<bool> {
@@ -54,6 +58,15 @@ impl Time {
         Timestamp::clamped(i128::from(self.micros) * 1000 + i128::from(self.nanos))
     }
 
+    /// How many of `unit` it is after the epoch, if a word holds that exactly.
+    #[inline]
+    pub(crate) fn count(self, unit: TimeUnit) -> Option<i64> {
+        match unit {
+            TimeUnit::Micros => self.micros(),
+            TimeUnit::Nanos => self.nanos(),
+        }
+    }
+
     /// Microseconds since the epoch, if that is exact.
     pub(crate) fn micros(self) -> Option<i64> {
         (self.nanos == 0).then_some(self.micros)
@@ -80,7 +93,7 @@ pub(crate) fn time(text: &str) -> Option<Time> {
 
 /// Reads the usual shapes of time. `None` leaves the verdict to the full parser.
 #[inline]
-fn rfc_3339(bytes: &[u8]) -> Option<Time> {
+pub(crate) fn rfc_3339(bytes: &[u8]) -> Option<Time> {
     let &[c0, c1, y0, y1, b'-', m0, m1, b'-', d0, d1, ref rest @ ..] = bytes else { return None };
     let days = days_since_epoch(pair(c0, c1)? * 100 + pair(y0, y1)?, pair(m0, m1)?, pair(d0, d1)?)?;
     let (clock, rest) = match *rest {

@@ -112,8 +112,14 @@ pub(super) fn hash_rows<'a>(
     let mut hashes = vec![0u64; rows];
     for (name, column) in columns {
         let seed = XxHash64::oneshot(0, name.to_lowercase().as_bytes());
+        // Each string is hashed once, unless the dictionary is mostly of other rows.
+        let mut known = vec![None; if column.ty().is_bytes() { rows } else { 0 }];
         for (row, hash) in hashes.iter_mut().enumerate() {
-            *hash = hash.wrapping_add(hash_cell(seed, column.ty(), column.cell(row)));
+            let Some(word) = column.word(row) else { continue };
+            let own = || hash_cell(seed, column.ty(), column.cell_of(word));
+            let own =
+                known.get_mut(word as usize).map_or_else(own, |it| *it.get_or_insert_with(own));
+            *hash = hash.wrapping_add(own);
         }
     }
     hashes

@@ -78,6 +78,7 @@ impl<'a> Cost<'a> {
             }
         }
         group.batch_rows = (BATCH_BYTES / row_bytes).clamp(1, BATCH_ROWS) as usize;
+        group.bytes = row_bytes.saturating_mul(group.rows).saturating_add(held);
         Ok(())
     }
 

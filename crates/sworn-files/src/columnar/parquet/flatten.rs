@@ -27,6 +27,13 @@ pub(super) fn flatten(
     schema: &SchemaDescriptor,
     in_nanos: &[String],
 ) -> Result<RecordBatch, Problem> {
+    let is_flat = |array: &ArrayRef| match array.data_type() {
+        DataType::Time32(_) | DataType::Time64(_) => false,
+        ty => !ty.is_nested() && *ty != int96::TYPE,
+    };
+    if batch.columns().iter().all(is_flat) {
+        return Ok(batch.clone());
+    }
     let (flat, mut leaves) =
         (batch.normalize(".", None).map_err(damaged)?, schema.columns().iter());
     let columns = flat.schema_ref().fields().iter().zip(flat.columns()).map(|(field, array)| {

@@ -35,6 +35,8 @@ pub(super) struct RowGroup {
     pub(super) chunks: Vec<ColumnChunk>,
     /// How many rows can be decoded at a time, once `cost` has looked at the pages.
     pub(super) batch_rows: usize,
+    /// The most memory that it takes to decode them all.
+    pub(super) bytes: u64,
 }
 
 #[derive(Clone, Debug)]

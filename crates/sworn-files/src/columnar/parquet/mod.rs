@@ -1,5 +1,5 @@
-//! A Parquet file, as batches of flat columns. The columns of a row group are decoded side by side
-//! on all cores, a batch at a time, so memory does not grow with the size of the group.
+//! A Parquet file, as batches of flat columns. Row groups are decoded side by side on all cores,
+//! and so are their columns. A large group is decoded a batch at a time, to bound memory.
 //!
 //! The `parquet` crate decodes the values. The footer and the pages are read here, because its
 //! own reader recurses, allocates and decompresses as far as a file tells it to: see
@@ -17,6 +17,7 @@ mod thrift;
 
 use std::borrow::Cow;
 use std::fmt::Display;
+use std::iter;
 use std::ops::Range;
 use std::sync::Arc;
 
@@ -41,6 +42,9 @@ use crate::value::array::{Array, Dictionary, Kind};
 pub(super) const FORMAT: &str = "Parquet";
 /// Fewer cells than this are decoded sooner than another thread wakes.
 const TASK_CELLS: usize = 4096;
+/// The most that the row groups which are decoded together could take, and the most of their columns.
+const WAVE_BYTES: u64 = 256 << 20;
+const WAVE_CHUNKS: usize = 4096;
 
 /// A file whose pages have been checked for what they cost.
 #[derive(Debug)]
@@ -92,14 +96,12 @@ impl File {
         &'a self,
         input: &'a Input,
     ) -> impl Iterator<Item = Result<Batch, Error>> {
-        let batches = self.footer.groups.iter().flat_map(move |group| {
-            let open = |column: &'a Column| {
-                let keyed =
-                    column.keyed.as_ref().filter(|_| group.chunks[column.first].has_only_keys);
-                Rows::new(input, &self.footer, group, column.first, keyed.unwrap_or(&column.levels))
-            };
-            let mut readers = Vec::from_iter(self.columns.iter().map(open));
-            group.batches().map(move |rows| self.batch(group, &mut readers, rows))
+        let batches = self.waves().flat_map(move |wave| {
+            let (alone, together) = wave.split_at(usize::from(wave.len() == 1));
+            let decode = |group| Vec::from_iter(self.group_batches(input, group));
+            let decoded = Vec::from_par_iter(together.par_iter().map(decode));
+            let alone = alone.iter().flat_map(move |group| self.group_batches(input, group));
+            alone.chain(decoded.into_iter().flatten())
         });
         let mut all = 0;
         batches.map(move |batch| {
@@ -108,6 +110,35 @@ impl File {
                 self.budget.check(all).map(|()| batch)
             });
             paid.map_err(|problem| input.bad_file(problem))
+        })
+    }
+
+    /// The row groups, a few at a time. The first comes alone, since a caller may want no more.
+    fn waves(&self) -> impl Iterator<Item = &[RowGroup]> {
+        let (mut groups, mut most) = (&self.footer.groups[..], 1);
+        iter::from_fn(move || {
+            let totals = groups.iter().take(most).scan(0u64, |total, group| {
+                *total = total.saturating_add(group.bytes);
+                Some(*total)
+            });
+            most = (2 * most).min(WAVE_CHUNKS / self.columns.len());
+            groups.split_off(..totals.take_while(|total| *total <= WAVE_BYTES).count().max(1))
+        })
+    }
+
+    /// The batches of a group, up to the first that fails.
+    fn group_batches<'a>(
+        &'a self,
+        input: &'a Input,
+        group: &'a RowGroup,
+    ) -> impl Iterator<Item = Result<(Batch, u64), Problem>> {
+        let open = |column: &'a Column| {
+            let keyed = column.keyed.as_ref().filter(|_| group.chunks[column.first].has_only_keys);
+            Rows::new(input, &self.footer, group, column.first, keyed.unwrap_or(&column.levels))
+        };
+        let mut readers = Some(Vec::from_iter(self.columns.iter().map(open)));
+        group.batches().map_while(move |rows| {
+            Some(self.batch(group, readers.as_mut()?, rows).inspect_err(|_| readers = None))
         })
     }
 
