@@ -1,7 +1,8 @@
 """DuckDB as a peer. It prints the seconds that a job took, and then any rows as CSV.
 
-`load FILE CSV` makes the table `trades`. `open FILE SQL` times opening the file and one answer,
-and `warm FILE SQL` the median of later answers. Starting Python and importing are never counted.
+`load FILE INPUT` makes the table `trades`, and `make FILE SQL` runs statements. `open FILE SQL`
+times opening the file and one answer, and `warm FILE SQL` the median of later answers.
+Starting Python and importing are never counted.
 """
 
 import csv
@@ -16,9 +17,9 @@ WARM_ROUNDS = 11
 
 def main(job: str, file: str, argument: str) -> None:
     start = time.perf_counter()
-    database = duckdb.connect(file, read_only=job != "load")
+    database = duckdb.connect(file, read_only=job in ("open", "warm"))
     if job == "load":
-        database.execute("CREATE TABLE trades AS FROM read_csv(?)", [argument])
+        database.execute(f"CREATE TABLE trades AS FROM '{argument}'")
         database.close()
         print(time.perf_counter() - start)
         return

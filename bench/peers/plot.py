@@ -13,7 +13,7 @@ from matplotlib import rc_context
 from matplotlib.figure import Figure
 
 COLUMNS = 3
-MARKERS = "os^DvX"
+MARKERS = "os*^DvXP"
 # Text stays text, which keeps the file small, and equal figures give equal files.
 STYLE = {"svg.fonttype": "none", "svg.hashsalt": "sworn", "font.size": 8}
 HOLLOW = {"fillstyle": "none", "markersize": 5}

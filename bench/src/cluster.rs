@@ -1,4 +1,7 @@
 //! `cluster`: what three nodes on three NATS servers cost, and how soon writes go on after a failure.
+//!
+//! By arithmetic on its figures, and not by measurement, a million rows a second would take 20
+//! separate clusters and about 17 cores. No query could span two of them.
 
 use std::net::TcpListener;
 use std::process::{Command, Stdio};

@@ -2,7 +2,7 @@
 
 use std::fs::File;
 use std::hint::black_box;
-use std::io::BufWriter;
+use std::io::{BufWriter, Write};
 use std::path::Path;
 use std::time::{Duration, Instant, SystemTime};
 
@@ -14,11 +14,12 @@ use sworn_store::{Asker, Store};
 use sworn_types::{Batch, Cell, Field, Schema};
 use sworn_verify::{Layout, LayoutKind, Seed};
 
-use crate::process::{disk, measure, sworn};
+use crate::process::{disk, measure, output, sworn};
 use crate::scorecard::Scorecard;
 use crate::{Outcome, trades};
 
 const ROWS: u64 = 10_000_000;
+const WIDE_ROWS: usize = 100_000;
 const ROUNDS: usize = 3;
 
 /// A query whose last column is a sum of `size`.
@@ -127,6 +128,40 @@ pub(crate) fn run(scorecard: &mut Scorecard) -> Outcome {
                 _ => {}
             }
         }
+    }
+    widths(scratch.path(), scorecard)
+}
+
+/// What a question of two columns takes among a thousand, and among ten.
+fn widths(dir: &Path, scorecard: &mut Scorecard) -> Outcome {
+    for columns in [10, 1000] {
+        let (mut rng, name) = (fastrand::Rng::with_seed(5), format!("wide{columns}"));
+        let mut csv = BufWriter::new(File::create(dir.join("wide.csv"))?);
+        writeln!(csv, "{}", Vec::from_iter((0..columns).map(|id| format!("c{id}"))).join(","))?;
+        for _ in 0..WIDE_ROWS {
+            let cells = (0..columns).map(|_| rng.u32(..10_000).to_string());
+            writeln!(csv, "{}", Vec::from_iter(cells).join(","))?;
+        }
+        csv.flush()?;
+        output(sworn(dir, &["ingest", "wide.csv", "--stream", &name, "--data", "wide"]))?;
+    }
+    let store = Store::open(&dir.join("wide"))?;
+    for (what, sql) in [
+        ("a scan", "SELECT sum(c7) FROM ? WHERE c3 < 5000"),
+        ("a total", "SELECT sum(c3), max(c7) FROM ?"),
+    ] {
+        let kilobytes = |name| {
+            let question = Question::parse(&sql.replace('?', name))?;
+            Outcome::Ok(store.prove(&question, Asker::OWNER)?.len() as f64 / 1e3)
+        };
+        let (narrow, wide) = (kilobytes("wide10")?, kilobytes("wide1000")?);
+        println!("{what} of 2 columns: {narrow:.1} KB among 10, and {wide:.1} KB among 1,000");
+        scorecard.under(
+            &format!("{what} of 2 columns among 1,000, to among 10"),
+            wide / narrow,
+            2.0,
+            "times",
+        );
     }
     Ok(())
 }

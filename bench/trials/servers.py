@@ -52,11 +52,6 @@ def tickets(lab: Lab, names: int) -> str:
     return post(line, lambda _: "")(lab, names)
 
 
-def large_proof(lab: Lab, mebibytes: int) -> str:
-    port, _ = publish(lab, bulky(mebibytes // 16))
-    return web.exchange(port, request("POST /v1/query", union(16)))
-
-
 def slow_body(lab: Lab, seconds: int) -> str:
     port, token = publish(lab, numbered(1))
     peer, message = lab.connect(port), request(ROWS, numbered(1), bearer(token))

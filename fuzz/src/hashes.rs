@@ -26,12 +26,12 @@ pub(crate) fn leaf(
     let built = build_block(rows, &shape, schema, version, Seed([0; 32])).ok()?;
     let bytes = [salt, &Tree::open(Arc::new(built.blob)).ok()?.block_leaves().ok()?].concat();
     let hash = hash(2, |w| w.raw(&bytes));
-    Some((bytes, Commitment { hash, summary: built.root.summary }))
+    Some((bytes, Commitment::new(hash, built.root.summary)))
 }
 
 pub(crate) fn branch(left: &Commitment, right: &Commitment, types: &[Type]) -> Option<Commitment> {
     let hash = hash(3, |w| [left, right].iter().for_each(|child| child.encode(types, w)));
-    Some(Commitment { hash, summary: left.summary.merge(&right.summary, types)? })
+    Some(Commitment::new(hash, left.summary.merge(&right.summary, types)?))
 }
 
 /// What stands before a cover's root.

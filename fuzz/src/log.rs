@@ -5,8 +5,8 @@ use sworn_engine::{
     Command, Held, Memory, Moment, RootKey, SealError, Sealed, Sealer, Signer, Storage,
     StorageError,
 };
-use sworn_types::Timestamp;
 use sworn_types::codec::Writer;
+use sworn_types::{Batch, Timestamp};
 use sworn_verify::{Address, Body, Claim, Head, PublicKey, Seed, SignedHead, SpineNode, State};
 
 /// A partition's storage and its newest head.
@@ -75,6 +75,15 @@ impl Log {
             self.storage.put_log_hash(index, hash).unwrap();
         }
         self.head = Some(keys.signer.head(state, size + 1, &self.storage, now()).unwrap());
+    }
+
+    /// All its rows.
+    pub(crate) fn rows(&self) -> Batch {
+        let sealed = Sealed { state: &self.state(), source: &self.storage };
+        let blocks = self.nodes().into_iter().filter(|(address, _)| address.level == 0);
+        let rows = blocks
+            .map(|(address, _)| sealed.all_rows(address, sealed.state.schema.version()).unwrap());
+        Batch::concat(sealed.state.schema.types(), &Vec::from_iter(rows))
     }
 
     /// The nodes of a sound spine, in preorder.

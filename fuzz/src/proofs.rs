@@ -102,12 +102,13 @@ pub fn seeds() -> Vec<Vec<u8>> {
             assert!(!is_rejected(outcome), "{outcome:?}");
             let dials = |lie: Lie| [lie as usize, sample, asked];
             let bodies =
-                Vec::from_iter(Proof::parse(proof).unwrap().parts.iter().map(|it| it.body));
+                Vec::from_iter(Proof::parse(proof).unwrap().parts.into_iter().map(|it| it.body));
             seeds.extend([
                 seed(dials(Lie::Envelope), &[proof]),
                 seed(dials(Lie::Bodies), &bodies),
                 seed(dials(Lie::Opening), &[[0; 24]]),
                 seed(dials(Lie::Opening), &[[1, 0, 1, 0, 0, 1]]),
+                seed(dials(Lie::Opening), &[[2, 0, 0, 3, 0, 1]]),
             ]);
         }
         let logs = SAMPLES[sample].stream.logs.len();

@@ -4,7 +4,7 @@ use std::ops::Range;
 use std::sync::{Arc, LazyLock};
 
 use sworn_engine::{Cause, Command, Definition};
-use sworn_query::Directive;
+use sworn_query::{Alteration, Directive};
 use sworn_types::time::SECOND;
 use sworn_types::{Batch, Decimal, Field, Timestamp, Type, Value};
 
@@ -18,6 +18,11 @@ const COLUMNS: &str =
 const WIDENING: &str = "ALTER STREAM s ALTER price TYPE DECIMAL(30, 4), ALTER ts TYPE TIMESTAMP(9), \
     ADD tag BYTEA, ADD twice AS price * 2";
 
+const ROLLUPS: [&str; 2] = [
+    "SELECT item, paid, sum(price), stddev(weight), min(ts) FROM s GROUP BY 1, 2",
+    "SELECT qty, date_trunc('hour', ts), sum(qty + 1), max(item) FROM s GROUP BY 1, 2",
+];
+
 /// A stream, with what an adversary and an oracle need of it.
 pub(crate) struct Sample {
     pub(crate) stream: Stream,
@@ -30,6 +35,10 @@ pub(crate) struct Sample {
 pub(crate) static SAMPLES: LazyLock<Vec<Sample>> = LazyLock::new(|| {
     let erase = Command::Remove([1..2, 8..16].into_iter().collect(), Cause::Erasure);
     let expire = alterations("ALTER STREAM s SET (retention = '25 rows', checkpoints = '2')");
+    let rollups = ROLLUPS.iter().zip(["a", "b"]);
+    let rollups = rollups
+        .map(|(sql, name)| Command::Alter(Alteration::Rollup(name.into(), Some(sql.to_string()))));
+    let rollups = Vec::from_iter(rollups.chain([erase.clone()]));
     vec![
         Sample::new(1, "layout = 'dmkd', index = 'price', block = '2'", 3, &[]),
         Sample::new(2, "index = 'qty'", 100, &[]),
@@ -42,6 +51,12 @@ pub(crate) static SAMPLES: LazyLock<Vec<Sample>> = LazyLock::new(|| {
         ),
         Sample::new(5, "layout = 'tm', index = 'qty', block = '8'", 20, &expire),
         Sample::new(6, "layout = 'tmkd', block = '16', partitions = '2'", 10, &[Command::Weigh]),
+        Sample::new(
+            7,
+            "index = 'qty', block = '8', tuning = '1000%'",
+            300,
+            &[alterations(WIDENING), rollups].concat(),
+        ),
     ]
 });
 

@@ -1,14 +1,16 @@
 //! Damaged storage, a lying upstream, and a publisher who seals any block.
 
 use std::sync::LazyLock;
+use std::time::Duration;
 
 use sworn_engine::copy::{Covers, audit};
 use sworn_engine::{
-    Cause, Command, Life, Sealed, Shape, Source, Storage, UNCHECKED, build_block, unpack_block,
+    Cause, Command, Lesson, Life, Proving, Sealed, Shape, Source, Storage, Tuning, UNCHECKED,
+    build_block, unpack_block,
 };
 use sworn_query::Question;
 use sworn_types::codec::{Reader, Writer};
-use sworn_verify::{Address, Body, CoverKind, Root, Seed, SignedHead, State};
+use sworn_verify::{Address, Body, Cover, CoverKind, Root, Seed, SignedHead, State};
 
 use crate::case::{Case, pick, seed};
 use crate::log::Log;
@@ -30,10 +32,12 @@ enum Fault {
     Copy,
     /// A state, and the shape and leaves of a block that the publisher seals under it.
     Block,
+    /// What a mirror reports of its readers' queries.
+    Lesson,
 }
 
-const FAULTS: [Fault; 5] =
-    [Fault::Proved, Fault::Audited, Fault::Written, Fault::Copy, Fault::Block];
+const FAULTS: [Fault; 6] =
+    [Fault::Proved, Fault::Audited, Fault::Written, Fault::Copy, Fault::Block, Fault::Lesson];
 
 /// Something that storage holds at an address.
 enum Item {
@@ -57,7 +61,10 @@ impl Sound {
             items.push((address, Item::Node, log.storage.node(address).unwrap().unwrap().value));
             let block = (address.level == 0).then_some(None);
             blocks.extend(block.as_ref().map(|_| address));
-            for kind in block.into_iter().chain(node.covers.into_iter().map(|it| Some(it.kind))) {
+            for kind in block
+                .into_iter()
+                .chain(node.covers.into_iter().filter(Cover::is_built).map(|it| Some(it.kind)))
+            {
                 let blob = log.storage.blob(address, kind.as_ref()).unwrap().unwrap().value;
                 items.push((address, Item::Blob(kind), blob.read(0..blob.size()).unwrap()));
             }
@@ -94,8 +101,8 @@ pub fn run(input: &[u8]) {
             }
         }
         Fault::Audited => {
-            let is_unchecked = matches!(item, Item::Blob(Some(CoverKind::Tree(_))))
-                && bytes.starts_with(&[UNCHECKED]);
+            let is_unchecked =
+                matches!(item, Item::Blob(Some(_))) && bytes.starts_with(&[UNCHECKED]);
             if audit(&sound.signed, &damaged().storage).is_ok() && !is_unchecked {
                 assert_eq!(bytes, original);
             }
@@ -121,7 +128,22 @@ pub fn run(input: &[u8]) {
                 assert_binding(sample, before, after, question);
             }
         }
+        Fault::Lesson => drop(learn(sample, bytes, question)),
     }
+}
+
+/// Whatever a stream learns changes no answer, and a mirror takes it.
+fn learn(Sample { stream, .. }: &Sample, report: &[u8], question: &Question) -> Option<()> {
+    let shape = Reader::whole(report, |r| Lesson::decode("s", r)).ok()?.shape?;
+    let (mut log, state) = (stream.last().clone(), stream.last().state());
+    let sealed = Sealed { state: &state, source: &log.storage };
+    let tuning = Tuning::choose(sealed, &[shape], &|_| Duration::ZERO, Seed([5; 32])).unwrap()?;
+    log.write(&state.name, &stream.keys, [Command::Tune(tuning), Command::Cover]).unwrap();
+    let tuned = stream.with_last(Log::default().follow(&log, &stream.keys).unwrap());
+    let [before, after] =
+        [stream, &tuned].map(|it| it.verify(&it.prove(question).unwrap(), question));
+    assert_same(question.sql(), &before, &after);
+    Some(())
 }
 
 fn mirror(sample: &Sample, dial: u8) -> Log {
@@ -150,7 +172,8 @@ fn reseal(sample: &Sample, mut address: Address, case: &Case<'_, 4>) -> Option<L
             .unwrap();
         let commitment = node.commitment(address, schema).ok()?;
         if address == top {
-            (state.root, state.schema) = (Some(Root { address, commitment }), schema.clone());
+            (state.root, state.schema) =
+                (Some(Root::new(address, commitment, schema.types())), schema.clone());
             Reader::whole(&Writer::collect(|w| state.encode(w)), State::decode).ok()?;
             log.sign(&state, &sample.stream.keys);
             return Some(log);
@@ -200,9 +223,20 @@ pub fn seeds() -> Vec<Vec<u8>> {
             let frames = log.frames(mirror(sample, held as u8).size()).unwrap();
             seeds.push(seed(dials(Fault::Copy, covers, held), &frames));
         }
+        for (asked, question) in QUESTIONS.iter().enumerate() {
+            let held = sample.stream.held(question.streams().len());
+            for lesson in Proving::new(question, &held, None).unwrap().lessons {
+                seeds.push(seed(
+                    dials(Fault::Lesson, 0, asked),
+                    &[Writer::collect(|w| lesson.encode(w))],
+                ));
+            }
+        }
         let state = &sound.signed.claim.state;
         for (block, &address) in sound.blocks.iter().enumerate() {
-            let tree = Sealed { state, source: &log.storage }.tree(address, None).unwrap();
+            let Ok(tree) = (Sealed { state, source: &log.storage }).tree(address, None) else {
+                continue;
+            };
             let parts = [
                 Writer::collect(|w| state.encode(w)),
                 tree.shape().unwrap().bytes().to_vec(),

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use sworn_engine::{Command, Definition, Rows};
+use sworn_engine::{Command, Definition};
 use sworn_policy::{Account, BoundView, Policy, Support, View};
 use sworn_query::{Alteration, Condition, Directive, Question};
 use sworn_types::schema::SEQ;
@@ -17,7 +17,9 @@ use crate::stream::{Stream, is_rejected};
 /// Each further one only repeats the work, and signs more.
 const MAX_PARTITIONS: u32 = 3;
 
-pub(crate) const SEEDS: [&str; 14] = [
+pub(crate) const SEEDS: [&str; 15] = [
+    "CREATE ROLLUP r AS SELECT item, floor(price / 2), count(*) FILTER (WHERE paid), sum(price * qty) FROM s GROUP BY 1, 2; \
+     DROP ROLLUP IF EXISTS r; SHOW ROLLUPS",
     "CREATE STREAM IF NOT EXISTS s (ts TIMESTAMP(9), n INTEGER, d DECIMAL(38, 9), b BYTEA, \
      v DECIMAL(18, 2) GENERATED ALWAYS AS (d * n) STORED) WITH (index = 'n, d', block = '2', layout = 'emkd')",
     "CREATE STREAM s (a TEXT, t AS lower(a)) WITH (time = '_arrival', partitions = 2, retention = '30 days', \
@@ -56,6 +58,9 @@ pub(crate) fn run(sample: &Sample, sql: &str) {
                 created.into_iter().for_each(|stream| fill(stream, &Log::default()));
             }
             Directive::AlterStream { alterations, .. } => alter(sample, alterations),
+            Directive::CreateRollup { name, sql, .. } => {
+                alter(sample, vec![Alteration::Rollup(name, Some(sql))])
+            }
             Directive::CreateView { options, sql, .. } => drop(view(sample, sql, options)),
             Directive::Delete { condition, .. } => drop(delete(sample, &condition)),
             Directive::CreateUser { options, .. } => {
@@ -95,10 +100,7 @@ fn fill(mut stream: Stream, mirror: &Log) {
 }
 
 fn rows(sample: &Sample) -> (State, Batch) {
-    let (log, state) = (sample.stream.last(), sample.stream.last().state());
-    let under = Rows::under(&state, &log.storage, state.root.as_ref().unwrap().address).unwrap();
-    let rows = under.all(state.schema.version()).unwrap();
-    (state, rows)
+    (sample.stream.last().state(), sample.stream.last().rows())
 }
 
 /// A view gives the columns that it declares.
@@ -113,7 +115,7 @@ fn view(sample: &Sample, sql: String, options: Vec<(String, String)>) -> Option<
             let mut evaluation = statistics.begin();
             statistics.add(&mut evaluation, &rows);
             let groups = statistics.finish(evaluation, 0..now().nanos()).ok()?;
-            let mut support = Support::new(bound.view.quorum(&policy));
+            let mut support = Support::new(bound.view.min_group(&policy));
             statistics.divide(&rows, |group, subject, parts| support.add(group, subject, parts));
             let (released, _) = bound.view.releasable(statistics, groups, support).unwrap();
             (statistics.fields(), released.into_columns())

@@ -2,14 +2,14 @@
 
 use std::sync::Arc;
 
-use sworn_engine::{Command, Definition, Held, ProveError, SealError};
+use sworn_engine::{Command, Definition, Held, Listing, ProveError, SealError};
 use sworn_query::{EvalError, Query, Question, Table};
 use sworn_types::{Partition, Timestamp};
 use sworn_verify::watch::{Reply, Watch};
 use sworn_verify::wire::Proof;
-use sworn_verify::{Context, Verifier, VerifyError};
+use sworn_verify::{Context, Seed, Verifier, VerifyError};
 
-use crate::log::{Keys, Log};
+use crate::log::{Keys, Log, now};
 
 /// Enough for the heads, a page, and a page that carries on from it.
 const STEPS: usize = 3;
@@ -41,13 +41,28 @@ impl Stream {
     /// Makes the same write to each partition.
     pub(crate) fn write(&mut self, commands: &[Command]) -> Result<(), SealError> {
         let mut logs = self.logs.iter_mut();
-        logs.try_for_each(|log| log.write(&log.state().name, &self.keys, commands.to_vec()))
+        logs.try_for_each(|log| log.write(&log.state().name, &self.keys, commands.to_vec()))?;
+        self.list();
+        Ok(())
+    }
+
+    /// Has the publisher vouch that the heads of its partitions are the newest together.
+    fn list(&mut self) {
+        let claims = Vec::from_iter(self.logs.iter().filter_map(Log::claim));
+        if claims.len() > 1 {
+            let listing = Listing::sign(&claims, now(), Seed([4; 32]), &self.keys.signer);
+            for (head, claim) in self.logs.iter_mut().flat_map(|log| &mut log.head).zip(&claims) {
+                head.listing = listing.prove(head, claim);
+            }
+        }
     }
 
     /// The same stream, with another log in place of its last.
     pub(crate) fn with_last(&self, log: Log) -> Self {
         let others = self.logs[..self.logs.len() - 1].iter().cloned();
-        Self { keys: Arc::clone(&self.keys), logs: others.chain([log]).collect() }
+        let mut this = Self { keys: Arc::clone(&self.keys), logs: others.chain([log]).collect() };
+        this.list();
+        this
     }
 
     pub(crate) fn last(&self) -> &Log {
@@ -109,17 +124,16 @@ fn take_step(watch: &mut Watch, reply: &[u8], updates: &mut Vec<String>) -> Outc
     Ok(())
 }
 
-/// The same question and heads, with the body that `body` gives for each part's place.
-pub(crate) fn with_bodies(proof: &[u8], body: impl FnMut(usize) -> Vec<u8>) -> Vec<u8> {
-    let proof = Proof::parse(proof).unwrap();
-    let bodies = Vec::from_iter((0..proof.parts.len()).map(body));
-    let mut proof = Proof { parts: proof.parts, ..proof };
-    proof.parts.iter_mut().zip(&bodies).for_each(|(part, body)| part.body = body);
+/// The same question and heads, with the frames that `body` gives for each part's place.
+pub(crate) fn with_bodies(proof: &[u8], mut body: impl FnMut(usize) -> Vec<u8>) -> Vec<u8> {
+    let mut proof = Proof::parse(proof).unwrap();
+    proof.parts.iter_mut().enumerate().for_each(|(place, part)| part.body = body(place));
     proof.to_bytes()
 }
 
+/// To claim a later format is as good as to send nothing.
 pub(crate) fn is_rejected<T>(outcome: &Outcome<T>) -> bool {
-    matches!(outcome, Err(VerifyError::Rejected(_)))
+    matches!(outcome, Err(VerifyError::Rejected(_) | VerifyError::Later(_)))
 }
 
 /// No choice of a prover may change an outcome, except to reach the reader's limit on memory.

@@ -13,6 +13,7 @@ use crate::trades::{self, SYMBOLS, Trade};
 pub(super) enum Data {
     Usual,
     Large,
+    Small,
     /// The usual trades, with each engine's files put out of the page cache before it starts.
     Cold,
     /// A few symbols, the start of the day and the smallest sizes have most of the trades.
@@ -24,13 +25,21 @@ pub(super) enum Data {
 }
 
 impl Data {
-    pub(super) const ALL: [Self; 6] =
-        [Self::Usual, Self::Large, Self::Cold, Self::Skewed, Self::Disordered, Self::Unrelated];
+    pub(super) const ALL: [Self; 7] = [
+        Self::Usual,
+        Self::Large,
+        Self::Small,
+        Self::Cold,
+        Self::Skewed,
+        Self::Disordered,
+        Self::Unrelated,
+    ];
 
     pub(super) fn name(self) -> &'static str {
         match self {
             Self::Usual => "10 million",
             Self::Large => "100 million",
+            Self::Small => "1 million",
             Self::Cold => "Cold cache",
             Self::Skewed => "Skewed",
             Self::Disordered => "Out of order",
@@ -39,13 +48,17 @@ impl Data {
     }
 
     pub(super) fn rows(self) -> u64 {
-        if self == Self::Large { 100_000_000 } else { 10_000_000 }
+        match self {
+            Self::Large => 100_000_000,
+            Self::Small => 1_000_000,
+            _ => 10_000_000,
+        }
     }
 
     pub(super) fn write(self, csv: &Path) -> Outcome {
         let (mut rng, mut prices) = (fastrand::Rng::with_seed(11), [None; SYMBOLS]);
         let vary = |trade: Trade| match self {
-            Self::Usual | Self::Large | Self::Cold => trade,
+            Self::Usual | Self::Large | Self::Small | Self::Cold => trade,
             Self::Skewed => {
                 prices[trade.symbol] = Some(trade.cents);
                 let symbol = ((SYMBOLS + 1) as f64).powf(rng.f64()) as usize - 1;

@@ -12,7 +12,7 @@ use sworn_store::{Asker, Store};
 use super::data::Data;
 use super::{Comparison, answer};
 use crate::Outcome;
-use crate::process::{Cost, disk, measure, output, sworn};
+use crate::process::{Cost, Running, disk, measure, output, sworn};
 use crate::python::python;
 
 /// A time is the median of this many, and the two engines take turns.
@@ -62,8 +62,15 @@ const UNINDEXED: Query = Query {
     target: 1.0 / 20.0,
 };
 
-/// Adds the comparisons that are made on `data`, and returns what `ingest` cost.
-pub(super) fn compare(data: Data, dir: &Path, comparisons: &mut Vec<Comparison>) -> Outcome<Cost> {
+/// No summary serves it.
+const SCAN: &str = "SELECT symbol, sum(price * size) FROM trades WHERE size % 3 = 1 GROUP BY 1";
+
+/// Adds the comparisons that are made on `data`. Returns what `ingest` cost, and a reader's full scan.
+pub(super) fn compare(
+    data: Data,
+    dir: &Path,
+    comparisons: &mut Vec<Comparison>,
+) -> Outcome<[Cost; 2]> {
     data.write(&dir.join("trades.csv"))?;
     let contest = Contest { data, dir };
     let (ingest, theirs) = contest.load()?;
@@ -71,8 +78,10 @@ pub(super) fn compare(data: Data, dir: &Path, comparisons: &mut Vec<Comparison>)
         eprintln!("{}: {work}: {ours:.1} and {theirs:.1} {unit}", data.name());
         comparisons.push(Comparison { work, data: data.name(), unit, ours, theirs, target });
     };
-    let mut in_process = Vec::from([&RANGE_BY_SYMBOL]);
-    if data != Data::Unrelated {
+    let mut in_process = Vec::from([&CHEAP[0], &RANGE_BY_SYMBOL]);
+    if data == Data::Small {
+        add("Load the CSV".into(), "s", [ingest.seconds, theirs], 1.0);
+    } else if data != Data::Unrelated {
         add("Load the CSV".into(), "s", [ingest.seconds, theirs], 1.0);
         for query in &CHEAP {
             add(format!("{}, whole process", query.name), "ms", contest.open(query)?, query.target);
@@ -95,7 +104,7 @@ pub(super) fn compare(data: Data, dir: &Path, comparisons: &mut Vec<Comparison>)
         add("That filter once it has an index, warm".into(), "ms", contest.warm(&UNINDEXED)?, 5.0);
         add("Disk, beside the CSV".into(), "MB", sizes.map(|size| size as f64 / 1e6), 1.0 / 0.7);
     }
-    Ok(ingest)
+    Ok([ingest, contest.scan()?])
 }
 
 struct Contest<'a> {
@@ -109,7 +118,7 @@ impl Contest<'_> {
         let ingest =
             ["ingest", "trades.csv", "--stream", "trades", "--index", "price", "--data", "pub"];
         let (mut ours, mut theirs) = (Vec::new(), Vec::new());
-        for round in 0..if self.data == Data::Usual { LOADS } else { 1 } {
+        for round in 0..if matches!(self.data, Data::Usual | Data::Small) { LOADS } else { 1 } {
             if round > 0 {
                 std::fs::remove_dir_all(self.dir.join("pub"))?;
                 std::fs::remove_file(self.dir.join("duck.db"))?;
@@ -151,6 +160,13 @@ impl Contest<'_> {
         let (theirs, expected) = self.duck("warm", query.theirs.unwrap_or(query.ours))?;
         answer::check(query.name, &self.query(query.ours)?, &expected)?;
         Ok([1e3 * median(ours), 1e3 * theirs])
+    }
+
+    fn scan(&self) -> Outcome<Cost> {
+        output(sworn(self.dir, &["sql", "GRANT SELECT ON trades TO PUBLIC", "--data", "pub"]))?;
+        let key = output(sworn(self.dir, &["key", "--data", "pub"]))?;
+        let (_server, url) = Running::serve(sworn(self.dir, &["serve", "--data", "pub"]))?;
+        Ok(measure(sworn(self.dir, &["query", SCAN, "--server", &url, "--key", &key]))?.0)
     }
 
     fn query(&self, sql: &str) -> Outcome<String> {

@@ -4,6 +4,7 @@ mod answer;
 mod campaigns;
 mod data;
 mod duck;
+mod events;
 
 use std::fmt::Write;
 
@@ -29,13 +30,14 @@ struct Comparison {
 
 pub(crate) fn run(scorecard: &mut Scorecard) -> Outcome {
     let mut comparisons = Vec::new();
-    let mut ingests = Vec::new();
+    let mut costs = Vec::new();
+    let scratch = || tempfile::tempdir_in(env!("CARGO_TARGET_TMPDIR"));
     for data in Data::ALL {
-        let scratch = tempfile::tempdir_in(env!("CARGO_TARGET_TMPDIR"))?;
-        ingests.push(duck::compare(data, scratch.path(), &mut comparisons)?);
+        costs.push(duck::compare(data, scratch()?.path(), &mut comparisons)?);
     }
-    let scratch = tempfile::tempdir_in(env!("CARGO_TARGET_TMPDIR"))?;
-    comparisons.extend(campaigns::compare(scratch.path())?);
+
+    comparisons.extend(events::compare(scratch()?.path())?);
+    comparisons.extend(campaigns::compare(scratch()?.path())?);
 
     let mut table = String::from("\n| Data | Work | Sworn | Peer | Peer ÷ Sworn | Target |\n");
     table += "|---|---|---|---|---|---|\n";
@@ -54,7 +56,9 @@ pub(crate) fn run(scorecard: &mut Scorecard) -> Outcome {
         }
     }
 
-    let [usual, large, ..] = &ingests[..] else { return Err("too few sets of data".into()) };
+    let [[usual, usual_scan], [large, large_scan], ..] = &costs[..] else {
+        return Err("too few sets of data".into());
+    };
     let more = Data::Large.rows() as f64 / Data::Usual.rows() as f64;
     scorecard.under(
         "time a row, at 100 million to 10",
@@ -63,10 +67,20 @@ pub(crate) fn run(scorecard: &mut Scorecard) -> Outcome {
         "times",
     );
     scorecard.under("memory, at 100 million to 10", large.bytes / usual.bytes, 1.25, "times");
-    let [few, many] = [usual, large].map(|ingest| two_digits(ingest.bytes / 1e6));
+    for (rows, scan) in [(10, usual_scan), (100, large_scan)] {
+        scorecard.under(
+            &format!("a reader's memory, on {rows} million"),
+            scan.bytes / 1e6,
+            100.0,
+            "MB",
+        );
+    }
+    let [few, many, reads_few, reads_many] =
+        [usual, large, usual_scan, large_scan].map(|cost| two_digits(cost.bytes / 1e6));
     writeln!(
         table,
-        "\n`ingest` peaks at {few} MB of memory for 10 million rows, and {many} MB for 100 million.\n"
+        "\n`ingest` peaks at {few} MB of memory for 10 million rows, and {many} MB for 100 million. \
+         A reader that scans them all takes {reads_few} MB and {reads_many} MB.\n"
     )?;
     print!("{table}");
 

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
+use sworn_client::transport::Arriving;
 use sworn_client::transport::Reply;
 use sworn_client::{Error, ErrorKind, Prover};
 use sworn_query::{Query, Question};
@@ -63,14 +64,16 @@ impl Prover for Directory {
         question: &Question,
         _: Option<&WriteId>,
         _: Option<Anchor>,
-    ) -> Result<Reply, Error> {
+    ) -> Result<Arriving, Error> {
         self.tick(&question.streams());
-        reply(self.0.prove(question, Asker::OWNER))
+        let proof = self.0.begin_proof(question, Asker::OWNER).map_err(Failure::from)?;
+        Ok(Reply { body: Box::new(proof), behind: None })
     }
 
     fn prove_step(&self, query: &Query, request: &Request) -> Result<Reply, Error> {
         let waited = self.wait(&query.streams(), request);
-        reply(waited.and_then(|()| self.0.prove_step(query, request, Asker::OWNER)))
+        let step = waited.and_then(|()| self.0.prove_step(query, request, Asker::OWNER));
+        Ok(Reply { body: step.map_err(Failure::from)?.start.into(), behind: None })
     }
 
     /// A query is checked against no earlier one, and a step comes with its own.
@@ -83,9 +86,4 @@ impl std::fmt::Debug for Directory {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         self.0.dir().fmt(f)
     }
-}
-
-fn reply(proof: Result<Vec<u8>, sworn_store::Error>) -> Result<Reply, Error> {
-    let body = proof.map_err(Failure::from)?;
-    Ok(Reply { body, behind: None })
 }

@@ -17,6 +17,7 @@ mod ingest;
 mod listen;
 mod nats;
 mod output;
+mod printer;
 mod query;
 mod report;
 mod scratch;

@@ -1,31 +1,35 @@
 //! `sworn query` and `sworn verify`.
 
 use std::fs::File;
-use std::io::Read;
+use std::io::{Cursor, Read};
 use std::path::PathBuf;
 
 use clap::Args;
-use sworn_client::{Answer, PublicKey, WriteId, verdict};
-use sworn_files::Format;
-use sworn_query::{Question, Table};
+use sworn_client::{Outlets, PublicKey, WriteId};
+use sworn_query::Question;
 use sworn_types::codec::Malformed;
 use sworn_verify::fork::Evidence;
-use sworn_verify::wire::MAX_PROOF_BYTES;
 use sworn_verify::{Attestation, Rejection, Verifier};
 
 use crate::failure::Failure;
 use crate::output::Output;
+use crate::printer::Printer;
 use crate::report;
 use crate::target::{ReadFlags, Witnesses};
 
+const MAX_SHORT_BYTES: u64 = 16 << 20;
+
 #[derive(Args)]
 pub(crate) struct Query {
-    /// SELECT, EXPLAIN, DESCRIBE or SHOW STREAMS
+    /// SELECT, EXPLAIN, DESCRIBE, SHOW STREAMS or SHOW ROLLUPS
     sql: String,
     #[command(flatten)]
     target: ReadFlags,
     #[command(flatten)]
     output: Output,
+    /// Write the rows to this file, which appears only if all of them are verified
+    #[arg(long = "output", short = 'o', value_name = "FILE")]
+    file: Option<PathBuf>,
     /// Also save the proof, which `sworn verify` checks offline
     #[arg(long, value_name = "FILE")]
     proof: Option<PathBuf>,
@@ -37,25 +41,20 @@ pub(crate) struct Query {
 impl Query {
     pub(crate) fn run(self) -> Result<(), Failure> {
         Question::parse(&self.sql).map_err(Failure::invalid)?;
-        let (format, reader) = (self.output.format()?, self.target.resolve()?);
-        let answer = match &self.after {
-            Some(write) => reader.client.query_after(&self.sql, write)?,
-            None => reader.client.query(&self.sql)?,
-        };
-        if let Some(path) = &self.proof {
-            std::fs::write(path, answer.proof()).map_err(Failure::at(path))?;
-        }
-        print(&answer, &reader.key, format).map(drop)
+        let format = self
+            .file
+            .as_deref()
+            .map_or_else(|| self.output.format(), |path| self.output.format_of(path))?;
+        let (reader, printer) = (
+            self.target.resolve()?,
+            Printer { format, rows: self.file.as_deref(), proof: self.proof.as_deref() },
+        );
+        printer
+            .print(&reader.key, |outlets| {
+                reader.client.query_into(&self.sql, self.after.as_ref(), outlets)
+            })
+            .map(drop)
     }
-}
-
-/// Prints an answer's rows, then its verdict. Returns whether anyone is still reading.
-pub(crate) fn print(answer: &Answer, key: &PublicKey, format: Format) -> Result<bool, Failure> {
-    let Table { fields, rows } = &answer.verified().table;
-    let is_read = report::output(|out| sworn_files::write_rows(out, format, fields, rows))?;
-    answer.warnings().iter().for_each(|warning| report::note(format_args!("warning: {warning}")));
-    report::note(verdict::of_answer(answer, key));
-    Ok(is_read)
 }
 
 #[derive(Args)]
@@ -79,21 +78,32 @@ pub(crate) struct Verify {
 
 impl Verify {
     pub(crate) fn run(self) -> Result<(), Failure> {
-        let mut proof = Vec::new();
-        let read = File::open(&self.proof)
-            .and_then(|file| file.take(MAX_PROOF_BYTES as u64 + 1).read_to_end(&mut proof));
-        read.map_err(Failure::at(&self.proof))?;
+        let (mut file, mut start) =
+            (File::open(&self.proof).map_err(Failure::at(&self.proof))?, Vec::new());
+        // Evidence and receipts are short, and a proof can be of any size.
+        (&mut file)
+            .take(MAX_SHORT_BYTES)
+            .read_to_end(&mut start)
+            .map_err(Failure::at(&self.proof))?;
         if self.fork {
-            return verify_fork(&proof, &self.key);
-        } else if Attestation::Receipt.is_claimed_by(&proof) {
-            return verify_receipt(&String::from_utf8_lossy(&proof), &self.key);
+            return verify_fork(&start, &self.key);
+        } else if Attestation::Receipt.is_claimed_by(&start) {
+            return verify_receipt(&String::from_utf8_lossy(&start), &self.key);
         }
         let quorum = self.witnesses.quorum()?.into();
         let verifier = Verifier { quorum, ..Verifier::new((*self.key).clone()) };
-        let answer = sworn_client::verify_with(proof, &verifier, self.sql.as_deref())?;
-        // The question is the prover's text, so every line of it is marked as such.
-        answer.question().lines().for_each(|line| report::note(format_args!("question: {line}")));
-        print(&answer, &self.key, self.output.format()?).map(drop)
+        let printer = Printer { format: self.output.format()?, rows: None, proof: None };
+        let proof = Cursor::new(start).chain(file);
+        let verify = |outlets: Outlets<'_>| {
+            let answer = sworn_client::verify_from(proof, &verifier, self.sql.as_deref(), outlets)?;
+            // The question is the prover's text, so every line of it is marked as such.
+            answer
+                .question()
+                .lines()
+                .for_each(|line| report::note(format_args!("question: {line}")));
+            Ok(answer)
+        };
+        printer.print(&self.key, verify).map(drop)
     }
 }
 
@@ -103,8 +113,7 @@ fn verify_receipt(text: &str, key: &sworn_verify::PublicKey) -> Result<(), Failu
     let starts = Vec::from_iter((0..text.len()).filter(is_start).chain([text.len()]));
     let open = |span: &[usize]| Attestation::Receipt.open(&text[span[0]..span[1]], key);
     let receipts = starts.windows(2).map(open).collect::<Result<Vec<_>, _>>();
-    let receipts =
-        receipts.map_err(|why| Failure::rejected(format!("the receipt is rejected: {why}")))?;
+    let receipts = receipts.map_err(|why| rejection("receipt", why))?;
     for (name, value) in receipts.iter().flat_map(|receipt| &receipt.lines) {
         report::line(sworn_files::printable(&format!("{name} {value}")))?;
     }
@@ -112,12 +121,16 @@ fn verify_receipt(text: &str, key: &sworn_verify::PublicKey) -> Result<(), Failu
     Ok(())
 }
 
+fn rejection(what: &str, why: Rejection) -> Failure {
+    match why {
+        Rejection::Malformed(Malformed::Later(later)) => Failure::failed(later),
+        why => Failure::rejected(format!("the {what} is rejected: {why}")),
+    }
+}
+
 fn verify_fork(bytes: &[u8], key: &sworn_verify::PublicKey) -> Result<(), Failure> {
     let fork = Evidence::parse(bytes).map_err(Into::into).and_then(|evidence| evidence.verify(key));
-    let fork = fork.map_err(|why| match why {
-        Rejection::Malformed(Malformed::Later(later)) => Failure::failed(later),
-        why => Failure::rejected(format!("the evidence is rejected: {why}")),
-    })?;
+    let fork = fork.map_err(|why| rejection("evidence", why))?;
     let origin = sworn_files::printable(&fork.origin);
     let [shorter, longer] = fork.logs.map(|log| log.size);
     report::line(format_args!(

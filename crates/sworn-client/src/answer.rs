@@ -4,38 +4,16 @@ use std::fmt;
 use std::sync::Arc;
 use std::time::SystemTime;
 
-use sworn_query::Question;
-use sworn_verify::{Context, Partitions, Quality, SignedHead, Verified, Verifier};
+use sworn_verify::{Partitions, Quality, SignedHead, Verified};
 
-use crate::error::Error;
-use crate::key::PublicKey;
 use crate::value::Value;
-
-/// Checks a saved proof, offline and whatever its age.
-///
-/// With `sql`, the proof must answer that question. Without, it answers the one that it holds,
-/// so read [`Answer::question`] before you rely on the rows.
-pub fn verify(proof: Vec<u8>, key: &PublicKey, sql: Option<&str>) -> Result<Answer, Error> {
-    verify_with(proof, &Verifier::new(key.0.clone()), sql)
-}
-
-/// Like [`verify`], with any other demands, such as a quorum of witnesses.
-pub fn verify_with(
-    proof: Vec<u8>,
-    verifier: &Verifier,
-    sql: Option<&str>,
-) -> Result<Answer, Error> {
-    let question = sql.map(Question::parse).transpose().map_err(Error::invalid)?;
-    let verified =
-        verifier.verify(&proof, question.as_ref(), Context::at(SystemTime::now().into()))?;
-    Ok(Answer::new(verified, proof))
-}
 
 /// An answer whose proof passed its check.
 #[derive(Clone)]
 pub struct Answer {
     verified: Verified<sworn_verify::Answer>,
     proof: Arc<Vec<u8>>,
+    proof_size: u64,
     pub(crate) warnings: Vec<String>,
 }
 
@@ -44,8 +22,12 @@ pub struct Answer {
 pub struct Row<'a>(pub(crate) &'a [sworn_types::Value]);
 
 impl Answer {
-    pub(crate) fn new(verified: Verified<sworn_verify::Answer>, proof: Vec<u8>) -> Self {
-        Self { warnings: verified.warnings.clone(), verified, proof: proof.into() }
+    pub(crate) fn new(
+        verified: Verified<sworn_verify::Answer>,
+        proof: Vec<u8>,
+        proof_size: u64,
+    ) -> Self {
+        Self { warnings: verified.warnings.clone(), verified, proof: proof.into(), proof_size }
     }
 
     /// The verifier's own form of it, with the columns' types and the signed states. That form can
@@ -92,9 +74,15 @@ impl Answer {
         self.verified.quality
     }
 
-    /// The proof, which holds the question and all that [`verify`] needs but the key.
+    /// The proof, which holds the question and all that [`verify`](crate::verify) needs but the key. It is empty if
+    /// the query had [`Outlets`](crate::Outlets).
     pub fn proof(&self) -> &[u8] {
         &self.proof
+    }
+
+    /// How many bytes the proof had.
+    pub fn proof_size(&self) -> u64 {
+        self.proof_size
     }
 
     /// What went wrong on the way: a server that failed before another answered, a mirror that

@@ -9,6 +9,7 @@ use sworn_types::schema::same_name;
 use sworn_verify::Verifier;
 
 use crate::answer::Answer;
+use crate::arrival::{Outlets, Receiver};
 use crate::ask::ask;
 use crate::error::{Error, ErrorKind};
 use crate::key::PublicKey;
@@ -142,15 +143,36 @@ impl Client {
         Self(Reader { verifier, provers: vec![Arc::new(prover)], memory: Memory::None.into() })
     }
 
-    /// Answers `SELECT`, `EXPLAIN`, `DESCRIBE` or `SHOW STREAMS`.
+    /// Answers `SELECT`, `EXPLAIN`, `DESCRIBE`, `SHOW STREAMS` or `SHOW ROLLUPS`.
     pub fn query(&self, sql: &str) -> Result<Answer, Error> {
-        ask(&self.0, &Question::parse(sql).map_err(Error::invalid)?, None)
+        self.ask(sql, None, None)
     }
 
     /// Like [`query`](Self::query), from a checkpoint that holds `write`. It waits about 15
     /// seconds for a server to have one, and then fails as stale.
     pub fn query_after(&self, sql: &str, write: &WriteId) -> Result<Answer, Error> {
+        self.ask(sql, Some(write), None)
+    }
+
+    /// Like either of those, in bounded memory: the proof and a long answer go to `outlets`.
+    pub fn query_into(
+        &self,
+        sql: &str,
+        after: Option<&WriteId>,
+        outlets: Outlets<'_>,
+    ) -> Result<Answer, Error> {
+        self.ask(sql, after, Some(outlets))
+    }
+
+    fn ask(
+        &self,
+        sql: &str,
+        after: Option<&WriteId>,
+        outlets: Option<Outlets<'_>>,
+    ) -> Result<Answer, Error> {
         let (question, start) = (Question::parse(sql).map_err(Error::invalid)?, Instant::now());
+        let receiver = &mut Receiver::new(outlets);
+        let Some(write) = after else { return ask(&self.0, &question, None, receiver) };
         if !question.streams().iter().any(|name| same_name(name, write.stream())) {
             let why =
                 format!("the write went to {}, which the query does not read", write.stream());
@@ -158,7 +180,7 @@ impl Client {
         }
         let is_patient = || !self.0.verifier.is_own && start.elapsed() < WRITE_PATIENCE;
         loop {
-            match ask(&self.0, &question, Some(&write.0)) {
+            match ask(&self.0, &question, Some(&write.0), receiver) {
                 Err(error) if error.kind() == ErrorKind::Stale && is_patient() => {
                     std::thread::sleep(Duration::from_millis(50));
                 }

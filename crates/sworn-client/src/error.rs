@@ -127,7 +127,7 @@ impl From<VerifyError> for Error {
                 Self { evidence: Some(evidence.to_bytes()), ..of(ErrorKind::Rejected) }
             }
             Rejected(_) | Unproved(_) => of(ErrorKind::Rejected),
-            Later(_) => of(ErrorKind::Failed),
+            Later(_) | VerifyError::Interrupted(_) => of(ErrorKind::Failed),
             Refused(_) => of(ErrorKind::Refused),
             _ => of(ErrorKind::Invalid),
         }

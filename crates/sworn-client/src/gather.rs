@@ -7,6 +7,7 @@ use std::collections::BTreeMap;
 use std::time::{Duration, Instant};
 
 use sworn_verify::log::Extension;
+use sworn_verify::wire::Preamble;
 use sworn_verify::wire::Proof;
 use sworn_verify::{Anchor, Context, Partitions, SignedHead, VerifyError};
 
@@ -172,7 +173,10 @@ impl Share {
         reply: Reply,
         mut extensions: Vec<Extension>,
     ) -> Result<Self, Error> {
-        let (heads, lag) = (expected.heads(&reply.body)?, reply.warning(prover.url()));
+        let (heads, lag) = (
+            expected.heads(&Preamble::read(&mut reply.body.as_slice())?)?,
+            reply.warning(prover.url()),
+        );
         let judge = |context: Context<'_>| expected.reader.verifier.judge(&heads, context);
         expected.check(Some(prover), &mut extensions, judge).map_err(|it| it.and(reply.lag()))?;
         Ok(Self { proof: reply.body, heads, extensions, lag })
@@ -211,9 +215,9 @@ fn join<'a, T>(
     share: impl Fn(usize) -> &'a Share,
     verify: Verify<'_, T>,
 ) -> Result<Gathered<T>, Error> {
-    let (mut sql, mut found) = ("", BTreeMap::new());
+    let (mut sql, mut found) = (String::new(), BTreeMap::new());
     for share in team.iter().rev().map(|&place| share(place)) {
-        let proof = Proof::parse(&share.proof).map_err(Error::rejected)?;
+        let proof = Proof::parse(&share.proof)?;
         found.extend(share.partitions().zip(proof.parts.into_iter().zip(share.heads.clone())));
         sql = proof.sql;
     }

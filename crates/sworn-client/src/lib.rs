@@ -44,6 +44,7 @@
 //! Calls block. From async code, use your runtime's way of running blocking work.
 
 mod answer;
+mod arrival;
 mod ask;
 mod client;
 mod erasure;
@@ -57,7 +58,10 @@ mod prover;
 mod quorum;
 mod reader;
 mod receipt;
+mod saved;
+#[doc(hidden)]
 pub mod tls;
+#[doc(hidden)]
 pub mod transport;
 mod update;
 mod value;
@@ -67,16 +71,23 @@ pub mod verdict;
 mod visitor;
 mod watch;
 
-pub use answer::{Answer, Row, verify, verify_with};
+pub use answer::{Answer, Row};
+#[doc(hidden)]
+pub use arrival::Outlets;
 pub use client::{Client, ClientBuilder};
 pub use error::{Error, ErrorKind};
 pub use key::PublicKey;
+#[doc(hidden)]
 pub use memory::save_evidence;
 pub use outcome::Outcome;
 pub use producer::Producer;
+#[doc(hidden)]
 pub use prover::Prover;
 pub use quorum::{Quorum, WitnessKey};
 pub use receipt::{Receipt, WriteId};
+pub use saved::verify;
+#[doc(hidden)]
+pub use saved::verify_from;
 pub use sworn_verify::Quality;
 pub use sworn_verify::watch::UpdateKind;
 pub use update::Update;

@@ -6,6 +6,7 @@ use std::io;
 use std::path::{Path, PathBuf};
 use std::sync::Mutex;
 
+use sworn_types::codec::Malformed;
 use sworn_types::codec::{Reader, Writer};
 use sworn_types::format::Record;
 use sworn_types::sync::hold;
@@ -42,9 +43,10 @@ impl Memory {
             r.version(Record::REMEMBERED_HEAD).and_then(|_| Head::decode(r))
         });
         let signed = head.map_err(Rejection::from).and_then(|head| SignedHead::new(head, key));
-        signed
-            .map(Some)
-            .map_err(|why| failure(&path, format!("{why}; delete the file to forget what it held")))
+        signed.map(Some).map_err(|why| match why {
+            Rejection::Malformed(Malformed::Later(later)) => failure(&path, later),
+            why => failure(&path, format!("{why}; delete the file to forget what it held")),
+        })
     }
 
     /// Remembers `now`, which was checked against `before`. If another query has moved the

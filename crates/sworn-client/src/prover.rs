@@ -8,6 +8,7 @@ use sworn_verify::watch::Request;
 use sworn_verify::{Anchor, Gap, WriteId};
 
 use crate::error::Error;
+use crate::transport::Arriving;
 use crate::transport::{Reply, Server};
 
 /// A source of proofs. Nothing that it gives is trusted.
@@ -19,7 +20,7 @@ pub trait Prover: fmt::Debug + Send + Sync {
         question: &Question,
         after: Option<&WriteId>,
         anchor: Option<Anchor>,
-    ) -> Result<Reply, Error>;
+    ) -> Result<Arriving, Error>;
 
     /// Proves one step of a continuous query, perhaps after waiting a little for news.
     fn prove_step(&self, query: &Query, request: &Request) -> Result<Reply, Error>;
@@ -46,7 +47,7 @@ impl Prover for Server {
         question: &Question,
         after: Option<&WriteId>,
         anchor: Option<Anchor>,
-    ) -> Result<Reply, Error> {
+    ) -> Result<Arriving, Error> {
         self.reading(&question.streams()).query(question.sql(), after, anchor)
     }
 

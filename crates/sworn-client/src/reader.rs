@@ -6,7 +6,7 @@ use std::time::SystemTime;
 use sworn_types::Partition;
 use sworn_types::schema::same_name;
 use sworn_verify::log::Extension;
-use sworn_verify::wire::Proof;
+use sworn_verify::wire::Preamble;
 use sworn_verify::{Context, SignedHead, Verifier, VerifyError, WriteId};
 
 use crate::error::Error;
@@ -88,10 +88,8 @@ impl Expected<'_> {
     }
 
     /// The signed heads of a proof, or of a share of one.
-    pub(crate) fn heads(self, proof: &[u8]) -> Result<Vec<SignedHead>, Error> {
-        Proof::parse(proof)
-            .and_then(|proof| self.reader.verifier.heads(&proof, self.streams))
-            .map_err(Error::rejected)
+    pub(crate) fn heads(self, proof: &Preamble) -> Result<Vec<SignedHead>, Error> {
+        self.reader.verifier.heads(proof, self.streams).map_err(Error::rejected)
     }
 
     /// Whether other servers could make up for what one has failed in.

@@ -11,7 +11,7 @@ const INCOMPLETE: &str =
 
 /// The whole verdict on an answer.
 pub fn of_answer(answer: &Answer, key: &PublicKey) -> String {
-    let (heads, size) = (&answer.verified().heads, bytes(answer.proof().len()));
+    let (heads, size) = (&answer.verified().heads, bytes(answer.proof_size() as usize));
     if heads.is_empty() {
         return "the directory holds no streams".into();
     }

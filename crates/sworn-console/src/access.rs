@@ -86,16 +86,18 @@ impl Publisher {
         let runtime = Handle::current();
         let _turn = runtime.block_on(self.verifiers.acquire());
         let proof = runtime.block_on(self.api.query(token, sql.to_owned())).map_err(failure)?;
-        if proof.len() > MAX_PROOF_BYTES {
-            return Err(Error::invalid(format!(
-                "the proof takes {}, which is more than a publisher verifies for its console; \
+        let proof = runtime.block_on(axum::body::to_bytes(proof, MAX_PROOF_BYTES)).map_err(|_| {
+            Error::invalid(format!(
+                "the proof takes over {}, which is more than a publisher verifies for its console; \
                  narrow the query, or run `sworn console` on your own machine",
-                sworn_client::verdict::bytes(proof.len())
-            )));
-        }
+                sworn_client::verdict::bytes(MAX_PROOF_BYTES)
+            ))
+        })?;
         let verifier = Verifier { is_own: true, ..Verifier::new((*self.key).clone()) };
         let sql = sql.to_owned();
-        let verify = move || sworn_client::verify_with(proof.to_vec(), &verifier, Some(&sql));
+        let verify = move || {
+            sworn_client::verify_from(&proof[..], &verifier, Some(&sql), Default::default())
+        };
         runtime.block_on(self.api.compute(verify)).map_err(failure)?
     }
 }

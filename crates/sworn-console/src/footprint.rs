@@ -26,7 +26,7 @@ pub(super) fn of((state, touches): (&State, &Vec<Touch>)) -> Json {
     let end = state.open.index + u64::from(state.open.first_row < state.rows.end);
     let part = end.saturating_sub(start).div_ceil(PARTS).max(1);
     let mut lanes = BTreeMap::<&Route, BTreeMap<u64, Span>>::new();
-    for Touch { address, route, tally } in touches {
+    for Touch { address, route, tally, .. } in touches {
         let blocks = address.blocks();
         let span = lanes.entry(route).or_default().entry(blocks.start.saturating_sub(start) / part);
         let span =
@@ -48,7 +48,7 @@ pub(super) fn of((state, touches): (&State, &Vec<Touch>)) -> Json {
     };
     let lanes = lanes.into_iter().map(|(route, spans)| {
         json!({
-            "name": printable(&route.describe(&state.schema)),
+            "name": printable(&route.describe(state)),
             "spans": Vec::from_iter(spans.into_values().map(span)),
         })
     });

@@ -1,4 +1,13 @@
 //! The kind of device behind a `User-Agent`.
+//!
+//! These guesses, and the masking of paths, were tried on some samples:
+//!
+//! | Sample | Wrong |
+//! |---|---|
+//! | 2,118 bots of `crawler-user-agents` 1.60 | 3 count as people. |
+//! | 981 current browsers of `user-agents` 2.1 and `top-user-agents` 2.1 | None counts as a bot. |
+//! | 19,897 browsers of all ages from `iscrawl` 1.2 | 210 count as bots. |
+//! | 10,000 random tokens of each kind, in a path | Masking misses none of 32 base64 characters, 1% of 16, and 24% of 20 small letters. |
 
 /// Words by which a program that is on no list yet gives itself away, in lower case.
 const BOT_WORDS: [&str; 13] = [

@@ -1,81 +1,90 @@
-//! Forged proofs: well formed, under the publisher's own signed head, and false in one place.
+//! Forged proofs: well formed, under the publisher's own signatures, and false in one place.
 
-use sworn_types::codec::Reader;
-use sworn_types::summary::Bounds;
-use sworn_types::{Batch, Schema, Type, Value};
+use sworn_engine::encode_page;
+use sworn_types::codec::{Reader, Writer};
+use sworn_types::summary::{Bounds, ColumnSummary};
+use sworn_types::{Column, Type};
 use sworn_verify::wire::{Part, Proof};
-use sworn_verify::{Content, Passage, State};
+use sworn_verify::{Content, State};
 
-/// What each whole number of a row gains.
+/// What a whole number gains.
 const INFLATION: i64 = 1000;
 
-/// The proof with one row fewer, if it has any to lose.
+/// The proof with one row's cell gone, or one row's share of a sum.
 pub(super) fn drop_row(proof: &[u8]) -> Option<Vec<u8>> {
-    forge(proof, |Passage { content, .. }, _| {
+    forge(proof, |content| {
         match content {
-            Content::Rows(rows) => *rows = rows.slice(1..rows.rows()),
-            Content::Summary(summary) => {
-                let rows = Some(summary.rows).filter(|rows| *rows > 1)?;
-                summary.rows -= 1;
-                for column in &mut summary.columns {
-                    match &mut column.sum {
-                        _ if column.nulls > 0 => column.nulls -= 1,
-                        Some(sum) => sum.mantissa -= sum.mantissa / i128::from(rows),
-                        None => {}
-                    }
-                }
+            Content::Page(cells) => {
+                *cells = cells.slice(Some(1..cells.words().len()).filter(|it| !it.is_empty())?)
             }
+            Content::Summary(
+                ColumnSummary { bounds: Bounds::Words(least, _), sum: Some(sum), nulls },
+                _,
+                rows,
+            ) => {
+                let spare = sum.mantissa - i128::from(*least) * i128::from(*rows - *nulls);
+                sum.mantissa -= spare / i128::from(*rows);
+            }
+            Content::Summary(..) => return None,
         }
         Some(())
     })
 }
 
-/// The proof with larger whole numbers in one row or one summary, if it has any.
+/// The proof with a larger whole number in one page or one summary.
 pub(super) fn inflate_sum(proof: &[u8]) -> Option<Vec<u8>> {
-    forge(proof, |Passage { content, types, .. }, schema| {
-        let amounts =
-            (0..types.len()).filter(|&id| types[id] == Type::Integer && !schema.is_system(id));
+    forge(proof, |content| {
         match content {
-            Content::Rows(batch) => {
-                let mut rows = Vec::from_iter((0..batch.rows()).map(|row| batch.row(row)));
-                for id in amounts {
-                    if let Value::Integer(amount) = &mut rows.last_mut()?[id] {
-                        *amount = amount.checked_add(INFLATION)?;
-                    }
-                }
-                *batch = Batch::from_rows(types, &rows)?;
+            Content::Page(cells) if cells.ty() == Type::Integer && cells.nulls().is_none() => {
+                let mut words = cells.words().to_vec();
+                *words.last_mut()? = words.last()?.checked_add(INFLATION)?;
+                *cells = Column::from_words(Type::Integer, words);
             }
-            Content::Summary(summary) => {
-                for id in amounts {
-                    let column = &mut summary.columns[id];
-                    if let (Bounds::Words(_, max), Some(sum)) =
-                        (&mut column.bounds, &mut column.sum)
-                    {
-                        *max = max.checked_add(INFLATION)?;
-                        sum.mantissa += i128::from(INFLATION);
-                    }
-                }
+            Content::Summary(
+                ColumnSummary { bounds: Bounds::Words(_, most), sum: Some(sum), .. },
+                Type::Integer,
+                _,
+            ) => {
+                *most = most.checked_add(INFLATION)?;
+                sum.mantissa += i128::from(INFLATION);
             }
+            _ => return None,
         }
         Some(())
     })
 }
 
-/// Rewrites the last passage of the first stream that `falsify` can change.
-fn forge(
-    proof: &[u8],
-    falsify: impl Fn(&mut Passage<'_>, &Schema) -> Option<()>,
-) -> Option<Vec<u8>> {
-    let proof = Proof::parse(proof).ok()?;
-    let first = *proof.parts.first()?;
-    let state = Reader::whole(&first.head().ok()?.state, State::decode).ok()?;
-    let passages = sworn_verify::dissect(first.body, &state).ok()?;
-    let body = passages.into_iter().rev().find_map(|mut passage| {
-        falsify(&mut passage, &state.schema)?;
-        let (span, bytes) = (passage.span.clone(), passage.to_bytes()?);
-        let body = [&first.body[..span.start], &bytes, &first.body[span.end..]].concat();
-        (body != first.body).then_some(body)
+/// Rewrites the last passage of the first stream that `falsify` can change. If the answer rests on
+/// no passage, it is in the state's own summary.
+fn forge(proof: &[u8], falsify: impl Fn(&mut Content) -> Option<()>) -> Option<Vec<u8>> {
+    let mut proof = Proof::parse(proof).ok()?;
+    let first = proof.parts.first_mut().filter(|part| !part.body.is_empty())?;
+    let mut head = first.head().ok()?;
+    let mut state = Reader::whole(&head.state, State::decode).ok()?;
+
+    let forged =
+        sworn_verify::dissect(first, &state).ok()?.into_iter().rev().find_map(|mut passage| {
+            falsify(&mut passage.content)?;
+            let bytes = Writer::collect(|w| match &passage.content {
+                Content::Summary(summary, ty, rows) => summary.encode(*ty, *rows, w),
+                Content::Page(cells) => w.bytes(&Writer::collect(|w| {
+                    _ = encode_page(cells, 0..cells.words().len(), false, w)
+                })),
+            });
+            let mut frames = Vec::from_iter(first.frames().map(<[u8]>::to_vec));
+            frames[passage.frame].splice(passage.span, bytes);
+            Some(first.with_frames(&frames)).filter(|forged| forged.body != first.body)
+        });
+    *first = forged.or_else(|| {
+        let summary = &mut state.root.as_mut()?.commitment.summary;
+        summary.columns.iter_mut().zip(state.schema.types()).rev().find_map(|(column, &ty)| {
+            let mut content = Content::Summary(*column, ty, summary.rows);
+            falsify(&mut content)?;
+            let Content::Summary(forged, ..) = content else { return None };
+            (std::mem::replace(column, forged) != forged).then_some(())
+        })?;
+        head.state = Writer::collect(|w| state.encode(w));
+        Some(Part { head: Writer::collect(|w| head.encode(w)), ..first.clone() })
     })?;
-    let parts = [&[Part { body: &body, ..first }], &proof.parts[1..]].concat();
-    Some(Proof { parts, ..proof }.to_bytes())
+    Some(proof.to_bytes())
 }

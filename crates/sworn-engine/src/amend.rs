@@ -2,10 +2,12 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use sworn_types::Batch;
 use sworn_types::{Outline, RowSet, Summary, Timestamp};
+use sworn_verify::Seed;
 use sworn_verify::{Address, Body, Commitment, Root, SpineNode, State};
 
-use crate::blocks::build;
+use crate::block::build;
 use crate::expiry::Cut;
 use crate::scan::{WAVE, place_of, read_blocks, times, walk};
 use crate::spine::{Change, Draft};
@@ -96,7 +98,7 @@ impl Draft<'_> {
             .try_for_each(|wave| self.thin_blocks(wave, taking, &mut emptied, moment))?;
         if let Some(Root { address, commitment }) = self.state.root.clone() {
             let left = self.detach(address, commitment, &emptied)?;
-            self.state.root = left.map(|commitment| Root { address, commitment });
+            self.state.root = left.map(|left| Root::new(address, left, self.state.schema.types()));
         }
         if self.state.row_count() == before {
             return Ok(());
@@ -141,21 +143,32 @@ impl Draft<'_> {
             }
         }
 
-        let (state, seed, mut nodes) =
-            (&*self.state, moment.seed.derive(b"amendment"), BTreeMap::new());
-        let built = parallel::map(&thinned, |(_, rows)| build(rows, 0..rows.rows(), state, seed));
-        for (built, &(address, ref batch)) in built?.into_iter().zip(&thinned) {
+        self.seal_again(&thinned, Some(taking), moment.seed.derive(b"amendment"))
+    }
+
+    /// Gives blocks these rows, which are those that they had but for any `taking`.
+    pub(crate) fn seal_again(
+        &mut self,
+        blocks: &[(Address, Batch)],
+        taking: Option<Taking<'_>>,
+        seed: Seed,
+    ) -> Result<(), StorageError> {
+        let (state, mut nodes) = (&*self.state, BTreeMap::new());
+        let built = parallel::map(blocks, |(address, rows)| {
+            build((*address, rows, 0..rows.rows()), state, seed)
+        });
+        for (built, &(address, ref batch)) in built?.into_iter().zip(blocks) {
             let mut node = self.edit(address, Change::Rows)?;
             if let Body::Block(header, root) = &mut node.body {
                 (header.schema, *root) = (self.state.schema.version(), built.root.clone());
-                if matches!(taking, Taking::Listed(_, Cause::Erasure)) {
+                if matches!(taking, Some(Taking::Listed(_, Cause::Erasure))) {
                     // Either may be the time of a row that is gone.
                     (header.first_arrival, header.last_arrival) =
                         (self.state.started, self.state.started);
                 }
             }
             // The rest of a block that has begun to expire in order usually follows soon.
-            let is_brief = matches!(taking, Taking::Cut(Cut { before: None, .. }));
+            let is_brief = matches!(taking, Some(Taking::Cut(Cut { before: None, .. })));
             let life = if is_brief { Life::Short } else { Life::of(address, self.state) };
             self.storage.put_block(NewBlock {
                 address,

@@ -8,8 +8,6 @@ use crate::tree::Shape;
 
 /// Most of what a leaf costs to hash, summarise and store does not depend on its rows.
 const LEAF_ROWS: usize = 64;
-/// A sorted node is split by label once it has only so many. A range's edge then crosses as many subtrees.
-const FEW_LABELS: usize = 4;
 
 /// A tree's shape, and the row in each place of its leaves.
 pub(crate) struct Arrangement {
@@ -24,7 +22,6 @@ type Keyed = (i64, u32);
 /// The IDs of the columns that a layout splits its blocks on.
 pub(crate) fn block_columns(layout: &Layout, time: usize) -> Vec<usize> {
     match layout.kind {
-        LayoutKind::Auto => vec![time],
         LayoutKind::Tm => vec![layout.index.first().copied().unwrap_or(time)],
         _ => [time]
             .into_iter()
@@ -34,14 +31,7 @@ pub(crate) fn block_columns(layout: &Layout, time: usize) -> Vec<usize> {
 }
 
 /// Arranges `rows` by `columns`: sorted if there is one, and as a kd-tree if there are more.
-///
-/// Where a sorted stretch has few `labels`, as a range of prices has few symbols, each gets a
-/// subtree of its own. Summaries then serve a range that is grouped by the label, too.
-pub(crate) fn arrange(
-    columns: &[&Column],
-    labels: Option<&Column>,
-    rows: std::ops::Range<u32>,
-) -> Arrangement {
+pub(crate) fn arrange(columns: &[&Column], rows: std::ops::Range<u32>) -> Arrangement {
     let mut keyed: Vec<Keyed> = rows.map(|row| (key(columns[0], row), row)).collect();
     let shape = if let [column] = columns {
         sort(&mut keyed);
@@ -49,16 +39,8 @@ pub(crate) fn arrange(
             Type::Timestamp(unit) => vec![HOUR as i64 / unit.nanos(), MINUTE as i64 / unit.nanos()],
             _ => Vec::new(),
         };
-        // The depth of the node above this one whose rows were put in order of label.
-        let mut parted = None;
-        Shape::grow(&mut keyed, &mut |rows, depth| {
-            (rows.len() > LEAF_ROWS).then_some(())?;
-            let at_label = labels.and_then(|labels| {
-                parted = parted.filter(|above| *above < depth);
-                parted = parted.or_else(|| part_if_few(rows, labels).map(|()| depth));
-                parted.and_then(|_| nearest_edge(rows, |(_, row)| key(labels, *row)).0)
-            });
-            Some(at_label.unwrap_or_else(|| split_sorted(rows, &grains)))
+        Shape::grow(&mut keyed, &mut |rows, _| {
+            (rows.len() > LEAF_ROWS).then(|| split_sorted(rows, &grains))
         })
     } else {
         Shape::grow(&mut keyed, &mut |rows, depth| {
@@ -73,6 +55,19 @@ pub(crate) fn arrange(
         })
     };
     Arrangement { order: keyed.into_iter().map(|(_, row)| row).collect(), shape }
+}
+
+/// The rows of `column` in order of their cells, and otherwise as they are.
+pub(crate) fn sorted(column: &Column) -> Vec<u32> {
+    let rows = 0..column.words().len() as u32;
+    let mut keyed =
+        Vec::from_iter(rows.clone().filter_map(|row| Some((column.word(row as usize)?, row))));
+    sort(&mut keyed);
+    let nulls = column
+        .nulls()
+        .into_iter()
+        .flat_map(|nulls| rows.clone().filter(|&row| nulls[row as usize]));
+    keyed.into_iter().map(|(_, row)| row).chain(nulls).collect()
 }
 
 fn key(column: &Column, row: u32) -> i64 {
@@ -103,30 +98,6 @@ fn sort(keyed: &mut Vec<Keyed>) {
         }
         std::mem::swap(keyed, &mut sorted);
     }
-}
-
-/// Puts rows in order of label, and otherwise as they were, if they are many and the labels few.
-fn part_if_few(rows: &mut [Keyed], labels: &Column) -> Option<()> {
-    (rows.len() >= FEW_LABELS * LEAF_ROWS).then_some(())?;
-    let mut parts = Vec::<(i64, Vec<Keyed>)>::new();
-    // A sample mostly shows that there are too many, at a fraction of the cost.
-    for step in [rows.len() / LEAF_ROWS, 1] {
-        parts.clear();
-        for row in rows.iter().step_by(step) {
-            let label = key(labels, row.1);
-            match parts.iter().position(|(own, _)| *own == label) {
-                Some(part) => parts[part].1.push(*row),
-                None if parts.len() == FEW_LABELS => return None,
-                None => parts.push((label, vec![*row])),
-            }
-        }
-    }
-    parts.sort_unstable_by_key(|(label, _)| *label);
-    let mut rest = rows;
-    for (_, part) in parts {
-        rest.split_off_mut(..part.len())?.copy_from_slice(&part);
-    }
-    Some(())
 }
 
 /// Near the middle, and after a whole number of leaves.

@@ -7,6 +7,7 @@ use sworn_types::{Batch, Schema, Type};
 use sworn_verify::{Commitment, Seed, bits, leaf};
 
 use crate::rows::Rows;
+use crate::tree::Built;
 use crate::tree::{BRANCH, Header, INVALID, Shape, StorageError};
 
 /// A block stores no record for a subtree of this many rows or fewer.
@@ -15,15 +16,6 @@ const BLOCK_UNRECORDED_ROWS: u64 = 128;
 const NEAR_UNRECORDED_ROWS: u64 = 256;
 /// and those of any other are scattered.
 const FAR_UNRECORDED_ROWS: u64 = 64;
-
-/// A tree, ready to store.
-#[derive(Clone, Debug)]
-pub struct Built {
-    /// What it commits to.
-    pub root: Commitment,
-    /// Its stored form.
-    pub blob: Vec<u8>,
-}
 
 /// The tree of a block whose rows are those of `batch`, in that order. They are in `version`
 /// of the schema, and there must be as many as `shape` has.
@@ -127,7 +119,7 @@ impl<'a> Hasher<'a> {
             w.0.clear();
             let summary = leaf::encode(batch, row..row + size, &mut w);
             let commitment =
-                Commitment { hash: leaf::hash(&self.seed.salt(self.leaves), &w.0), summary };
+                Commitment::new(leaf::hash(&self.seed.salt(self.leaves), &w.0), summary);
             keep(&w.0);
             (row, self.leaves, self.leaf_bytes) =
                 (row + size, self.leaves + 1, self.leaf_bytes + w.0.len());

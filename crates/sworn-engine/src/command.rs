@@ -7,10 +7,10 @@ use sworn_verify::{Settings, View};
 use crate::amend::Cause;
 use crate::covers::Prepared;
 use crate::definition::Definition;
+use crate::tune::Tuning;
 
 /// One change to a stream.
 #[derive(Clone, Debug)]
-#[expect(clippy::large_enum_variant, reason = "commands are applied one by one, not kept")]
 pub enum Command {
     /// Starts the stream.
     Create(Definition),
@@ -37,6 +37,8 @@ pub enum Command {
     Cover,
     /// Takes covers that were built off the write path.
     Attach(Prepared),
+    /// Takes up and lets go of learned roll-ups and covers.
+    Tune(Tuning),
     /// Does what the time calls for: expires rows, and moves the clock.
     Tick,
     /// Keeps time with the stream's other partitions: its clock, and when a timely row last came.

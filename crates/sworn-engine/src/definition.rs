@@ -1,14 +1,21 @@
 //! What a stream is made of, and how `CREATE STREAM` and `ALTER STREAM` set that.
 
+use sworn_query::Rollup;
 use sworn_query::{Alteration, ColumnDefinition, Formula};
 use sworn_types::codec::{Malformed, Reader, Writer};
+use sworn_types::format::CURRENT;
 use sworn_types::schema::SchemaError;
+use sworn_types::schema::same_name;
 use sworn_types::{Field, Partition, Schema, Type};
+use sworn_verify::Root;
 use sworn_verify::{Application, Layout, LayoutKind, Settings, State, View};
+use sworn_verify::{Author, RollupDefinition};
 
 use crate::SealError;
+use crate::covers::ROWS_PER_GROUP;
 use crate::spine::Draft;
 
+const MAX_DECLARED: usize = 16;
 /// The options that are not [`Settings`].
 const SHAPING: [&str; 5] = ["time", "index", "layout", "block", "partitions"];
 
@@ -32,7 +39,7 @@ impl Definition {
         block_rows: u32,
     ) -> Result<Self, SealError> {
         let index = column_ids(&schema, index.iter().map(String::as_str))?;
-        let layout = Layout { kind, block_rows, index, rollups: Vec::new() };
+        let layout = Layout::new(kind, block_rows, index);
         check_layout(&layout)?;
         Ok(Self::inferred(schema, layout))
     }
@@ -80,7 +87,7 @@ impl Definition {
         let schema = Schema::new(&fields, time)?;
 
         let (kind, block_rows) = (LayoutKind::default(), Layout::DEFAULT_BLOCK_ROWS);
-        let mut layout = Layout { kind, block_rows, index: Vec::new(), rollups: Vec::new() };
+        let mut layout = Layout::new(kind, block_rows, Vec::new());
         let (mut settings, mut partition) = (Settings::default(), Partition::ONLY);
         for (option, value) in options {
             if option.eq_ignore_ascii_case("partitions") {
@@ -126,7 +133,7 @@ impl Definition {
     /// Reads such a definition.
     pub fn decode(r: &mut Reader<'_>) -> Result<Self, Malformed> {
         let schema = Schema::decode(r)?;
-        Layout::decode(&schema, r).map(|layout| Self::inferred(schema, layout))
+        Layout::decode(&schema, CURRENT, r).map(|layout| Self::inferred(schema, layout))
     }
 }
 
@@ -149,16 +156,31 @@ impl Draft<'_> {
                 schema.require(&field.name)?;
                 self.evolve(std::slice::from_ref(field))
             }
+            Alteration::Rollup(name, sql) => {
+                layout.rollups.retain(
+                    |it| !matches!(&it.author, Author::Declared(own) if same_name(own, name)),
+                );
+                let Some(sql) = sql else { return Ok(()) };
+                let rollup = Rollup::declare(sql, schema).map_err(SealError::Rollup)?;
+                layout
+                    .rollups
+                    .retain(|it| it.author != Author::Learned || !rollup.has_all_of(&it.rollup));
+                let author = Author::Declared(name.clone());
+                layout.rollups.push(RollupDefinition {
+                    author,
+                    rollup,
+                    rows_per_group: ROWS_PER_GROUP,
+                });
+                Ok(())
+            }
             Alteration::Set(option, name) if option == "application" => self.hand_over(name),
             Alteration::Set(option, value) => {
-                let before = layout.clone();
+                let before = layout.block_rows;
                 set(option, value.as_deref(), schema, layout, settings)?;
-                if layout.block_rows != before.block_rows && rows.end > 0 {
+                if layout.block_rows != before && rows.end > 0 {
                     return Err(SealError::Layout(
                         "a stream's block size is fixed once it has had rows",
                     ));
-                } else if *layout != before {
-                    self.state.covered = 0;
                 }
                 Ok(())
             }
@@ -202,15 +224,21 @@ impl Draft<'_> {
     pub(crate) fn adopt(&mut self, new: Schema) -> Result<(), SealError> {
         let old = std::mem::replace(&mut self.state.schema, new);
         formulas(self.state)?;
-        let Some(mut root) = self.state.root.clone().filter(|_| old != self.state.schema) else {
+        let Some(root) = self.state.root.clone().filter(|_| old != self.state.schema) else {
             return Ok(());
         };
         root.commitment
             .summary
             .widen(old.types(), self.state.schema.types())
             .ok_or(SealError::DoesNotFit)?;
-        root.commitment = self.rewrite(root.address, &old)?;
-        self.state.root = Some(root);
+        let node = self.rewrite(root.address, &old)?;
+        self.state.root = Some(Root::new(root.address, node, self.state.schema.types()));
+        // A roll-up of a column's old type no longer serves.
+        if !self.state.layout.rollups.is_empty()
+            && !self.state.schema.types().starts_with(old.types())
+        {
+            self.state.covered = 0;
+        }
         Ok(())
     }
 }
@@ -289,7 +317,13 @@ fn column_ids<'a>(
 
 /// Checks that the layout can be built.
 pub(crate) fn check_layout(layout: &Layout) -> Result<(), SealError> {
+    let declared =
+        layout.rollups.iter().filter(|it| matches!(it.author, Author::Declared(_))).count();
     Err(SealError::Layout(match (layout.kind, layout.index.len()) {
+        _ if declared > MAX_DECLARED => "a stream can have at most 16 declared roll-ups",
+        (kind, _) if kind != LayoutKind::Auto && declared > 0 => {
+            "only the layout auto has roll-ups"
+        }
         _ if !Layout::BLOCK_ROWS.contains(&layout.block_rows) => {
             "a block holds from 1 to 65536 rows"
         }

@@ -30,6 +30,8 @@ pub enum SealError {
     SeveralTimes(String),
     #[error(transparent)]
     Schema(#[from] SchemaError),
+    #[error(transparent)]
+    Rollup(SqlError),
     #[error("column {0:?} cannot be computed: {1}")]
     Formula(String, SqlError),
     #[error("row {row}: column {column:?} cannot be computed: {why}")]

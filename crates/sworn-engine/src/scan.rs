@@ -4,8 +4,8 @@ use sworn_types::schema::SEQ;
 use sworn_types::{Batch, Column, Outline, Summary, Timestamp, Value};
 use sworn_verify::{Address, Body, State};
 
+use crate::block::Block;
 use crate::parallel;
-use crate::rows::Rows;
 use crate::source::Sealed;
 use crate::tree::StorageError;
 
@@ -52,12 +52,12 @@ pub fn read_blocks(
     blocks: &[u64],
     ids: &[usize],
 ) -> Result<Vec<Batch>, StorageError> {
-    let Sealed { state, source } = sealed;
+    let state = sealed.state;
     let (types, version) = (state.schema.types(), state.schema.version());
     let ids = Vec::from_iter((0..types.len()).filter(|id| *id == SEQ || ids.contains(id)));
-    let blocks = blocks.iter().map(|&block| Rows::under(state, source, Address::block(block)));
-    let read = |rows: Rows<'_>| {
-        let rows = in_seq_order(rows.gather(&rows.positions()?, version, &ids)?);
+    let blocks = blocks.iter().map(|&block| sealed.blob(Address::block(block), None));
+    let read = |blob| {
+        let rows = Block::open(blob)?.read(&state.schema, version, &ids)?;
         let (count, mut read) = (rows.rows(), rows.into_columns().into_iter());
         let column = |(id, &ty)| {
             ids.contains(&id)
@@ -77,16 +77,6 @@ pub(crate) fn place_of(rows: &Batch, row: usize, state: &State) -> (u64, Option<
         Value::Timestamp(time) => (number, Some(time)),
         _ => (number, None),
     }
-}
-
-/// The same rows, in order of arrival.
-pub(crate) fn in_seq_order(rows: Batch) -> Batch {
-    if rows.columns()[SEQ].words().is_sorted() {
-        return rows;
-    }
-    let mut order = Vec::from_iter(0..rows.rows() as u32);
-    order.sort_unstable_by_key(|&row| rows.columns()[SEQ].words()[row as usize]);
-    rows.take(&order)
 }
 
 pub(crate) fn times(summary: &Summary, State { schema, .. }: &State) -> Option<[Timestamp; 2]> {

@@ -7,18 +7,19 @@ use sworn_verify::{Claim, Expired, Head, OpenBlock, Origin, Retention, Settings,
 
 use crate::admit::{admit, changes_for, complete};
 use crate::amend::Taking;
-use crate::blocks::Tail;
 use crate::clock::move_clock;
 use crate::command::Command;
 use crate::definition::{Definition, check_layout};
 use crate::error::{MAX_NAME_BYTES, SealError};
 use crate::expiry::Cut;
+use crate::fill::Tail;
 use crate::log;
 use crate::moment::Moment;
 use crate::sign::Signer;
 use crate::spine::Draft;
 use crate::storage::{Ledger, Storage};
 use crate::tree::StorageError;
+use crate::tune::Tuning;
 
 /// Applies commands to a stream. Nothing is signed until [`seal`](Self::seal), and after an
 /// error the write must be abandoned.
@@ -94,7 +95,16 @@ impl Sealer {
         }
         match command {
             Command::Create(_) => return Err(SealError::Exists(draft.state.name.clone())),
-            Command::Alter(alteration) => draft.alter(&alteration)?,
+            Command::Alter(alteration) => {
+                let before = draft.state.layout.clone();
+                draft.alter(&alteration)?;
+                draft.follow_layout(&before)?;
+            }
+            Command::Tune(Tuning { before, after }) if draft.state.layout == before => {
+                draft.state.layout = after;
+                draft.follow_layout(&before)?;
+            }
+            Command::Tune(_) => {}
             Command::Admit(rows) if rows.rows() > 0 => {
                 let rows = admit(draft.state, rows, moment.now);
                 draft.storage.note_arrival(draft.state.rows.end, moment.now)?;
@@ -102,7 +112,10 @@ impl Sealer {
             }
             Command::Append(..) | Command::Admit(_) | Command::Flush => {}
             Command::Weigh => draft.adopt(draft.state.schema.weighted()?)?,
-            Command::Configure(settings) => draft.state.settings = settings,
+            Command::Configure(settings) => {
+                draft.state.settings = settings;
+                draft.follow_layout(&draft.state.layout.clone())?;
+            }
             Command::Declare(view) => draft.state.view = Some(view),
             Command::Remove(numbers, cause) => {
                 draft.amend(Taking::Listed(&numbers, cause), moment)?

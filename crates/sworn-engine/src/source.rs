@@ -94,6 +94,25 @@ impl Sealed<'_> {
         Ok(self.source.blob(address, cover)?.ok_or(StorageError::Missing("tree"))?.value)
     }
 
+    /// The stored form of each block under the node at `address`, in order.
+    pub(crate) fn blocks_under(
+        &self,
+        address: Address,
+    ) -> Result<Vec<Arc<dyn Blob>>, StorageError> {
+        let blobs = address
+            .blocks()
+            .filter_map(|block| self.source.blob(Address::block(block), None).transpose());
+        blobs.map(|stored| Ok(stored?.value)).collect()
+    }
+
+    /// The spine's root, with a hash for each column if it is in those.
+    pub(crate) fn root(&self) -> Result<Option<(Address, Commitment)>, StorageError> {
+        let Some(address) = self.state.root.as_ref().map(|root| root.address) else {
+            return Ok(None);
+        };
+        Ok(Some((address, self.node(address)?.commitment(address, &self.state.schema)?)))
+    }
+
     /// The tree of a block or a cover that the node at `address` has.
     pub fn tree(&self, address: Address, cover: Option<&CoverKind>) -> Result<Tree, StorageError> {
         Tree::open(self.blob(address, cover)?)

@@ -1,6 +1,7 @@
 //! Editing the spine: storing changed nodes, and carrying their hashes up to the root.
 
 use std::collections::BTreeMap;
+use std::collections::btree_map::Entry;
 
 use sworn_types::Schema;
 use sworn_types::codec::{Reader, Writer};
@@ -46,12 +47,16 @@ impl Draft<'_> {
             if last.index == 0
                 && old_root.as_ref().is_none_or(|root| root.address.level <= last.level)
             {
-                self.state.root = Some(Root { address: last, commitment: commitment.clone() });
+                self.state.root =
+                    Some(Root::new(last, commitment.clone(), self.state.schema.types()));
                 break;
             }
             // When the spine grows a level, the old root becomes a child.
-            if let Some(root) = old_root.as_ref().filter(|root| root.address.level == last.level) {
-                changed.entry(root.address).or_insert_with(|| root.commitment.clone());
+            if let Some(root) = old_root.as_ref().filter(|root| root.address.level == last.level)
+                && let Entry::Vacant(place) = changed.entry(root.address)
+            {
+                let node = self.sealed().node(root.address)?;
+                place.insert(node.commitment(root.address, &self.state.schema)?);
             }
             for (address, commitment) in changed {
                 let parent = address.ancestor(address.level + 1);

@@ -7,8 +7,8 @@ use std::sync::Arc;
 use sworn_types::{Batch, Timestamp};
 use sworn_verify::{Address, CoverKind, Hash, State};
 
-use crate::build::Built;
 use crate::source::{Source, Stamped, StoredBlob};
+use crate::tree::Built;
 use crate::tree::StorageError;
 
 /// One stream's storage within a write. It reads back what it was given.

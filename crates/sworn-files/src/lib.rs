@@ -5,8 +5,9 @@
 //! those on all cores. A caller that can take rows back may have them from the first pass
 //! [already](Survey::eagerly), and then mostly needs no second.
 //!
-//! The modules stand in layers, and none uses a later layer. To add a file format, write a
-//! syntax that hands its values to a `record::Visitor`, and have `source` pick it.
+//! The modules stand in layers, and none uses a later layer. To add a format of text, write a
+//! syntax that hands its values to a `record::Visitor`, and have `source` pick it. A binary format
+//! goes in `columnar`, where `Table::detect` picks it. A server runs that on what producers send.
 
 // 1. Limits, and what a user is told when something is wrong.
 mod error;

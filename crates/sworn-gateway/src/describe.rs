@@ -47,7 +47,7 @@ pub(super) fn question(
             Ok(program) => Ok(program.fields().to_vec()),
             Err(why) => Err(State::SYNTAX_ERROR_OR_ACCESS_RULE_VIOLATION.because(why)),
         },
-        Statement::Describe(_) | Statement::ShowStreams => Ok(Vec::new()),
+        Statement::Describe(_) | Statement::ShowStreams | Statement::ShowRollups => Ok(Vec::new()),
     };
     // A place that must have a constant refuses the null that it holds until its own turn, which
     // fails those before it. They get a second turn.

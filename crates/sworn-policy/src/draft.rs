@@ -117,4 +117,13 @@ impl<S: Storage> Draft<S> {
     pub fn cover(&mut self, name: &str) -> Result<()> {
         self.enforcers(name, |enforcer| enforcer.cover()).map(drop)
     }
+
+    /// Applies a command about covers to one log of a stream or a view. It may seal blocks again,
+    /// which for a view takes its source.
+    pub fn arrange(&mut self, log: &str, command: Command) -> Result<()> {
+        match self.logs.source_of(log)? {
+            source if source == log => self.logs.apply(log, command),
+            source => self.enforcer(&source)?.apply_to(log, command),
+        }
+    }
 }

@@ -12,6 +12,12 @@ pub type Result<T, E = Error> = std::result::Result<T, E>;
 #[derive(Debug, thiserror::Error)]
 #[expect(missing_docs, reason = "the messages describe the variants")]
 pub enum Error {
+    #[error("{stream} already has a roll-up named {name:?}")]
+    RollupExists { name: String, stream: String },
+    #[error(
+        "no roll-up is declared with the name {0:?}; SHOW ROLLUPS lists them, and tuning = 'off' drops those that were learned"
+    )]
+    NoSuchRollup(String),
     #[error(transparent)]
     Refused(#[from] Refusal),
     #[error(

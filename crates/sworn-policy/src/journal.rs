@@ -2,6 +2,7 @@
 
 use sworn_record::Codec;
 use sworn_types::codec::{Malformed, Reader, Writer};
+use sworn_types::format::Record;
 use sworn_types::schema::same_name;
 use sworn_types::{Partition, Timestamp};
 
@@ -34,6 +35,7 @@ impl Entry {
             Self::Erasure(erasure) => erasure.encode(w),
             Self::Restriction(at, restriction) => {
                 w.byte(RESTRICTION);
+                w.version(Record::RESTRICTION);
                 at.encode(w);
                 restriction.encode(w);
             }
@@ -46,6 +48,7 @@ impl Entry {
             return Erasure::decode(r).map(Self::Erasure);
         }
         r.byte()?;
+        r.version(Record::RESTRICTION)?;
         Ok(Self::Restriction(Timestamp::decode(r)?, Restriction::decode(r)?))
     }
 

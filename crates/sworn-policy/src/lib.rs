@@ -20,13 +20,17 @@
 //! | whether a row may serve a purpose | [`Policy::verdict`] |
 //! | what a view shows of a row | `bound_view.rs` |
 //! | what is kept of rows as they come | `enforcer/append.rs` |
+//! | whether a view may be made | `enforcer/views.rs` |
 //! | when statistics are released | `enforcer/release.rs` |
 //! | who may run a statement, and what it may do | its file in `rules/`, such as `rules/grants.rs` |
 //! | who may read, and what is audited | `reading.rs`, or `ticket.rs` at a mirror |
 //! | what a restored backup may serve, and must repeat | `rules/restore.rs` |
 //! | when the wall clock is believed | [`clock`] |
 //!
-//! Its test goes in `tests/write`, which runs whole writes in memory. This crate does no I/O and
+//! The console and the controller of edges each keep some pages for superusers, and check that
+//! themselves.
+//!
+//! A rule's test goes in `tests/write`, which runs whole writes in memory. This crate does no I/O and
 //! reads no clock.
 
 #![cfg_attr(not(test), deny(clippy::disallowed_methods, clippy::disallowed_types))]
@@ -78,7 +82,7 @@ pub use restriction::Restriction;
 pub use revision::{Change, Revision};
 pub use secret::{Secret, Tag};
 pub use subject::{FoldedHash, Subject, Subjects};
-pub use support::{Quorum, Support};
+pub use support::{MinGroup, Support};
 pub use ticket::Ticket;
 pub use user::{Account, Quotas, User, token_hash};
 pub use view::{Progress, View};

@@ -18,7 +18,6 @@ const PRIVILEGES: [Privilege; 2] = [Privilege::Insert, Privilege::Select];
 
 /// One such change.
 #[derive(Clone, Debug, PartialEq, Eq)]
-
 pub enum Restriction {
     /// The user of this name has other options or, with none, was dropped.
     User(String, Option<Account>),

@@ -1,7 +1,7 @@
 //! When a released figure may be corrected.
 //!
 //! A reader can subtract any two versions of a figure. So each part of a group must differ from
-//! each earlier version in no subject, or in a quorum of them.
+//! each earlier version in no subject, or in `min_group` of them.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -9,11 +9,11 @@ use sworn_query::statistics::{Group, Part, digest_of};
 use sworn_record::fields;
 use sworn_types::format::Record;
 
-use crate::support::Quorum;
+use crate::support::MinGroup;
 
 /// A new version is compared with the first, and with the newest of the others.
 const MAX_VERSIONS: usize = 8;
-/// A sketch has this many buckets for each subject of the quorum, once it has had more subjects.
+/// A sketch has this many buckets for each subject of `min_group`, once it has had more subjects.
 const BUCKETS_PER_SUBJECT: u64 = 8;
 
 /// What rows that came and went have changed in the groups with one label.
@@ -54,7 +54,7 @@ struct History {
 
 impl Change {
     /// Adds a row that came, with a `sign` of 1, or that went, with -1.
-    pub fn add(&mut self, sign: i64, row: (Group, Option<u64>, &[Part]), quorum: Quorum) {
+    pub fn add(&mut self, sign: i64, row: (Group, Option<u64>, &[Part]), min_group: MinGroup) {
         let (group, subject, parts) = row;
         for part in parts {
             let id = digest_of([group.id, part.id]);
@@ -63,65 +63,65 @@ impl Change {
             self.sum = self.sum.wrapping_add(amount);
             let sketch = self.parts.entry(id).or_default();
             match subject {
-                Some(subject) => sketch.add(subject as u32, amount, quorum),
-                None if quorum.counts_subjects => {
+                Some(subject) => sketch.add(subject as u32, amount, min_group),
+                None if min_group.counts_subjects => {
                     sketch.nameless = sketch.nameless.wrapping_add(amount)
                 }
-                None => sketch.add(digest_of([part.digest]) as u32, sign, quorum),
+                None => sketch.add(digest_of([part.digest]) as u32, sign, min_group),
             }
         }
     }
 
-    fn absorb(&mut self, other: &Self, quorum: Quorum) {
+    fn absorb(&mut self, other: &Self, min_group: MinGroup) {
         self.sum = self.sum.wrapping_add(other.sum);
         for (id, other) in &other.parts {
             let own = self.parts.entry(*id).or_default();
             if other.is_shared {
-                own.share(quorum);
+                own.share(min_group);
             }
             own.nameless = own.nameless.wrapping_add(other.nameless);
-            other.buckets.iter().for_each(|(&bucket, &amount)| own.add(bucket, amount, quorum));
+            other.buckets.iter().for_each(|(&bucket, &amount)| own.add(bucket, amount, min_group));
         }
         self.parts.retain(|_, sketch| sketch.nameless != 0 || !sketch.buckets.is_empty());
     }
 
-    fn is_safe(&self, quorum: Quorum) -> bool {
-        let has_quorum = |sketch: &Sketch| sketch.size(quorum) >= quorum.least;
-        self.sum == 0 || quorum.least == 1 || self.parts.values().all(has_quorum)
+    fn is_safe(&self, min_group: MinGroup) -> bool {
+        let has_enough = |sketch: &Sketch| sketch.size(min_group) >= min_group.least;
+        self.sum == 0 || min_group.least == 1 || self.parts.values().all(has_enough)
     }
 }
 
 impl Sketch {
-    fn add(&mut self, member: u32, amount: i64, quorum: Quorum) {
-        let width = quorum.least.saturating_mul(BUCKETS_PER_SUBJECT);
+    fn add(&mut self, member: u32, amount: i64, min_group: MinGroup) {
+        let width = min_group.least.saturating_mul(BUCKETS_PER_SUBJECT);
         let bucket = if self.is_shared { (u64::from(member) % width) as u32 } else { member };
         let sum = self.buckets.remove(&bucket).unwrap_or(0).wrapping_add(amount);
         self.buckets.extend((sum != 0).then_some((bucket, sum)));
         if self.buckets.len() as u64 > width {
-            self.share(quorum);
+            self.share(min_group);
         }
     }
 
-    fn share(&mut self, quorum: Quorum) {
+    fn share(&mut self, min_group: MinGroup) {
         if !std::mem::replace(&mut self.is_shared, true) {
             let all = std::mem::take(&mut self.buckets);
-            all.into_iter().for_each(|(member, amount)| self.add(member, amount, quorum));
+            all.into_iter().for_each(|(member, amount)| self.add(member, amount, min_group));
         }
     }
 
     /// At least this many subjects or rows have changed. A row that was replaced counts once.
-    fn size(&self, quorum: Quorum) -> u64 {
+    fn size(&self, min_group: MinGroup) -> u64 {
         let total = |sign: i64| {
             let counts = self.buckets.values().filter(|count| count.signum() == sign);
             counts.map(|count| count.unsigned_abs()).sum::<u64>()
         };
-        if quorum.counts_subjects { self.buckets.len() as u64 } else { total(1).max(total(-1)) }
+        if min_group.counts_subjects { self.buckets.len() as u64 } else { total(1).max(total(-1)) }
     }
 }
 
 impl History {
-    fn is_safe(&self, quorum: Quorum) -> bool {
-        self.since.iter().all(|change| change.is_safe(quorum))
+    fn is_safe(&self, min_group: MinGroup) -> bool {
+        self.since.iter().all(|change| change.is_safe(min_group))
     }
 
     fn is_as_released(&self) -> bool {
@@ -146,7 +146,7 @@ impl Revision {
         &mut self,
         changes: BTreeMap<u64, Change>,
         shown: &BTreeSet<u64>,
-        quorum: Quorum,
+        min_group: MinGroup,
     ) -> bool {
         if self.is_stale {
             return false;
@@ -158,9 +158,9 @@ impl Revision {
             if is_shown || self.histories.contains_key(&label) {
                 let first = || History { since: vec![Change::default()], is_behind: false };
                 let history = self.histories.entry(label).or_insert_with(first);
-                history.since.iter_mut().for_each(|since| since.absorb(&change, quorum));
+                history.since.iter_mut().for_each(|since| since.absorb(&change, min_group));
                 history.is_behind = !is_shown || !history.is_as_released();
-                is_due |= history.is_behind && history.is_safe(quorum);
+                is_due |= history.is_behind && history.is_safe(min_group);
             }
         }
         is_due
@@ -172,13 +172,13 @@ impl Revision {
         &mut self,
         shown: &BTreeSet<u64>,
         afresh: &BTreeSet<u64>,
-        quorum: Quorum,
+        min_group: MinGroup,
     ) -> BTreeSet<u64> {
         self.is_withheld = false;
         let is_new = |label: &&u64| !self.histories.contains_key(label);
         let mut replaced = BTreeSet::from_iter(afresh.difference(shown).filter(is_new).copied());
         for (label, history) in self.histories.iter_mut().filter(|(_, it)| it.is_behind) {
-            if !history.is_safe(quorum) {
+            if !history.is_safe(min_group) {
                 history.is_behind = shown.contains(label) || afresh.contains(label);
                 continue;
             }

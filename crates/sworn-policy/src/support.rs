@@ -5,16 +5,16 @@ use sworn_query::statistics::{Group, Part};
 
 /// How many must stand behind anything that a view of statistics releases.
 #[derive(Clone, Copy, Debug)]
-pub struct Quorum {
+pub struct MinGroup {
     /// The view's `min_group`.
     pub least: u64,
     /// Whether subjects are counted, or else rows.
     pub counts_subjects: bool,
 }
 
-/// Who is in each part of some groups, as far as the quorum.
+/// Who is in each part of some groups, as far as `min_group`.
 pub struct Support {
-    quorum: Quorum,
+    min_group: MinGroup,
     parts: HashMap<(Group, u64), Members>,
 }
 
@@ -28,8 +28,8 @@ struct Members {
 
 impl Support {
     /// That of no rows.
-    pub fn new(quorum: Quorum) -> Self {
-        Self { quorum, parts: HashMap::default() }
+    pub fn new(min_group: MinGroup) -> Self {
+        Self { min_group, parts: HashMap::default() }
     }
 
     /// Adds a row.
@@ -38,7 +38,8 @@ impl Support {
             let Members { is_case, rows, subjects } =
                 self.parts.entry((group, part.id)).or_default();
             (*is_case, *rows) = (part.is_case, *rows + 1);
-            if let Some(subject) = subject.filter(|_| (subjects.len() as u64) < self.quorum.least)
+            if let Some(subject) =
+                subject.filter(|_| (subjects.len() as u64) < self.min_group.least)
                 && let Err(place) = subjects.binary_search(&subject)
             {
                 subjects.insert(place, subject);
@@ -49,7 +50,7 @@ impl Support {
     /// The groups with a part that is too small. A view that `has_counter` counts by that in
     /// place of rows, though it cannot tell how many meet a condition, and never in place of subjects.
     pub(crate) fn lacking(self, has_counter: bool) -> HashSet<Group> {
-        let Quorum { least, counts_subjects } = self.quorum;
+        let MinGroup { least, counts_subjects } = self.min_group;
         let is_small = |members: &Members| match counts_subjects {
             true => least > 1 && (members.subjects.len() as u64) < least,
             false => members.rows < least && (members.is_case || !has_counter),

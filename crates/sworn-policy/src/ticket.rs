@@ -3,7 +3,7 @@
 use sworn_query::{Privilege, Refusal};
 use sworn_types::Timestamp;
 use sworn_types::time::SECOND;
-use sworn_verify::{Attestation, Claim, PublicKey, Rejection};
+use sworn_verify::{Attestation, Claim, PublicKey, Rejection, State};
 
 use crate::audit::{Action, Event};
 use crate::error::Result;
@@ -97,5 +97,16 @@ impl Ticket {
             audience: Audience::Ticket(ticket.values("log").map(str::to_owned).collect()),
             serial: ticket.serial,
         })
+    }
+
+    /// Whether a key has been seen to replace the one that signed it. A ticket may be a moment older
+    /// than a rotation, so its holder just asks for another.
+    pub fn is_outdated<'a>(&self, claims: impl IntoIterator<Item = &'a Claim>) -> bool {
+        claims.into_iter().any(|claim| claim.serial > self.serial)
+    }
+
+    /// Whether it lets its holder read this log.
+    pub fn admits(&self, state: &State) -> bool {
+        self.audience.may_read(state, false, |_| Err(())) == Ok(true)
     }
 }

@@ -1,6 +1,7 @@
 //! Users, and their options.
 
 use sha2::{Digest, Sha256};
+use sworn_query::Refusal;
 
 use crate::error::{Error, Result};
 use crate::policy::assignment;
@@ -54,6 +55,21 @@ pub struct Quotas {
     pub watches: Option<u32>,
     /// Queries, and new continuous ones, in a minute.
     pub queries: Option<u32>,
+}
+
+impl Quotas {
+    /// Whether the user `name` may ask another query after `asked` in the last minute and, if it
+    /// is a continuous one, follow it beside those `followed`.
+    pub fn admit(&self, name: &str, asked: usize, followed: Option<usize>) -> Result<(), Refusal> {
+        let is_full = |count: usize, most: Option<u32>| most.filter(|&most| count >= most as usize);
+        if let Some(most) = followed.and_then(|count| is_full(count, self.watches)) {
+            Err(Refusal::new("max_watches", format!("{name} may follow {most} at a time")))
+        } else if let Some(most) = is_full(asked, self.queries) {
+            Err(Refusal::new("max_queries", format!("{name} may ask {most} in a minute")))
+        } else {
+            Ok(())
+        }
+    }
 }
 
 impl Account {

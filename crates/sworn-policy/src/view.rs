@@ -13,7 +13,7 @@ use sworn_types::{Batch, Interval, Schema, Timestamp, Type};
 use crate::error::{Error, Result};
 use crate::policy::{Policy, assignment};
 use crate::purpose::Purpose;
-use crate::support::{Quorum, Support};
+use crate::support::{MinGroup, Support};
 
 const NAMES: [&str; 9] = [
     "purpose",
@@ -155,9 +155,9 @@ impl View {
     }
 
     /// How many must stand behind each of its figures.
-    pub fn quorum(&self, policy: &Policy) -> Quorum {
+    pub fn min_group(&self, policy: &Policy) -> MinGroup {
         let least = self.min_group.unwrap_or(DEFAULT_MIN_GROUP);
-        Quorum { least, counts_subjects: policy.subject.is_some() }
+        MinGroup { least, counts_subjects: policy.subject.is_some() }
     }
 
     /// Those of some rows, each with its group, that have enough `support` to be released.

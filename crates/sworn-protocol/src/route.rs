@@ -30,6 +30,8 @@ pub const BOOKMARK: &str = "/v1/streams/{name}/bookmarks/{bookmark}";
 pub const COPY_ALL: &str = "/v1/copy";
 /// GET: what is newer in one log.
 pub const COPY: &str = "/v1/streams/{name}/copy";
+/// POST: the shapes of the costly queries that a mirror has answered.
+pub const SHAPES: &str = "/v1/streams/{name}/shapes";
 /// POST: an order to the controller.
 pub const APPS: &str = "/v1/apps";
 /// POST: a device's settings.

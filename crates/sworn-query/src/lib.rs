@@ -21,14 +21,14 @@ mod zone;
 
 pub use expr::{EvalError, parse_value};
 pub use plan::{
-    Ends, Evaluation, Need, PageRows, Panes, Plan, Program, Rank, Series, Table, Unanswered,
-    Unjustified, Window,
+    BoundRollup, Ends, Evaluation, Fold, Kept, Need, PageRows, Pages, Panes, Plan, Program, Rank,
+    RollupColumns, Series, Sieve, Table, Unanswered, Unjustified, Window,
 };
 pub use sql::statistics;
 pub use sql::{
     Alteration, Asking, ColumnDefinition, Condition, ConsentChange, Dialect, Directive, Formula,
     FormulaError, Grant, Horizon, MAX_SQL_BYTES, Mask, Options, Page, Partial, Privilege,
-    Projection, Promise, Query, Question, Refusal, SqlError, Statement, Statistics, Task, Terms,
-    Thin, Use, ViewQuery, redact,
+    Projection, Promise, Query, Question, Refusal, Rollup, Shape, SqlError, Statement, Statistics,
+    Task, Terms, Thin, Use, ViewQuery, column_sql, redact,
 };
 pub use windows::{Position, Windows};

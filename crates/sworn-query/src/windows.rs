@@ -47,6 +47,11 @@ impl Windows {
         self.axis == Axis::Rows
     }
 
+    /// The zone whose days they are measured in, if they are.
+    pub(crate) fn zone(&self) -> Option<Zone> {
+        if let Axis::Days(zone) = self.axis { Some(zone) } else { None }
+    }
+
     /// The positions in a window.
     pub fn span(&self, number: i128) -> Range<Position> {
         let start = number * self.slide + self.origin;

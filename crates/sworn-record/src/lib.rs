@@ -7,10 +7,7 @@
 #![cfg_attr(not(test), deny(clippy::disallowed_methods, clippy::disallowed_types))]
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::ffi::OsStr;
 use std::ops::Range;
-use std::os::unix::ffi::OsStrExt;
-use std::path::PathBuf;
 
 pub use sworn_types::codec::{Malformed, Reader, Writer};
 use sworn_types::{Batch, Field, Timestamp};
@@ -100,9 +97,7 @@ codec!(usize, |&it, w| w.size(it), |r| r.uint());
 codec!(i64, |&it, w| w.int(it), |r| r.int());
 codec!(i128, |&it, w| w.int(it), |r| r.int());
 codec!(String, |it, w| w.text(it), |r| r.text().map(str::to_owned));
-codec!(PathBuf, |it, w| w.bytes(it.as_os_str().as_bytes()), |r| Ok(
-    OsStr::from_bytes(r.bytes()?).into()
-));
+
 codec!(Timestamp, |&it, w| Timestamp::encode(it, w), |r| Timestamp::decode(r));
 codec!(Field, |it, w| Field::encode(it, w), |r| Field::decode(r));
 codec!(Batch, |it, w| Batch::encode(it, w), |r| Batch::decode(r));

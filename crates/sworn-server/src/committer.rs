@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::sync::mpsc::{self, Receiver, RecvTimeoutError, Sender};
 use std::time::{Duration, Instant};
 
-use sworn_engine::Prepared;
+use sworn_engine::Command;
 use sworn_store::{Delivery, Error, Fault, Receipt, Report, Sealing, WriteLock};
 use sworn_types::Batch;
 use sworn_types::schema::same_name;
@@ -35,7 +35,7 @@ type Outcome = Result<Receipt, Arc<Error>>;
 
 enum Job {
     Rows(Box<Waiting>),
-    Covers(String, Prepared, Sender<()>),
+    Covers(String, Box<Command>, Sender<()>),
     /// The server is stopping, so nothing should be held back.
     Stop,
 }
@@ -100,10 +100,10 @@ impl Committer {
     }
 
     /// Returns once covers that were built off the write path are in, or have failed to go in.
-    pub(crate) fn attach(&self, name: &str, prepared: Prepared) {
+    pub(crate) fn arrange(&self, name: &str, command: Command) {
         let (done, wait) = mpsc::channel();
         // The sender is dropped when the job has ended, whichever way.
-        let _ = (self.jobs.send(Job::Covers(name.to_owned(), prepared, done)), wait.recv());
+        let _ = (self.jobs.send(Job::Covers(name.to_owned(), command.into(), done)), wait.recv());
     }
 }
 
@@ -158,7 +158,7 @@ impl Groups {
                         continue;
                     }
                 }
-                Ok(Job::Covers(name, prepared, _done)) => self.attach(&name, prepared),
+                Ok(Job::Covers(name, command, _done)) => self.arrange(&name, *command),
                 Ok(Job::Stop) => is_stopping = true,
                 Err(RecvTimeoutError::Timeout) => {}
                 Err(RecvTimeoutError::Disconnected) => return,
@@ -257,9 +257,9 @@ impl Groups {
         self.failing = failing;
     }
 
-    fn attach(&self, name: &str, prepared: Prepared) {
+    fn arrange(&self, name: &str, command: Command) {
         let outcome = Sealing::begin_promptly(&self.lock)
-            .and_then(|mut sealing| sealing.attach(name, prepared).and_then(|()| sealing.commit()));
+            .and_then(|mut sealing| sealing.arrange(name, command).and_then(|()| sealing.commit()));
         if let Some(error) = outcome.err().filter(is_worth_logging) {
             tracing::warn!("cannot attach covers to {name}: {error}");
         }

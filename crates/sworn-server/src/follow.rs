@@ -108,7 +108,7 @@ impl Rounds<'_> {
         loop {
             let start = Instant::now();
             if self.addressed.is_none_or(|since| since.elapsed() > ADDRESS_PERIOD)
-                && self.learn_whereabouts().is_ok()
+                && self.learn_publisher_address().is_ok()
             {
                 self.addressed = Some(start);
             }
@@ -125,9 +125,9 @@ impl Rounds<'_> {
     }
 
     /// Fetches the publisher's signed address, for readers that have tokens.
-    fn learn_whereabouts(&self) -> Result<(), Failure> {
+    fn learn_publisher_address(&self) -> Result<(), Failure> {
         let Follower { upstream, lag, .. } = self.own;
-        lag.set_whereabouts(upstream.whereabouts()?);
+        lag.set_publisher_address(upstream.publisher_address()?);
         upstream.copying()?.1.into_iter().for_each(|why| tracing::warn!("{why}"));
         Ok(())
     }

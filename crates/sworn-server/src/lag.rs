@@ -23,7 +23,7 @@ struct Troubles {
     /// Those that the upstream no longer lets this mirror have.
     withdrawn: HashSet<String>,
     /// The publisher's signed address.
-    whereabouts: Option<String>,
+    publisher_address: Option<String>,
 }
 
 /// What the stream of a log is known by here.
@@ -92,12 +92,18 @@ impl Lag {
     }
 
     /// The publisher's signed address, once the upstream has been asked for it.
-    pub(crate) async fn whereabouts(&self) -> Option<String> {
-        self.0.subscribe().wait_for(|troubles| troubles.rounds > 0).await.ok()?.whereabouts.clone()
+    pub(crate) async fn publisher_address(&self) -> Option<String> {
+        self.0
+            .subscribe()
+            .wait_for(|troubles| troubles.rounds > 0)
+            .await
+            .ok()?
+            .publisher_address
+            .clone()
     }
 
-    pub(crate) fn set_whereabouts(&self, signed: String) {
-        self.0.send_modify(|troubles| troubles.whereabouts = Some(signed));
+    pub(crate) fn set_publisher_address(&self, signed: String) {
+        self.0.send_modify(|troubles| troubles.publisher_address = Some(signed));
     }
 
     pub(crate) fn begin_copying(&self, stream: &str) {

@@ -10,6 +10,7 @@ mod follow;
 mod http;
 mod lag;
 mod latest;
+mod lessons;
 mod listen;
 mod load;
 mod metrics;
@@ -19,6 +20,7 @@ mod reconcile;
 mod refusal;
 mod round;
 mod survey;
+mod tuner;
 mod upkeep;
 mod witness;
 

@@ -60,19 +60,8 @@ impl Load {
         let Usage { queries, watches } = users.entry(name.clone()).or_default();
         watches.retain(|_, since| since.elapsed() < WATCH_SILENCE);
         queries.retain(|since| since.elapsed() < MINUTE);
-        let is_full = |count: usize, most: Option<u32>| most.filter(|&most| count >= most as usize);
         if watch.is_none_or(|sql| !watches.contains_key(sql)) {
-            if let Some(most) = is_full(watches.len(), quotas.watches).filter(|_| watch.is_some()) {
-                return Err(Refusal::new(
-                    "max_watches",
-                    format!("{name} may follow {most} at a time"),
-                ));
-            } else if let Some(most) = is_full(queries.len(), quotas.queries) {
-                return Err(Refusal::new(
-                    "max_queries",
-                    format!("{name} may ask {most} in a minute"),
-                ));
-            }
+            quotas.admit(name, queries.len(), watch.map(|_| watches.len()))?;
             queries.extend(quotas.queries.map(|_| Instant::now()));
         }
         watches.extend(watch.map(|sql| (sql.to_owned(), Instant::now())));

@@ -11,6 +11,7 @@ use crate::error::Error;
 use crate::follow::Follower;
 use crate::lag::Lag;
 use crate::latest::Latest;
+use crate::lessons::Lessons;
 use crate::load::Load;
 use crate::metrics::Metrics;
 use crate::round::Selection;
@@ -22,6 +23,7 @@ pub struct Node {
     pub(crate) latest: Arc<Latest>,
     pub(crate) metrics: Arc<Metrics>,
     pub(crate) load: Arc<Load>,
+    pub(crate) lessons: Arc<Lessons>,
     pub(crate) role: Role,
 }
 
@@ -40,10 +42,11 @@ impl Node {
         let (latest, cosigning) = (Latest::of(&store)?, Cosigning::start(&store, witnesses)?);
         lock.observe(Announcer { latest: Arc::clone(&latest), cosigning: Arc::clone(&cosigning) });
         let committer = Committer::start(&lock, &latest, &metrics, &load);
-        upkeep::start(&committer, &latest);
+        let lessons = Arc::<Lessons>::default();
+        upkeep::start(&committer, &latest, Arc::clone(&lessons));
         sworn_store::accept_writes(lock)?;
         let role = Role::Publisher { committer, cosigning, urls };
-        Ok(Self { store, latest, metrics, load, role })
+        Ok(Self { store, latest, metrics, load, lessons, role })
     }
 
     /// A mirror that keeps copying a `selection` from `upstream`. With a `token`, that can take in
@@ -65,6 +68,9 @@ impl Node {
             cosigning: Cosigning::start(&store, Vec::new())?,
         });
         let is_partial = !selection.partitions.is_empty();
+        let lessons = Arc::<Lessons>::default();
+        let (reporting, to) = (Arc::clone(&lessons), upstream.clone());
+        std::thread::spawn(move || reporting.keep_reporting(&to));
         Follower {
             lock,
             upstream,
@@ -75,7 +81,14 @@ impl Node {
             load: Arc::clone(&load),
         }
         .start();
-        Ok(Self { store, latest, metrics, load, role: Role::Mirror { lag, token, is_partial } })
+        Ok(Self {
+            store,
+            latest,
+            metrics,
+            load,
+            lessons,
+            role: Role::Mirror { lag, token, is_partial },
+        })
     }
 
     /// A mirror has none.

@@ -117,13 +117,24 @@ pub(crate) fn take(
 
 /// Checks the covers that copies have left for later, and stores them for proofs to use.
 pub(crate) fn check_covers(lock: &WriteLock, name: &str) -> Result<(), Failure> {
-    let snapshot = lock.store().snapshot()?;
-    let Some(stream) = snapshot.find(name)? else { return Ok(()) };
-    let sealed = Sealed { state: &stream.claim.state, source: &snapshot.source(&stream) };
-    let addresses = snapshot.unchecked(&stream)?;
-    for level in addresses.chunk_by(|a, b| a.level == b.level) {
-        let checked = level.iter().map(|&address| Checked::at(sealed, address));
-        let checked = checked.collect::<Result<Vec<_>, _>>()?;
+    let mut lowest = 0;
+    // Each level is checked from the one below it, and so needs a snapshot that has that.
+    loop {
+        let snapshot = lock.store().snapshot()?;
+        let Some(stream) = snapshot.find(name)? else { return Ok(()) };
+        let sealed = Sealed { state: &stream.claim.state, source: &snapshot.source(&stream) };
+        let mut addresses = snapshot.unchecked(&stream)?;
+        addresses.retain(|address| address.level >= lowest);
+        let Some(level) = addresses.chunk_by(|a, b| a.level == b.level).next() else {
+            return Ok(());
+        };
+        // Few enough that their covers fit in memory.
+        let some = &level[..level.len().min((1 << 8 >> level[0].level.min(8)).max(1))];
+        lowest = level[0].level + u8::from(some.len() == level.len());
+        let checked = some
+            .iter()
+            .map(|&address| Checked::at(sealed, address))
+            .collect::<Result<Vec<_>, _>>()?;
         let mut transaction = lock.begin()?;
         let (slot, now) = transaction.open(name)?;
         if now.is_some_and(|now| now.claim.state.origin == sealed.state.origin) {
@@ -133,7 +144,6 @@ pub(crate) fn check_covers(lock: &WriteLock, name: &str) -> Result<(), Failure> 
             transaction.commit()?;
         }
     }
-    Ok(())
 }
 
 /// Why a log that does not continue the held one is rejected. If the publisher signed both, the

@@ -2,6 +2,48 @@
 //!
 //! The mirror sends its [`Wants`]. The reply is frames: a [`Preface`], then a copy of each log that
 //! it names.
+//!
+//! # Bytes
+//!
+//! These are in the notation of `docs/design/formats.md`.
+//!
+//! A mirror asks for all its logs at once, with `wants`. The reply is a series of frames, each a
+//! 4-byte big-endian length and that many bytes: a `preface`, then a copy of each log in `copied`.
+//!
+//! ```text
+//! wants   = 01 streams:text* partitions:uint* held* left_out:text*
+//! held    = name:text stream_id:16 bytes size:uint fingerprint:16 bytes
+//! preface = 02 listing copied:text* (name:text trouble:text)*
+//! ```
+//!
+//! A fingerprint is the start of the SHA-256 of a head's certificate and its checkpoint's lines,
+//! without their line ends and without the publisher's own signatures.
+//!
+//! A copy's first frame is `02 head`. If the mirror is from before `log_floor`, a frame has the
+//! roots of the full subtrees that make up the log at that size, largest first. The hashes of the
+//! entries that it lacks follow, 16,384 to a frame, and then the spine in preorder: a node, its
+//! block or its children, then each of its covers. An empty frame stands for a part that the mirror
+//! has.
+//!
+//! ```text
+//! node    = (block root:commitment | left:commitment? right:commitment?) (cover root:hash)*
+//!           [hash*…]                           in columns, each commitment's other hashes
+//! columns = seed leaf_rows:uint page:bytes…    a block, column by column
+//! rows    = seed shape:bytes leaf…             a block in rows
+//! order   = seed shape:bytes position:uint…    a cover in rows
+//!         | seed                               one in columns, which the mirror builds itself
+//! ```
+//!
+//! A shape is a tree in preorder, with 0 for a branch and a row count for a leaf. A position is the
+//! block's place under the node × `block_rows` + the row's place in that block's leaves.
+//!
+//! A mirror reports the shapes of its costly queries, each with the bytes that it cost, and the
+//! covers that were used:
+//!
+//! ```text
+//! report = 02 ((shape bytes:uint)? used*)*     `used` is a cover without its version
+//! shape  = rollup? sort_by:uint? column:uint*  `rollup` is a definition without rows_per_group
+//! ```
 
 use std::collections::HashMap;
 

@@ -3,6 +3,7 @@
 //! A client sends its version, then one step a frame, then an empty frame to commit. Each gets a
 //! reply: a flag for success, and then a report, or else whose fault it was and a message.
 
+use std::io;
 use std::os::unix::net::{UnixListener, UnixStream};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -48,7 +49,12 @@ pub fn accept_writes(lock: Arc<WriteLock>) -> Result<()> {
 fn serve(lock: &WriteLock, socket: &mut UnixStream) -> Result<Report> {
     let failed = |error| at(Path::new(SOCKET))(error);
     socket.set_read_timeout(Some(STALL_TIMEOUT)).map_err(failed)?;
-    Reader::whole(&read_frame(socket).map_err(failed)?, |r| r.version(Record::FORWARDED_WRITE))?;
+    let format = Reader::whole(&read_frame(socket).map_err(failed)?, |r| {
+        r.version(Record::FORWARDED_WRITE)
+    })?;
+    if format != Record::FORWARDED_WRITE.version() {
+        return Err(failed(io::Error::other("the server is of a later release; upgrade Sworn")));
+    }
     let mut sealing = Sealing::begin(lock)?;
     loop {
         write_frame(socket, &success(&Report::default())).map_err(failed)?;

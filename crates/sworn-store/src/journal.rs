@@ -24,7 +24,7 @@ const JOURNAL: &str = "erasures.log";
 const MEMBERS: &str = "journals";
 /// An empty file, whose inode and time of change are a directory's identity.
 const MARK: &str = "journal.id";
-/// In a backup, its [`whereabouts`] when it was last brought up to date.
+/// In a backup, its [`location`] when it was last brought up to date.
 const SEEN: &str = "journal.seen";
 
 /// A directory that keeps the journal.
@@ -53,13 +53,13 @@ impl Member {
     fn is_current(&self) -> bool {
         let has_stayed = || {
             let seen = std::fs::read_to_string(self.journal.with_file_name(SEEN)).ok();
-            seen.is_some() && seen == whereabouts(&self.journal)
+            seen.is_some() && seen == location(&self.journal)
         };
         self.is_in_place() && (!self.is_backup || !was_moved(self.dir()) && has_stayed())
     }
 
     fn note_seen(&self) -> Result<()> {
-        let seen = whereabouts(&self.journal).unwrap_or_default();
+        let seen = location(&self.journal).unwrap_or_default();
         files::replace(&self.journal.with_file_name(SEEN), seen.as_bytes())
     }
 
@@ -99,7 +99,7 @@ fn identity(journal: &Path) -> Option<Vec<u8>> {
 }
 
 /// The boot and the mount in which a journal is, which change if its disk is taken away, and its length.
-fn whereabouts(journal: &Path) -> Option<String> {
+fn location(journal: &Path) -> Option<String> {
     /// Asks for a number that no later mount gets, on Linux 6.8 and later.
     const UNIQUE_MOUNT: StatxFlags = StatxFlags::from_bits_retain(0x4000);
     let status = statx(CWD, journal, AtFlags::empty(), StatxFlags::SIZE | UNIQUE_MOUNT).ok()?;
@@ -233,7 +233,7 @@ fn gather(data: &Path, named: &[PathBuf]) -> Result<(Vec<Entry>, bool)> {
 /// Adds to a restored directory's journal the entries that it missed.
 pub(crate) fn catch_up_with(data: &Path, missed: &[Entry]) -> Result<()> {
     let own = data.join(JOURNAL);
-    let mut entries = readable(&own);
+    let mut entries = readable(&own)?;
     entries.extend_from_slice(missed);
     write(&own, entries)
 }
@@ -283,7 +283,7 @@ pub(crate) fn repair(catalogue: &Catalogue, other: Option<&Path>) -> Result<()> 
     let lines = HashSet::<Vec<u8>>::from_iter(known.iter().map(Member::bytes));
     lines::replace(&data.join(MEMBERS), &Vec::from_iter(lines))?;
 
-    let mut entries = readable(&own);
+    let mut entries = readable(&own)?;
     let others =
         backups(data).into_iter().map(|it| it.journal).chain(other.map(|it| it.join(JOURNAL)));
     let whole = Vec::from_iter(others.chain([own.clone()]).filter_map(|path| read(&path).ok()));
@@ -295,9 +295,8 @@ pub(crate) fn repair(catalogue: &Catalogue, other: Option<&Path>) -> Result<()> 
 }
 
 /// The entries that damage has spared.
-fn readable(path: &Path) -> Vec<Entry> {
-    let lines = lines::read(path).unwrap_or_default().whole;
-    lines.iter().filter_map(|line| Reader::whole(line, Entry::decode).ok()).collect()
+fn readable(path: &Path) -> Result<Vec<Entry>> {
+    lines::decodable(&lines::read(path).unwrap_or_default().whole, Entry::decode)
 }
 
 fn write(path: &Path, mut entries: Vec<Entry>) -> Result<()> {

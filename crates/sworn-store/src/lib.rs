@@ -65,7 +65,7 @@ pub use repair::{TreeRepair, discard, repair_records};
 pub use replica::Replica;
 pub use sealing::Sealing;
 pub use step::{Step, Swap};
-pub use store::{Asker, Snapshot, Store, newest_partitions};
+pub use store::{Asker, Begun, Snapshot, Store, newest_partitions};
 pub use stored::Stored;
 pub use sworn_policy::storage::Slot;
 pub use sworn_policy::{Audience, Report, Tally, Ticket, User};

@@ -1,4 +1,6 @@
 //! Files of records that are only added to: a line of hex for each, with a checksum.
+//!
+//! A line is `c5`, the record in hex, and the first 8 bytes of its SHA-256 in hex.
 
 use std::fs::{File, OpenOptions};
 use std::io::Write;
@@ -6,6 +8,7 @@ use std::os::unix::fs::{FileExt, OpenOptionsExt};
 use std::path::Path;
 
 use sha2::{Digest, Sha256};
+use sworn_types::codec::{Malformed, Reader};
 
 use crate::error::{Error, Result, at};
 use crate::files;
@@ -112,4 +115,16 @@ pub(crate) fn read(path: &Path) -> Result<Lines> {
         }
     }
     Ok(lines)
+}
+
+/// The records among `lines`. One from a later release is an error, so that it is never dropped.
+pub(crate) fn decodable<T>(
+    lines: &[Vec<u8>],
+    decode: fn(&mut Reader<'_>) -> Result<T, Malformed>,
+) -> Result<Vec<T>> {
+    let read = |line: &Vec<u8>| match Reader::whole(line, decode) {
+        Err(Malformed::Later(later)) => Some(Err(later.into())),
+        record => record.ok().map(Ok),
+    };
+    lines.iter().filter_map(read).collect()
 }

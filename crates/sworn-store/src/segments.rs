@@ -10,11 +10,13 @@ use std::io::ErrorKind;
 use std::ops::Range;
 use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, Mutex, OnceLock, PoisonError};
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, Mutex, OnceLock};
 
 use sworn_engine::{Blob, StorageError};
-use sworn_types::codec::{Malformed, Writer};
+use sworn_types::codec::{Malformed, Reader, Writer};
 use sworn_types::format::Record;
+use sworn_types::sync::hold;
 
 use crate::catalogue::{Catalogue, Damage, Findings};
 use crate::cipher::{self, Key, MessageKey, SALT_BYTES};
@@ -31,17 +33,25 @@ const MAX_BYTES: u64 = 64 << 20;
 /// Each commit ends on a page of the disk, so that a torn write cannot reach an earlier one.
 const PAGE_BYTES: u64 = 4096;
 const MAX_OPEN_FILES: usize = 64;
+const MAX_PINNED_FILES: usize = 256;
 
 /// The segments of a data directory.
 pub(crate) struct Segments {
     dir: PathBuf,
     open: Mutex<HashMap<i64, Arc<File>>>,
     keys: Mutex<HashMap<i64, Arc<Key>>>,
+    /// Whether no file is closed again.
+    is_pinned: AtomicBool,
 }
 
 impl Segments {
     pub(crate) fn new(data: &Path) -> Arc<Self> {
-        Arc::new(Self { dir: data.join(DIRECTORY), open: Mutex::default(), keys: Mutex::default() })
+        Arc::new(Self {
+            dir: data.join(DIRECTORY),
+            open: Mutex::default(),
+            keys: Mutex::default(),
+            is_pinned: false.into(),
+        })
     }
 
     /// The blob that takes `stored` bytes at `offset` in segment number `segment`.
@@ -84,7 +94,7 @@ impl Segments {
 
     /// The key of segment number `id`.
     pub(crate) fn key(&self, catalogue: &Catalogue, id: i64) -> Result<Arc<Key>> {
-        let mut keys = self.keys.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut keys = hold(&self.keys);
         if let Some(key) = keys.get(&id) {
             return Ok(Arc::clone(key));
         }
@@ -137,6 +147,13 @@ impl Segments {
         .map_err(at(&path))
     }
 
+    /// Opens the file of each blob that it has given out, so that a purge does not cut a long read short.
+    pub(crate) fn pin(&self) -> Result<()> {
+        let ids = Vec::from_iter(hold(&self.keys).keys().copied());
+        self.is_pinned.store(ids.len() <= MAX_PINNED_FILES, Ordering::Relaxed);
+        ids.into_iter().take(MAX_PINNED_FILES).try_for_each(|id| self.file(id).map(drop))
+    }
+
     pub(crate) fn sync(&self) -> Result<()> {
         files::sync_dir(&self.dir)
     }
@@ -146,16 +163,20 @@ impl Segments {
     }
 
     pub(crate) fn file(&self, id: i64) -> Result<Arc<File>> {
-        let mut open = self.open.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut open = hold(&self.open);
         if let Some(file) = open.get(&id) {
             return Ok(Arc::clone(file));
-        } else if open.len() == MAX_OPEN_FILES {
+        } else if open.len() == MAX_OPEN_FILES && !self.is_pinned.load(Ordering::Relaxed) {
             open.clear();
         }
         let (path, expected) = (self.path(id), header(id));
         let (file, mut found) = (File::open(&path).map_err(at(&path))?, vec![0; expected.len()]);
         file.read_exact_at(&mut found, 0).map_err(at(&path))?;
-        if found != expected {
+        if let Some(Err(Malformed::Later(later))) =
+            found.strip_prefix(MAGIC).map(|rest| Reader::new(rest).version(Record::SEGMENT))
+        {
+            return Err(later.into());
+        } else if found != expected {
             return Err(Error::damaged(&path, "its header is wrong"));
         }
         Ok(Arc::clone(open.entry(id).or_insert(Arc::new(file))))

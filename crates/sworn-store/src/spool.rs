@@ -12,7 +12,7 @@ use std::path::{Path, PathBuf};
 use sworn_policy::{Action, Event};
 use sworn_record::Codec;
 use sworn_types::Timestamp;
-use sworn_types::codec::{Reader, Writer};
+use sworn_types::codec::Writer;
 
 use crate::catalogue::Catalogue;
 use crate::error::{Result, at};
@@ -77,8 +77,7 @@ pub(crate) fn drain(catalogue: &Catalogue, now: Timestamp) -> Result<(Vec<Event>
                     ..Event::new("owner", Action::Policy, now)
                 });
             }
-            let read = whole.iter().filter_map(|line| Reader::whole(line, Event::decode).ok());
-            events.extend(Event::coalesce(read.collect()));
+            events.extend(Event::coalesce(lines::decodable(&whole, Event::decode)?));
             catalogue.note_spooled(*number)?;
         }
     }

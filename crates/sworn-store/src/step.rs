@@ -78,7 +78,7 @@ variants!(Step, "step", {
     5 => Bookmark(stream, bookmark),
     6 => Script(sql),
     7 => Rotate(certificate),
-    8 => RotateMaster(path),
+    8 => RotateMaster(path via path),
     9 => Audit,
     10 => Application(swap),
     11 => Counted(stream, fields, rows),
@@ -91,3 +91,20 @@ variants!(Step, "step", {
 });
 fields!(Swap { name, old, new });
 fields!(Bookmark { name, from, to });
+
+/// A path is its bytes, which need not be text.
+mod path {
+    use std::ffi::OsStr;
+    use std::os::unix::ffi::OsStrExt;
+    use std::path::Path;
+
+    use sworn_record::{Malformed, Reader, Writer};
+
+    pub(super) fn encode(path: &Path, w: &mut Writer) {
+        w.bytes(path.as_os_str().as_bytes());
+    }
+
+    pub(super) fn decode<'a>(r: &mut Reader<'a>) -> Result<&'a OsStr, Malformed> {
+        r.bytes().map(OsStr::from_bytes)
+    }
+}

@@ -2,23 +2,19 @@
 
 use std::sync::Arc;
 
-use sworn_engine::Shape;
+use sworn_engine::Blueprint;
 use sworn_policy::Released;
 use sworn_types::codec::{Malformed, Reader, Writer};
 use sworn_types::format::Record;
 use sworn_types::schema::MAX_COLUMNS;
-use sworn_verify::{Hash, Seed};
+use sworn_verify::Hash;
 
-const MAX_ROWS: usize = *sworn_verify::Layout::BLOCK_ROWS.end() as usize;
 const INVALID: Malformed = Malformed::Invalid("block of a view");
 
 /// All that it takes to build a view's block again, byte for byte.
 pub(crate) struct ViewBlock {
-    /// The version of the view's schema that it is in.
-    pub(crate) schema: usize,
-    pub(crate) seed: Seed,
-    pub(crate) shape: Shape,
-    /// What it must come to: the hash of its root, and the size of its blob.
+    pub(crate) blueprint: Blueprint,
+    /// What it must come to: the digest of its root, and the size of its blob.
     pub(crate) root: Hash,
     pub(crate) size: usize,
     /// The words of each of the view's system columns in order of ID, with 0 for null. The first
@@ -32,9 +28,7 @@ pub(crate) struct ViewBlock {
 impl ViewBlock {
     pub(crate) fn encode(&self, w: &mut Writer) {
         w.version(Record::VIEW_BLOCK);
-        w.size(self.schema);
-        w.raw(&self.seed.0);
-        w.bytes(self.shape.bytes());
+        self.blueprint.encode(w);
         self.root.encode(w);
         w.size(self.size);
         w.list(&self.system, |words, w| write_runs(words, w));
@@ -47,13 +41,8 @@ impl ViewBlock {
 
     pub(crate) fn decode(r: &mut Reader<'_>) -> Result<Self, Malformed> {
         r.version(Record::VIEW_BLOCK)?;
-        let (schema, seed, shape) =
-            (r.uint()?, Seed(r.array()?), Shape::parse(r.bytes()?.to_vec())?);
-        let (root, size, rows) = (
-            Hash::decode(r)?,
-            r.uint()?,
-            Some(shape.rows()).filter(|&rows| rows <= MAX_ROWS).ok_or(INVALID)?,
-        );
+        let (blueprint, root, size) = (Blueprint::decode(r)?, Hash::decode(r)?, r.uint()?);
+        let rows = blueprint.rows();
         let (system, sources) = (r.list(3, |r| read_runs(rows, r))?, read_runs(rows, r)?);
         let mut released = Vec::with_capacity(rows);
         while released.len() < rows {
@@ -64,7 +53,7 @@ impl ViewBlock {
             ));
         }
         (!system.is_empty())
-            .then_some(Self { schema, seed, shape, root, size, system, sources, released })
+            .then_some(Self { blueprint, root, size, system, sources, released })
             .ok_or(INVALID)
     }
 }

@@ -74,8 +74,8 @@ impl Writer {
         let states = lock.store().snapshot()?.streams()?.into_iter().map(|it| it.claim.state);
         for state in states.filter(|state| !state.is_dropped && state.covered < state.rows.end) {
             let mut sealing = Sealing::begin(lock)?;
-            let covered = sealing.draft.logs.apply(&state.name, Command::Cover);
-            match covered.map_err(Error::from).and_then(|()| sealing.commit()) {
+            let covered = sealing.arrange(&state.name, Command::Cover);
+            match covered.and_then(|()| sealing.commit()) {
                 // Covers only make proofs smaller, and the purge must not wait for a repair.
                 Err(error) if !error.is_damage() => return Err(error),
                 _ => {}

@@ -37,11 +37,8 @@ impl Batch {
 
     /// The rows of all `batches`, which must have columns of the given types.
     pub fn concat(types: &[Type], batches: &[Self]) -> Self {
-        let rows = batches.iter().map(Self::rows).sum();
         let column = |(index, &ty): (usize, &Type)| {
-            let mut builder = ColumnBuilder::new(ty, rows);
-            batches.iter().for_each(|batch| builder.append(&batch.columns[index]));
-            builder.finish()
+            Column::concat(ty, batches.iter().map(|batch| &batch.columns[index]))
         };
         Self::new(types.iter().enumerate().map(column).collect())
     }

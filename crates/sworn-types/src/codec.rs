@@ -272,6 +272,16 @@ impl Writer {
     }
 }
 
+impl Record {
+    /// What follows the first line of a signed note of this kind.
+    pub fn after_first_line(self, text: &str) -> Result<&str, Malformed> {
+        let line = text.strip_prefix(&self.opening()).and_then(|rest| rest.split_once('\n'));
+        let (format, rest) = line.ok_or(Malformed::Invalid(self.0))?;
+        Reader::new(&[format.parse().or(Err(Malformed::Invalid(self.0)))?]).version(self)?;
+        Ok(rest)
+    }
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -300,7 +310,7 @@ mod tests {
 
     #[test]
     fn only_a_version_above_the_current_format_is_of_a_later_release() {
-        let read = |byte: u8| Reader::new(&[byte]).version(Record::TREE);
+        let read = |byte: u8| Reader::new(&[byte]).version(Record::SEGMENT);
         assert_eq!(read(1), Ok(1));
         assert_eq!([read(0), read(CURRENT)], [Err(Malformed::Invalid("format version")); 2]);
         assert!(read(CURRENT + 1).unwrap_err().to_string().ends_with("upgrade Sworn"));

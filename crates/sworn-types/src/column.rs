@@ -3,6 +3,7 @@
 //! Every type is held as 64-bit words that sort as its values do, with text as places in a sorted
 //! dictionary. So one set of integer routines sorts, splits, filters and groups them all.
 
+use std::borrow::Cow;
 use std::hash::BuildHasher;
 use std::ops::Range;
 use std::sync::Arc;
@@ -39,6 +40,30 @@ impl Column {
         Self { ty, words: vec![0; rows], nulls: vec![true; rows], dictionary: Arc::default() }
     }
 
+    /// A column of these words. `nulls` is empty or has a flag for each, and a null's word is zero.
+    /// The words of byte strings are places in `dictionary`.
+    pub fn new(ty: Type, words: Vec<i64>, nulls: Vec<bool>, dictionary: Dictionary) -> Self {
+        debug_assert!(nulls.is_empty() || nulls.len() == words.len());
+        Self { ty, words, nulls, dictionary: Arc::new(dictionary) }
+    }
+
+    /// A column that has `cell` in each of its `rows`.
+    pub fn repeat(ty: Type, cell: Cell<'_>, rows: usize) -> Self {
+        match cell {
+            Cell::Null => Self::all_null(ty, rows),
+            Cell::Word(word) => Self::from_words(ty, vec![word; rows]),
+            Cell::Bytes(bytes) => {
+                let entries = Vec::from([Range { start: 0, end: bytes.len() }]);
+                Self::new(
+                    ty,
+                    vec![0; rows],
+                    Vec::new(),
+                    Dictionary { bytes: bytes.into(), entries },
+                )
+            }
+        }
+    }
+
     /// The type of the cells.
     pub fn ty(&self) -> Type {
         self.ty
@@ -47,6 +72,25 @@ impl Column {
     /// One word a row, which is zero for a null.
     pub fn words(&self) -> &[i64] {
         &self.words
+    }
+
+    /// The words of those of `rows` that are not null.
+    pub fn present(&self, rows: Range<usize>) -> Cow<'_, [i64]> {
+        let words = &self.words[rows.clone()];
+        let Some(nulls) = self.nulls() else { return words.into() };
+        // Whether a cell is null is hard to predict, so nothing here branches on it.
+        let (mut present, mut count) = (vec![0; words.len()], 0);
+        for (&word, &is_null) in words.iter().zip(&nulls[rows]) {
+            present[count] = word;
+            count += usize::from(!is_null);
+        }
+        present.truncate(count);
+        present.into()
+    }
+
+    /// The byte strings that its words can stand for.
+    pub fn dictionary(&self) -> &Dictionary {
+        &self.dictionary
     }
 
     /// One flag a row, unless no cell is null.
@@ -130,6 +174,13 @@ impl Column {
         }
     }
 
+    /// The cells of all `parts`, which must be of type `ty`.
+    pub fn concat<'a>(ty: Type, parts: impl Iterator<Item = &'a Self> + Clone) -> Self {
+        let mut builder = ColumnBuilder::new(ty, parts.clone().map(|part| part.words.len()).sum());
+        parts.for_each(|part| builder.append(part));
+        builder.finish()
+    }
+
     /// The same cells, but null in each row that `hides`.
     pub fn hiding(&self, hides: impl Fn(usize) -> bool) -> Self {
         let row = |row| if hides(row) { u32::MAX } else { row as u32 };
@@ -149,12 +200,40 @@ impl Column {
 
 /// Distinct byte strings in one allocation.
 #[derive(Debug, Default)]
-struct Dictionary {
+pub struct Dictionary {
     bytes: Vec<u8>,
     entries: Vec<Range<usize>>,
 }
 
 impl Dictionary {
+    /// An empty one, with room for this many strings and bytes.
+    pub fn with_capacity(strings: usize, bytes: usize) -> Self {
+        Self { bytes: Vec::with_capacity(bytes), entries: Vec::with_capacity(strings) }
+    }
+
+    /// Adds the first `shared` bytes of the last string and then `rest`, if that sorts after it.
+    #[inline]
+    #[must_use]
+    pub fn push(&mut self, shared: usize, rest: &[u8]) -> Option<()> {
+        let (last, start) = (self.entries.last().cloned().unwrap_or(0..0), self.bytes.len());
+        let unshared = self.bytes[last.clone()].get(shared..)?;
+        (self.entries.is_empty() || rest.iter().gt(unshared)).then_some(())?;
+        self.bytes.extend_from_within(last.start..last.start + shared);
+        self.bytes.extend_from_slice(rest);
+        self.entries.push(start..self.bytes.len());
+        Some(())
+    }
+
+    /// How many strings it has.
+    pub fn strings(&self) -> usize {
+        self.entries.len()
+    }
+
+    /// Their total size.
+    pub fn bytes(&self) -> usize {
+        self.bytes.len()
+    }
+
     #[inline]
     fn get(&self, entry: usize) -> &[u8] {
         &self.bytes[self.entries[entry].clone()]
@@ -248,6 +327,17 @@ impl ColumnBuilder {
                 self.nulls.resize(self.words.len(), false);
                 self.nulls.extend(nulls);
                 self.words.extend(&column.words);
+            }
+            Some(nulls) if entries <= column.words.len() => {
+                self.nulls.resize(self.words.len(), false);
+                self.nulls.extend(nulls);
+                let mut known = vec![None; entries];
+                for (&word, &is_null) in column.words.iter().zip(nulls) {
+                    let intern = || self.intern(column.bytes_of(word));
+                    let word =
+                        if is_null { 0 } else { *known[word as usize].get_or_insert_with(intern) };
+                    self.words.push(word);
+                }
             }
             _ => (0..column.words.len()).for_each(|row| self.push(column.cell(row))),
         }

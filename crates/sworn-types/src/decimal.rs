@@ -262,7 +262,18 @@ impl Eq for Decimal {}
 
 impl Hash for Decimal {
     fn hash<H: Hasher>(&self, state: &mut H) {
-        self.trimmed(0).mantissa.hash(state);
+        // A whole number hashes as the integer that it equals.
+        let Some(mut digits) = self.mantissa.to_i64() else {
+            let trimmed = self.trimmed(0).mantissa;
+            return match trimmed.to_i64() {
+                Some(digits) => digits.hash(state),
+                None => trimmed.hash(state),
+            };
+        };
+        for _ in 0..self.scale.min(19) {
+            digits /= if digits % 10 == 0 { 10 } else { 1 };
+        }
+        digits.hash(state);
     }
 }
 

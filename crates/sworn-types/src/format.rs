@@ -18,25 +18,32 @@ impl Record {
     pub const EVIDENCE: Self = Self("evidence of a fork", 1);
     pub const REMEMBERED_HEAD: Self = Self("remembered checkpoint", 1);
 
+    // Signed notes, whose first line has the name and the version.
+    pub const CERTIFICATE: Self = Self("signing key", 1);
+    pub const RECEIPT: Self = Self("erasure receipt", 1);
+    pub const TICKET: Self = Self("ticket", 1);
+    pub const PUBLISHER_ADDRESS: Self = Self("publisher address", 1);
+
     // What processes send each other.
     pub const WATCH_REQUEST: Self = Self("watcher's request", 1);
     pub const COPY_REQUEST: Self = Self("mirror's request", 1);
-    pub const COPY: Self = Self("copy", 1);
     pub const FORWARDED_WRITE: Self = Self("forwarded write", 2);
+    pub const COPY: Self = Self("copy", 2);
+    pub const SHAPES: Self = Self("report of shapes", 2);
     pub const CLUSTER_ENTRY: Self = Self("entry of a cluster's log", 1);
     pub const CLUSTER_WRITE: Self = Self("write in a cluster's log", 1);
 
     // What a data directory holds. The catalogue's tables have the number of its last migration.
     pub const SEGMENT: Self = Self("segment", 1);
-    pub const TREE: Self = Self("tree", 1);
-    pub const ROLLUP: Self = Self("roll-up", 1);
-    pub const VIEW_BLOCK: Self = Self("block of a view", 1);
+    pub const TREE: Self = Self("tree", 2);
+    pub const VIEW_BLOCK: Self = Self("block of a view", 2);
     pub const POLICY: Self = Self("stream's policy", 2);
     pub const VIEW: Self = Self("view", 2);
     pub const VIEW_PROGRESS: Self = Self("view's progress", 2);
     pub const CORRECTION: Self = Self("pending correction", 1);
     pub const CONSENTS: Self = Self("subject's consents", 2);
     pub const ERASURE: Self = Self("erasure", 2);
+    pub const RESTRICTION: Self = Self("restriction", 2);
     pub const AUDIT_EVENT: Self = Self("audit event", 1);
     pub const COSIGNED: Self = Self("cosigned checkpoint", 1);
     pub const APPLICATION: Self = Self("application's record", 1);
@@ -51,6 +58,21 @@ impl Record {
     pub const fn version(self) -> u8 {
         self.1
     }
+
+    /// What messages call it.
+    pub const fn name(self) -> &'static str {
+        self.0
+    }
+
+    /// How a signed note of this kind opens, in any format.
+    pub fn opening(self) -> String {
+        format!("sworn {} v", self.0)
+    }
+
+    /// The first line of such a note.
+    pub fn first_line(self) -> String {
+        format!("{}{}\n", self.opening(), self.1)
+    }
 }
 
 /// A record that a later release made.
@@ -61,4 +83,19 @@ pub struct Later {
     pub what: &'static str,
     /// Above [`CURRENT`].
     pub format: u8,
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::codec::Malformed;
+
+    #[test]
+    fn a_note_of_a_later_format_is_told_from_one_of_another_kind() {
+        let read = |text| Record::RECEIPT.after_first_line(text);
+        assert_eq!(read("sworn erasure receipt v1\nrows 3\n"), Ok("rows 3\n"));
+        let later = Later { what: "erasure receipt", format: 3 };
+        assert_eq!(read("sworn erasure receipt v3\nrows 3\n"), Err(Malformed::Later(later)));
+        assert_eq!(read("sworn ticket v1\nrows 3\n"), Err(Malformed::Invalid("erasure receipt")));
+    }
 }

@@ -23,7 +23,7 @@ mod types;
 mod value;
 
 pub use batch::Batch;
-pub use column::{Column, ColumnBuilder};
+pub use column::{Column, ColumnBuilder, Dictionary};
 pub use decimal::Decimal;
 pub use partition::Partition;
 pub use row_set::RowSet;

@@ -160,6 +160,12 @@ impl Schema {
         self.versions.get(version).map(Vec::as_slice).ok_or(Malformed::Invalid("schema version"))
     }
 
+    /// The schema as it was in `version`.
+    pub fn at(&self, version: usize) -> Result<Self, Malformed> {
+        let names = self.names[..self.types_at(version)?.len()].to_vec();
+        Ok(Self { names, versions: self.versions[..=version].to_vec(), time: self.time })
+    }
+
     /// The name of each column, by ID.
     pub fn names(&self) -> &[String] {
         &self.names

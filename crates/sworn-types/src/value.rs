@@ -27,7 +27,7 @@ pub enum Value {
 }
 
 /// A value as a column stores it. Cells of one type sort as their values do.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum Cell<'a> {
     /// A boolean, integer, double or timestamp, or a decimal of up to 18 digits.
     Word(i64),
@@ -200,7 +200,7 @@ impl Hash for Value {
         match self {
             Self::Null => {}
             Self::Boolean(flag) => flag.hash(state),
-            Self::Integer(integer) => Decimal::new(*integer, 0).hash(state),
+            Self::Integer(integer) => integer.hash(state),
             Self::Decimal(decimal) => decimal.hash(state),
             Self::Double(double) => double_to_word(*double).hash(state),
             Self::Text(text) => text.hash(state),

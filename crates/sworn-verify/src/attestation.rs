@@ -4,8 +4,10 @@
 //! kind, and is no checkpoint's origin. Each further line is a name, a space and a value.
 
 use sha2::{Digest, Sha256};
+use sworn_types::codec::Malformed;
+use sworn_types::format::Record;
 
-use crate::key::{self, CERTIFICATE_OPENING, PublicKey};
+use crate::key::{self, PublicKey};
 use crate::note::{self, Scheme};
 use crate::rejection::Rejection;
 use crate::verified::Verified;
@@ -18,7 +20,7 @@ pub enum Attestation {
     /// A reader may use one mirror for a while.
     Ticket,
     /// The addresses to which a token can safely be sent.
-    Whereabouts,
+    PublisherAddress,
 }
 
 /// What a statement says.
@@ -34,35 +36,37 @@ impl Attestation {
     /// The name under which a signing key signs them.
     pub const KEY_NAME: &str = "sworn-publisher";
 
-    fn name(self) -> &'static str {
+    fn record(self) -> Record {
         match self {
-            Self::Receipt => "erasure receipt",
-            Self::Ticket => "ticket",
-            Self::Whereabouts => "publisher address",
+            Self::Receipt => Record::RECEIPT,
+            Self::Ticket => Record::TICKET,
+            Self::PublisherAddress => Record::PUBLISHER_ADDRESS,
         }
     }
 
     /// Its first line.
     pub fn header(self) -> String {
-        format!("sworn {} v1\n", self.name())
+        self.record().first_line()
     }
 
     /// Whether `bytes` claim to be of this kind.
     pub fn is_claimed_by(self, bytes: &[u8]) -> bool {
-        bytes.starts_with(self.header().as_bytes())
+        bytes.starts_with(self.record().opening().as_bytes())
     }
 
     /// Checks one statement of this kind.
     pub fn open(self, text: &str, key: &PublicKey) -> Result<Verified<Attested>, Rejection> {
-        let unattested = || Rejection::Unattested(self.name());
-        let split = text.find(&format!("\n{CERTIFICATE_OPENING}\n")).ok_or_else(unattested)? + 1;
+        let unattested = || Rejection::Unattested(self.record().name());
+        let split =
+            text.find(&format!("\n{}", Record::CERTIFICATE.opening())).ok_or_else(unattested)? + 1;
         let certificate = format!("{}\n", text[split..].trim_end());
         let signing_key = key.certified(certificate.as_bytes())?;
         let signed =
             note::open(&text.as_bytes()[..split], Self::KEY_NAME, Scheme::Plain, &signing_key);
-        let body = signed
-            .and_then(|(text, _)| text.strip_prefix(&self.header()))
-            .ok_or_else(unattested)?;
+        let body = match self.record().after_first_line(signed.ok_or_else(unattested)?.0) {
+            Err(later @ Malformed::Later(_)) => return Err(later.into()),
+            body => body.map_err(|_| unattested())?,
+        };
         let lines = body.lines().filter_map(|line| line.split_once(' '));
         Ok(Verified::assume(Attested {
             lines: lines.map(|(name, value)| (name.to_owned(), value.to_owned())).collect(),

@@ -7,7 +7,8 @@ pub fn width(greatest: u64) -> u8 {
     (u64::BITS - greatest.leading_zeros()) as u8
 }
 
-pub(crate) fn packed_len(count: usize, width: u8) -> usize {
+/// How many bytes that many offsets take.
+pub fn packed_len(count: usize, width: u8) -> usize {
     (count * usize::from(width)).div_ceil(8)
 }
 

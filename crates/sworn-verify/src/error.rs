@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use sworn_query::Unjustified;
 use sworn_query::{EvalError, Refusal, SqlError, Unanswered};
 use sworn_types::Timestamp;
 use sworn_types::codec::Malformed;
@@ -22,6 +23,9 @@ pub enum VerifyError {
     Unproved(Vec<Gap>),
     #[error("the proof is rejected: {}", Rejection::Forked(*size))]
     Forked { size: u64, evidence: Box<Evidence> },
+    /// Nothing is known of the rest of it.
+    #[error("the proof broke off: {0}")]
+    Interrupted(String),
     #[error(transparent)]
     Stale(#[from] Stale),
     #[error(transparent)]
@@ -94,5 +98,11 @@ impl From<Unanswered> for VerifyError {
             Unanswered::Unjustified(closure) => Self::Rejected(closure.into()),
             Unanswered::Failed(error, row) => Self::Failed { error, row },
         }
+    }
+}
+
+impl From<Unjustified> for VerifyError {
+    fn from(unjustified: Unjustified) -> Self {
+        Self::Rejected(unjustified.into())
     }
 }

@@ -7,7 +7,7 @@ use sworn_types::codec::{Malformed, Reader, Writer};
 use sworn_types::{Summary, Type};
 
 /// A SHA-256 hash.
-#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Hash(pub [u8; 32]);
 
 /// The first byte of what is hashed, so that no hash can pass for one of another kind.
@@ -27,6 +27,13 @@ pub(crate) enum Tag {
     ListedLog = 12,
     ListedPair = 13,
     ListedStream = 14,
+    Page = 15,
+    ColumnBranch = 16,
+    ColumnBlock = 17,
+    ColumnRoot = 18,
+    ColumnPair = 19,
+    Definition = 20,
+    Table = 21,
 }
 
 impl Hash {
@@ -66,8 +73,10 @@ impl fmt::Debug for Hash {
 /// prover could move value between two closed siblings.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Commitment {
-    /// Binds all that is under the node.
+    /// Binds all that is under the node or, if it is in columns, the first of those.
     pub hash: Hash,
+    /// Bind its further columns. A node that is in rows has none.
+    pub rest: Vec<Hash>,
     /// Of the rows under the node.
     pub summary: Summary,
 }
@@ -76,15 +85,30 @@ pub struct Commitment {
 pub const NO_SUCH_ROWS: Malformed = Malformed::Invalid("summary");
 
 impl Commitment {
+    /// That of a node which one hash binds.
+    pub fn new(hash: Hash, summary: Summary) -> Self {
+        Self { hash, rest: Vec::new(), summary }
+    }
+
+    /// Whether each column has a hash of its own.
+    pub fn is_in_columns(&self) -> bool {
+        !self.rest.is_empty()
+    }
+
+    /// The hash that binds the column at `place` in the summary.
+    pub fn hash_of(&self, place: usize) -> &Hash {
+        place.checked_sub(1).and_then(|place| self.rest.get(place)).unwrap_or(&self.hash)
+    }
+
     /// The branch over two nodes of a block's or a cover's tree.
     pub fn branch(left: &Self, right: &Self, types: &[Type]) -> Result<Self, Malformed> {
         let hash = Hash::of_encoded(Tag::Branch, |w| {
             [left, right].iter().for_each(|child| child.encode(types, w))
         });
-        Ok(Self { hash, summary: left.summary.merge(&right.summary, types).ok_or(NO_SUCH_ROWS)? })
+        Ok(Self::new(hash, left.summary.merge(&right.summary, types).ok_or(NO_SUCH_ROWS)?))
     }
 
-    /// Writes the hash, then the summary.
+    /// Writes the first hash, then the summary.
     pub fn encode(&self, types: &[Type], w: &mut Writer) {
         self.hash.encode(w);
         self.summary.encode(types, w);
@@ -92,7 +116,7 @@ impl Commitment {
 
     /// Reads a commitment to rows of the given types.
     pub fn decode(types: &[Type], r: &mut Reader<'_>) -> Result<Self, Malformed> {
-        Ok(Self { hash: Hash::decode(r)?, summary: Summary::decode(types, r)? })
+        Ok(Self::new(Hash::decode(r)?, Summary::decode(types, r)?))
     }
 }
 

@@ -9,14 +9,14 @@ use base64::prelude::BASE64_STANDARD;
 use ed25519_dalek::VerifyingKey;
 use signed_note::{StandardVerifier, Verifier as _};
 use sworn_types::codec::Malformed;
+use sworn_types::format::Record;
 
 use crate::note::{self, Scheme};
 use crate::rejection::Rejection;
 
 /// The name of every root key, in the sense of C2SP signed-note.
 pub const ROOT_NAME: &str = "sworn";
-/// The first line of a certificate.
-pub const CERTIFICATE_OPENING: &str = "sworn signing key v1";
+
 const INVALID: Malformed = Malformed::Invalid("certificate");
 
 /// The public half of a root key. It is written as a signed-note verifier key.
@@ -109,8 +109,8 @@ fn certificate_lines(certificate: &[u8]) -> Result<(&str, u64), Malformed> {
         .and_then(|note| note.rsplit_once("\n\n"))
         .ok_or(INVALID)?
         .0;
-    match Vec::from_iter(text.lines())[..] {
-        [CERTIFICATE_OPENING, serial, key] => Ok((key, serial.parse().or(Err(INVALID))?)),
+    match Vec::from_iter(Record::CERTIFICATE.after_first_line(text)?.lines())[..] {
+        [serial, key] => Ok((key, serial.parse().or(Err(INVALID))?)),
         _ => Err(INVALID),
     }
 }

@@ -18,14 +18,15 @@
 //! |---|---|---|
 //! | 1 | `verifier.rs`, `verified.rs`, `error.rs`, `rejection.rs` | `Verified` is made only at the end of one list of checks. |
 //! | 2 | `wire.rs`, and `codec.rs` in `sworn-types` | Bytes have one reading, and no length drives an allocation. |
-//! | 3 | `note.rs`, `key.rs`, `log.rs`, `head.rs`, `state.rs` | The reader's key leads to a state that was its log's newest at a signed time. |
+//! | 3 | `note.rs`, `key.rs`, `log.rs`, `head.rs`, `state.rs`, `layout.rs` | The reader's key leads to a state that was its log's newest at a signed time. |
 //! | 4 | `listing.rs`, `partitions.rs` | No partition is missing, and all the states were the newest at one instant. |
 //! | 5 | `history.rs`, `fork.rs`, `quorum.rs`, `write.rs` | The states follow those seen before, are witnessed, and hold a write that was waited for. |
-//! | 6 | `hash.rs`, `spine.rs`, `leaf.rs`, `bits.rs`, `rollup.rs`, `body/authenticate.rs` | A body that hashes to the signed root accounts for each row exactly once. |
-//! | 7 | `body/evaluate.rs`, `answer/mod.rs`, and `Plan::need` in `sworn-query` | A node stays closed only if its summary settles the reader's own query. |
-//! | 8 | `watch/` | Each step of a continuous query passes the same checks, and skips no row. |
+//! | 6 | `hash.rs`, `columns.rs`, `spine.rs`, `body/descent.rs`, `page.rs`, `bits.rs` | Frames that hash to the signed root account for each row exactly once. |
+//! | 7 | `body/rows.rs`, `leaf.rs`, `body/groups.rs`, `body/pieces.rs` | So does a frame in rows, which is how format 1 and the paper's layouts are proved. |
+//! | 8 | `body/account.rs`, `body/mod.rs`, `answer/mod.rs`, and `Plan::need`, `Plan::pages` and `Plan::fold` in `sworn-query` | A node stays closed, a page is left out or a roll-up is used only if that settles the reader's own query. |
+//! | 9 | `watch/` | Each step of a continuous query passes the same checks, and skips no row. |
 //!
-//! The rest changes no answer. `layout.rs`, `settings.rs` and `view.rs` are parts of a state,
+//! The rest changes no answer. `settings.rs` and `view.rs` are parts of a state,
 //! `attestation.rs` checks receipts and tickets, and `body/dissect.rs` serves tests that forge proofs.
 //!
 //! The public modules hold what a prover and a signer must do in the same way.
@@ -36,6 +37,7 @@ mod answer;
 mod attestation;
 pub mod bits;
 mod body;
+pub mod columns;
 mod error;
 pub mod fork;
 mod hash;
@@ -47,13 +49,13 @@ pub mod leaf;
 pub mod listing;
 pub mod log;
 pub mod note;
+pub mod page;
 mod partitions;
 #[cfg(test)]
 mod public_vectors;
 mod quality;
 mod quorum;
 mod rejection;
-pub mod rollup;
 mod settings;
 pub mod spine;
 mod state;
@@ -64,14 +66,14 @@ pub mod watch;
 pub mod wire;
 mod write;
 
-pub use answer::Answer;
+pub use answer::{Answer, Frames, Prefix, rollups};
 pub use attestation::{Attestation, Attested};
-pub use body::{Content, Passage, Route, Tally, Touch, dissect};
+pub use body::{Content, Helpers, Passage, Route, Tally, Touch, dissect};
 pub use error::{Gap, Stale, VerifyError};
 pub use hash::{Commitment, Hash, NO_SUCH_ROWS, Salt, Seed};
 pub use head::{Claim, Head, SignedHead};
 pub use key::{InvalidKey, PublicKey};
-pub use layout::{Layout, LayoutKind};
+pub use layout::{Author, Layout, LayoutKind, RollupDefinition, Sorting};
 pub use partitions::{Anchor, Partitions};
 pub use quality::Quality;
 pub use quorum::{InvalidQuorum, InvalidWitness, Quorum, WitnessKey};

@@ -11,7 +11,7 @@ pub enum Rejection {
     Malformed(#[from] Malformed),
     #[error("it is not a Sworn proof")]
     NotAProof,
-    #[error("it is larger than a proof may be, which is 1 GiB")]
+    #[error("it has a piece that is larger than 1 GiB")]
     TooLarge,
     #[error("its signing key is not certified by {0}")]
     OtherKey(String),

@@ -11,6 +11,8 @@ const DEFAULT_GRACE: i128 = 60 * SECOND;
 const LONGEST_MAX_DELAY: i128 = 10 * SECOND;
 /// How many checkpoints a stream with a retention keeps, unless it says otherwise.
 const DEFAULT_CHECKPOINTS: u64 = 100_000;
+const DEFAULT_TUNING: u16 = 25;
+const MAX_TUNING: u16 = 1000;
 
 /// How a stream is run.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -31,6 +33,8 @@ pub struct Settings {
     pub evolves: bool,
     /// How long the bytes of a row may stay on disk once it is erased or has expired.
     pub grace: Interval,
+    /// The disk for learned roll-ups and covers, in hundredths of what the rows take.
+    pub tuning: u16,
 }
 
 /// How long a stream keeps its rows.
@@ -55,13 +59,14 @@ impl Default for Settings {
             checkpoints: None,
             evolves: false,
             grace: Interval::from_nanos(DEFAULT_GRACE).unwrap_or_default(),
+            tuning: DEFAULT_TUNING,
         }
     }
 }
 
 impl Settings {
     /// The names that [`set`](Self::set) takes.
-    pub const NAMES: [&str; 8] = [
+    pub const NAMES: [&str; 9] = [
         "retention",
         "retention_by",
         "lateness",
@@ -70,6 +75,7 @@ impl Settings {
         "checkpoints",
         "evolve",
         "grace",
+        "tuning",
     ];
 
     /// Gives one of [`NAMES`](Self::NAMES) a value or, with none, its default. An error says
@@ -116,6 +122,14 @@ impl Settings {
             ("grace", Some(text)) => {
                 self.grace = length(text, 0).ok_or("a length such as '1 minute'")?
             }
+            ("tuning", None | Some("on")) => self.tuning = default.tuning,
+            ("tuning", Some("off")) => self.tuning = 0,
+            ("tuning", Some(text)) => {
+                let share = text.strip_suffix('%').and_then(|share| share.trim().parse().ok());
+                let share = share.filter(|share| *share <= MAX_TUNING);
+                self.tuning =
+                    share.ok_or("a share of the stream's size such as '25%', or 'off'")?;
+            }
             _ => return Err("no value"),
         }
         Ok(())
@@ -150,9 +164,10 @@ impl Settings {
         w.option(self.checkpoints, |count, w| w.uint(count));
         w.flag(self.evolves);
         self.grace.encode(w);
+        w.uint(self.tuning);
     }
 
-    pub(crate) fn decode(r: &mut Reader<'_>) -> Result<Self, Malformed> {
+    pub(crate) fn decode(format: u8, r: &mut Reader<'_>) -> Result<Self, Malformed> {
         Ok(Self {
             retention: match r.byte()? {
                 0 => Retention::Forever,
@@ -167,6 +182,7 @@ impl Settings {
             checkpoints: r.option(Reader::uint)?,
             evolves: r.flag()?,
             grace: Interval::decode(r)?,
+            tuning: if format > 1 { r.uint()? } else { DEFAULT_TUNING },
         })
     }
 }
@@ -188,6 +204,11 @@ impl fmt::Display for Settings {
             self.checkpoints.map(|count| count.to_string()),
             self.evolves.then(|| "true".into()),
             (self.grace != default.grace).then(|| self.grace.to_string()),
+            match self.tuning {
+                DEFAULT_TUNING => None,
+                0 => Some("off".into()),
+                share => Some(format!("{share}%")),
+            },
         ];
         let set = Self::NAMES
             .iter()

@@ -6,15 +6,19 @@ use std::ops::Range;
 use sworn_query::{Position, Terms};
 use sworn_types::codec::{Malformed, Reader, Writer};
 use sworn_types::format::Record;
+use sworn_types::format::{CURRENT, Later};
 use sworn_types::schema::MAX_COLUMNS;
 use sworn_types::summary::Bounds;
 use sworn_types::{Field, Outline, Partition, Schema, Timestamp, Type, Value};
 
 use crate::hash::Commitment;
 use crate::layout::Layout;
+use crate::layout::LayoutKind;
 use crate::settings::Settings;
 use crate::spine::Address;
 use crate::view::View;
+
+const MAX_FURTHER_FIELDS: usize = 64;
 
 /// One state of one partition of a stream: an entry in its checkpoint log.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -129,8 +133,15 @@ pub struct Origin {
 pub struct Root {
     /// Its index is 0.
     pub address: Address,
-    /// Under the newest version of the schema.
+    /// Under the newest version of the schema, and with one hash over all its columns.
     pub commitment: Commitment,
+}
+
+impl Root {
+    /// The root that a node with this commitment is.
+    pub fn new(address: Address, node: Commitment, types: &[Type]) -> Self {
+        Self { address, commitment: Commitment::new(node.digest(types), node.summary) }
+    }
 }
 
 impl State {
@@ -174,6 +185,8 @@ impl State {
             w.text(&application.name);
             w.uint(application.first_row);
         });
+        // No further fields, as yet.
+        w.size(0);
     }
 
     /// Reads a state.
@@ -185,8 +198,8 @@ impl State {
         let view = r.option(|r| View::decode(version, r))?;
         let schema = Schema::decode(r)?;
         let formulas = r.list(MAX_COLUMNS, |r| Ok((r.uint()?, r.text()?.to_owned())))?;
-        let settings = Settings::decode(r)?;
-        let layout = Layout::decode(&schema, r)?;
+        let settings = Settings::decode(version, r)?;
+        let layout = Layout::decode(&schema, version, r)?;
         let root = r.option(|r| {
             let address = Address { level: r.byte()?, index: 0 };
             Ok(Root { address, commitment: Commitment::decode(schema.types(), r)? })
@@ -231,6 +244,11 @@ impl State {
             state.ahead = r.option(Timestamp::decode)?;
             state.application =
                 r.option(|r| Ok(Application { name: r.text()?.to_owned(), first_row: r.uint()? }))?;
+            // A later release may add fields. One with an odd number is safe to pass over.
+            r.list(MAX_FURTHER_FIELDS, |r| match (r.uint::<u32>()? % 2, r.bytes()?) {
+                (1, _) => Ok(()),
+                _ => Err(Malformed::Later(Later { what: "stream's state", format: CURRENT + 1 })),
+            })?;
         }
         let OpenBlock { index, first_row } = state.open;
         let sound = state.origin.partition < state.partitions
@@ -246,12 +264,16 @@ impl State {
         sound.then_some(state).ok_or(Malformed::Invalid("state"))
     }
 
-    /// In format 1 only a full block was closed, and nothing was kept of rows after the clock.
+    /// In format 1 only a full block was closed, nothing was kept of rows after the clock, and no
+    /// block was in columns.
     fn imply_format_2(&mut self) {
         let (end, size) = (self.rows.end, u64::from(self.layout.block_rows));
         self.open = OpenBlock { index: end / size, first_row: end - end % size };
         let later = self.times().filter(|[_, latest]| Some(*latest) > self.clock);
         self.ahead = later.map(|[earliest, _]| earliest);
+        if self.layout.kind == LayoutKind::Auto {
+            self.covered = 0;
+        }
     }
 
     /// The block that has a row number, unless large rows have closed some block early.

@@ -8,7 +8,7 @@ use sworn_types::codec::Malformed;
 use sworn_types::schema::same_name;
 use sworn_types::{Partition, Timestamp};
 
-use crate::answer::Answer;
+use crate::answer::{Answer, Frames};
 use crate::error::{Stale, VerifyError};
 use crate::head::{Claim, MAX_LEAD, SignedHead};
 use crate::history;
@@ -19,7 +19,7 @@ use crate::quality::Quality;
 use crate::quorum::Quorum;
 use crate::rejection::Rejection;
 use crate::verified::Verified;
-use crate::wire::Proof;
+use crate::wire::Preamble;
 use crate::write::WriteId;
 
 /// What a reader trusts, and what it demands of an answer.
@@ -69,19 +69,30 @@ impl Verifier {
         asked: Option<&Question>,
         context: Context<'_>,
     ) -> Result<Verified<Answer>, VerifyError> {
-        let proof = Proof::parse(proof)?;
+        let input = &mut { proof };
+        self.verify_frames((&Preamble::read(input)?, &mut Frames::new(input)), asked, context)
+    }
+
+    /// The same for a proof that is still arriving. No frame is read until the heads have passed, so
+    /// a reader can try again with the consistency proofs that it lacked.
+    pub fn verify_frames(
+        &self,
+        (proof, frames): (&Preamble, &mut Frames<'_>),
+        asked: Option<&Question>,
+        context: Context<'_>,
+    ) -> Result<Verified<Answer>, VerifyError> {
         let stated;
         let question = match asked {
             Some(question) if question.sql() == proof.sql => question,
             _ => {
-                stated = Question::parse(proof.sql).map_err(|_| Malformed::Invalid("question"))?;
+                stated = Question::parse(&proof.sql).map_err(|_| Malformed::Invalid("question"))?;
                 Some(asked.unwrap_or(&stated))
                     .filter(|question| **question == stated)
                     .ok_or(Rejection::OtherQuestion)?
             }
         };
         let streams = question.streams();
-        let heads = self.heads(&proof, &streams)?;
+        let heads = self.heads(proof, &streams)?;
         let mut warnings = Vec::new();
         if !streams.is_empty() {
             warnings.extend(self.check_whole(&heads)?);
@@ -91,18 +102,18 @@ impl Verifier {
         if let Some(Statement::Select(query)) = asked.map(Question::statement) {
             warnings.extend(quality.misses(query.promise(), Duration::ZERO));
         }
-        Answer::new(question, &proof.parts, heads, quality, warnings).map(Verified::assume)
+        Answer::new(question, (proof, frames), heads, quality, warnings).map(Verified::assume)
     }
 
     /// Checks that the publisher signed each head, and that they are of `streams` or, with none, a
     /// list of streams. One server's share of a proof passes, though it lacks partitions.
-    pub fn heads(&self, proof: &Proof<'_>, streams: &[&str]) -> Result<Vec<SignedHead>, Rejection> {
-        if !streams.is_empty() && proof.parts.len() > streams.len() * Partition::MAX as usize {
+    pub fn heads(&self, proof: &Preamble, streams: &[&str]) -> Result<Vec<SignedHead>, Rejection> {
+        if !streams.is_empty() && proof.heads.len() > streams.len() * Partition::MAX as usize {
             return Err(Malformed::Invalid("list of parts").into());
         }
         let mut heads: Vec<SignedHead> = Vec::new();
-        for part in &proof.parts {
-            let signed = SignedHead::new(part.head()?, &self.key)?;
+        for head in proof.decoded_heads() {
+            let signed = SignedHead::new(head?, &self.key)?;
             // A list is in order, so that no log comes twice.
             let place = |signed: &SignedHead| signed.claim.state.place_in_list();
             if streams.is_empty() && heads.last().is_some_and(|last| place(last) >= place(&signed))

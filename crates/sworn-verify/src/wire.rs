@@ -1,100 +1,200 @@
-//! A proof as it is sent and saved: the question, then a head and a body for each part.
+//! A proof as it is sent and saved: the question and the heads, then the frames of the bodies.
 
-use sworn_types::codec::{Reader, Writer};
+use std::io::{self, Read};
+
+use sworn_types::codec::{Malformed, Reader, Writer};
 use sworn_types::format::Record;
 
+use crate::error::VerifyError;
 use crate::head::Head;
 use crate::rejection::Rejection;
 
 const MAGIC: &[u8] = b"sworn proof\n";
-
-/// The largest proof that a prover makes or a verifier reads.
+/// The most bytes that a reader holds before it can check them: a frame, or all before the first.
 pub const MAX_PROOF_BYTES: usize = 1 << 30;
-/// The most branches above any leaf of a tree.
+/// The most branches above any leaf of a tree of rows.
 pub const MAX_DEPTH: usize = 96;
 /// The most streams in a list of them.
 const MAX_PARTS: usize = 1 << 16;
 
-/// A proof whose outer structure has been read, and nothing checked.
-#[derive(Clone, Debug)]
-pub struct Proof<'a> {
-    /// The question that it claims to answer.
-    pub sql: &'a str,
-    /// One for each partition, each time that the question names a stream. `SHOW STREAMS` names all.
-    pub parts: Vec<Part<'a>>,
-}
-
-/// One log's share of a proof.
-#[derive(Clone, Copy, Debug)]
-pub struct Part<'a> {
-    /// An encoded [`Head`].
-    pub head: &'a [u8],
-    /// The spine in preorder, each node marked with one of [`marks`]. Empty if the stream has
-    /// no rows, or the question needs none.
-    pub body: &'a [u8],
-}
-
-/// The byte that opens each node of a body.
+/// The byte that opens a frame, or a node in rows.
 pub mod marks {
-    /// Any node: its hash and summary follow.
+    /// The node stays closed. In rows, its hash and summary follow.
     pub const CLOSED: u8 = 0;
-    /// A node of a tree: its two children follow.
+    /// A node of a tree: its two halves.
     pub const BRANCH: u8 = 1;
-    /// A node of a tree: its salt and its rows follow.
+    /// A node of a tree: its pages, or its rows.
     pub const LEAF: u8 = 2;
-    /// A spine node that has no rows.
+    /// In rows, a spine node that has none.
     pub const ABSENT: u8 = 3;
-    /// A spine node: the hash of its covers if it has any, then its block or its children.
+    /// A spine node: the hash of its covers if it has any, then its block or its halves.
     pub const OPEN: u8 = 4;
     /// A spine node: the hashes of its body and its other covers, then one cover.
     pub const COVER: u8 = 5;
+    /// The same, but the cover only shows which rows can match, and the node then comes again.
+    pub const LOCATE: u8 = 6;
+    /// The spine's root: the columns that the frames after this are about.
+    pub const COLUMNS: u8 = 7;
+    /// A spine node and all that is opened under it, in rows.
+    pub const ROWS: u8 = 8;
 }
 
-/// Writes all that comes before a proof's parts.
-pub fn begin(sql: &str, parts: usize, w: &mut Writer) {
+/// All that comes before a proof's frames. Nothing in it is checked.
+#[derive(Clone, Debug)]
+pub struct Preamble {
+    /// The question that it claims to answer.
+    pub sql: String,
+    /// An encoded [`Head`] for each partition, each time that the question names a stream.
+    pub heads: Vec<Vec<u8>>,
+    /// In format 1 each body follows its head. These are they, as frames.
+    pub(crate) frames: Vec<u8>,
+}
+
+/// A whole proof, taken apart.
+#[derive(Clone, Debug)]
+pub struct Proof {
+    /// The question that it claims to answer.
+    pub sql: String,
+    /// One for each head.
+    pub parts: Vec<Part>,
+}
+
+/// One log's share of a proof.
+#[derive(Clone, Debug)]
+pub struct Part {
+    /// An encoded [`Head`].
+    pub head: Vec<u8>,
+    /// Its frames, each after its length. There are none if the question needs no rows.
+    pub body: Vec<u8>,
+}
+
+/// Writes all that comes before a proof's frames.
+pub fn begin(sql: &str, heads: &[impl AsRef<[u8]>], w: &mut Writer) {
     w.raw(MAGIC);
     w.version(Record::PROOF);
     w.text(sql);
-    w.size(parts);
+    w.list(heads, |head, w| w.bytes(head.as_ref()));
 }
 
-/// Puts their length before the bytes from `start` on, so that a large body is never held twice.
-pub fn put_length(start: usize, bytes: &mut Vec<u8>) {
-    let length = Writer::collect(|w| w.size(bytes.len() - start));
-    bytes.splice(start..start, length);
+/// Writes a frame of the part with this number.
+pub fn put_frame(part: usize, frame: &[u8], w: &mut Writer) {
+    w.size(part);
+    w.bytes(frame);
 }
 
-impl<'a> Proof<'a> {
-    /// The bytes of the proof.
+/// The next frame and the number of its part, unless the proof has ended.
+pub(crate) fn next_frame(input: &mut dyn Read) -> Result<Option<(usize, Vec<u8>)>, VerifyError> {
+    let mut first = Vec::new();
+    if input.take(1).read_to_end(&mut first).map_err(broken)? == 0 {
+        return Ok(None);
+    }
+    let (part, mut room) = (number(&mut first.as_slice().chain(&mut *input))?, MAX_PROOF_BYTES);
+    Ok(Some((part, bytes(input, &mut room)?)))
+}
+
+fn number(input: &mut dyn Read) -> Result<usize, VerifyError> {
+    let mut bytes = [0; 5];
+    for end in 1..=bytes.len() {
+        input.read_exact(&mut bytes[end - 1..end]).map_err(broken)?;
+        if bytes[end - 1] < 0x80 {
+            return Ok(Reader::whole(&bytes[..end], Reader::uint)?);
+        }
+    }
+    Err(Malformed::Invalid("number").into())
+}
+
+/// Bytes that follow their length, which takes from `room`. Memory is taken only as they come.
+fn bytes(input: &mut dyn Read, room: &mut usize) -> Result<Vec<u8>, VerifyError> {
+    let length = number(input)?;
+    *room = room.checked_sub(length).ok_or(Rejection::TooLarge)?;
+    let mut bytes = Vec::new();
+    while bytes.len() < length {
+        let (start, more) = (bytes.len(), (length - bytes.len()).min(bytes.len().max(64 << 10)));
+        bytes.reserve_exact(more);
+        bytes.resize(start + more, 0);
+        input.read_exact(&mut bytes[start..]).map_err(broken)?;
+    }
+    Ok(bytes)
+}
+
+fn broken(error: io::Error) -> VerifyError {
+    match error.kind() {
+        io::ErrorKind::UnexpectedEof => Malformed::Truncated.into(),
+        _ => VerifyError::Interrupted(error.to_string()),
+    }
+}
+
+impl Preamble {
+    /// Reads it, and no further.
+    pub fn read(input: &mut dyn Read) -> Result<Self, VerifyError> {
+        let (mut opening, room) = (Vec::new(), &mut { MAX_PROOF_BYTES });
+        input.take(MAGIC.len() as u64 + 1).read_to_end(&mut opening).map_err(broken)?;
+        let format = Reader::new(opening.strip_prefix(MAGIC).ok_or(Rejection::NotAProof)?)
+            .version(Record::PROOF)?;
+        let sql = String::from_utf8(bytes(input, room)?).or(Err(Malformed::Invalid("text")))?;
+
+        let (mut heads, mut frames) = (Vec::new(), Writer::default());
+        for part in 0..Some(number(input)?)
+            .filter(|count| *count <= MAX_PARTS)
+            .ok_or(Malformed::Invalid("count"))?
+        {
+            heads.push(bytes(input, room)?);
+            let body = if format == 1 { bytes(input, room)? } else { Vec::new() };
+            if !body.is_empty() {
+                put_frame(part, &[&[marks::ROWS], &body[..]].concat(), &mut frames);
+            }
+        }
+        if format == 1 && next_frame(input) != Ok(None) {
+            return Err(Malformed::Trailing.into());
+        }
+        Ok(Self { sql, heads, frames: frames.0 })
+    }
+
+    /// Decodes each head.
+    pub fn decoded_heads(&self) -> impl Iterator<Item = Result<Head, Rejection>> {
+        self.heads.iter().map(|head| Ok(Reader::whole(head, Head::decode)?))
+    }
+}
+
+impl Proof {
+    /// Sorts the frames by part.
+    pub fn parse(mut bytes: &[u8]) -> Result<Self, VerifyError> {
+        let Preamble { sql, heads, frames } = Preamble::read(&mut bytes)?;
+        let mut bodies = vec![Writer::default(); heads.len()];
+        let input = &mut frames.as_slice().chain(bytes);
+        while let Some((part, frame)) = next_frame(input)? {
+            bodies.get_mut(part).ok_or(Malformed::Trailing)?.bytes(&frame);
+        }
+        let parts = heads.into_iter().zip(bodies).map(|(head, body)| Part { head, body: body.0 });
+        Ok(Self { sql, parts: parts.collect() })
+    }
+
+    /// The bytes of the proof, with one part's frames after another's.
     pub fn to_bytes(&self) -> Vec<u8> {
         Writer::collect(|w| {
-            begin(self.sql, self.parts.len(), w);
-            self.parts.iter().flat_map(|part| [part.head, part.body]).for_each(|it| w.bytes(it));
-        })
-    }
-
-    /// Reads the outer structure.
-    pub fn parse(bytes: &'a [u8]) -> Result<Self, Rejection> {
-        let rest = bytes.strip_prefix(MAGIC).ok_or(Rejection::NotAProof)?;
-        if bytes.len() > MAX_PROOF_BYTES {
-            return Err(Rejection::TooLarge);
-        }
-        Reader::whole(rest, |r| {
-            r.version(Record::PROOF)?;
-            let sql = r.text()?;
-            // A head is far larger than the entry that it gets in this list.
-            let most = MAX_PARTS.min(r.rest().len() / 256);
-            Ok(Self {
-                sql,
-                parts: r.list(most, |r| Ok(Part { head: r.bytes()?, body: r.bytes()? }))?,
-            })
+            begin(&self.sql, &Vec::from_iter(self.parts.iter().map(|part| &part.head)), w);
+            for (number, part) in self.parts.iter().enumerate() {
+                part.frames().for_each(|frame| put_frame(number, frame, w));
+            }
         })
     }
 }
 
-impl Part<'_> {
+impl Part {
     /// Decodes the head.
     pub fn head(&self) -> Result<Head, Rejection> {
-        Ok(Reader::whole(self.head, Head::decode)?)
+        Ok(Reader::whole(&self.head, Head::decode)?)
+    }
+
+    /// Its frames, in order.
+    pub fn frames(&self) -> impl Iterator<Item = &[u8]> {
+        let mut r = Reader::new(&self.body);
+        std::iter::from_fn(move || r.bytes().ok())
+    }
+
+    /// The same head, with other frames.
+    pub fn with_frames(&self, frames: &[impl AsRef<[u8]>]) -> Self {
+        let body = Writer::collect(|w| frames.iter().for_each(|frame| w.bytes(frame.as_ref())));
+        Self { head: self.head.clone(), body }
     }
 }

@@ -60,15 +60,16 @@ pub(super) fn describe_changes(before: Option<&State>, after: &State, missing: &
         );
         line("index", schema.list(&layout.index));
     }
+    let rolled_up = layout.rolled_up(schema);
     if layout.kind == LayoutKind::Auto
-        && before.is_none_or(|before| before.layout.rollups != layout.rollups)
+        && before.is_none_or(|before| before.layout.rolled_up(&before.schema) != rolled_up)
     {
         line(
             "roll-ups",
-            if layout.rollups.is_empty() {
+            if rolled_up.is_empty() {
                 "none, as no column has few values for its rows".into()
             } else {
-                schema.list(&layout.rollups)
+                schema.list(&rolled_up)
             },
         );
     }

@@ -10,8 +10,9 @@ use sworn_query::{Directive, MAX_SQL_BYTES, Question, script};
 use self::input::{Input, Line};
 use crate::failure::Failure;
 use crate::output::Output;
+use crate::printer::Printer;
 use crate::target::{ReadFlags, Reader};
-use crate::{query, report, sql};
+use crate::{report, sql};
 
 const HELP: &str = "\
 End each statement with a semicolon. Ctrl-C forgets the one being typed, and Ctrl-D or \\q leaves.
@@ -107,7 +108,8 @@ impl Shell {
             Some(reader) => reader,
             absent => absent.insert(self.flags.clone().resolve()?),
         };
-        self.is_read = query::print(&reader.query(sql)?, &reader.key, self.format)?;
+        self.is_read = Printer { format: self.format, rows: None, proof: None }
+            .print(&reader.key, |outlets| reader.client.query_into(sql, None, outlets))?;
         Ok(())
     }
 

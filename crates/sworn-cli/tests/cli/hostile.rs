@@ -37,7 +37,7 @@ fn a_lying_mirror_gets_exit_code_3_and_a_reason_and_nothing_is_printed() {
         std::fs::read(scene.path("p")).unwrap()
     };
     let relabelled =
-        |proof: Vec<u8>| Proof { sql: SQL, ..Proof::parse(&proof).unwrap() }.to_bytes();
+        |proof: Vec<u8>| Proof { sql: SQL.into(), ..Proof::parse(&proof).unwrap() }.to_bytes();
     let honest = prove(&scene, SQL);
     let mut altered = honest.clone();
     altered[honest.windows(4).rposition(|bytes| bytes == b"cake").unwrap()] = b'b';
@@ -127,7 +127,7 @@ fn a_mirror_that_meets_a_fork_keeps_its_history_and_the_evidence() {
 #[test]
 fn a_file_with_nothing_signed_in_it_verifies_nothing() {
     let scene = Scene::published();
-    scene.write("empty.proof", Proof { sql: "SHOW STREAMS", parts: Vec::new() }.to_bytes());
+    scene.write("empty.proof", Proof { sql: "SHOW STREAMS".into(), parts: Vec::new() }.to_bytes());
     scene
         .run(&format!("verify empty.proof --key {}", scene.key()))
         .fails(3, "nothing that is signed");

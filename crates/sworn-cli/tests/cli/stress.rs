@@ -55,11 +55,12 @@ fn a_query_past_its_time_or_its_memory_is_refused() {
     }
     drop(server);
     let server = scene.start("serve --data pub --max-query-memory 32");
-    let union = |count| vec!["SELECT * FROM notes"; count].join(" UNION ALL ");
-    scene.ask(&server.url, &union(16)).fails(1, "more than the 32 MiB of memory");
+
     let ranks = "SELECT 1 FROM notes ORDER BY lpad(note, 1000000, note) LIMIT 2000";
     scene.ask(&server.url, ranks).fails(1, "more than the 32 MiB of memory");
+    // Rows are sent as they are read, however many there are.
+    let union = ["SELECT * FROM notes"; 16].join(" UNION ALL ");
     for _ in 0..3 {
-        assert_eq!(scene.ask(&server.url, &union(6)).ok().out.lines().count(), 18_001);
+        assert_eq!(scene.ask(&server.url, &union).ok().out.lines().count(), 48_001);
     }
 }

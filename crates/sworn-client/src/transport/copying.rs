@@ -25,6 +25,15 @@ impl Server {
         self.frames(|| self.waiting(self.agent.get(&url)).call())
     }
 
+    /// Tells it the shapes of the costly queries that were asked of a stream here.
+    pub fn report_shapes(&self, stream: &str, report: &[u8]) -> Result<(), Error> {
+        let url = self.at(route::SHAPES, &[stream]);
+        accepted(self.send(|| {
+            super::within(WAIT_TIMEOUT, self.authorised(self.agent.post(&url))).send(report)
+        })?)
+        .map(drop)
+    }
+
     fn waiting<B>(&self, request: RequestBuilder<B>) -> RequestBuilder<B> {
         self.authorised(request).config().timeout_recv_response(Some(WAIT_TIMEOUT)).build()
     }

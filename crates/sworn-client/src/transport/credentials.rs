@@ -149,9 +149,10 @@ impl Credentials {
             return Ok(publisher.clone());
         }
         let key = self.key()?;
-        let signed = Attestation::Whereabouts.open(&server.whereabouts()?, key).map_err(|why| {
-            Error::new(ErrorKind::Rejected, format!("the token is not sent: {why}"))
-        })?;
+        let signed =
+            Attestation::PublisherAddress.open(&server.publisher_address()?, key).map_err(
+                |why| Error::new(ErrorKind::Rejected, format!("the token is not sent: {why}")),
+            )?;
         let age = |at: Timestamp| SystemTime::from(at).elapsed().unwrap_or_default();
         let at = signed.values("at").find_map(Timestamp::parse);
         if at.is_none_or(|at| age(at) > ADDRESS_LIFETIME) {

@@ -15,7 +15,6 @@ use sworn_protocol::witness::Submission;
 use sworn_protocol::{header, route};
 use sworn_types::codec::Reader;
 use sworn_verify::log::{Extension, MAX_PROOF_HASHES};
-use sworn_verify::wire::MAX_PROOF_BYTES;
 use sworn_verify::{Anchor, WriteId, watch};
 use ureq::http::{Response, StatusCode, Uri};
 use ureq::{Agent, Body, RequestBuilder};
@@ -33,6 +32,8 @@ const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
 /// How long a server may stay silent, and how long a whole query may take.
 const SILENCE_TIMEOUT: Duration = Duration::from_secs(60);
 const QUERY_TIMEOUT: Duration = Duration::from_secs(600);
+/// A proof gets this much longer for each of its bytes.
+const BYTE_TIME: Duration = Duration::from_micros(20);
 const MAX_MESSAGE_BYTES: u64 = 2000;
 const MAX_CONFIG_BYTES: usize = 64 << 20;
 const MAX_ATTESTATION_BYTES: usize = 64 << 10;
@@ -54,12 +55,15 @@ pub struct Server {
 
 /// A server's reply to a query, or to one step of a continuous one.
 #[derive(Debug)]
-pub struct Reply {
+pub struct Reply<B = Vec<u8>> {
     /// What it claims is a proof, or a step.
-    pub body: Vec<u8>,
+    pub body: B,
     /// Why it says that it is behind, if it does.
     pub behind: Option<String>,
 }
+
+/// A reply whose proof is still coming.
+pub type Arriving = Reply<Box<dyn Read + Send>>;
 
 /// A witness's reply to a checkpoint.
 #[derive(Debug)]
@@ -188,7 +192,7 @@ impl Server {
     }
 
     /// Asks for the publisher's signed address.
-    pub fn whereabouts(&self) -> Result<String, Error> {
+    pub fn publisher_address(&self) -> Result<String, Error> {
         let url = self.at(route::PUBLISHER, &[]);
         let response = self.send(|| within(WAIT_TIMEOUT, self.agent.get(&url)).call())?;
         let is_stranger = response.status() == StatusCode::NOT_FOUND;
@@ -233,15 +237,20 @@ impl Server {
         sql: &str,
         after: Option<&WriteId>,
         anchor: Option<Anchor>,
-    ) -> Result<Reply, Error> {
+    ) -> Result<Arriving, Error> {
         let url = self.at(route::QUERY, &[]);
         let response = self.send(|| {
-            within(QUERY_TIMEOUT, self.authorised(self.agent.post(&url)))
+            self.authorised(self.agent.post(&url))
+                .config()
+                .timeout_recv_response(Some(QUERY_TIMEOUT))
+                .build()
                 .query_pairs(after.map(|write| ("after", write.to_string())))
                 .query_pairs(anchor.map(|anchor| ("at", anchor.to_string())))
                 .send(sql)
         });
-        Reply::read(self.admitted(response?)?, MAX_PROOF_BYTES)
+        let response = self.admitted(response?)?;
+        let (behind, body) = (behind(&response), response.into_body().into_reader());
+        Ok(Reply { behind, body: Box::new(Paced { body, patience: QUERY_TIMEOUT }) })
     }
 
     /// Asks for one step of a continuous query.
@@ -319,7 +328,27 @@ impl std::fmt::Debug for Server {
     }
 }
 
-impl Reply {
+/// A body that may take as long as it likes, provided that it keeps coming.
+struct Paced {
+    body: ureq::BodyReader<'static>,
+    patience: Duration,
+}
+
+impl Read for Paced {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        let start = Instant::now();
+        // A connection that breaks off is no fault of the proof, as one that ends too early is.
+        let count = self.body.read(buffer).map_err(|error| match error.kind() {
+            io::ErrorKind::UnexpectedEof => io::Error::other(error.to_string()),
+            _ => error,
+        })?;
+        let left = (self.patience + BYTE_TIME * count as u32).checked_sub(start.elapsed());
+        self.patience = left.ok_or(io::Error::other("it comes too slowly"))?.min(QUERY_TIMEOUT);
+        Ok(count)
+    }
+}
+
+impl<B> Reply<B> {
     /// What the server says of its own lag, as a remark on it.
     pub(crate) fn lag(&self) -> Option<String> {
         self.behind.as_ref().map(|why| format!("it says that it is behind: {why}"))
@@ -329,7 +358,9 @@ impl Reply {
     pub(crate) fn warning(&self, url: Option<&str>) -> Option<String> {
         Some(format!("{}: {}", url?, self.lag()?))
     }
+}
 
+impl Reply {
     fn read(response: Response<Body>, limit: usize) -> Result<Self, Error> {
         Ok(Self { behind: behind(&response), body: read_all(response, limit)? })
     }

@@ -1,4 +1,21 @@
-//! One entry of a cluster's log. `docs/design/formats.md` gives its bytes.
+//! One entry of a cluster's log.
+//!
+//! ```text
+//! stored = number:8 bytes entry
+//! entry  = 01 mark:16 bytes message | 00 "halt"
+//! record = leader:text (number:uint part:bytes nonce:32 bytes?)?
+//! write  = 01 (segment:int start:uint bytes)* erasure* spent:flag changes:bytes
+//! ```
+//!
+//! The number is big-endian. Whatever JetStream has stored at another sequence number than its own
+//! is void, and so is an entry under another key than the writes before it lead to. An entry's
+//! message holds a record: a beat, or a part of a write. The last part has the nonce. With `k` the
+//! log's key and `H` HMAC-SHA256 under it, the message is under `H("cipher")`, and a write replaces
+//! `k` with `H("next" nonce)`. The mark is the start of `H("mark")` under the key that follows the
+//! entry.
+//!
+//! A write has the bytes that it added to segments, its entries in the journal, whether it deleted
+//! a segment, and the catalogue's rows that it put and removed.
 
 use sworn_store::{LogKey, Mark, Nonce};
 use sworn_types::codec::{Malformed, Reader, Writer};

@@ -1,17 +1,18 @@
 //! Checking a cover by building it again from the rows under it, at once or afterwards.
 
 use sworn_types::codec::Reader;
-use sworn_verify::{Address, Body, Cover, CoverKind, Rejection, Seed, State};
+use sworn_verify::{Address, Cover, CoverKind, Hash, Rejection, Seed, SpineNode, State};
 
 use super::receive::{CopyError, require};
 use crate::build::build_cover;
-use crate::covers::rollups::Merger;
+use crate::covers::rollups::{Roller, evaluate};
+use crate::covers::{levels, sorted};
 use crate::rows::Rows;
 use crate::source::Sealed;
 use crate::storage::{Life, Storage};
 use crate::tree::{Shape, StorageError, UNCHECKED};
 
-/// When a copy's tree covers are checked.
+/// When a copy's covers are checked.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Covers {
     /// Before the copy is accepted.
@@ -35,7 +36,11 @@ impl Checked {
     /// Checks each unchecked cover of the node at `address`.
     pub fn at(sealed: Sealed<'_>, address: Address) -> Result<Vec<Self>, CopyError> {
         let (node, mut checked) = (sealed.node(address)?, Vec::new());
-        for cover in &node.covers {
+        for cover in node
+            .covers
+            .iter()
+            .filter(|it| it.is_built() && !matches!(it.kind, CoverKind::Groups(_)))
+        {
             let stored = sealed
                 .source
                 .blob(address, Some(&cover.kind))?
@@ -43,8 +48,7 @@ impl Checked {
             if stored.value.read(0..1)? == [UNCHECKED] {
                 let blob = rebuild(
                     sealed,
-                    address,
-                    &node.body,
+                    (address, &node),
                     cover,
                     &stored.value.read(1..stored.value.size())?,
                 )?;
@@ -68,24 +72,20 @@ impl Checked {
 /// The stored form of the cover in `frame`, if the rows under it, which are checked, do give it.
 pub(super) fn rebuild(
     sealed: Sealed<'_>,
-    address: Address,
-    body: &Body,
+    (address, node): (Address, &SpineNode),
     cover: &Cover,
     frame: &[u8],
 ) -> Result<Vec<u8>, CopyError> {
     const WRONG: Rejection = Rejection::Inconsistent("cover");
     let (root, blob) = Reader::whole(frame, |r| {
         let seed = Seed(r.array()?);
-        if let CoverKind::Rollup(column) = cover.kind {
-            let merger = Merger { sealed, column, version: cover.schema, reads_rows: true };
-            return Ok(merger
-                .roll_up(address, body)
+        if !matches!(cover.kind, CoverKind::Tree(_)) {
+            return Ok(in_columns(sealed, (address, node), cover, seed)
                 .map_err(blame(WRONG))?
-                .ok_or(WRONG)?
-                .seal(seed));
+                .ok_or(WRONG)?);
         }
         let shape = Shape::parse(r.bytes()?.to_vec())?;
-        require(shape.rows() as u64 == body.rows(), WRONG)?;
+        require(shape.rows() as u64 == node.body.rows(), WRONG)?;
         let positions: Vec<u32> = (0..shape.rows()).map(|_| r.uint()).collect::<Result<_, _>>()?;
         let rows = Rows::under(sealed.state, sealed.source, address).map_err(blame(WRONG))?;
         let mut sorted = positions.clone();
@@ -96,6 +96,29 @@ pub(super) fn rebuild(
         Ok::<_, CopyError>((built.root.hash, built.blob))
     })?;
     require(root == cover.root, WRONG).map(|()| blob)
+}
+
+fn in_columns(
+    sealed: Sealed<'_>,
+    (address, node): (Address, &SpineNode),
+    cover: &Cover,
+    seed: Seed,
+) -> Result<Option<(Hash, Vec<u8>)>, StorageError> {
+    let State { schema, layout, .. } = sealed.state;
+    match &cover.kind {
+        CoverKind::Sorted(sorting) if address.level <= levels(layout)[1] => {
+            sorted::build(&sealed.blocks_under(address)?, (schema, cover.schema), sorting, seed)
+        }
+        CoverKind::Rollup(hash) => {
+            let schema = schema.at(cover.schema)?;
+            let Some(roller) = layout.rollup(hash).and_then(|it| Roller::new(it, schema)) else {
+                return Ok(None);
+            };
+            let inputs = roller.inputs(sealed, (address, node), None)?.unwrap_or_default();
+            roller.seal(&evaluate(&[&roller], &inputs, |it| it.max_groups())?[0], seed)
+        }
+        _ => Ok(None),
+    }
 }
 
 /// Stored rows were checked, so if they cannot be read as the copy says, the copy is at fault.

@@ -2,10 +2,11 @@
 //!
 //! The first frame is the head, and the next hold the log's new entries. Then comes the spine
 //! in preorder: a node, its block or its children, and last its covers. A frame is empty where
-//! the mirror already has the part. Only rows, shapes, positions and seeds travel: the mirror
+//! the mirror already has the part. Only rows, pages, shapes, positions and seeds travel: the mirror
 //! computes every hash and summary again, and so proves nothing that it has not checked.
 
 mod audit;
+mod blocks;
 mod covers;
 mod receive;
 mod send;

@@ -5,12 +5,15 @@ use std::sync::Arc;
 
 use sworn_types::codec::Writer;
 use sworn_types::format::Record;
+use sworn_verify::Cover;
 use sworn_verify::{Address, Body, CoverKind, Head, State};
 
 use super::ENTRIES_PER_FRAME;
+use crate::block::{Block, Stored};
+use crate::columns::ColumnTree;
 use crate::log;
 use crate::source::{Sealed, Source};
-use crate::tree::{StorageError, StoredRollup, Tree};
+use crate::tree::{StorageError, Tree};
 
 /// Makes, one at a time, the frames that bring a mirror up to date.
 pub struct Sender {
@@ -89,7 +92,12 @@ impl Sender {
                 present.map(|(_, address)| Part::Node(address)).collect()
             }
         };
-        parts.extend(node.covers.into_iter().map(|cover| Part::Blob(address, Some(cover.kind))));
+        parts.extend(
+            node.covers
+                .into_iter()
+                .filter(Cover::is_built)
+                .map(|cover| Part::Blob(address, Some(cover.kind))),
+        );
         parts.into_iter().rev().for_each(|part| self.agenda.push_front(part));
         Ok(())
     }
@@ -101,10 +109,20 @@ impl Sender {
         source: &dyn Source,
         w: &mut Writer,
     ) -> Result<(), StorageError> {
+        // No proof is made from a roll-up of format 1, so no mirror needs one.
+        if let Some(CoverKind::Groups(_)) = cover {
+            return Ok(());
+        }
         let stored = source.blob(address, cover)?.ok_or(StorageError::Missing("tree"))?;
         match cover {
             _ if stored.stamp <= self.since => {}
-            Some(CoverKind::Rollup(_)) => w.raw(&StoredRollup::open(&*stored.value)?.seed.0),
+            Some(CoverKind::Sorted(_) | CoverKind::Rollup(_)) => {
+                match ColumnTree::open_if_checked(Arc::clone(&stored.value))? {
+                    Some(tree) => w.raw(&tree.header.seed.0),
+                    None => w.raw(&stored.value.read(1..stored.value.size())?),
+                }
+            }
+            Some(CoverKind::Groups(_)) => {}
             Some(CoverKind::Tree(_)) => match Tree::open_if_checked(Arc::clone(&stored.value))? {
                 Some(tree) => {
                     opening(&tree, w)?;
@@ -112,11 +130,22 @@ impl Sender {
                 }
                 None => w.raw(&stored.value.read(1..stored.value.size())?),
             },
-            None => {
-                let tree = Tree::open(stored.value)?;
-                opening(&tree, w)?;
-                w.raw(&tree.block_leaves()?);
-            }
+            None => match Block::open(stored.value)?.0 {
+                Stored::Rows(tree) => {
+                    opening(&tree, w)?;
+                    w.raw(&tree.block_leaves()?);
+                }
+                Stored::Columns(tree) => {
+                    w.raw(&tree.header.seed.0);
+                    w.size(tree.header.leaf_rows);
+                    for id in 0..self.state.schema.types_at(tree.header.schema)?.len() {
+                        tree.pages(id, tree.header.root().leaves, |_, page| {
+                            w.bytes(page);
+                            Ok(())
+                        })?;
+                    }
+                }
+            },
         }
         Ok(())
     }

@@ -6,18 +6,17 @@ use sworn_types::codec::Reader;
 use sworn_types::schema::SEQ;
 use sworn_types::{Batch, Outline};
 use sworn_verify::{
-    Address, BlockHeader, Body, Commitment, Cover, CoverKind, Rejection, Seed, SpineNode, State,
+    Address, BlockHeader, Body, Commitment, Cover, CoverKind, Rejection, Root, SpineNode, State,
 };
 
+use super::blocks::rebuild_block;
 use super::covers::{Covers, blame, rebuild};
 use super::receive::{CopyError, Frames, require};
-use crate::build::build_block;
 use crate::expiry::Cut;
-use crate::rows::Rows;
-use crate::scan::{in_seq_order, place_of};
+use crate::scan::place_of;
 use crate::source::Sealed;
 use crate::storage::{Life, Storage};
-use crate::tree::{Shape, StorageError, UNCHECKED, unpack_block};
+use crate::tree::{StorageError, UNCHECKED};
 
 pub(super) struct Receiver<'a, 'f> {
     pub(super) state: &'a State,
@@ -44,14 +43,10 @@ impl Receiver<'_, '_> {
             let held = held.filter(|_| {
                 address.level == 0 || self.held.is_some_and(|held| held.schema == *schema)
             });
-            return require(
-                held.map(|held| held.commitment(address, schema)).transpose()?.as_ref()
-                    == Some(expected),
-                Rejection::WrongRoot,
-            );
+            return self.check_node(held.as_ref().ok_or(Rejection::WrongRoot)?, address, expected);
         }
         let node = Reader::whole(&frame, |r| SpineNode::decode(address, schema, r))?;
-        require(node.commitment(address, schema)? == *expected, Rejection::WrongRoot)?;
+        self.check_node(&node, address, expected)?;
 
         match &node.body {
             Body::Block(header, root) => self.block(address, header, root, held.as_ref())?,
@@ -70,12 +65,8 @@ impl Receiver<'_, '_> {
 
         // Rows come only above those that were held, so the same count and numbers mean the same rows.
         let numbers = |node: &SpineNode| {
-            let parts = match &node.body {
-                Body::Block(_, root) => vec![root],
-                Body::Children(children) => children.iter().flatten().collect(),
-            };
             Vec::from_iter(
-                parts.into_iter().map(|part| (part.summary.rows, part.summary.columns[SEQ])),
+                node.body.parts().map(|part| (part.summary.rows, part.summary.columns[SEQ])),
             )
         };
         let kept = held
@@ -85,15 +76,19 @@ impl Receiver<'_, '_> {
         for cover in held
             .iter()
             .flat_map(|held| &held.covers)
-            .filter(|cover| node.cover(&cover.kind).is_none())
+            .filter(|cover| !node.cover(&cover.kind).is_some_and(Cover::is_built))
         {
             self.storage.remove_cover(address, &cover.kind)?;
         }
         for cover in &node.covers {
             require(node.cover(&cover.kind) == Some(cover), Rejection::Inconsistent("cover"))?;
+            if !cover.is_built() {
+                continue;
+            }
             match (self.next)()?.as_slice() {
+                _ if matches!(cover.kind, CoverKind::Groups(_)) => {}
                 [] => require(kept.contains(cover), Rejection::Inconsistent("cover"))?,
-                frame => self.cover(address, &node.body, cover, frame)?,
+                frame => self.cover((address, &node), cover, frame)?,
             }
         }
         Ok(self.storage.put_node(address, frame)?)
@@ -106,6 +101,19 @@ impl Receiver<'_, '_> {
         let intact = end.saturating_sub(start.max(self.state.expired.below));
         let is_numbered = start <= end && intact <= present.saturating_add(self.state.erased);
         require(is_numbered, Rejection::Inconsistent("block"))
+    }
+
+    fn check_node(
+        &self,
+        node: &SpineNode,
+        address: Address,
+        expected: &Commitment,
+    ) -> Result<(), CopyError> {
+        let mut found = node.commitment(address, &self.state.schema)?;
+        if self.state.root.as_ref().is_some_and(|root| root.address == address) {
+            found = Root::new(address, found, self.state.schema.types()).commitment;
+        }
+        require(found == *expected, Rejection::WrongRoot)
     }
 
     fn held_node(&self, address: Address) -> Result<Option<SpineNode>, StorageError> {
@@ -144,8 +152,13 @@ impl Receiver<'_, '_> {
     /// Checks that a block's `rows`, in order, are those held and not declared gone, then new ones.
     fn compare(&mut self, address: Address, rows: &Batch, version: usize) -> Result<(), CopyError> {
         let Some(held) = self.held else { return Ok(()) };
-        let before = Rows::under(self.state, self.storage, address)?.all(version);
-        let before = in_seq_order(before.map_err(blame(Rejection::Rewritten))?);
+        let before = match self.storage.blob(address, None)? {
+            Some(_) => {
+                Sealed { state: self.state, source: self.storage }.all_rows(address, version)
+            }
+            None => Ok(Batch::default()),
+        };
+        let before = before.map_err(blame(Rejection::Rewritten))?;
         let (declared, mut next) = (self.declared(), 0);
         for row in 0..before.rows() {
             let mut columns = rows.columns().iter().zip(before.columns());
@@ -178,14 +191,10 @@ impl Receiver<'_, '_> {
                 WRONG,
             );
         }
-        let r = &mut Reader::new(&frame);
-        let (seed, shape) = (Seed(r.array()?), Shape::parse(r.bytes()?.to_vec())?);
-        require(shape.rows() <= state.layout.block_rows as usize, WRONG)?;
-        let rows = unpack_block(r.rest(), &shape, state.schema.types_at(header.schema)?)?;
-        let built = build_block(&rows, &shape, &state.schema, header.schema, seed)?;
+        require(root.summary.rows <= state.layout.block_rows.into(), WRONG)?;
+        let (built, rows) =
+            Reader::whole(&frame, |r| rebuild_block(root, (&state.schema, header.schema), r))?;
         require(built.root == *root, WRONG)?;
-
-        let rows = in_seq_order(rows);
         let numbers = &rows.columns()[SEQ];
         let numbers = Vec::from_iter(
             (0..rows.rows()).filter_map(|row| u64::try_from(numbers.word(row)?).ok()),
@@ -209,16 +218,15 @@ impl Receiver<'_, '_> {
 
     fn cover(
         &mut self,
-        address: Address,
-        body: &Body,
+        (address, node): (Address, &SpineNode),
         cover: &Cover,
         frame: &[u8],
     ) -> Result<(), CopyError> {
-        let (blob, life) = match (self.covers, &cover.kind) {
-            (Covers::Later, CoverKind::Tree(_)) => ([&[UNCHECKED], frame].concat(), Life::Short),
-            _ => {
+        let (blob, life) = match self.covers {
+            Covers::Later => ([&[UNCHECKED], frame].concat(), Life::Short),
+            Covers::Now => {
                 let sealed = Sealed { state: self.state, source: self.storage };
-                (rebuild(sealed, address, body, cover, frame)?, Life::of(address, self.state))
+                (rebuild(sealed, (address, node), cover, frame)?, Life::of(address, self.state))
             }
         };
         Ok(self.storage.put_blob(address, Some(&cover.kind), blob, life)?)

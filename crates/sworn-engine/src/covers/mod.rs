@@ -1,82 +1,48 @@
-//! Which covers a layout gives to full nodes, and attaching those that are missing.
+//! Bringing a stream's covers up to date with its rows and its layout.
+//!
+//! Covers are built from a snapshot, a stretch of rows at a time, and then attached in a short
+//! write. A block that is not in its layout's form is sealed again first.
 
+mod automatic;
 pub(crate) mod rollups;
+pub(crate) mod sorted;
+mod trees;
 mod waves;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
+use std::sync::Arc;
 
+use sworn_types::Outline;
 use sworn_types::codec::Writer;
-use sworn_verify::{Address, Cover, CoverKind, Layout, LayoutKind, Origin, Seed, State};
+use sworn_types::time::SECOND;
+use sworn_verify::Commitment;
+use sworn_verify::{
+    Address, Author, Body, Cover, CoverKind, Layout, Origin, Seed, SpineNode, State,
+};
 
-use crate::arrange::block_columns;
-use crate::covers::rollups::{BASE_ROWS, MINUTES_ROWS};
-use crate::covers::waves::{Job, Wave};
+use self::waves::Wave;
+use crate::block::is_in_columns;
+use crate::moment::Moment;
 use crate::parallel;
+use crate::scan::{WAVE, read_blocks};
 use crate::source::Sealed;
 use crate::spine::{Change, Draft};
 use crate::storage::Life;
-use crate::tree::{MAX_POSITIONS, StorageError};
+use crate::tree::StorageError;
 
-/// `auto` sorts at the first level that spans each of these numbers of rows.
-const AUTO_SIZES: [u64; 3] = [1 << 12, 1 << 16, 1 << 20];
-/// Covers are prepared for this many rows at a time, which bounds their memory.
-const PREPARED_ROWS: u64 = 1 << 20;
+/// A node gets a roll-up if it has this many rows for each group, unless that was learned.
+pub(crate) const ROWS_PER_GROUP: u32 = 8;
+/// Covers are prepared for this many rows at a time, which bounds their memory. It is two large nodes.
+const PREPARED_ROWS: u64 = 2 << 20;
+/// Each write undoes the covers of the nodes that still have room, so those wait for a pause this long.
+const QUIET: i128 = SECOND;
 
-/// The lowest level whose nodes span at least `rows` rows.
-pub(crate) fn level_spanning(rows: u64, layout: &Layout) -> u8 {
-    rows.div_ceil(layout.block_rows.into()).next_power_of_two().ilog2() as u8
-}
-
-/// The full nodes that get tree covers, and those that lose them, when a stream grows from
-/// `old` to `new` full blocks.
-fn changes(layout: &Layout, old: u64, new: u64) -> (BTreeSet<Address>, BTreeSet<Address>) {
-    let top = (MAX_POSITIONS as u32 / layout.block_rows).ilog2() as u8;
-    let newly_full =
-        |level: u8| (old >> level..new >> level).map(move |index| Address { level, index });
-    let gained = match layout.kind {
-        LayoutKind::Tm | LayoutKind::Tmkd => BTreeSet::new(),
-        LayoutKind::Auto => AUTO_SIZES
-            .into_iter()
-            .flat_map(|rows| newly_full(level_spanning(rows, layout)))
-            .collect(),
-        LayoutKind::Dmkd => (0..=top).flat_map(newly_full).collect(),
-        LayoutKind::Emkd => {
-            let (old, new) = (exponential(old, top), exponential(new, top));
-            return (&new - &old, &old - &new);
-        }
-    };
-    (gained, BTreeSet::new())
-}
-
-/// The paper's forest over `blocks` blocks: one or two nodes a level, the oldest the largest.
-/// A node above `top` gives way to its descendants there, and a block is a kd-tree already.
-fn exponential(blocks: u64, top: u8) -> BTreeSet<Address> {
-    let (mut nodes, mut start) = (BTreeSet::new(), 0);
-    for level in (1..(blocks + 1).ilog2() as u8).rev() {
-        let end = start + ((1 + ((blocks + 1) >> level & 1)) << level);
-        let level = level.min(top);
-        nodes.extend((start >> level..end >> level).map(|index| Address { level, index }));
-        start = end;
-    }
-    nodes
-}
-
-/// The covers that a full node at `level` gets from its rows. Higher roll-ups are merged from these.
-fn kinds(state: &State, level: u8) -> Vec<CoverKind> {
-    let (layout, time) = (&state.layout, state.schema.time());
-    let sorted = layout.index.iter().map(|&id| CoverKind::Tree(vec![id]));
-    let is_at = |rows| level == level_spanning(rows, layout);
-    match layout.kind {
-        LayoutKind::Emkd => vec![CoverKind::Tree(block_columns(layout, time))],
-        LayoutKind::Auto => {
-            let by_value =
-                layout.rollups.iter().filter(|_| state.view.is_none() && is_at(BASE_ROWS));
-            let rollups = by_value.copied().chain(is_at(MINUTES_ROWS).then_some(time));
-            sorted.chain(rollups.map(CoverKind::Rollup)).collect()
-        }
-        _ => sorted.collect(),
-    }
+/// The level of the smallest nodes with covers in columns, and that of the largest with sorted ones.
+pub(crate) fn levels(layout: &Layout) -> [u8; 2] {
+    let spanning =
+        |rows: u64| rows.div_ceil(layout.block_rows.into()).next_power_of_two().ilog2() as u8;
+    [spanning(1 << 16).min(4), spanning(1 << 20).min(8)]
 }
 
 /// A seed of its own for each cover.
@@ -94,51 +60,171 @@ pub(crate) fn cover_seed(seed: Seed, address: Address, kind: &CoverKind) -> Seed
 pub(crate) struct NewCover {
     pub(crate) address: Address,
     pub(crate) cover: Cover,
-    pub(crate) blob: Vec<u8>,
+    /// Empty if it only marks that the node gets none.
+    pub(crate) blob: Arc<Vec<u8>>,
+    /// The count of its rows, which tells whether any have gone since, if none has come.
+    pub(crate) rows: u64,
 }
 
-/// Covers that were built from a snapshot, while writes went on.
+/// What a stream lacked, as it was prepared from a snapshot while writes went on.
 #[derive(Clone, Debug)]
 pub struct Prepared {
     origin: Origin,
     /// How many rows had been erased. After another erasure, a cover may be missing from these.
     erased: u64,
-    /// The row numbers that they bring up to date.
+    /// The layout that it had, and the same with its automatic roll-ups chosen.
+    layouts: [Layout; 2],
+    /// The row numbers that it brings up to date.
     rows: Range<u64>,
-    /// Each with the count of its rows, which tells whether any have gone since.
-    covers: Vec<(NewCover, u64)>,
+    /// The number of the next row. A node that has it or a later one has changed.
+    next_row: u64,
+    /// The blocks to seal again in their layout's form.
+    misshapen: Vec<u64>,
+    covers: Vec<NewCover>,
+}
+
+/// The blocks that hold the rows for which covers are being prepared.
+pub(crate) struct Stretch<'a> {
+    pub(crate) sealed: Sealed<'a>,
+    blocks: Range<u64>,
+    /// The blocks that are closed, have not begun to expire, and are before its end.
+    settled: Range<u64>,
+    /// Whether it ends with the stream, which is not being written to.
+    is_last: bool,
+    pub(crate) seed: Seed,
+}
+
+impl Stretch<'_> {
+    fn is_settled(&self, address: Address) -> bool {
+        self.settled.start <= address.blocks().start && address.blocks().end <= self.settled.end
+    }
+
+    /// Its nodes at `level` whose covers would last.
+    fn nodes(&self, level: u8) -> Result<Vec<(Address, SpineNode)>, StorageError> {
+        let all = (self.blocks.start >> level..=(self.blocks.end - 1) >> level)
+            .map(|index| Address { level, index });
+        let lasting = all.filter(|&address| self.is_last || self.is_settled(address));
+        let found =
+            lasting.map(|address| Ok(self.sealed.find_node(address)?.map(|node| (address, node))));
+        found.filter_map(Result::transpose).collect()
+    }
+
+    /// The lowest and the highest level that has covers. The root of a small stream has them too.
+    fn levels(&self) -> [u8; 2] {
+        let top = self.sealed.state.root.as_ref().map_or(0, |root| root.address.level);
+        [levels(&self.sealed.state.layout)[0].min(top), top]
+    }
 }
 
 impl Prepared {
-    /// Builds the next covers that a stream lacks, unless it lacks none.
-    pub fn build(sealed: Sealed<'_>, seed: Seed) -> Result<Option<Self>, StorageError> {
-        let State { origin, rows, covered, erased, .. } = sealed.state;
-        let rows = *covered..rows.end.min(covered.max(&rows.start) + PREPARED_ROWS);
-        let mut covers = Vec::new();
-        for wave in Wave::plan(sealed.state, lacking(sealed, rows.end)?) {
-            covers.extend(wave.open(sealed.state, sealed.source)?.build(seed)?);
-        }
-        Ok((!rows.is_empty()).then_some(Self { origin: *origin, erased: *erased, rows, covers }))
+    /// Prepares the next that a stream lacks, unless there is nothing to do for now.
+    pub fn build(sealed: Sealed<'_>, moment: Moment) -> Result<Option<Self>, StorageError> {
+        let is_busy = sealed
+            .state
+            .last_arrival
+            .is_some_and(|last| (moment.now.nanos() - last.nanos()).abs() < QUIET);
+        Self::next(sealed, is_busy, moment.seed)
     }
+
+    fn next(sealed: Sealed<'_>, is_busy: bool, seed: Seed) -> Result<Option<Self>, StorageError> {
+        let state @ State { origin, rows, covered, erased, layout, .. } = sealed.state;
+        let (start, layouts) = (*covered.max(&rows.start), [layout.clone(), layout.clone()]);
+        let end = rows.end.min(start + PREPARED_ROWS);
+        let (misshapen, covers) = (Vec::new(), Vec::new());
+        let mut this = Self {
+            origin: *origin,
+            erased: *erased,
+            layouts,
+            rows: *covered..end,
+            next_row: rows.end,
+            misshapen,
+            covers,
+        };
+        if start >= end {
+            return Ok(Some(this).filter(|it| !it.rows.is_empty()));
+        }
+
+        let blocks = sealed.block_of(start)?..sealed.block_of(end - 1)? + 1;
+        this.misshapen = misshapen_blocks(sealed, &blocks)?;
+        if !this.misshapen.is_empty() {
+            this.rows.end = *covered;
+        } else if !is_in_columns(layout) {
+            for wave in Wave::plan(state, trees::lacking(sealed, end)?) {
+                this.covers.extend(wave.open(state, sealed.source)?.build(seed)?);
+            }
+        } else {
+            automatic::choose(sealed, &blocks, &mut this.layouts[1])?;
+            let state = &State { layout: this.layouts[1].clone(), ..state.clone() };
+            let (settled, is_last) =
+                (first_intact(sealed)?..sealed.block_of(end)?, end == rows.end && !is_busy);
+            let stretch =
+                Stretch { sealed: Sealed { state, ..sealed }, blocks, settled, is_last, seed };
+            this.covers = [sorted::lacking(&stretch)?, rollups::lacking(&stretch)?].concat();
+            if end == rows.end && is_busy {
+                this.rows.end -= 1;
+                return Ok(Some(this).filter(|it| !it.covers.is_empty()));
+            }
+        }
+        Ok(Some(this))
+    }
+}
+
+/// The first block of which no row has expired. The covers of a node that has begun to would not last.
+fn first_intact(sealed: Sealed<'_>) -> Result<u64, StorageError> {
+    sealed.state.rows.start.checked_sub(1).map_or(Ok(0), |gone| Ok(sealed.block_of(gone)? + 1))
+}
+
+/// The first few of `blocks` that are not in their layout's form.
+fn misshapen_blocks(sealed: Sealed<'_>, blocks: &Range<u64>) -> Result<Vec<u64>, StorageError> {
+    let (mut pending, mut found) = (Vec::from_iter(sealed.root()?), Vec::new());
+    let wanted = is_in_columns(&sealed.state.layout);
+    while let Some((address, node)) = pending.pop().filter(|_| found.len() < WAVE) {
+        // Under a node in rows, every block is.
+        if address.blocks().end <= blocks.start
+            || address.blocks().start >= blocks.end
+            || !(wanted || node.is_in_columns())
+        {
+            continue;
+        } else if address.level == 0 {
+            found.extend((node.is_in_columns() != wanted).then_some(address.index));
+        } else if let Body::Children(children) = sealed.node(address)?.body {
+            let halves = address.children().into_iter().zip(children).rev();
+            pending.extend(halves.filter_map(|(address, child)| Some((address, child?))));
+        }
+    }
+    Ok(found)
 }
 
 impl Draft<'_> {
     /// Brings all the covers up to date with the rows.
     pub(crate) fn cover(&mut self, seed: Seed) -> Result<(), StorageError> {
-        let end = self.state.rows.end;
-        self.choose_rollups(end)?;
+        if !is_in_columns(&self.state.layout) {
+            return self.cover_in_rows(seed);
+        }
+        while let Some(prepared) = Prepared::next(self.sealed(), false, seed)? {
+            self.attach_prepared(prepared, seed)?;
+        }
+        Ok(())
+    }
+
+    /// In one go, as some of these covers give way to others when a stream grows.
+    fn cover_in_rows(&mut self, seed: Seed) -> Result<(), StorageError> {
+        let (end, blocks) = (self.state.rows.end, self.sealed().blocks()?);
+        while let misshapen @ [_, ..] = &misshapen_blocks(self.sealed(), &blocks)?[..] {
+            self.reshape(misshapen, seed)?;
+        }
         let (state, mut ready) = (self.state.clone(), Vec::new());
         // Each wave is stored while the next is built.
-        for wave in Wave::plan(&state, lacking(self.sealed(), end)?) {
+        for wave in Wave::plan(&state, trees::lacking(self.sealed(), end)?) {
             let (wave, mut built) = (wave.open(&state, self.storage)?, Ok(Vec::new()));
             parallel::beside(
                 || built = wave.build(seed),
                 || self.attach(std::mem::take(&mut ready)),
             )?;
-            ready.extend(built?.into_iter().map(|(cover, _)| cover));
+            ready.extend(built?);
         }
         self.attach(ready)?;
-        self.finish_covering(end, seed)
+        self.finish_covering(end)
     }
 
     pub(crate) fn attach_prepared(
@@ -146,46 +232,131 @@ impl Draft<'_> {
         prepared: Prepared,
         seed: Seed,
     ) -> Result<(), StorageError> {
-        if (prepared.origin, prepared.rows.start, prepared.erased)
-            != (self.state.origin, self.state.covered, self.state.erased)
+        let (
+            Prepared {
+                origin,
+                erased,
+                layouts: [before, after],
+                rows,
+                next_row,
+                mut misshapen,
+                covers,
+            },
+            state,
+        ) = (prepared, &*self.state);
+        if (origin, rows.start, erased, &before)
+            != (state.origin, state.covered, state.erased, &state.layout)
         {
             return Ok(());
+        } else if let Some((&first, &last)) = misshapen.first().zip(misshapen.last()) {
+            // Some may have expired since.
+            misshapen = misshapen_blocks(self.sealed(), &(first..last + 1))?;
+            return self.reshape(&misshapen, seed);
         }
+
+        self.state.layout = after;
+        self.drop_unwanted_covers(&before)?;
         let mut current = Vec::new();
-        for (cover, rows) in prepared.covers {
+        for cover in covers {
             let node = self.sealed().find_node(cover.address)?;
-            current.extend(node.is_some_and(|node| node.body.rows() == rows).then_some(cover));
+            let is_old = |part: &Commitment| Outline::from(&part.summary).numbers()[1] < next_row;
+            let is_same =
+                |node: SpineNode| node.body.rows() == cover.rows && node.body.parts().all(is_old);
+            current.extend(node.is_some_and(is_same).then_some(cover));
         }
+        let outdated = sorted::outdated_by(&current, &self.state.layout);
         self.attach(current)?;
-        self.choose_rollups(prepared.rows.end)?;
-        self.finish_covering(prepared.rows.end, seed)
+        self.drop_covers(outdated.keys().copied(), &|address, kind| {
+            outdated[&address].contains(kind)
+        })?;
+        self.finish_covering(rows.end)
     }
 
-    /// Drops the tree covers that are outdated once those up to row `end` are in, and rolls up.
-    fn finish_covering(&mut self, end: u64, seed: Seed) -> Result<(), StorageError> {
-        let [_, lost] = changes_up_to(self.sealed(), end)?;
-        for address in lost {
-            if self.sealed().find_node(address)?.is_some() {
-                let node = self.edit(address, Change::Rows)?;
-                self.update([(address, node)].into(), Change::Covers)?;
-            }
-        }
-        if end > self.state.covered {
-            self.cover_with_rollups(end, seed)?;
-        }
+    fn reshape(&mut self, blocks: &[u64], seed: Seed) -> Result<(), StorageError> {
+        let rows = read_blocks(
+            self.sealed(),
+            blocks,
+            &Vec::from_iter(0..self.state.schema.types().len()),
+        )?;
+        let blocks = Vec::from_iter(blocks.iter().copied().map(Address::block).zip(rows));
+        self.seal_again(&blocks, None, seed.derive(b"form"))
+    }
+
+    /// Drops the trees that are outdated once those up to row `end` are in.
+    fn finish_covering(&mut self, end: u64) -> Result<(), StorageError> {
+        let [_, lost] = trees::changes_up_to(self.sealed(), end)?;
+        self.drop_covers(lost, &|_, _| true)?;
         self.state.covered = end;
         Ok(())
     }
 
+    /// Does what a change from the layout `before`, or of the stream's options, calls for.
+    pub(crate) fn follow_layout(&mut self, before: &Layout) -> Result<(), StorageError> {
+        let State { layout, settings, .. } = &mut *self.state;
+        let is_in_columns = is_in_columns(layout);
+        if settings.tuning == 0 || !is_in_columns {
+            layout.sorted.clear();
+            layout.rollups.retain(|it| {
+                it.author != Author::Learned && (is_in_columns || it.author != Author::Automatic)
+            });
+        }
+        let (old, new) = (wanted_kinds(before), wanted_kinds(layout));
+        if layout.kind != before.kind || !new.is_subset(&old) {
+            self.state.covered = 0;
+        }
+        self.drop_unwanted_covers(before)
+    }
+
+    /// Drops the covers in columns that only the layout `before` asked for.
+    fn drop_unwanted_covers(&mut self, before: &Layout) -> Result<(), StorageError> {
+        let unwanted = &wanted_kinds(before) - &wanted_kinds(&self.state.layout);
+        match unwanted.is_empty() {
+            true => Ok(()),
+            false => {
+                self.drop_covers(covered_nodes(self.sealed())?, &|_, kind| unwanted.contains(kind))
+            }
+        }
+    }
+
+    fn drop_covers(
+        &mut self,
+        addresses: impl IntoIterator<Item = Address>,
+        goes: &dyn Fn(Address, &CoverKind) -> bool,
+    ) -> Result<(), StorageError> {
+        for level in
+            Vec::from_iter(BTreeSet::from_iter(addresses)).chunk_by(|a, b| a.level == b.level)
+        {
+            let mut nodes = BTreeMap::new();
+            for &address in level {
+                let Some(mut node) = self.sealed().find_node(address)? else { continue };
+                let gone =
+                    Vec::from_iter(node.covers.extract_if(.., |cover| goes(address, &cover.kind)));
+                gone.iter()
+                    .try_for_each(|cover| self.storage.remove_cover(address, &cover.kind))?;
+                nodes.extend((!gone.is_empty()).then_some((address, node)));
+            }
+            self.update(nodes, Change::Covers)?;
+        }
+        Ok(())
+    }
+
     /// Stores covers, and commits their nodes to them.
-    pub(crate) fn attach(&mut self, mut covers: Vec<NewCover>) -> Result<(), StorageError> {
+    fn attach(&mut self, mut covers: Vec<NewCover>) -> Result<(), StorageError> {
         covers.sort_by_key(|cover| cover.address);
         while let Some(level) = covers.first().map(|cover| cover.address.level) {
             let mut nodes = BTreeMap::new();
             let count = covers.partition_point(|cover| cover.address.level == level);
-            for NewCover { address, cover, blob } in covers.drain(..count) {
+            for NewCover { address, cover, blob, .. } in covers.drain(..count) {
                 let life = Life::of(address, self.state);
-                self.storage.put_blob(address, Some(&cover.kind), blob, life)?;
+                match cover.is_built() {
+                    true => self.storage.put_blob(
+                        address,
+                        Some(&cover.kind),
+                        Arc::unwrap_or_clone(blob),
+                        life,
+                    )?,
+                    false => self.storage.remove_cover(address, &cover.kind)?,
+                }
                 let mut node =
                     nodes.remove(&address).map_or_else(|| self.sealed().node(address), Ok)?;
                 node.covers.retain(|old| old.kind != cover.kind);
@@ -198,52 +369,18 @@ impl Draft<'_> {
     }
 }
 
-fn changes_up_to(sealed: Sealed<'_>, end: u64) -> Result<[BTreeSet<Address>; 2], StorageError> {
-    let State { layout, covered, rows, .. } = sealed.state;
-    let from = sealed.block_of(*covered.max(&rows.start).min(&end))?;
-    let (mut gained, lost) = changes(layout, from, sealed.block_of(end)?);
-    // The cover of a node that has begun to expire would not last.
-    let intact = match rows.start.checked_sub(1) {
-        Some(gone) => sealed.block_of(gone)? + 1,
-        None => 0,
-    };
-    gained.retain(|address| address.blocks().start >= intact);
-    Ok([gained, lost])
+/// The kinds of cover in columns that a layout asks for.
+fn wanted_kinds(layout: &Layout) -> BTreeSet<CoverKind> {
+    let rollups = layout.rollups.iter().map(|it| CoverKind::Rollup(it.hash()));
+    sorted::sortings(layout).map(CoverKind::Sorted).chain(rollups).collect()
 }
 
-/// The covers that the full nodes up to row `end` lack.
-fn lacking(sealed: Sealed<'_>, end: u64) -> Result<Vec<Job>, StorageError> {
-    let mut jobs = Vec::new();
-    let [gained, _] = changes_up_to(sealed, end)?;
-    for address in gained {
-        let kinds = kinds(sealed.state, address.level);
-        if !kinds.is_empty()
-            && let Some(node) = sealed.find_node(address)?
-        {
-            let missing = kinds.into_iter().filter(|kind| node.cover(kind).is_none());
-            jobs.extend(missing.map(|kind| (address, kind)));
-        }
-    }
-    Ok(jobs)
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn the_exponential_forest_has_one_or_two_nodes_a_level_and_no_gaps() {
-        for blocks in 3..300 {
-            let mut nodes = Vec::from_iter(exponential(blocks, 20));
-            for level in 1..=nodes.last().unwrap().level {
-                assert!((1..=2).contains(&nodes.iter().filter(|node| node.level == level).count()));
-            }
-            nodes.sort_by_key(|node| node.blocks().start);
-            let end = nodes.iter().fold(0, |end, node| {
-                assert_eq!(node.blocks().start, end);
-                node.blocks().end
-            });
-            assert!((1..=2).contains(&(blocks - end)), "the rest are blocks");
-        }
-    }
+/// The nodes that can have covers in columns: the large ones, and those that were once the root.
+pub(crate) fn covered_nodes(sealed: Sealed<'_>) -> Result<Vec<Address>, StorageError> {
+    let (lowest, mut nodes) = (levels(&sealed.state.layout)[0], Vec::new());
+    crate::scan::walk(sealed, &mut |address, _| {
+        nodes.extend((address.level >= lowest || address.index == 0).then_some(address));
+        address.level > lowest || address.index == 0
+    })?;
+    Ok(nodes)
 }

@@ -1,215 +1,312 @@
-//! Choosing the columns that `auto` rolls up, and building their roll-ups.
+//! Building roll-ups: the lowest from rows, and each above from those below it.
+//!
+//! A roll-up is just the answer to a query, so all are computed as a reader computes one.
 
-use std::collections::BTreeSet;
+use std::collections::BTreeMap;
+use std::sync::Arc;
 
-use sworn_types::{Batch, Cell, Type};
-use sworn_verify::rollup::MAX_GROUPS;
-use sworn_verify::{Address, Body, Cover, CoverKind, LayoutKind, Seed, SpineNode, State};
+use sworn_query::{BoundRollup, Evaluation, RollupColumns};
+use sworn_types::codec::{Reader, Writer};
+use sworn_types::{Batch, Schema, Summary};
+use sworn_verify::{
+    Address, Author, Body, Commitment, Cover, CoverKind, Hash, RollupDefinition, Seed, SpineNode,
+};
 
-use crate::covers::waves::{Job, Wave};
-use crate::covers::{NewCover, cover_seed, level_spanning};
-use crate::rows::Rows;
+use super::{NewCover, Stretch, cover_seed, levels};
+use crate::block::Block;
+use crate::columns::{ColumnTree, Header, LEAF_ROWS, Section, read_root};
+use crate::parallel;
 use crate::source::Sealed;
-use crate::spine::Draft;
-use crate::tree::{Rollup, StorageError, StoredRollup};
+use crate::tree::{Blob, INVALID, StorageError};
 
-/// The smallest nodes with roll-ups span this many rows. Columns are chosen afresh until a
-/// stream has as many.
-pub(crate) const BASE_ROWS: u64 = 4096;
-/// Full nodes of this many rows or more are rolled up by the minute. Below, blocks serve as well.
-pub(crate) const MINUTES_ROWS: u64 = 1 << 16;
-/// A view stores no rows, so roll-ups as fine as a stream's would be most of its size.
-const VIEW_BASE_ROWS: u64 = 1 << 16;
-/// A column is worth rolling up if it has this many rows for each value.
-const ROWS_PER_VALUE: usize = 16;
-const MAX_ROLLUPS: usize = 4;
-/// The choice looks at this many nodes, spread over the stream.
-const SAMPLES: u64 = 8;
-/// This many nodes are merged before they are stored.
-const WAVE: usize = 64;
+/// The most groups of one roll-up, the most of their aggregates, and the most memory for those.
+const MAX_GROUPS: usize = 1 << 18;
+const MAX_AGGREGATES: usize = 1 << 20;
+const MAX_BYTES: usize = 192 << 20;
+/// Larger roll-ups whose halves have next to no group in common are not merged any further.
+pub(crate) const SMALL_GROUPS: usize = 4096;
+/// An automatic roll-up is not tried above a node of this many rows that it was of no use to.
+const FAIR_TRIAL_ROWS: u64 = 1 << 15;
+/// Beyond a few groups, it needs this many rows for each. Minutes, or a key that comes in runs,
+/// could otherwise take as much disk as the rows, though nobody has asked for them.
+const UNASKED_ROWS_PER_GROUP: u64 = 64;
+const FEW_GROUPS: u64 = 512;
 
-impl Draft<'_> {
-    /// The level of the smallest nodes with roll-ups, and how many rows is meant by that.
-    fn rollup_base(&self) -> (u8, u64) {
-        let rows = if self.state.view.is_some() { VIEW_BASE_ROWS } else { BASE_ROWS };
-        (level_spanning(rows, &self.state.layout), rows)
-    }
+/// One definition, in one version of the schema.
+pub(crate) struct Roller<'a> {
+    definition: &'a RollupDefinition,
+    kind: CoverKind,
+    schema: Schema,
+    pub(crate) bound: BoundRollup,
+}
 
-    /// The nodes at `level` that hold any of the rows which have no covers, up to number `end`.
-    fn grown(&self, level: u8, end: u64) -> Result<Vec<(Address, SpineNode)>, StorageError> {
-        let State { layout, covered, rows, root, .. } = &*self.state;
-        let has_level = root.as_ref().is_some_and(|root| root.address.level >= level);
-        if layout.kind != LayoutKind::Auto || !has_level || end <= *covered {
-            return Ok(Vec::new());
-        }
-        let first = self.sealed().block_of(*covered.max(&rows.start))?;
-        let last = self.sealed().block_of(end - 1)?;
-        let held = (first >> level..=last >> level).map(|index| {
-            let address = Address { level, index };
-            Ok(self.sealed().find_node(address)?.map(|node| (address, node)))
-        });
-        held.filter_map(Result::transpose).collect()
-    }
+/// A part of a node's rows.
+#[derive(Clone)]
+pub(crate) enum Input {
+    Block(Arc<dyn Blob>),
+    /// The roll-up of rows that have this summary.
+    Rollup(Arc<ColumnTree>, Summary),
+}
 
-    /// Chooses the columns to roll up from the rows below `end`, unless that is settled.
-    pub(crate) fn choose_rollups(&mut self, end: u64) -> Result<(), StorageError> {
-        let (base, base_rows) = self.rollup_base();
-        let State { covered, erased, layout, view, .. } = &*self.state;
-        if *covered < base_rows && (*erased == 0 || layout.rollups.is_empty()) {
-            // What a view chooses must not depend on how many rows came in one write.
-            let most = if view.is_some() { 1 } else { usize::MAX };
-            let nodes = self.grown(base, end)?.into_iter().take(most);
-            let nodes = Vec::from_iter(nodes.map(|(address, _)| address));
-            if !nodes.is_empty() {
-                self.state.layout.rollups = self.choose(&nodes)?;
-            }
-        }
-        Ok(())
-    }
+/// Covers that are not stored yet.
+type Fresh = BTreeMap<(Address, CoverKind), NewCover>;
 
-    /// Brings the roll-ups up to date with the rows numbered below `end`.
-    pub(crate) fn cover_with_rollups(&mut self, end: u64, seed: Seed) -> Result<(), StorageError> {
-        let (state, base) = (self.state.clone(), self.rollup_base().0);
-        let top = state.root.as_ref().map_or(0, |root| root.address.level);
-        let (minutes, closed) =
-            (level_spanning(MINUTES_ROWS, &state.layout), self.sealed().block_of(end)?);
-        for level in base..=top {
-            let mut jobs = Vec::new();
-            for (address, node) in self.grown(level, end)? {
-                let has_minutes = level > minutes && address.blocks().end <= closed;
-                let ids = state.layout.rollups.iter().copied();
-                let kinds =
-                    ids.chain(has_minutes.then(|| state.schema.time())).map(CoverKind::Rollup);
-                jobs.extend(
-                    kinds.filter(|kind| node.cover(kind).is_none()).map(|kind| (address, kind)),
-                );
-            }
-            if level > base {
-                jobs.chunks(WAVE).try_for_each(|jobs| self.attach(self.merge(jobs, seed)?))?;
-                continue;
-            }
-            for wave in Wave::plan(&state, jobs) {
-                let covers = wave.open(&state, self.storage)?.build(seed)?;
-                self.attach(covers.into_iter().map(|(cover, _)| cover).collect())?;
-            }
-        }
-        Ok(())
-    }
-
-    /// The columns with few values in a sample of `nodes`, those most likely to be grouped by first.
-    fn choose(&self, nodes: &[Address]) -> Result<Vec<usize>, StorageError> {
-        let (state, schema) = (&*self.state, &self.state.schema);
-        let sample = nodes.iter().step_by(nodes.len().div_ceil(SAMPLES as usize).max(1));
-        let sample = sample
-            .map(|&node| Rows::under(state, self.storage, node)?.all(schema.version()))
-            .collect::<Result<Vec<Batch>, _>>()?;
-        let most = MAX_GROUPS.min(sample.iter().map(Batch::rows).sum::<usize>() / ROWS_PER_VALUE);
-        let count_values = |id: usize| {
-            let mut values = BTreeSet::new();
-            for cell in sample
-                .iter()
-                .flat_map(|batch| (0..batch.rows()).map(move |row| batch.columns()[id].cell(row)))
-            {
-                values.insert(cell);
-                let is_long =
-                    matches!(cell, Cell::Bytes(bytes) if bytes.len() > Rollup::MAX_VALUE_BYTES);
-                (values.len() <= most && !is_long).then_some(())?;
-            }
-            Some(values.len()).filter(|&count| count > 1)
-        };
-        let candidates = schema
-            .types()
+/// Builds those that a stretch lacks.
+pub(super) fn lacking(stretch: &Stretch<'_>) -> Result<Vec<NewCover>, StorageError> {
+    let (sealed, [low, top], mut fresh) = (stretch.sealed, stretch.levels(), Fresh::new());
+    let mut rollers = Vec::from_iter(
+        sealed
+            .state
+            .layout
+            .rollups
             .iter()
-            .enumerate()
-            .filter(|(_, ty)| matches!(ty, Type::Text | Type::Boolean | Type::Integer));
-        let mut ranked: Vec<_> = candidates
-            .filter_map(|(id, &ty)| {
-                Some((
-                    !state.layout.index.contains(&id),
-                    ty == Type::Integer,
-                    count_values(id)?,
-                    id,
-                ))
-            })
-            .collect();
-        ranked.sort_unstable();
-        let chosen = ranked.into_iter().take(MAX_ROLLUPS).map(|(.., id)| id);
-        Ok(Vec::from_iter(BTreeSet::from_iter(chosen)))
-    }
+            .filter_map(|it| Roller::new(it, sealed.state.schema.clone())),
+    );
+    rollers.sort_by(|a, b| a.kind.cmp(&b.kind));
+    rollers.dedup_by(|a, b| a.kind == b.kind);
 
-    /// The roll-ups that can be merged from those below them.
-    fn merge(&self, jobs: &[Job], seed: Seed) -> Result<Vec<NewCover>, StorageError> {
-        let (sealed, schema, mut covers) = (self.sealed(), self.state.schema.version(), Vec::new());
-        for (address, kind) in jobs.iter().cloned() {
-            // A node with one child needs none: a proof passes through it to that child's.
-            let body @ Body::Children([Some(_), Some(_)]) = &sealed.node(address)?.body else {
-                continue;
+    for level in low..=top {
+        let mut jobs = Vec::new();
+        for (address, node) in stretch.nodes(level)? {
+            let lacks = |roller: &&Roller<'_>| {
+                !node.cover(&roller.kind).is_some_and(|cover| roller.is_current(cover))
             };
-            let merger =
-                Merger { sealed, column: kind.columns()[0], version: schema, reads_rows: false };
-            if let Some(rollup) = merger.roll_up(address, body)? {
-                let (root, blob) = rollup.seal(cover_seed(seed, address, &kind));
-                covers.push(NewCover { address, cover: Cover { kind, schema, root }, blob });
-            }
-        }
-        Ok(covers)
-    }
-}
-
-/// Computes a node's roll-up from those below it.
-pub(crate) struct Merger<'a> {
-    pub(crate) sealed: Sealed<'a>,
-    pub(crate) column: usize,
-    /// The version of the schema to compute it in.
-    pub(crate) version: usize,
-    /// Whether to read the rows where there is no roll-up below, or to give up.
-    pub(crate) reads_rows: bool,
-}
-
-impl<'a> Merger<'a> {
-    /// The roll-up of the node at `address`, which has this `body`, unless it would be too large.
-    pub(crate) fn roll_up(
-        &self,
-        address: Address,
-        body: &Body,
-    ) -> Result<Option<Rollup<'a>>, StorageError> {
-        self.add_body(
-            Rollup::new(self.sealed.state.schema.types_at(self.version)?, self.column),
-            address,
-            body,
-        )
-    }
-
-    fn add_body(
-        &self,
-        mut rollup: Rollup<'a>,
-        address: Address,
-        body: &Body,
-    ) -> Result<Option<Rollup<'a>>, StorageError> {
-        let (Sealed { state, source }, kind) = (self.sealed, CoverKind::Rollup(self.column));
-        let children = match body {
-            Body::Children(children) => children,
-            Body::Block(..) if self.reads_rows => {
-                return Ok(
-                    rollup.with_rows(&Rows::under(state, source, address)?.all(self.version)?)
-                );
-            }
-            Body::Block(..) => return Ok(None),
-        };
-        for (_, address) in
-            children.iter().zip(address.children()).filter(|(child, _)| child.is_some())
-        {
-            let node = self.sealed.node(address)?;
-            let added = match node.cover(&kind).filter(|cover| cover.schema <= self.version) {
-                Some(cover) => {
-                    let stored = StoredRollup::open(&*self.sealed.blob(address, Some(&kind))?)?;
-                    rollup.with_stored(&stored, state.schema.types_at(cover.schema)?)?
+            let (lacking, rows) = (Vec::from_iter(rollers.iter().filter(lacks)), node.body.rows());
+            if level == low && !lacking.is_empty() {
+                // Each block is read once for all of them.
+                let blocks = sealed.blocks_under(address)?.into_iter().map(Input::Block);
+                jobs.push((address, rows, lacking, Some(blocks.collect())));
+            } else if node.body.parts().count() == 2 {
+                // A proof passes through a node with one half, to the roll-up of that.
+                for roller in lacking {
+                    jobs.push((
+                        address,
+                        rows,
+                        vec![roller],
+                        roller.inputs(sealed, (address, &node), Some(&fresh))?,
+                    ));
                 }
-                None => self.add_body(rollup, address, &node.body)?,
-            };
-            let Some(added) = added else { return Ok(None) };
-            rollup = added;
+            }
         }
-        Ok(Some(rollup))
+        let seed = stretch.seed;
+        let made =
+            parallel::map(jobs, |(address, rows, rollers, inputs): (_, _, _, Option<Vec<_>>)| {
+                let (most, inputs) =
+                    (|roller: &Roller<'_>| roller.most_groups(rows), inputs.unwrap_or_default());
+                let covers = rollers.iter().zip(evaluate(&rollers, &inputs, most)?).map(
+                    |(roller, found)| {
+                        let (root, blob) = roller.judge(
+                            &found,
+                            (rows, &inputs),
+                            cover_seed(seed, address, &roller.kind),
+                        )?;
+                        let cover = Cover {
+                            kind: roller.kind.clone(),
+                            schema: roller.schema.version(),
+                            root,
+                        };
+                        Ok((
+                            (address, roller.kind.clone()),
+                            NewCover { address, cover, blob: blob.into(), rows },
+                        ))
+                    },
+                );
+                covers.collect::<Result<Vec<_>, StorageError>>()
+            })?;
+        fresh.extend(made.into_iter().flatten());
+    }
+    Ok(fresh.into_values().collect())
+}
+
+/// What each of `rollers` makes of the same inputs. It stops once it has more groups than its `most`.
+pub(crate) fn evaluate<'r>(
+    rollers: &[&'r Roller<'_>],
+    inputs: &[Input],
+    most: impl Fn(&Roller<'_>) -> usize,
+) -> Result<Vec<Evaluation<'r>>, StorageError> {
+    let mut evaluations =
+        Vec::from_iter(rollers.iter().map(|roller| Evaluation::new(roller.bound.plan())));
+    for input in inputs {
+        let all = rollers.iter().copied().zip(&mut evaluations);
+        add(
+            all.filter(|(roller, found)| {
+                found.groups() <= most(roller) && found.footprint() <= MAX_BYTES
+            })
+            .collect(),
+            input,
+        )?;
+    }
+    Ok(evaluations)
+}
+
+/// Adds one input to some evaluations.
+pub(crate) fn add(
+    mut evaluations: Vec<(&Roller<'_>, &mut Evaluation<'_>)>,
+    input: &Input,
+) -> Result<(), StorageError> {
+    match (input, evaluations.first().map(|(roller, _)| &roller.schema)) {
+        (_, None) => {}
+        (Input::Block(blob), Some(schema)) => {
+            let mut ids = Vec::from_iter(
+                evaluations.iter().flat_map(|(roller, _)| roller.bound.plan().columns()),
+            );
+            ids.sort_unstable();
+            ids.dedup();
+            let rows = Block::open(Arc::clone(blob))?.read(schema, schema.version(), &ids)?;
+            evaluations
+                .iter_mut()
+                .for_each(|(_, evaluation)| evaluation.add_wider_rows(&rows, &ids));
+        }
+        (Input::Rollup(tree, summary), _) => {
+            for (Roller { bound, .. }, evaluation) in evaluations {
+                let (columns, _) = describe(tree, bound)?;
+                let fold = bound.plan().fold(summary.into(), bound, &columns).ok_or(INVALID)?;
+                let leaves = tree.header.root().leaves;
+                for start in leaves.clone().step_by(8) {
+                    let cells = |&place: &usize| {
+                        tree.cells(place, columns.types()[place], start..leaves.end.min(start + 8))
+                    };
+                    let groups =
+                        Batch::new(fold.columns().iter().map(cells).collect::<Result<_, _>>()?);
+                    evaluation.add_groups(&fold, &groups).or(Err(INVALID))?;
+                }
+            }
+        }
+    }
+    Ok(())
+}
+
+/// The columns of a stored roll-up, and its root.
+pub(crate) fn describe(
+    tree: &ColumnTree,
+    bound: &BoundRollup,
+) -> Result<(RollupColumns, Commitment), StorageError> {
+    Reader::whole(&tree.trailer()?, |r| {
+        let columns = RollupColumns::decode(bound, r)?;
+        Ok(read_root(columns.types(), r).map(|root| (columns, root))?)
+    })
+}
+
+impl<'a> Roller<'a> {
+    /// There is none if a change of some column's type has left the definition with no meaning.
+    pub(crate) fn new(definition: &'a RollupDefinition, schema: Schema) -> Option<Self> {
+        let bound = definition.rollup.bind(&schema).ok()?;
+        Some(Self { definition, kind: CoverKind::Rollup(definition.hash()), schema, bound })
+    }
+
+    fn is_current(&self, cover: &Cover) -> bool {
+        self.schema.types_at(cover.schema).is_ok_and(|types| self.bound.holds_for(types))
+    }
+
+    /// The most groups that it has on any node.
+    pub(crate) fn max_groups(&self) -> usize {
+        MAX_GROUPS.min(MAX_AGGREGATES / self.bound.width())
+    }
+
+    fn most_groups(&self, rows: u64) -> usize {
+        let most =
+            (self.max_groups() as u64).min(rows / u64::from(self.definition.rows_per_group.max(1)));
+        match self.definition.author {
+            Author::Automatic => most.min(FEW_GROUPS.max(rows / UNASKED_ROWS_PER_GROUP)) as usize,
+            Author::Learned | Author::Declared(_) => most as usize,
+        }
+    }
+
+    /// The largest parts that a node's rows are in. A publisher, which has `fresh` covers, gets none
+    /// if the roll-up was abandoned below.
+    pub(crate) fn inputs(
+        &self,
+        sealed: Sealed<'_>,
+        (address, node): (Address, &SpineNode),
+        fresh: Option<&Fresh>,
+    ) -> Result<Option<Vec<Input>>, StorageError> {
+        let (true, Body::Children(halves)) =
+            (address.level > levels(&sealed.state.layout)[0], &node.body)
+        else {
+            return Ok(Some(sealed.blocks_under(address)?.into_iter().map(Input::Block).collect()));
+        };
+        let mut inputs = Vec::new();
+        for (half, address) in halves.iter().zip(address.children()) {
+            let Some(Commitment { summary, .. }) = half else { continue };
+            let (node, new) =
+                (sealed.node(address)?, fresh.and_then(|it| it.get(&(address, self.kind.clone()))));
+            let cover = new
+                .map(|new| &new.cover)
+                .or(node.cover(&self.kind))
+                .filter(|it| self.is_current(it));
+            // The summary is of today's types, and so serves only a roll-up of those.
+            let blob: Option<Arc<dyn Blob>> = match (cover, new) {
+                (Some(cover), _) if cover.root == Cover::ABANDONED && fresh.is_some() => {
+                    return Ok(None);
+                }
+                (cover, _)
+                    if !cover.is_some_and(Cover::is_built)
+                        || !self.bound.holds_for(sealed.state.schema.types()) =>
+                {
+                    None
+                }
+                (_, Some(new)) => Some(new.blob.clone()),
+                (_, None) => Some(sealed.blob(address, Some(&self.kind))?),
+            };
+            match blob.map(ColumnTree::open_if_checked).transpose()?.flatten() {
+                Some(tree) => inputs.push(Input::Rollup(tree.into(), summary.clone())),
+                None => match self.inputs(sealed, (address, &node), fresh)? {
+                    Some(below) => inputs.extend(below),
+                    None => return Ok(None),
+                },
+            }
+        }
+        Ok(Some(inputs))
+    }
+
+    /// The root and the stored form of a node's roll-up, or the mark that says why it has none.
+    fn judge(
+        &self,
+        found: &Evaluation<'_>,
+        (rows, inputs): (u64, &[Input]),
+        seed: Seed,
+    ) -> Result<(Hash, Vec<u8>), StorageError> {
+        let groups = found.groups();
+        let is_disjoint = match inputs {
+            [Input::Rollup(left, _), Input::Rollup(right, _)] => {
+                let [left, right] = [left, right].map(|half| half.header.rows);
+                groups > SMALL_GROUPS
+                    && (left + right).saturating_sub(groups) < left.min(right) / 10
+            }
+            _ => false,
+        };
+        let is_sparse = groups > self.most_groups(rows);
+        let was_tried = self.definition.author == Author::Automatic && rows >= FAIR_TRIAL_ROWS;
+        let built = match is_sparse {
+            true if groups <= self.max_groups() && !was_tried && !is_disjoint => {
+                Some((Cover::SPARSE, Vec::new()))
+            }
+            false if !is_disjoint => self.seal(found, seed)?,
+            _ => None,
+        };
+        Ok(built.unwrap_or((Cover::ABANDONED, Vec::new())))
+    }
+
+    /// The root and the stored form of what an evaluation found, if that can be a roll-up.
+    pub(crate) fn seal(
+        &self,
+        found: &Evaluation<'_>,
+        seed: Seed,
+    ) -> Result<Option<(Hash, Vec<u8>)>, StorageError> {
+        let is_whole =
+            (1..=self.max_groups()).contains(&found.groups()) && found.footprint() <= MAX_BYTES;
+        let Some((columns, table)) = is_whole.then(|| self.bound.tabulate(found)).flatten() else {
+            return Ok(None);
+        };
+        let header = Header {
+            schema: self.schema.version(),
+            seed,
+            rows: table.rows(),
+            leaf_rows: LEAF_ROWS,
+        };
+        let section = |(place, column)| Section::encode((header, place), (column, 0), false);
+        let sections =
+            table.columns().iter().enumerate().map(section).collect::<Result<Vec<_>, _>>()?;
+        Ok(Some(header.cover(&sections, &Writer::collect(|w| columns.encode(&self.bound, w)))?))
     }
 }

@@ -1,26 +1,36 @@
 //! The prover. Nothing here is trusted: a mistake makes a proof larger, or gets it rejected.
 //!
-//! It first sketches the cheapest route from stored records alone, and only then reads the
-//! rows that the route needs.
+//! It first chooses a route from the spine and the covers, which takes a snapshot of storage. The
+//! pages are read afterwards, a chunk at a time, as fast as the reader takes them.
 
-mod holes;
+mod judge;
+mod opener;
 mod rank;
-mod sketch;
+mod route;
+mod rows;
 
-use std::cell::Cell;
-use std::collections::HashMap;
+use std::collections::{HashMap, VecDeque};
+use std::sync::Arc;
 
-use sworn_query::budget::{self, Peak, Stopped};
-use sworn_query::{Asking, Ends, Need, Plan, Program, Query, Question, Rank, Statement};
+use sworn_query::budget::{self, Stopped};
+use sworn_query::{Asking, Program, Query, Question, Rank, Statement};
 use sworn_types::codec::{Malformed, Writer};
-use sworn_types::{Outline, Summary};
+use sworn_types::{Partition, Schema, Summary};
+use sworn_verify::log::Extension;
 use sworn_verify::watch::{Reply, Request};
-use sworn_verify::wire::{self, MAX_PROOF_BYTES, Part, Proof};
-use sworn_verify::{Anchor, Claim, Head, Partitions};
+use sworn_verify::wire::{self, MAX_PROOF_BYTES, put_frame};
+use sworn_verify::{Anchor, Claim, Head, Partitions, State};
 
-use self::sketch::{Sketch, Sketcher};
+use self::judge::{Judge, Verdict};
+use self::opener::{Opener, Streak, Visit};
+use self::route::{Route, Router, Work};
+use crate::block::{Block, Stored};
 use crate::source::{Sealed, Source};
-use crate::tree::StorageError;
+use crate::tree::{Blob, INVALID, StorageError, Tree};
+use crate::tune::Lesson;
+
+/// A chunk ends once it has this many bytes.
+const CHUNK_BYTES: usize = 1 << 20;
 
 /// Why no proof was made.
 #[derive(Debug, thiserror::Error)]
@@ -34,197 +44,386 @@ pub enum ProveError {
     Storage(#[from] StorageError),
 }
 
-impl From<Malformed> for ProveError {
-    fn from(malformed: Malformed) -> Self {
-        Self::Storage(malformed.into())
-    }
+/// Why a route was given up.
+enum Stop {
+    /// It costs more than one already found or than a proof may, or it cannot be taken.
+    Costly,
+    OverBudget,
+    Failed(ProveError),
 }
 
 /// A partition as a prover has it: its newest head, and the storage behind that.
 pub type Held<'a> = (&'a Head, &'a dyn Source);
 
-/// Proves the answer to a question, given the partitions of each of its
-/// [`streams`](Question::streams) in turn. From only some of those it makes a share of a proof, for
-/// which the reader may give the `anchor` of them all.
-///
-/// A query that does not fit the schemas or the terms gets the heads alone. From those, the reader comes to
-/// the same error without taking a server's word for it.
+/// A proof whose route has been chosen. It needs its snapshot no more.
+pub struct Proving {
+    scans: Vec<Option<Scan>>,
+    pieces: VecDeque<Piece>,
+    bytes: usize,
+    /// What each of its scans could teach a publisher.
+    pub lessons: Vec<Lesson>,
+}
+
+/// The next bytes of a proof.
+pub struct Chunk {
+    /// Those.
+    pub bytes: Vec<u8>,
+    pieces: usize,
+}
+
+/// What one part of a proof is about.
+struct Scan {
+    program: Arc<Program>,
+    /// The place of its plan among the program's.
+    place: usize,
+    schema: Schema,
+    partition: Partition,
+    threshold: Option<Rank>,
+}
+
+/// Some frames, and what is to be read after them.
+struct Piece {
+    part: usize,
+    /// No row of the hole has a lower `_seq`.
+    first_row: u64,
+    before: Vec<u8>,
+    hole: Option<Hole>,
+}
+
+enum Hole {
+    /// The tree of a block in columns, with the summary of the plan's.
+    Block(Arc<dyn Blob>, Summary, Verdict),
+    /// A leaf of a cover: with a summary, only the pages that the plan must see.
+    Leaf(Arc<Opener>, usize, Option<Summary>),
+    /// All of a block in rows, after the start of its frame.
+    Rows(Vec<u8>, Arc<dyn Blob>),
+    /// A large frame.
+    Made(Vec<u8>),
+}
+
+/// The whole of what [`Proving::new`] begins.
 pub fn prove(
     question: &Question,
     held: &[Held<'_>],
     anchor: Option<Anchor>,
 ) -> Result<Vec<u8>, ProveError> {
-    let claims = claims(held)?;
-    let streams = Partitions::group(&claims);
-    let horizons = Vec::from_iter(streams.iter().map(|stream| stream.horizon(anchor)));
-    let program = match question.statement() {
-        Statement::Select(query) | Statement::Explain(query) => {
-            query.admit(&horizons, Asking::Once).ok().and_then(|()| query.plan(&horizons).ok())
-        }
-        Statement::Describe(_) | Statement::ShowStreams => None,
-    };
-    prove_parts(question.sql(), held, &claims, |_| program.as_ref())
+    Proving::new(question, held, anchor)?.finish()
 }
 
-/// Proves one step of a continuous query, given the partitions of each of its
-/// [`streams`](Query::streams) in turn.
+/// The whole reply to one step of a continuous query.
 pub fn prove_step(
     query: &Query,
     request: &Request,
     held: &[Held<'_>],
 ) -> Result<Vec<u8>, ProveError> {
-    let claims = claims(held)?;
-    let streams = Partitions::group(&claims);
-    let (Request { page, seen, .. }, mut extensions) = (request.about(&streams), Vec::new());
-    for (((_, source), claim), seen) in held.iter().zip(&claims).zip(seen) {
-        let size = claim.checkpoint.size;
-        let is_provable = (claim.state.log_floor.max(1)..size).contains(&seen);
-        extensions
-            .push(is_provable.then(|| crate::log::extension(seen, size, *source)).transpose()?);
+    let (extensions, mut proving) = Proving::step(query, request, held)?;
+    Ok(Reply::wrap(&extensions, proving.finish()?))
+}
+
+impl Proving {
+    /// Begins the proof of a question, given the partitions of each of its
+    /// [`streams`](Question::streams) in turn, or of all streams. From only some of those it makes
+    /// a share of a proof, for which the reader may give the `anchor` of them all.
+    ///
+    /// A query that does not fit the schemas or the terms gets the heads alone. From those, the
+    /// reader comes to the same error without taking a server's word for it.
+    pub fn new(
+        question: &Question,
+        held: &[Held<'_>],
+        anchor: Option<Anchor>,
+    ) -> Result<Self, ProveError> {
+        let (Statement::Select(query) | Statement::Explain(query)) = question.statement() else {
+            return Ok(Self::of_heads(question.sql(), held.iter().map(|(head, _)| *head)));
+        };
+        let claims = claims(held)?;
+        let horizons =
+            Vec::from_iter(Partitions::group(&claims).iter().map(|stream| stream.horizon(anchor)));
+        let program = query
+            .admit(&horizons, Asking::Once)
+            .ok()
+            .and_then(|()| query.plan(&horizons).ok().map(Arc::new));
+        Self::route((question.sql(), query), held, &claims, |_| program.as_ref())
     }
-    let (horizons, mut programs) = (Partitions::horizons(&streams), HashMap::new());
-    if query.admit(&horizons, Asking::of(&page)).is_ok() {
-        for index in claims.iter().map(|claim| claim.state.origin.partition) {
-            let page = Partitions::page_of(&streams, &page, index);
-            programs.entry(index).or_insert_with(|| query.plan_page(&horizons, &page).ok());
+
+    /// Begins the proof of one step of a continuous query, and gives how each log has grown.
+    pub fn step(
+        query: &Query,
+        request: &Request,
+        held: &[Held<'_>],
+    ) -> Result<(Vec<Option<Extension>>, Self), ProveError> {
+        let claims = claims(held)?;
+        let streams = Partitions::group(&claims);
+        let (Request { page, seen, .. }, mut extensions) = (request.about(&streams), Vec::new());
+        for (((_, source), claim), seen) in held.iter().zip(&claims).zip(seen) {
+            let size = claim.checkpoint.size;
+            let is_provable = (claim.state.log_floor.max(1)..size).contains(&seen);
+            extensions
+                .push(is_provable.then(|| crate::log::extension(seen, size, *source)).transpose()?);
+        }
+
+        let (horizons, mut programs) = (Partitions::horizons(&streams), HashMap::new());
+        if query.admit(&horizons, Asking::of(&page)).is_ok() {
+            for index in claims.iter().map(|claim| claim.state.origin.partition) {
+                let page = Partitions::page_of(&streams, &page, index);
+                let plan =
+                    || query.plan_page(&horizons, &page).ok().map(|(program, _)| Arc::new(program));
+                programs.entry(index).or_insert_with(plan);
+            }
+        }
+        Ok((
+            extensions,
+            Self::route((query.sql(), query), held, &claims, |index| {
+                programs.get(&index)?.as_ref()
+            })?,
+        ))
+    }
+
+    /// The proof that has these heads, and no frames.
+    pub fn of_heads<'h>(sql: &str, heads: impl Iterator<Item = &'h Head>) -> Self {
+        let heads = Vec::from_iter(heads.map(|head| Writer::collect(|w| head.encode(w))));
+        let before = Writer::collect(|w| wire::begin(sql, &heads, w));
+        let (bytes, pieces) =
+            (before.len(), [Piece { part: 0, first_row: 0, before, hole: None }].into());
+        Self { scans: Vec::new(), pieces, bytes, lessons: Vec::new() }
+    }
+
+    /// `program` gives the one for the partitions that have some index.
+    fn route<'p>(
+        (sql, query): (&str, &Query),
+        held: &[Held<'_>],
+        claims: &[Claim],
+        program: impl Fn(u32) -> Option<&'p Arc<Program>>,
+    ) -> Result<Self, ProveError> {
+        let mut this = Self::of_heads(sql, held.iter().map(|(head, _)| *head));
+        let places = Partitions::parts(&Partitions::group(claims));
+        for ((&(_, source), Claim { state, .. }), (place, partition)) in
+            held.iter().zip(claims).zip(places)
+        {
+            // While a mirror is behind with a change, a plan for one partition may not fit the next.
+            let fits = |it: &&Arc<Program>| {
+                it.scans().get(place).is_some_and(|plan| plan.types() == state.schema.types())
+            };
+            let (Some(program), Some(root)) = (program(partition.index).filter(fits), &state.root)
+            else {
+                this.scans.push(None);
+                continue;
+            };
+            let (plan, sealed, part) =
+                (&program.scans()[place], Sealed { state, source }, this.scans.len());
+            let threshold =
+                if plan.is_ranked() { rank::threshold(plan, sealed, root)? } else { None };
+            let scan = Scan {
+                program: Arc::clone(program),
+                place,
+                schema: state.schema.clone(),
+                partition,
+                threshold,
+            };
+            let Route { pieces, frames, cost, work, .. } =
+                Router::route(scan.judge(), sealed, part)?;
+
+            let first_row = pieces.last().map_or(0, |last| last.first_row);
+            this.pieces.extend(pieces.into_iter().chain([Piece {
+                part,
+                first_row,
+                before: frames.0,
+                hole: None,
+            }]));
+            this.bytes += cost;
+            this.lessons.extend(
+                work.lesson(state, |scattered| {
+                    query.shape(place, (plan, &state.schema), scattered)
+                }),
+            );
+            this.scans.push(Some(scan));
+        }
+        // A reader can hand out rows in order only as far as it has had those of every partition.
+        if this.scans.iter().flatten().any(|scan| scan.program.is_plain_scan()) {
+            this.pieces.make_contiguous().sort_by_key(|piece| piece.first_row);
+        }
+        budget::take(0)?;
+        Ok(this)
+    }
+
+    /// About how many bytes the whole proof has.
+    pub fn likely_bytes(&self) -> usize {
+        self.bytes
+    }
+
+    /// About how much memory it takes until its last chunk has been sent.
+    pub fn footprint(&self) -> usize {
+        let size = |piece: &Piece| match &piece.hole {
+            Some(Hole::Made(frame)) => 2 * frame.len(),
+            _ => piece.before.len() + route::HOLE_BYTES,
+        };
+        2 * CHUNK_BYTES + self.pieces.iter().map(size).sum::<usize>()
+    }
+
+    /// No row that is yet to be sent has a lower `_seq`.
+    pub fn next_row(&self) -> Option<u64> {
+        self.pieces.iter().filter(|piece| piece.hole.is_some()).map(|piece| piece.first_row).min()
+    }
+
+    /// Whether every chunk has been passed.
+    pub fn is_done(&self) -> bool {
+        self.pieces.is_empty()
+    }
+
+    /// Makes the next chunk. It is the same until it has been [passed](Self::pass).
+    pub fn chunk(&self) -> Result<Chunk, ProveError> {
+        let (mut w, mut frame, mut streak) =
+            (Writer::default(), Writer::default(), Streak::default());
+        w.0.reserve(self.bytes.min(CHUNK_BYTES + CHUNK_BYTES / 4));
+        let mut pieces = 0;
+        for Piece { part, before, hole, .. } in &self.pieces {
+            if w.0.len() >= CHUNK_BYTES {
+                break;
+            }
+            w.raw(before);
+            if let Some((hole, scan)) =
+                hole.as_ref().zip(self.scans.get(*part).and_then(Option::as_ref))
+            {
+                scan.fill(hole, (&mut frame, &mut streak), &mut |frame| {
+                    put_frame(*part, frame, &mut w)
+                })?;
+            }
+            pieces += 1;
+        }
+        budget::take(0)?;
+        Ok(Chunk { bytes: w.0, pieces })
+    }
+
+    /// Moves on from the chunk that it last made, and gives its bytes.
+    pub fn pass(&mut self, chunk: Chunk) -> Vec<u8> {
+        self.pieces.drain(..chunk.pieces);
+        chunk.bytes
+    }
+
+    /// All its remaining chunks together.
+    pub fn finish(&mut self) -> Result<Vec<u8>, ProveError> {
+        let (mut proof, memory) = (Vec::new(), budget::Peak::default());
+        while !self.is_done() {
+            let bytes = self.pass(self.chunk()?);
+            if proof.is_empty() {
+                proof = bytes
+            } else {
+                proof.extend(bytes)
+            }
+            memory.reach(proof.len())?;
+            if proof.len() > MAX_PROOF_BYTES {
+                return Err(ProveError::TooLarge);
+            }
+        }
+        Ok(proof)
+    }
+}
+
+impl Scan {
+    fn judge(&self) -> Judge<'_> {
+        Judge {
+            plan: &self.program.scans()[self.place],
+            partition: self.partition,
+            threshold: self.threshold.as_ref(),
         }
     }
-    let program = |index| Some(&programs.get(&index)?.as_ref()?.0);
-    Ok(Reply::wrap(&extensions, prove_parts(query.sql(), held, &claims, program)?))
+
+    /// Hands `put` each frame of a hole.
+    fn fill(
+        &self,
+        hole: &Hole,
+        (w, streak): (&mut Writer, &mut Streak),
+        put: &mut dyn FnMut(&[u8]),
+    ) -> Result<(), Stop> {
+        let judge = self.judge();
+        w.0.clear();
+        match hole {
+            Hole::Made(frame) => {
+                put(frame);
+                return Ok(());
+            }
+            Hole::Rows(opening, blob) => {
+                w.raw(opening);
+                rows::dump(&Tree::open(Arc::clone(blob))?, w)?;
+            }
+            Hole::Leaf(opener, leaf, None) => opener.leaf(*leaf, None, w)?,
+            Hole::Leaf(opener, leaf, Some(summary)) => {
+                opener.rows((*leaf, summary), judge, streak, w)?
+            }
+            Hole::Block(blob, summary, verdict) => {
+                let Stored::Columns(tree) = Block::open(Arc::clone(blob))?.0 else {
+                    return Err(INVALID.into());
+                };
+                let (sealed, ids) =
+                    (self.schema.types_at(tree.header.schema)?, judge.plan.columns());
+                let opener = Opener::new(tree, (&ids, self.schema.types()), &|id| {
+                    Some((id, *sealed.get(id)?))
+                });
+                return opener.walk(
+                    (summary.clone(), *verdict),
+                    &|parent, half, other| judge.child(parent, half, Some(other)),
+                    &mut |visit| {
+                        w.0.clear();
+                        match visit {
+                            Visit::Frame(frame) => w.raw(frame),
+                            Visit::Leaf(leaf, summary) => {
+                                opener.rows((leaf, &summary), judge, streak, w)?
+                            }
+                        }
+                        put(&w.0);
+                        Ok(())
+                    },
+                );
+            }
+        }
+        put(&w.0);
+        Ok(())
+    }
+}
+
+impl Work {
+    /// A scan has a shape to learn from if it opens enough blocks, and no cover did most of its work.
+    fn lesson(
+        self,
+        state: &State,
+        shape: impl FnOnce(&[usize]) -> sworn_query::Shape,
+    ) -> Option<Lesson> {
+        let is_large = self.bytes >= 32 << 10 && self.rows >= (1 << 17).min(state.row_count() / 2);
+        let is_costly = is_large && self.blocks >= 4 && self.rows > self.covered_rows / 4;
+        let scattered =
+            self.unsettled.iter().filter(|(_, blocks)| **blocks > (self.blocks / 2).max(2));
+        let shape = is_costly
+            .then(|| (shape(&Vec::from_iter(scattered.map(|(id, _)| *id))), self.bytes as u64));
+        let lesson = || Lesson {
+            stream: state.stream().to_owned(),
+            shape,
+            used: self.covers.iter().cloned().collect(),
+        };
+        (state.settings.tuning > 0 && (is_costly || !self.covers.is_empty())).then(lesson)
+    }
 }
 
 fn claims(held: &[Held<'_>]) -> Result<Vec<Claim>, Malformed> {
     held.iter().map(|(head, _)| head.trusted_claim()).collect()
 }
 
-/// `program` gives the one for the partitions that have some index.
-fn prove_parts<'p>(
-    sql: &str,
-    held: &[Held<'_>],
-    claims: &[Claim],
-    program: impl Fn(u32) -> Option<&'p Program>,
-) -> Result<Vec<u8>, ProveError> {
-    let (mut parts, mut least, mut likely) = (Vec::new(), sql.len(), sql.len());
-    let (places, memory) = (Partitions::parts(&Partitions::group(claims)), Peak::default());
-    // Every part is sketched before any row is read, so that too large a proof costs little.
-    for ((&(head, source), Claim { state, .. }), (stream, partition)) in
-        held.iter().zip(claims).zip(places)
-    {
-        // While a mirror is behind with a change, a plan for one partition may not fit the next.
-        let plan = program(partition.index).and_then(|program| program.scans().get(stream));
-        let plan = plan.filter(|plan| plan.types() == state.schema.types());
-        let sketch = plan.map_or(Ok(None), |plan| sketch(plan, Sealed { state, source }))?;
-        let head = Writer::collect(|w| head.encode(w));
-        least += head.len() + sketch.as_ref().map_or(0, |(_, it)| it.least_bytes());
-        likely += head.len() + sketch.as_ref().map_or(0, |(_, it)| it.likely_bytes());
-        if least > MAX_PROOF_BYTES {
-            return Err(ProveError::TooLarge);
+impl From<Malformed> for ProveError {
+    fn from(malformed: Malformed) -> Self {
+        Self::Storage(malformed.into())
+    }
+}
+
+impl<E: Into<StorageError>> From<E> for Stop {
+    fn from(error: E) -> Self {
+        Self::Failed(ProveError::Storage(error.into()))
+    }
+}
+
+impl From<Stop> for ProveError {
+    fn from(stop: Stop) -> Self {
+        match stop {
+            Stop::Costly => Self::TooLarge,
+            Stop::OverBudget => Stopped.into(),
+            Stop::Failed(error) => error,
         }
-        parts.push((head, sketch));
-    }
-    // Growing a large proof step by step would copy it several times.
-    let likely = likely.min(MAX_PROOF_BYTES) + 4096;
-    memory.reach(likely)?;
-    let mut w = Writer(Vec::with_capacity(likely));
-    wire::begin(sql, parts.len(), &mut w);
-    for (head, sketch) in parts {
-        w.bytes(&head);
-        let start = w.0.len();
-        sketch.map_or(Ok(()), |(judge, sketch)| holes::fill(&judge, sketch, &mut w, &memory))?;
-        wire::put_length(start, &mut w.0);
-    }
-    budget::take(0)?;
-    if w.0.len() > MAX_PROOF_BYTES { Err(ProveError::TooLarge) } else { Ok(w.0) }
-}
-
-/// The proof for `SHOW STREAMS`: the head of each.
-pub fn prove_streams(question: &Question, heads: &[Head]) -> Vec<u8> {
-    let heads: Vec<Vec<u8>> =
-        heads.iter().map(|head| Writer::collect(|w| head.encode(w))).collect();
-    Proof {
-        sql: question.sql(),
-        parts: heads.iter().map(|head| Part { head, body: &[] }).collect(),
-    }
-    .to_bytes()
-}
-
-fn sketch<'a>(
-    plan: &'a Plan,
-    sealed: Sealed<'a>,
-) -> Result<Option<(Judge<'a>, Sketch)>, ProveError> {
-    let Some(root) = &sealed.state.root else { return Ok(None) };
-    let threshold = if plan.is_ranked() { rank::threshold(plan, sealed, root)? } else { None };
-    let judge = Judge { plan, sealed, threshold, barren: Cell::new(0), memory: Peak::default() };
-    Sketcher::sketch(&judge, root).map(|sketch| Some((judge, sketch)))
-}
-
-/// Decides which nodes to open.
-struct Judge<'a> {
-    plan: &'a Plan,
-    sealed: Sealed<'a>,
-    /// The rank of the last result under a `LIMIT`, if there are that many.
-    threshold: Option<Rank>,
-    /// How many blocks in a row have had to be sent whole.
-    barren: Cell<u64>,
-    /// Of its sketches.
-    memory: Peak,
-}
-
-/// What to do with a node.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-enum Verdict {
-    Close,
-    /// Open it, and judge its children.
-    Open,
-    /// Open it only to reach these ends of its group.
-    Reach(Ends),
-    /// Open all of it.
-    Dump,
-}
-
-impl Judge<'_> {
-    /// The verdict on a node that may hold the `owed` ends of its group.
-    fn verdict(&self, outline: Outline<'_>, owed: Ends) -> Verdict {
-        let summary = &self.sealed.state.partition().summary(outline.summary);
-        match self.plan.need(Outline { summary, ..outline }) {
-            Need::Nothing | Need::Summary => Verdict::Close,
-            Need::Ends if owed.any() => Verdict::Reach(owed),
-            Need::Ends => Verdict::Close,
-            Need::Unless(rank) if self.threshold.as_ref().is_some_and(|last| *last < rank) => {
-                Verdict::Close
-            }
-            Need::Unless(_) | Need::Some => Verdict::Open,
-            Need::Every => Verdict::Dump,
-        }
-    }
-
-    /// The verdict on a `child`, given the one on its parent. Both summaries are in `version`
-    /// of the schema.
-    fn child(
-        &self,
-        parent: Verdict,
-        child: &Summary,
-        sibling: Option<&Summary>,
-        version: usize,
-    ) -> Result<Verdict, Malformed> {
-        let schema = &self.sealed.state.schema;
-        if version != schema.version() {
-            let widen =
-                |summary: &Summary| sworn_verify::spine::widen(summary.clone(), version, schema);
-            return self.child(
-                parent,
-                &widen(child)?,
-                sibling.map(widen).transpose()?.as_ref(),
-                schema.version(),
-            );
-        }
-        Ok(match (parent, sibling) {
-            (Verdict::Dump, _) => Verdict::Dump,
-            (Verdict::Reach(owed), Some(sibling)) => {
-                let seen = |summary| self.sealed.state.partition().summary(summary);
-                self.verdict(child.into(), self.plan.ends_owed(owed, &seen(child), &seen(sibling)))
-            }
-            _ => self.verdict(child.into(), self.plan.ends()),
-        })
     }
 }

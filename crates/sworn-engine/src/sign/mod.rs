@@ -10,8 +10,9 @@ use ed25519_dalek::{Signer as _, SigningKey};
 pub use listing::Listing;
 use sworn_types::Timestamp;
 use sworn_types::codec::{Malformed, Writer};
+use sworn_types::format::Record;
 use sworn_types::time::SECOND;
-use sworn_verify::key::{self, CERTIFICATE_OPENING, ROOT_NAME};
+use sworn_verify::key::{self, ROOT_NAME};
 use sworn_verify::log::Checkpoint;
 use sworn_verify::note::{self, Scheme};
 use sworn_verify::{Attestation, Head, InvalidWitness, PublicKey, State, WitnessKey};
@@ -39,7 +40,8 @@ impl RootKey {
     pub fn certify(&self, secret: &[u8; 32], serial: u64) -> Signer {
         let key = SigningKey::from_bytes(secret);
         let text = format!(
-            "{CERTIFICATE_OPENING}\n{serial}\n{}\n",
+            "{}{serial}\n{}\n",
+            Record::CERTIFICATE.first_line(),
             BASE64_STANDARD.encode(key.verifying_key())
         );
         let certificate = format!("{text}\n{}", signature_line(&text, ROOT_NAME, None, &self.0));

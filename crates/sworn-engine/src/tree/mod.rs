@@ -1,11 +1,11 @@
-//! The stored form of a block's or a cover's tree, which is read by offset.
+//! The stored form of a tree in rows, which is read by offset.
 //!
 //! After a fixed header come the shape, a block's leaf offsets, the records of the larger
 //! branches, and last a block's leaves or a cover's row positions. Small subtrees have no
 //! records: a prover computes them again from their rows.
 
 mod blob;
-mod rollup;
+
 mod shape;
 
 use std::borrow::Cow;
@@ -13,8 +13,7 @@ use std::ops::Range;
 use std::sync::Arc;
 
 pub use blob::{Blob, StorageError};
-pub(crate) use rollup::Rollup;
-pub use rollup::StoredRollup;
+
 pub use shape::Shape;
 pub(crate) use shape::{BRANCH, leaf_sizes};
 use sworn_types::codec::{Malformed, Reader, Writer};
@@ -29,8 +28,19 @@ pub const UNCHECKED: u8 = 0;
 pub(crate) const MAX_POSITIONS: usize = 1 << 23;
 const HEADER_BYTES: usize = 58;
 /// One read of this size takes in the header, shape and leaf offsets of a usual block.
-const FIRST_READ: usize = 1024;
+pub(crate) const FIRST_READ: usize = 1024;
+/// The format that last changed a tree in rows. Any later one is of a tree in columns.
+pub(crate) const IN_ROWS: u8 = 1;
 pub(crate) const INVALID: Malformed = Malformed::Invalid("tree");
+
+/// A tree, ready to store.
+#[derive(Clone, Debug)]
+pub struct Built {
+    /// What it commits to.
+    pub root: Commitment,
+    /// Its stored form.
+    pub blob: Vec<u8>,
+}
 
 /// A stored tree.
 pub struct Tree {
@@ -80,7 +90,7 @@ impl Tree {
         Self::new(blob, start)
     }
 
-    fn new(blob: Arc<dyn Blob>, start: Vec<u8>) -> Result<Self, StorageError> {
+    pub(crate) fn new(blob: Arc<dyn Blob>, start: Vec<u8>) -> Result<Self, StorageError> {
         Ok(Self { header: Header::decode(&mut Reader::new(&start))?, blob, start })
     }
 
@@ -235,7 +245,7 @@ pub fn unpack_block(leaves: &[u8], shape: &Shape, types: &[Type]) -> Result<Batc
 
 impl Header {
     pub(crate) fn encode(&self, w: &mut Writer) {
-        w.raw(&[Record::TREE.version(), self.position_bytes]);
+        w.raw(&[IN_ROWS, self.position_bytes]);
         w.raw(&self.seed.0);
         let figures = [
             self.schema,
@@ -249,7 +259,7 @@ impl Header {
     }
 
     fn decode(r: &mut Reader<'_>) -> Result<Self, Malformed> {
-        r.version(Record::TREE)?;
+        (r.version(Record::TREE)? == IN_ROWS).then_some(()).ok_or(INVALID)?;
         let (position_bytes, seed) = (r.byte()?, Seed(r.array()?));
         let mut next = || r.array().map(u32::from_le_bytes);
         let header = Self {

@@ -135,7 +135,7 @@ const TIMES: &[&str] = &[
     "CAST(T AS timestamp)",
     "CAST(T AS timestamp(9))",
 ];
-const QUERIES: &[&str] = &[
+pub(crate) const QUERIES: &[&str] = &[
     "SELECT count(*), sum(d), sum(f), avg(w) FROM s WHERE B",
     "SELECT count(N), sum(N), max(N) FROM s WHERE B",
     "SELECT N, count(*), min(x), last(N) FROM s GROUP BY 1",
@@ -148,7 +148,7 @@ const QUERIES: &[&str] = &[
 ];
 
 /// Fills in a form. A capital that stands alone is a hole; any other is part of a keyword.
-fn fill(rng: &mut Rng, form: &str, depth: u8) -> String {
+pub(crate) fn fill(rng: &mut Rng, form: &str, depth: u8) -> String {
     let words = form.split_inclusive(|c: char| !c.is_ascii_alphanumeric());
     let filled = words.map(|word| {
         let (hole, rest) =

@@ -1,4 +1,4 @@
-//! Taking a proof's body apart, by the grammar in `docs/design/formats.md`, so that tests can alter it.
+//! Taking a frame in rows apart, by the grammar in `docs/design/formats.md`, so that tests can alter it.
 
 use std::ops::Range;
 

@@ -18,7 +18,7 @@ pub(crate) fn stream(kind: LayoutKind, block_rows: u32) -> Stream {
     Stream::create(&fields("t timestamp; n integer"), kind, &["n"], block_rows)
 }
 
-fn rejection(outcome: Result<(), CopyError>) -> Rejection {
+pub(crate) fn rejection(outcome: Result<(), CopyError>) -> Rejection {
     match outcome {
         Err(CopyError::Rejected(rejection)) => rejection,
         other => panic!("the copy was not rejected: {other:?}"),
@@ -167,7 +167,7 @@ fn a_cover_of_other_rows_than_its_block_is_caught() {
     assert_eq!(rejection(check_later(&mut hurried, block)), Rejection::Inconsistent("cover"));
 }
 
-fn check_later(mirror: &mut Stream, address: Address) -> Result<(), CopyError> {
+pub(crate) fn check_later(mirror: &mut Stream, address: Address) -> Result<(), CopyError> {
     let state = mirror.state();
     let checked = Checked::at(Sealed { state: &state, source: &mirror.storage }, address)?;
     Ok(checked.into_iter().try_for_each(|cover| cover.store(&state, &mut mirror.storage))?)

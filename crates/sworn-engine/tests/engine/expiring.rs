@@ -1,5 +1,6 @@
 //! Retention removes exactly the rows that it should, on mirrors too, and the log is pruned.
 
+use sworn_engine::Moment;
 use sworn_engine::copy::{self, CopyError};
 use sworn_engine::{Command, Memory, Prepared, Sealed};
 use sworn_types::time::SECOND;
@@ -178,7 +179,7 @@ fn a_prepared_cover_is_left_out_if_its_rows_changed_meanwhile() {
     publisher.write([publisher.appending(&rows(0..64))]);
     let prepared = Prepared::build(
         Sealed { state: &publisher.state(), source: &publisher.storage },
-        Seed([9; 32]),
+        Moment { now: now(), seed: Seed([9; 32]) },
     );
     publisher.set(&["retention = 70"]);
     let future = vec![Value::Timestamp(Timestamp::parse("2999-01-01").unwrap()), Value::Null];

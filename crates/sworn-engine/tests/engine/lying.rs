@@ -24,15 +24,31 @@ pub(crate) fn rejection(proof: &[u8], sql: &str) -> Rejection {
     }
 }
 
+/// The same proof, with one frame in rows.
 fn with_body(proof: &[u8], body: &[u8]) -> Vec<u8> {
+    with_frames(proof, &[[&[marks::ROWS], body].concat()])
+}
+
+pub(crate) fn with_frames(proof: &[u8], frames: &[Vec<u8>]) -> Vec<u8> {
     let mut proof = Proof::parse(proof).unwrap();
-    proof.parts[0].body = body;
+    proof.parts[0] = proof.parts[0].with_frames(frames);
     proof.to_bytes()
+}
+
+/// What is in a proof's first frame, if that is in rows.
+fn body_of(proof: &[u8]) -> Option<Vec<u8>> {
+    Some(
+        Proof::parse(proof).unwrap().parts[0]
+            .frames()
+            .next()?
+            .strip_prefix(&[marks::ROWS])?
+            .to_vec(),
+    )
 }
 
 fn with_head(proof: &[u8], head: &Head) -> Vec<u8> {
     let (mut proof, head) = (Proof::parse(proof).unwrap(), Writer::collect(|w| head.encode(w)));
-    proof.parts[0].head = &head;
+    proof.parts[0].head = head;
     proof.to_bytes()
 }
 
@@ -164,29 +180,31 @@ impl Liar<'_> {
 #[test]
 fn every_lie_about_rows_subtrees_trees_and_groups_is_rejected() {
     let mut told = BTreeMap::<&str, usize>::new();
+    let mut lie_about = |rng: &mut Rng, proof: &[u8], sql: &str| {
+        let Some(body) = &body_of(proof) else { return };
+        let state =
+            Proof::parse(proof).unwrap().parts[0].head().unwrap().trusted_claim().unwrap().state;
+        let liar = Liar { body, parts: Anatomy::of(body, &state), state: &state };
+        for (name, edits) in liar.lies(rng) {
+            let mut forged = body.to_vec();
+            edits.into_iter().rev().for_each(|(range, bytes)| drop(forged.splice(range, bytes)));
+            if forged != *body {
+                let rejection = rejection(&with_body(proof, &forged), sql);
+                // A lie counts only if it was well-formed enough to reach the hashes.
+                *told.entry(name).or_default() += usize::from(rejection == Rejection::WrongRoot);
+            }
+        }
+    };
     Model::each(4, 3, |rng, model| {
-        let state = model.publisher.state();
         let grouped =
             ["x", "n", "b"].map(|column| format!("SELECT {column}, count(*) FROM s GROUP BY 1"));
         let random = Vec::from_iter((0..10).map(|_| scan::query(rng, &model.rows).0));
-        for sql in grouped.iter().chain(&random) {
-            let proof = model.publisher.prove(sql);
-            let body = Proof::parse(&proof).unwrap().parts[0].body;
-            let liar = Liar { body, parts: Anatomy::of(body, &state), state: &state };
-            for (name, edits) in liar.lies(rng) {
-                let mut forged = body.to_vec();
-                edits
-                    .into_iter()
-                    .rev()
-                    .for_each(|(range, bytes)| drop(forged.splice(range, bytes)));
-                if forged != body {
-                    let rejection = rejection(&with_body(&proof, &forged), sql);
-                    // A lie counts only if it was well-formed enough to reach the hashes.
-                    *told.entry(name).or_default() +=
-                        usize::from(rejection == Rejection::WrongRoot);
-                }
-            }
-        }
+        grouped
+            .iter()
+            .chain(&random)
+            .for_each(|sql| lie_about(rng, &model.publisher.prove(sql), sql));
+        let (proof, sql) = crate::vectors::old_rollup();
+        lie_about(rng, &proof, sql);
     });
     assert!(told.len() == 16 && told.values().all(|&count| count >= 2), "{told:?}");
 }
@@ -208,9 +226,14 @@ fn each_kind_of_closure_must_be_justified() {
     let stream = small_stream();
     for (proved, asked, why) in [
         ("SELECT count(*) FROM s", "SELECT count(*) FROM s WHERE n > 7", Unjustified::Needed),
+        (
+            "SELECT sum(n) FROM s WHERE n > 7",
+            "SELECT max(t) FROM s WHERE n > 7",
+            Unjustified::Column,
+        ),
         ("SELECT * FROM s WHERE n < 0", "SELECT * FROM s", Unjustified::Needed),
         ("SELECT sum(n) FROM s", "SELECT median(n) FROM s", Unjustified::Needed),
-        ("SELECT * FROM s LIMIT 1", "SELECT * FROM s LIMIT 80", Unjustified::WithinLimit),
+        ("SELECT * FROM s LIMIT 1", "SELECT * FROM s LIMIT 180", Unjustified::WithinLimit),
         (
             "SELECT * FROM s LIMIT 1",
             "SELECT * FROM s ORDER BY n DESC LIMIT 1",
@@ -255,9 +278,9 @@ fn an_answer_for_another_question_stream_or_key_is_rejected() {
     assert_eq!(rejection(&with_head(&proof, &head), SQL), Rejection::NoHeartbeat);
 
     assert_eq!(rejection(&with_body(&proof, &[marks::ABSENT]), SQL), Rejection::WrongRoot);
-    assert!(matches!(rejection(&with_body(&proof, &[]), SQL), Rejection::Malformed(_)));
+    assert!(matches!(rejection(&with_frames(&proof, &[]), SQL), Rejection::Malformed(_)));
     assert!(matches!(
-        rejection(&Proof { sql: SQL, parts: Vec::new() }.to_bytes(), SQL),
+        rejection(&Proof { sql: SQL.into(), parts: Vec::new() }.to_bytes(), SQL),
         Rejection::Parts { found: 0, .. }
     ));
 }
@@ -266,9 +289,8 @@ fn an_answer_for_another_question_stream_or_key_is_rejected() {
 fn a_list_cannot_hold_a_stream_twice() {
     const SQL: &str = "SHOW STREAMS";
     let head = small_stream().head.unwrap();
-    let list = |heads: &[Head]| {
-        sworn_engine::prove_streams(&sworn_query::Question::parse(SQL).unwrap(), heads)
-    };
+    let list =
+        |heads: &[Head]| sworn_engine::Proving::of_heads(SQL, heads.iter()).finish().unwrap();
     assert_eq!(check(&list(std::slice::from_ref(&head)), SQL).unwrap().rows.len(), 1);
     assert!(matches!(rejection(&list(&[head.clone(), head]), SQL), Rejection::Malformed(_)));
 }
@@ -316,21 +338,22 @@ fn no_damaged_proof_panics_or_changes_the_answer() {
 }
 
 #[test]
-fn a_forged_proof_takes_no_more_memory_than_its_own_size() {
-    const SQL: &str = "SELECT * FROM s";
+fn a_forged_proof_takes_memory_in_proportion_to_its_size() {
+    const SQL: &str = "SELECT * FROM s LIMIT 5";
     let schema = Schema::new(&fields("t timestamp"), Some("t")).unwrap();
     let mut stream = Stream::default();
-    stream.write([Command::Create(Definition::new(schema, LayoutKind::Auto, &[], 100).unwrap())]);
+    stream.write([Command::Create(Definition::new(schema, LayoutKind::Tm, &[], 100).unwrap())]);
     stream.add(&[vec![Value::Null]]);
     let proof = stream.prove(SQL);
-    let Part { head, body } = Proof::parse(&proof).unwrap().parts[0];
+    let (part, body) = (Proof::parse(&proof).unwrap().parts.remove(0), &body_of(&proof).unwrap());
     let opening = &body[..Anatomy::of(body, &stream.state()).subtrees[0].start];
 
     // 64 rows in 22 bytes, doubled 16 times: four million rows, were they ever unpacked.
     let leaf = [&[marks::LEAF][..], &[0; 16], &[64, 0, 0, 0, 0]].concat();
     let bomb = (0..16).fold(leaf, |tree, _| [&[marks::BRANCH], &tree[..], &tree[..]].concat());
     let huge_length = [&proof[..13], &[0xff; 9], &[1]].concat();
-    let many_parts = Proof { sql: SQL, parts: vec![Part { head, body: &[] }; 2000] }.to_bytes();
+    let many_parts =
+        Proof { sql: SQL.into(), parts: vec![Part { body: Vec::new(), ..part }; 2000] }.to_bytes();
     let endless = with_body(&proof, &[opening, &vec![marks::BRANCH; 1 << 20]].concat());
     let bomb = with_body(&proof, &[opening, &bomb].concat());
     assert_eq!(rejection(&bomb, SQL), Rejection::WrongRoot);
@@ -340,7 +363,8 @@ fn a_forged_proof_takes_no_more_memory_than_its_own_size() {
     for forged in [bomb, huge_length, many_parts, endless] {
         let peak = allocation_counter::measure(|| drop(rejection(&forged, SQL))).bytes_max;
         assert!(
-            peak <= floor + forged.len() as u64,
+            // The reader holds the frame that it is checking, which a stream does not let it borrow.
+            peak <= floor + 2 * forged.len() as u64,
             "{peak} bytes for a proof of {}",
             forged.len()
         );

@@ -129,8 +129,9 @@ fn no_other_choice_of_partitions_is_an_answer() {
         (&[a, other, c], Rejection::OutOfStep("s".into())),
     ] {
         let shares = Vec::from_iter(logs.iter().map(|log| prove(COUNT, &[log])));
-        let parts = shares.iter().map(|share| Proof::parse(share).unwrap().parts[0]).collect();
-        assert_eq!(rejection(&Proof { sql: COUNT, parts }.to_bytes(), COUNT), wanted);
+        let parts =
+            shares.iter().map(|share| Proof::parse(share).unwrap().parts.remove(0)).collect();
+        assert_eq!(rejection(&Proof { sql: COUNT.into(), parts }.to_bytes(), COUNT), wanted);
     }
     const JOIN: &str = "SELECT count(*) FROM s a JOIN s b USING (n)";
     assert_eq!(rejection(&prove(JOIN, &[a, b, c, a, c]), JOIN), withheld(&[1]));
@@ -146,7 +147,7 @@ fn a_body_from_another_query_is_rejected_or_changes_nothing() {
             let ([honest, other], place) =
                 ([&sql, &other].map(|sql| stream.prove(sql)), rng.usize(..3));
             let mut forged = Proof::parse(&honest).unwrap();
-            forged.parts[place] = Proof::parse(&other).unwrap().parts[place];
+            forged.parts[place] = Proof::parse(&other).unwrap().parts.remove(place);
             match (check(&forged.to_bytes(), &sql), check(&honest, &sql)) {
                 (Err(VerifyError::Rejected(_)), _) => rejected += 1,
                 (Ok(got), Ok(wanted)) => assert!(scan::agrees(&got.rows, &wanted.rows), "{sql}"),

@@ -8,6 +8,7 @@ use sworn_verify::wire::Proof;
 use sworn_verify::{
     Claim, Context, Head, LayoutKind, PublicKey, Seed, State, Verifier, VerifyError,
 };
+use sworn_verify::{CoverKind, Route, Touch};
 
 pub(crate) fn key() -> PublicKey {
     RootKey::new(&[1; 32]).public()
@@ -150,10 +151,29 @@ pub(crate) fn check(proof: &[u8], sql: &str) -> Result<Table, VerifyError> {
 
 /// The same proof, claiming to answer `sql`.
 pub(crate) fn relabelled(proof: &[u8], sql: &str) -> Vec<u8> {
-    Proof { sql, ..Proof::parse(proof).unwrap() }.to_bytes()
+    Proof { sql: sql.into(), ..Proof::parse(proof).unwrap() }.to_bytes()
 }
 
 /// A reader's clock, by which no head is from the future.
 pub(crate) fn end_of_time() -> Timestamp {
     Timestamp::clamped(i128::MAX)
+}
+
+/// How a sound proof accounted for its rows.
+pub(crate) fn touches(proof: &[u8]) -> Vec<Touch> {
+    let answer = Verifier::new(key()).verify(proof, None, Context::at(end_of_time()));
+    answer.map_or(Vec::new(), |answer| answer.touches.concat())
+}
+
+pub(crate) fn uses_a_rollup(proof: &[u8]) -> bool {
+    touches(proof).iter().any(|touch| matches!(touch.route, Route::Cover(CoverKind::Rollup(_))))
+}
+
+pub(crate) fn rows_opened(proof: &[u8]) -> u64 {
+    touches(proof).iter().map(|touch| touch.tally.opened).sum()
+}
+
+/// The command that declares a roll-up.
+pub(crate) fn declaring(name: &str, sql: &str) -> Command {
+    Command::Alter(Alteration::Rollup(name.into(), Some(sql.into())))
 }

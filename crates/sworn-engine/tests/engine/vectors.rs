@@ -19,7 +19,8 @@ const ROLLED_UP: &str = "SELECT item, count(*) FROM s GROUP BY item";
 
 fn stream(kind: LayoutKind, block_rows: u32, rows: usize) -> Stream {
     let row = |n: usize| {
-        let time = Timestamp::parse(&format!("2026-01-01T00:00:{n:02}Z")).unwrap();
+        let time =
+            Timestamp::parse(&format!("2026-01-01T00:{:02}:{:02}Z", n / 60, n % 60)).unwrap();
         let price =
             if n == 2 { Value::Null } else { Value::Decimal(Decimal::new(425 - 75 * (n % 2), 2)) };
         vec![Value::Timestamp(time), Value::Text(["tea", "cake"][n % 2].into()), price]
@@ -64,11 +65,16 @@ fn vectors() -> String {
     }
     let mut proofs = Vec::from([OPEN, CLOSED, COVERED].map(|sql| small.prove(sql)));
     proofs.push(rolled_up.prove(ROLLED_UP));
+    let long = stream(LayoutKind::Auto, 4096, 1200);
+    proofs.extend([OPEN, COVERED].map(|sql| long.prove(sql)));
+    proofs.push(relabelled(&proofs[3], "SELECT count(*) FROM s GROUP BY price"));
     proofs.push(relabelled(&proofs[1], OPEN));
-    proofs.push([&proofs[1][..proofs[1].len() - 1], &[0]].concat());
+    let mut flipped = proofs[4].clone();
+    flipped[proofs[4].len() - 40] ^= 1;
+    proofs.push(flipped);
     proofs.push([&proofs[1][..], &[0]].concat());
     for proof in proofs {
-        let sql = Proof::parse(&proof).map_or(CLOSED, |proof| proof.sql);
+        let sql = &Proof::parse(&proof).map_or(CLOSED.into(), |proof| proof.sql);
         writeln!(
             text,
             "\nquestion = {sql}\nproof = {}\noutcome = {}",
@@ -102,15 +108,32 @@ fn published() -> String {
 fn the_published_vectors_are_what_is_built_and_verify_as_they_say() {
     let published = published();
     assert_eq!(vectors(), published);
+    assert_eq!(verify_each(&published), 10);
+}
+
+#[test]
+fn the_vectors_of_format_1_still_verify_as_they_said() {
+    assert_eq!(verify_each(include_str!("format1.txt")), 7);
+}
+
+/// The proof of format 1 that has a roll-up.
+pub(crate) fn old_rollup() -> (Vec<u8>, &'static str) {
+    let mut proofs =
+        include_str!("format1.txt").lines().filter_map(|line| line.strip_prefix("proof = "));
+    (hex::decode(proofs.nth(3).unwrap()).unwrap(), ROLLED_UP)
+}
+
+fn verify_each(published: &str) -> usize {
     let values = |name: &str| {
         Vec::from_iter(
             published.lines().filter_map(|line| line.strip_prefix(name)?.strip_prefix(" = ")),
         )
     };
-    assert_eq!(values("proof").len(), 7);
+
     for ((sql, proof), expected) in
         values("question").into_iter().zip(values("proof")).zip(values("outcome"))
     {
         assert_eq!(outcome(&hex::decode(proof).unwrap(), sql), expected);
     }
+    values("proof").len()
 }

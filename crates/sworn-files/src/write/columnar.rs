@@ -1,6 +1,6 @@
 //! Rows written as Arrow IPC or Parquet, with their types.
 
-use std::io;
+use std::io::{self, Write};
 use std::sync::Arc;
 
 use arrow_array::{
@@ -8,10 +8,8 @@ use arrow_array::{
     Int64Array, RecordBatch, StringArray, TimestampMicrosecondArray, TimestampNanosecondArray,
 };
 use arrow_ipc::writer::{FileWriter, StreamWriter};
-use arrow_schema::ArrowError;
 use parquet::arrow::ArrowWriter;
 use parquet::basic::Compression;
-use parquet::errors::ParquetError;
 use parquet::file::properties::WriterProperties;
 use sworn_types::{Batch, Cell, Column, ColumnBuilder, Field, TimeUnit, Type, Value};
 
@@ -19,15 +17,70 @@ use crate::names;
 
 const UTC: &str = "UTC";
 
-pub(super) fn arrow_file(batch: &RecordBatch) -> Result<Vec<u8>, ArrowError> {
-    let mut writer = FileWriter::try_new(Vec::new(), &batch.schema())?;
-    writer.write(batch).and_then(|()| writer.into_inner())
+/// A Parquet file holds back at most this many rows, or bytes of them.
+const GROUP_ROWS: usize = 1 << 17;
+const GROUP_BYTES: usize = 16 << 20;
+
+/// An Arrow or a Parquet file that is being written.
+pub(super) struct Columnar {
+    /// With the types that its first rows settled.
+    fields: Vec<Field>,
+    writer: Writer,
 }
 
-pub(super) fn parquet_file(batch: &RecordBatch) -> Result<Vec<u8>, ParquetError> {
-    let properties = WriterProperties::builder().set_compression(Compression::SNAPPY).build();
-    let mut writer = ArrowWriter::try_new(Vec::new(), batch.schema(), Some(properties))?;
-    writer.write(batch).and_then(|()| writer.into_inner())
+enum Writer {
+    Arrow(Box<FileWriter<Vec<u8>>>),
+    Parquet(Box<ArrowWriter<Vec<u8>>>),
+}
+
+impl Columnar {
+    /// One whose types fit its first `rows`, which it does not write.
+    pub(super) fn new(is_parquet: bool, fields: &[Field], rows: &[Vec<Value>]) -> io::Result<Self> {
+        let (batch, types) = of_rows(fields, rows, true)?;
+        let writer = if is_parquet {
+            let properties =
+                WriterProperties::builder().set_compression(Compression::SNAPPY).build();
+            Writer::Parquet(
+                ArrowWriter::try_new(Vec::new(), batch.schema(), Some(properties))?.into(),
+            )
+        } else {
+            Writer::Arrow(
+                FileWriter::try_new(Vec::new(), &batch.schema()).map_err(io::Error::other)?.into(),
+            )
+        };
+        Ok(Self {
+            fields: fields
+                .iter()
+                .zip(types)
+                .map(|(field, ty)| Field::new(&field.name, ty))
+                .collect(),
+            writer,
+        })
+    }
+
+    pub(super) fn write(&mut self, out: &mut impl Write, rows: &[Vec<Value>]) -> io::Result<()> {
+        let (batch, _) = of_rows(&self.fields, rows, false)?;
+        let ready = match &mut self.writer {
+            Writer::Arrow(writer) => {
+                writer.write(&batch).map(|()| writer.get_mut()).map_err(io::Error::other)?
+            }
+            Writer::Parquet(writer) => {
+                writer.write(&batch)?;
+                if writer.in_progress_rows() >= GROUP_ROWS || writer.memory_size() >= GROUP_BYTES {
+                    writer.flush()?;
+                }
+                writer.inner_mut()
+            }
+        };
+        out.write_all(&std::mem::take(ready))
+    }
+
+    pub(super) fn finish(self, out: &mut impl Write) -> io::Result<()> {
+        out.write_all(&match self.writer {
+            Writer::Arrow(writer) => writer.into_inner().map_err(io::Error::other)?,
+            Writer::Parquet(writer) => writer.into_inner()?,
+        })
+    }
 }
 
 /// Batches as one Arrow stream, which a survey reads back with the same types and values.
@@ -39,7 +92,7 @@ pub struct ArrowStream {
 impl ArrowStream {
     /// A stream of these columns, with no rows yet.
     pub fn new(fields: &[Field]) -> io::Result<Self> {
-        let schema = of_rows(fields, &[])?.schema();
+        let schema = of_rows(fields, &[], false)?.0.schema();
         let writer = StreamWriter::try_new(Vec::new(), &schema).map_err(io::Error::other)?;
         Ok(Self { names: fields.iter().map(|field| field.name.clone()).collect(), writer })
     }
@@ -72,7 +125,13 @@ impl ArrowStream {
     }
 }
 
-pub(super) fn of_rows(fields: &[Field], rows: &[Vec<Value>]) -> io::Result<RecordBatch> {
+/// Also gives the type of each column, which is its field's unless it `may_widen` and must.
+fn of_rows(
+    fields: &[Field],
+    rows: &[Vec<Value>],
+    may_widen: bool,
+) -> io::Result<(RecordBatch, Vec<Type>)> {
+    let mut types = Vec::from_iter(fields.iter().map(|field| field.ty));
     let arrays = fields.iter().enumerate().map(|(place, field)| {
         let values = || rows.iter().map(move |row| &row[place]);
         let too_wide = || {
@@ -94,22 +153,29 @@ pub(super) fn of_rows(fields: &[Field], rows: &[Vec<Value>]) -> io::Result<Recor
             );
         }
         // An expression's values can have more digits than its type says, as an average's do.
-        let scale = values().filter_map(Value::to_decimal).map(|it| it.trimmed(0).scale()).max();
+        let scale = values()
+            .filter(|_| may_widen)
+            .filter_map(Value::to_decimal)
+            .map(|it| it.trimmed(0).scale())
+            .max();
         let scale = u8::try_from(scale.unwrap_or(0)).unwrap_or(u8::MAX).max(field.ty.scale());
         let wider = match field.ty {
             Type::Decimal { .. } => Type::decimal(Type::MAX_DIGITS, scale),
             Type::Timestamp(_) => Some(Type::Timestamp(TimeUnit::Nanos)),
             _ => None,
         };
-        let column = [field.ty].into_iter().chain(wider).find_map(|ty| {
+        let column = [field.ty].into_iter().chain(wider.filter(|_| may_widen)).find_map(|ty| {
             let mut builder = ColumnBuilder::new(ty, rows.len());
             values().try_for_each(|value| builder.push_value(value)).map(|()| builder.finish())
         });
-        array(&column.ok_or_else(too_wide)?)
+        array(&column.inspect(|column| types[place] = column.ty()).ok_or_else(too_wide)?)
     });
     // Readers look columns up by name.
     let names = names::of_columns(fields.iter().map(|field| field.name.clone()).collect());
-    record_batch(&names.map_err(io::Error::other)?, arrays.collect::<io::Result<_>>()?)
+    Ok((
+        record_batch(&names.map_err(io::Error::other)?, arrays.collect::<io::Result<_>>()?)?,
+        types,
+    ))
 }
 
 fn record_batch(names: &[String], arrays: Vec<ArrayRef>) -> io::Result<RecordBatch> {

@@ -11,7 +11,7 @@ use sworn_types::{Field, Value};
 use unicode_width::UnicodeWidthStr;
 
 pub use self::columnar::ArrowStream;
-use self::columnar::{arrow_file, of_rows, parquet_file};
+use self::columnar::Columnar;
 use crate::printable::printable;
 
 /// A way to write rows.
@@ -78,11 +78,11 @@ pub fn write_rows(
     fields: &[Field],
     rows: &[Vec<Value>],
 ) -> io::Result<()> {
-    RowWriter::new(format).write(out, fields, rows)
+    let mut writer = RowWriter::new(format);
+    writer.write(out, fields, rows).and_then(|()| writer.finish(out))
 }
 
-/// Writes the answers of a continuous query, one after another under one header.
-#[derive(Debug)]
+/// Writes the parts of a long answer, or the answers of a continuous query, under one header.
 pub struct RowWriter {
     format: Format,
     /// The names in the last header.
@@ -91,12 +91,13 @@ pub struct RowWriter {
     keys: Vec<String>,
     /// Of a table's columns.
     widths: Vec<usize>,
+    columnar: Option<Columnar>,
 }
 
 impl RowWriter {
     /// A writer that has written nothing yet.
     pub fn new(format: Format) -> Self {
-        Self { format, names: None, keys: Vec::new(), widths: Vec::new() }
+        Self { format, names: None, keys: Vec::new(), widths: Vec::new(), columnar: None }
     }
 
     /// As [`write_rows`], but with a header only the first time and when the names change.
@@ -119,12 +120,19 @@ impl RowWriter {
             Format::Table => write_table(out, fields, needs_header, &mut self.widths, rows),
             Format::Csv => write_csv(out, header, rows, "'"),
             Format::RawCsv => write_csv(out, header, rows, ""),
-            Format::Arrow => {
-                out.write_all(&arrow_file(&of_rows(fields, rows)?).map_err(io::Error::other)?)
-            }
-            Format::Parquet => out.write_all(&parquet_file(&of_rows(fields, rows)?)?),
+            Format::Arrow | Format::Parquet => match &mut self.columnar {
+                Some(file) => file.write(out, rows),
+                none => none
+                    .insert(Columnar::new(self.format == Format::Parquet, fields, rows)?)
+                    .write(out, rows),
+            },
             Format::Jsonl => rows.iter().try_for_each(|row| write_object(out, &self.keys, row)),
         }
+    }
+
+    /// Ends the file, if its format has an end.
+    pub fn finish(self, out: &mut impl Write) -> io::Result<()> {
+        self.columnar.map_or(Ok(()), |file| file.finish(out))
     }
 }
 

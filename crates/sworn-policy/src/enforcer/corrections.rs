@@ -75,14 +75,14 @@ impl<S: Storage> Enforcer<'_, S> {
         };
         let number = |rows: &Batch, row: usize| rows.columns()[SEQ].words()[row] as u64;
         let shown = self.shown(view, statistics, first..last + 1, number)?;
-        let quorum = self.own.views[view].bound.view.quorum(&self.own.policy);
+        let min_group = self.own.views[view].bound.view.min_group(&self.own.policy);
         let labels = |number: i128| {
             BTreeSet::from_iter(shown.get(&number).into_iter().flat_map(BTreeMap::keys).copied())
         };
         let (floor, mut due) = (self.state()?.floor(false), BTreeMap::new());
         for (number, changes) in changes {
             let mut revision = self.logs.catalogue().revision(self.own.views[view].slot, number)?;
-            let is_due = revision.note(changes, &labels(number), quorum);
+            let is_due = revision.note(changes, &labels(number), min_group);
             revision.is_withheld |= is_due;
             if is_due && floor <= Some(statistics.windows().span(number).start) {
                 due.insert(number, revision);
@@ -104,7 +104,7 @@ impl<S: Storage> Enforcer<'_, S> {
                     .for_each(|it| _ = afresh.entry(it.window).or_default().insert(it.label));
                 for (&number, revision) in due.range_mut(numbers) {
                     let afresh = afresh.remove(&number).unwrap_or_default();
-                    for label in revision.conclude(&labels(number), &afresh, quorum) {
+                    for label in revision.conclude(&labels(number), &afresh, min_group) {
                         going.extend(
                             shown.get(&number).and_then(|it| it.get(&label)).into_iter().flatten(),
                         );

@@ -59,14 +59,14 @@ impl OpenView {
         let time = |(row, _): &(u32, Released)| bound.time_of(rows, *row as usize);
         *has_lost_clock |= way == Way::Out && shown.iter().any(|row| time(row) >= progress.clock);
         shown.retain(|row| time(row).is_some_and(|time| time.nanos() < end));
-        let ((places, released), quorum): ((Vec<_>, Vec<_>), _) =
-            (shown.into_iter().unzip(), bound.view.quorum(policy));
+        let ((places, released), min_group): ((Vec<_>, Vec<_>), _) =
+            (shown.into_iter().unzip(), bound.view.min_group(policy));
         let late = countable(bound, rows.take(&places), &released, policy.subject);
         statistics.divide(&late, |group, subject, parts| {
             if (progress.first_window..progress.next_window).contains(&Some(group.window)) {
                 let change =
                     changes.entry(group.window).or_default().entry(group.label).or_default();
-                change.add(way as i64, (group, subject, parts), quorum);
+                change.add(way as i64, (group, subject, parts), min_group);
             }
         });
     }

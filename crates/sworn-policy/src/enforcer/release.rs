@@ -179,7 +179,7 @@ impl<S: Storage> Enforcer<'_, S> {
         }
         let (bound, windows) = (Arc::clone(&self.own.views[view].bound), statistics.windows());
         let mut evaluation = statistics.begin();
-        let mut support = Support::new(bound.view.quorum(&self.own.policy));
+        let mut support = Support::new(bound.view.min_group(&self.own.policy));
         let span = windows.span(numbers.start).start..windows.span(numbers.end - 1).end;
         self.scan_usable(view, &span, None, |this, rows, released| {
             let rows = countable(&bound, rows, released, this.own.policy.subject);

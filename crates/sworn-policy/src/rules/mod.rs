@@ -9,6 +9,7 @@ mod erasure;
 mod grants;
 mod linking;
 mod restore;
+mod rollups;
 mod rows;
 mod show;
 mod streams;
@@ -56,6 +57,7 @@ pub fn run_script(
             Directive::Grant(grant) => (Action::Policy, Some(&grant.stream)),
             Directive::CreateStream { name, .. }
             | Directive::AlterStream { name, .. }
+            | Directive::CreateRollup { stream: name, .. }
             | Directive::DropStream { name, .. }
             | Directive::CreateView { name, .. }
             | Directive::DropView { name, .. } => (Action::Policy, Some(name)),
@@ -63,7 +65,7 @@ pub fn run_script(
         };
         let event = Event::new(&user.name, action, draft.logs.now()?);
         let mut event = Event { stream: stream.cloned(), ..event };
-        let is_change = directive != Directive::ShowPolicy;
+        let is_change = !matches!(directive, Directive::ShowPolicy | Directive::ShowRollups);
         match direct(draft, directive, user, sql) {
             // Every word of a statement that ran is a keyword or a name.
             Ok(outcome) => {
@@ -159,6 +161,13 @@ fn direct(
             report_unsearched(draft, &names)?;
         }
         Directive::ShowPolicy => show_policy(draft)?,
+        Directive::CreateRollup { name, stream, sql } => {
+            rollups::create_rollup(draft, &name, &stream, sql)?
+        }
+        Directive::DropRollup { name, if_present } => {
+            rollups::drop_rollup(draft, &name, if_present)?
+        }
+        Directive::ShowRollups => rollups::show_rollups(draft)?,
     }
     Ok(None)
 }

@@ -5,8 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use sworn_engine::{
-    Ledger, Life, Memory, Moment, RootKey, Sealed, Signer, Source, Tree, blocks_where, read_blocks,
-    unpack_block,
+    Block, Ledger, Life, Memory, Moment, RootKey, Sealed, Signer, Source, blocks_where, read_blocks,
 };
 use sworn_policy::storage::{
     Catalogue, GrantTable, LogEntry, LogTable, Slot, Storage, StoredSubject, StoredView,
@@ -202,10 +201,9 @@ impl Storage for Publisher {
         let Records { schema, sources, .. } = &log.records;
         for block in 0..sources.len() as u64 {
             let Some(blob) = log.trees.blob(Address::block(block), None)? else { continue };
-            let tree = Tree::open(blob.value)?;
-            let types = schema.as_ref().unwrap().types_at(tree.schema())?;
-            let rows = unpack_block(&tree.block_leaves()?, &tree.shape()?, types)?;
-            for &number in rows.columns()[SEQ].words() {
+            let schema = schema.as_ref().unwrap();
+            let rows = Block::open(blob.value)?.read(schema, schema.version(), &[SEQ])?;
+            for &number in rows.columns()[0].words() {
                 let (source, released) = sources[number as usize].clone();
                 held.push((source as u64, number as u64, released));
             }

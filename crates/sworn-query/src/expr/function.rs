@@ -100,7 +100,7 @@ impl Comparison {
         Self { less: self.greater, greater: self.less, ..self }
     }
 
-    fn holds(self, ordering: Ordering) -> bool {
+    pub(crate) fn holds(self, ordering: Ordering) -> bool {
         match ordering {
             Ordering::Less => self.less,
             Ordering::Equal => self.equal,
@@ -251,13 +251,22 @@ impl Function {
 
     /// The result is the same for all times in one stretch of this many nanoseconds,
     /// counted from the epoch.
-    pub(super) fn grain(self) -> i128 {
+    pub(crate) fn grain(self) -> i128 {
         match self {
             Self::Bucket { width, origin } => width.gcd(&origin),
             Self::Place(Placing::Number | Placing::Pane, windows) => windows.grain(),
             Self::StartOf(_) => DAY,
             Self::Extract(part) => part.grain(),
             _ => 1,
+        }
+    }
+
+    /// Whether its results rest on the rules of time zones or of Unicode, which change.
+    pub(crate) fn follows_rules(self) -> bool {
+        match self {
+            Self::Lower | Self::Upper | Self::Like { any_case: true, .. } => true,
+            Self::Place(_, windows) => windows.zone().is_some(),
+            _ => false,
         }
     }
 }

@@ -97,9 +97,31 @@ impl Expr {
         found
     }
 
+    /// The input that it is, if it is no more than that.
+    pub(crate) fn input(&self) -> Option<usize> {
+        if let Self::Input(input) = self { Some(*input) } else { None }
+    }
+
+    /// Whether it, or any part of it, passes `test`.
+    pub(crate) fn has(&self, test: &dyn Fn(&Self) -> bool) -> bool {
+        test(self) || self.children().iter().any(|child| child.has(test))
+    }
+
+    /// The same number, without a cast that only changes its type from integer to decimal.
+    pub(crate) fn uncast(&self) -> &Self {
+        match (self, self.children()) {
+            (Self::Call(Function::Cast { from: Type::Integer, to }, _), [integer])
+                if *to == (Type::Decimal { precision: Type::MAX_DIGITS, scale: 0 }) =>
+            {
+                integer
+            }
+            _ => self,
+        }
+    }
+
     /// Whether `part` is this, or is somewhere in it.
     pub(crate) fn contains(&self, part: &Self) -> bool {
-        self == part || self.children().iter().any(|child| child.contains(part))
+        self.has(&|own| own == part)
     }
 
     /// Gives each input another number.

@@ -2,12 +2,11 @@
 
 use std::cmp::Ordering;
 
-use foldhash::HashSet;
-use sworn_types::summary::{ColumnSummary, Sum};
-use sworn_types::{Decimal, Type, Value};
+use foldhash::{HashMap, HashSet};
+use sworn_types::{Decimal, Type, Value, double_to_word, word_to_double};
 
-use super::exact::ExactSum;
-use super::inputs::{Closed, Open};
+use super::exact::{ExactSum, Term};
+use super::inputs::Closed;
 use super::order::{Moment, Span};
 use crate::expr::{EvalError, Expr, Values};
 
@@ -45,7 +44,7 @@ impl Statistic {
     }
 
     /// How a better candidate compares with a worse one.
-    fn direction(self) -> Ordering {
+    pub(super) fn direction(self) -> Ordering {
         if matches!(self, Self::Min | Self::First) { Ordering::Less } else { Ordering::Greater }
     }
 }
@@ -56,7 +55,9 @@ pub(super) enum Share {
     /// This value, this many times.
     Repeated(Value, u64),
     /// This many values, with this sum where one is needed.
-    Total(u64, Option<Sum>),
+    Total(u64, Option<Term>),
+    /// A part of the sum of this power of values that are counted apart.
+    Power(usize, Term),
     /// Nothing, provided that a row of the group beats this moment.
     Beaten(Moment),
 }
@@ -64,39 +65,18 @@ pub(super) enum Share {
 impl Aggregate {
     /// Whether a summary holds what this needs even when the argument varies.
     pub(super) fn is_in_summaries(&self) -> bool {
-        let needs_values =
-            matches!(self.statistic, Statistic::Spread { .. } | Statistic::Percentile(_));
+        let needs_values = match self.statistic {
+            Statistic::Spread { .. } | Statistic::Percentile(_) => true,
+            Statistic::Count
+            | Statistic::Sum
+            | Statistic::Average
+            | Statistic::Min
+            | Statistic::Max
+            | Statistic::First
+            | Statistic::Last => false,
+        };
         self.statistic.is_end()
             || !(needs_values || self.distinct) && self.argument.children().is_empty()
-    }
-
-    /// The common aggregates of open rows, straight from their words.
-    fn share_of_rows(&self, open: &Open<'_>, rows: &[usize]) -> Option<Share> {
-        let column = match &self.argument {
-            _ if self.distinct || self.statistic.is_end() => return None,
-            Expr::Literal(value) => return Some(Share::Repeated(value.clone(), rows.len() as u64)),
-            Expr::Input(id) => open.column(*id)?,
-            _ => return None,
-        };
-        let words = rows.iter().filter_map(|&row| column.word(row));
-        let extreme = |word: Option<i64>| {
-            Share::Repeated(
-                word.map_or(Value::Null, |word| {
-                    Value::from_cell(column.ty(), column.cell_of(word))
-                }),
-                1,
-            )
-        };
-        match self.statistic {
-            Statistic::Count => Some(Share::Total(words.count() as u64, None)),
-            Statistic::Min => Some(extreme(words.min())),
-            Statistic::Max => Some(extreme(words.max())),
-            Statistic::Sum | Statistic::Average => {
-                let summary = ColumnSummary::of_rows(column, rows);
-                Some(Share::Total(rows.len() as u64 - summary.nulls, Some(summary.sum?)))
-            }
-            _ => None,
-        }
     }
 
     /// What closed rows that all count add to the aggregate, if their outline shows it.
@@ -108,7 +88,7 @@ impl Aggregate {
             return nothing;
         } else if self.statistic.is_end() {
             let beaten = |span: Span| Some(Share::Beaten(span.end(self.statistic.direction())));
-            return Span::of(summary, time).map_or(nothing, beaten);
+            return Span::of(closed.outline, time).map_or(nothing, beaten);
         }
         let id = closed.column(&self.argument);
         let count = match id {
@@ -119,9 +99,10 @@ impl Aggregate {
             (_, Values::Between(min, max)) if min == max => Some(Share::Repeated(min, count)),
             _ if self.distinct => None,
             (Statistic::Count, _) => Some(Share::Total(count, None)),
-            (Statistic::Sum | Statistic::Average, _) => {
-                Some(Share::Total(count, Some(summary.columns[id?].sum?)))
-            }
+            (Statistic::Sum | Statistic::Average, _) => Some(Share::Total(
+                count,
+                Some(Term::of_sum(closed.outline.column(id?).sum?, self.ty)),
+            )),
             // Only a column is sure to reach its bounds.
             (Statistic::Min | Statistic::Max, _) => {
                 let id = id?;
@@ -140,11 +121,11 @@ pub(super) enum Accumulator {
     /// The values, and their footprint.
     Distinct(HashSet<Value>, usize),
     Count(u64),
-    /// The count, then the sums of the first powers: one for a mean, two for a variance.
-    Moments(u64, Vec<ExactSum>),
+    /// The count, the sum and, for a variance, the sum of squares.
+    Moments(u64, ExactSum, Option<Box<ExactSum>>),
     Extreme(Value),
-    /// Each value, with how often it occurs.
-    Sample(Vec<(f64, u64)>),
+    /// The word of each value, with how often it occurs.
+    Sample(HashMap<i64, u64>),
     /// The best row so far, and the best that a closed node could hold.
     End {
         best: Option<(Moment, Value)>,
@@ -157,14 +138,16 @@ impl Accumulator {
         match statistic {
             _ if distinct => Self::Distinct(HashSet::default(), 0),
             Statistic::Count => Self::Count(0),
-            Statistic::Sum | Statistic::Average => Self::Moments(0, vec![ExactSum::default(); 1]),
-            Statistic::Spread { .. } => Self::Moments(0, vec![ExactSum::default(); 2]),
+            Statistic::Sum | Statistic::Average => Self::Moments(0, ExactSum::default(), None),
+            Statistic::Spread { .. } => Self::Moments(0, ExactSum::default(), Some(Box::default())),
             Statistic::Min | Statistic::Max => Self::Extreme(Value::Null),
-            Statistic::Percentile(_) => Self::Sample(Vec::new()),
+            Statistic::Percentile(_) => Self::Sample(HashMap::default()),
             Statistic::First | Statistic::Last => Self::End { best: None, closed: None },
         }
     }
 
+    /// Counts saturate, as those of a roll-up are whatever its publisher signed.
+    #[inline]
     pub(super) fn add_share(&mut self, aggregate: &Aggregate, share: Share) {
         let direction = aggregate.statistic.direction();
         match (self, share) {
@@ -174,63 +157,57 @@ impl Accumulator {
                 *bytes += if seen.insert(value) { footprint } else { 0 };
             }
             (Self::Count(count), Share::Repeated(_, more) | Share::Total(more, _)) => {
-                *count += more
+                *count = count.saturating_add(more)
             }
-            (Self::Moments(count, sums), Share::Repeated(value, times)) => {
-                *count += times;
-                (1..).zip(sums).for_each(|(power, sum)| sum.add(&value, power, times));
+            (Self::Moments(count, sum, squares), Share::Repeated(value, times)) => {
+                *count = count.saturating_add(times);
+                sum.add(&value, 1, times);
+                squares.iter_mut().for_each(|squares| squares.add(&value, 2, times));
             }
-            (Self::Moments(count, sums), Share::Total(more, Some(sum))) => {
-                *count += more;
-                sums[0].add_sum(sum, aggregate.ty);
+            (Self::Moments(count, sum, _), Share::Total(more, term)) => {
+                *count = count.saturating_add(more);
+                term.into_iter().for_each(|term| sum.add_term(term));
             }
+            (Self::Moments(_, sum, _), Share::Power(1, term)) => sum.add_term(term),
+            (Self::Moments(_, _, Some(squares)), Share::Power(2, term)) => squares.add_term(term),
             (Self::Extreme(best), Share::Repeated(value, _))
                 if best.is_null() || value.cmp(best) == direction =>
             {
                 *best = value;
             }
             (Self::Sample(sample), Share::Repeated(Value::Double(value), times)) => {
-                sample.push((value, times))
+                let count = sample.entry(double_to_word(value)).or_default();
+                *count = count.saturating_add(times);
             }
             (Self::End { closed, .. }, Share::Beaten(moment))
                 if closed.is_none_or(|c| moment.cmp(&c) == direction) =>
             {
                 *closed = Some(moment);
             }
-            _ => {}
+            (
+                Self::Distinct(..)
+                | Self::Count(_)
+                | Self::Moments(..)
+                | Self::Extreme(_)
+                | Self::Sample(_)
+                | Self::End { .. },
+                _,
+            ) => {}
         }
     }
 
-    /// Adds the given open rows, and hands `fail` each one whose argument has no value.
-    pub(super) fn add_rows(
+    /// Offers `FIRST` or `LAST` a row.
+    pub(super) fn add_end(
         &mut self,
         aggregate: &Aggregate,
-        open: &Open<'_>,
-        time: usize,
-        rows: &[usize],
-        fail: &mut dyn FnMut(usize, EvalError),
+        moment: Moment,
+        value: impl FnOnce() -> Value,
     ) {
-        if let Some(share) = aggregate.share_of_rows(open, rows) {
-            return self.add_share(aggregate, share);
-        }
-        for &row in rows {
-            match (open.eval(&aggregate.argument, row), &mut *self) {
-                (Err(error), _) => fail(row, error),
-                (Ok(Value::Null), _) => {}
-                (Ok(value), Self::End { best, .. }) => {
-                    let Some(time) = open.column(time).and_then(|column| column.word(row)) else {
-                        continue;
-                    };
-                    let moment = (time, open.seq(row));
-                    if best
-                        .as_ref()
-                        .is_none_or(|(best, _)| moment.cmp(best) == aggregate.statistic.direction())
-                    {
-                        *best = Some((moment, value));
-                    }
-                }
-                (Ok(value), _) => self.add_share(aggregate, Share::Repeated(value, 1)),
-            }
+        let direction = aggregate.statistic.direction();
+        if let Self::End { best, .. } = self
+            && best.as_ref().is_none_or(|(best, _)| moment.cmp(best) == direction)
+        {
+            *best = Some((moment, value()));
         }
     }
 
@@ -242,20 +219,22 @@ impl Accumulator {
                 seen.iter().for_each(|value| this.add_share(aggregate, once(value)))
             }
             (this, Self::Extreme(value)) => this.add_share(aggregate, once(value)),
-            (Self::Count(count), Self::Count(more)) => *count += more,
-            (Self::Moments(count, sums), Self::Moments(more, others)) => {
-                *count += more;
-                sums.iter_mut().zip(others).for_each(|(sum, other)| sum.merge(other));
+            (this, Self::Count(more)) => this.add_share(aggregate, Share::Total(*more, None)),
+            (Self::Moments(count, sum, squares), Self::Moments(more, other, other_squares)) => {
+                *count = count.saturating_add(*more);
+                sum.merge(other);
+                squares.iter_mut().zip(other_squares).for_each(|(own, other)| own.merge(other));
             }
-            (Self::Sample(sample), Self::Sample(more)) => sample.extend(more),
-            (Self::End { best, .. }, Self::End { best: Some(other), .. })
-                if best.as_ref().is_none_or(|(best, _)| {
-                    other.0.cmp(best) == aggregate.statistic.direction()
-                }) =>
-            {
-                *best = Some(other.clone());
+            (this, Self::Sample(more)) => more.iter().for_each(|(&word, &times)| {
+                this.add_share(
+                    aggregate,
+                    Share::Repeated(Value::Double(word_to_double(word)), times),
+                )
+            }),
+            (this, Self::End { best: Some((moment, value)), .. }) => {
+                this.add_end(aggregate, *moment, || value.clone())
             }
-            _ => {}
+            (_, Self::Moments(..) | Self::End { best: None, .. }) => {}
         }
     }
 
@@ -264,11 +243,11 @@ impl Accumulator {
         size_of::<Self>()
             + match self {
                 Self::Distinct(_, bytes) => *bytes,
-                Self::Moments(_, sums) => size_of_val(sums.as_slice()),
+                Self::Moments(_, _, squares) => squares.as_deref().map_or(0, size_of_val),
                 Self::Extreme(value) | Self::End { best: Some((_, value)), .. } => {
                     value.footprint()
                 }
-                Self::Sample(sample) => size_of_val(sample.as_slice()),
+                Self::Sample(sample) => sample.len() * 24,
                 Self::Count(_) | Self::End { .. } => 0,
             }
     }
@@ -290,10 +269,16 @@ impl Accumulator {
             (Self::Count(count), _) => Value::Integer(
                 count.try_into().map_err(|_| EvalError::OutOfRange("a 64-bit integer"))?,
             ),
-            (Self::Moments(count, sums), _) => return from_moments(aggregate, count, &sums),
+            (Self::Moments(count, sum, squares), _) => {
+                return from_moments(
+                    aggregate,
+                    count,
+                    &Vec::from_iter([sum].into_iter().chain(squares.map(|it| *it))),
+                );
+            }
             (Self::Extreme(value), _) | (Self::End { best: Some((_, value)), .. }, _) => value,
             (Self::Sample(sample), Statistic::Percentile(fraction)) => percentile(sample, fraction),
-            _ => Value::Null,
+            (Self::Sample(_) | Self::End { best: None, .. }, _) => Value::Null,
         })
     }
 }
@@ -327,18 +312,21 @@ fn from_moments(aggregate: &Aggregate, count: u64, sums: &[ExactSum]) -> Result<
     }
 }
 
-fn percentile(mut sample: Vec<(f64, u64)>, fraction: f64) -> Value {
-    sample.sort_unstable_by_key(|(value, _)| sworn_types::double_to_word(*value));
-    let Some(last) = sample.iter().map(|(_, times)| times).sum::<u64>().checked_sub(1) else {
+fn percentile(sample: HashMap<i64, u64>, fraction: f64) -> Value {
+    let mut sample = Vec::from_iter(sample);
+    sample.sort_unstable();
+    let Some(last) =
+        sample.iter().map(|(_, times)| *times).fold(0, u64::saturating_add).checked_sub(1)
+    else {
         return Value::Null;
     };
     let at = |place: f64| {
         let mut passed = 0;
         let reached = sample.iter().find(|(_, times)| {
-            passed += times;
+            passed = times.saturating_add(passed);
             passed > (place as u64).min(last)
         });
-        reached.map_or(f64::NAN, |(value, _)| *value)
+        reached.map_or(f64::NAN, |(word, _)| word_to_double(*word))
     };
     let place = last as f64 * fraction;
     let (below, above, weight) = (at(place.floor()), at(place.ceil()), place.fract());

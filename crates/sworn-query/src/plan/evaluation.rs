@@ -6,10 +6,14 @@ use foldhash::HashSet;
 use sworn_types::schema::SEQ;
 use sworn_types::summary::Bounds;
 use sworn_types::{Batch, Field, Outline, Value};
+use sworn_types::{Cell, Column};
 
+use super::feeding::{Feeder, KeyCache};
 use super::filter::Mark;
-use super::groups::{Groups, rows_by_key};
+use super::filter::rows_marked;
+use super::groups::Groups;
 use super::inputs::Open;
+use super::inputs::places;
 use super::order::Ranked;
 use super::{Grouping, MAX_BYTES, Need, Plan, Rank, Shares, TOO_LARGE};
 use crate::budget::{self, Peak};
@@ -23,6 +27,8 @@ use crate::expr::{EvalError, Expr, eval_all};
 pub struct Evaluation<'a> {
     pub(super) plan: &'a Plan,
     outputs: &'a [Expr],
+    /// Those of [`Plan::columns`], and the place of each among them.
+    columns: Vec<usize>,
     places: Vec<usize>,
     /// The best results so far of a plan without groups, worst on top.
     results: BinaryHeap<Ranked>,
@@ -32,6 +38,9 @@ pub struct Evaluation<'a> {
     result_bytes: usize,
     peak: Peak,
     pub(super) groups: Groups,
+    keys: KeyCache,
+    /// How many results were left when some were last taken.
+    untaken: usize,
     /// No row past the plan's page has a time below this word.
     pub(super) earliest_ahead: Option<i64>,
     /// The least rank of a node that was closed on the promise of enough better results.
@@ -58,6 +67,10 @@ pub enum Unjustified {
     WithinLimit,
     #[error("it leaves closed some rows that could be the FIRST or LAST of their group")]
     AtEnd,
+    #[error("it leaves out a column that the query needs")]
+    Column,
+    #[error("it offers a roll-up that does not fit the query")]
+    Misfit,
 }
 
 /// Why an evaluation gave no table.
@@ -78,12 +91,14 @@ impl From<EvalError> for Unanswered {
 impl<'a> Evaluation<'a> {
     /// Starts with no rows.
     pub fn new(plan: &'a Plan) -> Self {
-        let mut places = vec![usize::MAX; plan.types.len()];
-        plan.columns().into_iter().enumerate().for_each(|(place, id)| places[id] = place);
+        let columns = plan.columns();
         Self {
             plan,
             outputs: &plan.outputs,
-            places,
+            places: places(&columns, plan.types.len()),
+            columns,
+            keys: KeyCache::default(),
+            untaken: 0,
             results: BinaryHeap::new(),
             kept: Vec::new(),
             result_bytes: 0,
@@ -116,20 +131,105 @@ impl<'a> Evaluation<'a> {
             }
             _ => {}
         }
-        let columns = &outline.summary.columns;
-        if let (Bounds::Words(_, last), Bounds::Words(time, _)) =
-            (columns[SEQ].bounds, columns[self.plan.time].bounds)
+        self.add_skipped(outline);
+        Ok(self.add_shares(parts))
+    }
+
+    /// Takes note of rows that are known not to match.
+    pub fn add_skipped(&mut self, outline: Outline<'_>) {
+        if self.plan.page.is_some()
+            && let Bounds::Words(_, last) = outline.column(SEQ).bounds
+            && let Bounds::Words(time, _) = outline.column(self.plan.time).bounds
         {
             self.note_ahead(last, time);
         }
-        let counts = !parts.is_empty();
+    }
+
+    /// Says whether there were any.
+    pub(super) fn add_shares(&mut self, parts: Vec<Shares>) -> bool {
+        let (counts, aggregates) = (!parts.is_empty(), self.plan.aggregates());
         for Shares { key, shares } in parts {
-            let mut shares = shares.into_iter();
-            self.groups.update(key, self.plan, |accumulator, aggregate| {
-                shares.next().into_iter().for_each(|share| accumulator.add_share(aggregate, share));
-            });
+            let place = self.groups.place(key, self.plan);
+            for (number, share) in shares {
+                self.groups.update(place + number, |it| it.add_share(&aggregates[number], share));
+            }
         }
-        Ok(counts)
+        counts
+    }
+
+    /// Adds the rows behind an outline, given some of their columns, which `page` hands over by ID.
+    ///
+    /// A column may be missing if the outline settles all that the plan asks of it, or if the other
+    /// columns rule out every row.
+    pub fn add_pages(
+        &mut self,
+        outline: Outline<'_>,
+        mut page: impl FnMut(usize) -> Option<Column>,
+    ) -> Result<(), Unjustified> {
+        let (needed, mut missing) = (self.plan.pages(outline).all, Vec::new());
+        let column = |&id: &usize| {
+            page(id).unwrap_or_else(|| {
+                missing.extend(needed.contains(&id).then_some(id));
+                // What the outline settles comes out the same for any cell within its bounds.
+                let cell = outline.ends(id).map_or(Cell::Null, |[(least, _), _]| least);
+                Column::repeat(self.plan.types[id], cell, outline.summary.rows as usize)
+            })
+        };
+        let batch = Batch::new(self.columns.iter().map(column).collect());
+        if missing.is_empty() {
+            self.add_rows(&batch);
+            return Ok(());
+        }
+        self.add_skipped(outline);
+        let sieve = self.plan.sieve(|id| !missing.contains(&id));
+        sieve.passes(&batch, &self.columns).is_empty().then_some(()).ok_or(Unjustified::Column)
+    }
+
+    /// Adds all that `other` was given, which must have been open rows and roll-ups alone.
+    pub fn absorb(&mut self, other: Self) {
+        if other.result_bytes > MAX_BYTES {
+            self.result_bytes += other.result_bytes;
+        }
+        self.groups.absorb(other.groups, self.plan);
+        self.result_bytes += other.kept.iter().map(|(batch, _)| batch.footprint()).sum::<usize>();
+        self.kept.extend(other.kept);
+        for result in other.results {
+            if self.make_room_for(&result.rank) {
+                self.push(result);
+            }
+        }
+        self.earliest_ahead = self.earliest_ahead.into_iter().chain(other.earliest_ahead).min();
+        other.failure.0.into_iter().for_each(|(place, error)| self.failure.note_at(place, error));
+    }
+
+    /// About how many bytes it holds.
+    pub fn footprint(&self) -> usize {
+        self.result_bytes + self.groups.bytes
+    }
+
+    /// How many groups it has.
+    pub fn groups(&self) -> usize {
+        self.groups.count()
+    }
+
+    /// Takes some of the results of a [plain scan](crate::Program::is_plain_scan), in order. Every
+    /// row that is numbered below `end` must have been added.
+    pub fn take_before(&mut self, end: i64) -> Vec<Vec<Value>> {
+        // Results that must wait are not sorted again and again.
+        if self.results.len() <= 2 * self.untaken || self.is_too_large() {
+            return Vec::new();
+        }
+        let end = Rank::of_row(self.failure.0.as_ref().map_or(end, |((row, _), _)| end.min(*row)));
+        let mut taken = std::mem::take(&mut self.results).into_vec();
+        taken.sort_unstable();
+        self.results = taken.split_off(taken.partition_point(|result| result.rank < end)).into();
+        self.untaken = self.results.len();
+        self.result_bytes -= taken.iter().map(Ranked::footprint).sum::<usize>();
+        taken
+            .into_iter()
+            .flat_map(|result| result.values)
+            .map(|row| self.plan.canonical(row))
+            .collect()
     }
 
     /// Adds open rows, given as the columns that [`Plan::columns`] names.
@@ -142,6 +242,13 @@ impl<'a> Evaluation<'a> {
             }
         }
         (0..self.plan.turns).for_each(|turn| self.add_turn(batch, turn));
+    }
+
+    /// Does the same for a batch of the columns with these `ids`, which may be more than it reads.
+    pub fn add_wider_rows(&mut self, batch: &Batch, ids: &[usize]) {
+        let own = std::mem::replace(&mut self.places, places(ids, self.plan.types.len()));
+        self.add_rows(batch);
+        self.places = own;
     }
 
     fn note_ahead(&mut self, number: i64, time: i64) {
@@ -158,28 +265,49 @@ impl<'a> Evaluation<'a> {
         let open = Open { batch, places: &places, turn };
         let mut marks = vec![Mark::Kept; batch.rows()];
         plan.filter.narrow(&open, &mut marks);
-        let marked = |wanted| {
-            marks.iter().enumerate().filter(move |(_, mark)| **mark == wanted).map(|(row, _)| row)
-        };
-        if let Some(row) = marked(Mark::Failed).min_by_key(|&row| open.seq(row)) {
-            let error = plan.filter.failure(&open, row).unwrap_or(EvalError::Mistyped);
-            self.failure.note(&open, row, error);
+        if marks.contains(&Mark::Failed) {
+            let failed = rows_marked(&marks, |mark| mark == Mark::Failed).into_iter();
+            if let Some(row) = failed.map(|row| row as usize).min_by_key(|&row| open.seq(row)) {
+                let error = plan.filter.failure(&open, row).unwrap_or(EvalError::Mistyped);
+                self.failure.note(&open, row, error);
+            }
         }
+
+        let rows = rows_marked(&marks, |mark| mark == Mark::Kept);
         match (&plan.grouping, &plan.keeps) {
-            (Some(grouping), _) => self.add_to_groups(grouping, &open, marked(Mark::Kept)),
-            (None, Some(ids)) => self.keep(ids, &open, marked(Mark::Kept)),
-            (None, None) => marked(Mark::Kept).for_each(|row| self.add_result(&open, row)),
+            (Some(grouping), _) => {
+                if let Some(batch) = open.selection(&rows) {
+                    self.add_to_groups(grouping, Open { batch: &batch, ..open });
+                }
+            }
+            (None, Some(ids)) => self.keep(ids, &open, &rows),
+            (None, None) => self.add_results(&open, &rows),
         }
         self.places = places;
     }
 
-    fn keep(&mut self, ids: &[usize], open: &Open<'_>, rows: impl Iterator<Item = usize>) {
-        let rows = Vec::from_iter(rows.map(|row| row as u32));
+    fn keep(&mut self, ids: &[usize], open: &Open<'_>, rows: &[u32]) {
         if !rows.is_empty() {
             let columns = ids.iter().filter_map(|&id| open.column(id));
-            let batch = Batch::new(columns.map(|column| column.take(&rows)).collect());
+            let batch = Batch::new(columns.map(|column| column.take(rows)).collect());
             self.result_bytes += batch.footprint();
             self.kept.push((batch, open.turn));
+        }
+    }
+
+    fn add_results(&mut self, open: &Open<'_>, rows: &[u32]) {
+        // If ranking cannot fail, most rows are passed over by one word of their first key.
+        let order = &self.plan.order;
+        let first = order.first().filter(|_| order.iter().all(|key| key.expr.input().is_some()));
+        let first = first.and_then(|key| open.column(key.expr.input()?));
+        let reach = |this: &Self| this.threshold()?.reach(first?.ty());
+        let mut words = reach(self);
+        for row in rows.iter().map(|&row| row as usize) {
+            let word = first.and_then(|column| column.word(row));
+            if words.as_ref().zip(word).is_none_or(|(words, word)| words.contains(&word)) {
+                self.add_result(open, row);
+                words = reach(self);
+            }
         }
     }
 
@@ -189,41 +317,43 @@ impl<'a> Evaluation<'a> {
             Ok(rank) => rank,
             Err(error) => return self.failure.note(open, row, error),
         };
+        if !self.make_room_for(&rank) {
+            return;
+        }
+        // An output that fails matters only if its row ends up in the answer.
+        match eval_all(self.outputs, &input) {
+            Err(error) if self.plan.limit.is_none() && self.plan.offset == 0 => {
+                self.failure.note(open, row, error)
+            }
+            values => self.push(Ranked {
+                rank,
+                values: values.map_err(|error| Box::new((error, open.seq(row)))),
+            }),
+        }
+    }
+
+    /// Says whether a result of this rank is wanted, and drops any that it displaces.
+    fn make_room_for(&mut self, rank: &Rank) -> bool {
         match self.threshold() {
-            _ if self.is_too_large() => return,
-            Some(last) if rank > *last => return,
+            _ if self.is_too_large() => return false,
+            Some(last) if rank > last => return false,
             Some(_) => self.result_bytes -= self.results.pop().map_or(0, |last| last.footprint()),
             None => {}
         }
-        // An output that fails matters only if its row ends up in the answer.
-        let values =
-            eval_all(self.outputs, &input).map_err(|error| Box::new((error, open.seq(row))));
-        let result = Ranked { rank, values };
+        true
+    }
+
+    fn push(&mut self, result: Ranked) {
         self.result_bytes += result.footprint();
         self.results.push(result);
     }
 
-    fn add_to_groups(
-        &mut self,
-        grouping: &Grouping,
-        open: &Open<'_>,
-        rows: impl Iterator<Item = usize>,
-    ) {
-        for rows in rows_by_key(grouping, open, rows) {
-            let key = match eval_all(&grouping.keys, &|id| open.value(id, rows[0])) {
-                Ok(key) => key,
-                Err(error) => {
-                    rows.iter().for_each(|&row| self.failure.note(open, row, error.clone()));
-                    continue;
-                }
-            };
-            if self.is_too_large() {
-                return;
-            }
-            let mut fail = |row, error| self.failure.note(open, row, error);
-            self.groups.update(key, self.plan, |accumulator, aggregate| {
-                accumulator.add_rows(aggregate, open, self.plan.time, &rows, &mut fail)
-            });
+    fn add_to_groups(&mut self, Grouping { keys, aggregates, .. }: &Grouping, open: Open<'_>) {
+        let fail = &mut |row, error| self.failure.note(&open, row, error);
+        let groups = (&mut self.groups, Some(&mut self.keys));
+        let mut feeder = Feeder::new((open, None), (self.plan, keys), groups, fail);
+        for target @ (_, aggregate) in aggregates.iter().enumerate() {
+            feeder.feed(target, &aggregate.argument, self.plan.time, fail);
         }
     }
 
@@ -233,8 +363,8 @@ impl<'a> Evaluation<'a> {
         self.results.peek().filter(|_| self.results.len() >= wanted).map(|last| &last.rank)
     }
 
-    fn is_too_large(&self) -> bool {
-        let bytes = self.result_bytes + self.groups.bytes;
+    pub(super) fn is_too_large(&self) -> bool {
+        let bytes = self.footprint();
         bytes > MAX_BYTES || self.peak.reach(bytes).is_err()
     }
 
@@ -275,11 +405,7 @@ impl<'a> Evaluation<'a> {
             .skip(plan.offset)
             .take(plan.limit.unwrap_or(usize::MAX))
             .map(|values| match values {
-                Ok(values) => Ok(values
-                    .into_iter()
-                    .zip(&plan.fields)
-                    .map(|(v, field)| v.canonical(field.ty))
-                    .collect()),
+                Ok(values) => Ok(plan.canonical(values)),
                 Err(failure) => Err(Unanswered::Failed(failure.0, Some(failure.1))),
             });
         Ok(Table { fields: plan.fields.clone(), rows: rows.collect::<Result<_, _>>()? })
@@ -292,7 +418,10 @@ struct Failure(Option<((i64, i64), EvalError)>);
 
 impl Failure {
     fn note(&mut self, open: &Open<'_>, row: usize, error: EvalError) {
-        let place = (open.seq(row), open.turn);
+        self.note_at((open.seq(row), open.turn), error);
+    }
+
+    fn note_at(&mut self, place: (i64, i64), error: EvalError) {
         if self.0.as_ref().is_none_or(|(earliest, _)| place < *earliest) {
             self.0 = Some((place, error));
         }

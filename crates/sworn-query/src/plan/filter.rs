@@ -7,7 +7,7 @@ use crate::expr::{Comparison, EvalError, Expr, Function, literal_prefix};
 
 /// A condition with every `NOT` pushed into its tests. A row is kept when the condition is
 /// true, so in this form false and null need not be told apart.
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub(crate) enum Filter {
     All(Vec<Filter>),
     Any(Vec<Filter>),
@@ -42,6 +42,10 @@ pub(super) struct Matches {
 impl Matches {
     const NONE: Self = Self::certain(false, false);
     const EVERY: Self = Self::certain(true, true);
+
+    pub(super) fn is_settled(self) -> bool {
+        self == Self::NONE || self == Self::EVERY
+    }
 
     const fn certain(some: bool, every: bool) -> Self {
         Self { some, every, may_fail: false }
@@ -218,24 +222,39 @@ impl Filter {
                 drop_unless(marks, (0..).map(|row| (nulls.get(row) == Some(&true)) == *wanted));
             }
             Self::Holds(expr, wanted) => {
-                for (row, mark) in
-                    marks.iter_mut().enumerate().filter(|(_, mark)| **mark != Mark::Dropped)
-                {
-                    match open.eval(expr, row) {
-                        Ok(value) if value == Value::Boolean(*wanted) => {}
-                        Ok(_) => *mark = Mark::Dropped,
-                        Err(_) => *mark = Mark::Failed,
-                    }
+                let rows = rows_marked(marks, |mark| mark != Mark::Dropped);
+                let Some(left) = open.selection(&rows) else { return };
+                let left = Open { batch: &left, ..*open };
+                let vector = left.vector(expr);
+                for (place, &row) in rows.iter().enumerate() {
+                    let holds = match &vector {
+                        Some(vector) => Ok(vector.word(place) == Some((*wanted).into())),
+                        None => {
+                            left.eval(expr, place).map(|value| value == Value::Boolean(*wanted))
+                        }
+                    };
+                    let mark =
+                        holds.map_or(
+                            Mark::Failed,
+                            |holds| if holds { Mark::Kept } else { Mark::Dropped },
+                        );
+                    marks[row as usize] = mark.min(marks[row as usize]);
                 }
             }
         }
     }
 
-    /// Why a row was marked as failed.
+    /// Why a row was marked as failed. A term that did not fail may have been read without its pages.
     pub(super) fn failure(&self, open: &Open<'_>, row: usize) -> Option<EvalError> {
         match self {
             Self::All(terms) | Self::Any(terms) => {
-                terms.iter().find_map(|term| term.failure(open, row))
+                let alone = open.selection(&[row as u32])?;
+                let fails = |term: &&Self| {
+                    let mut marks = [Mark::Kept];
+                    term.narrow(&Open { batch: &alone, ..*open }, &mut marks);
+                    marks == [Mark::Failed]
+                };
+                terms.iter().find(fails)?.failure(open, row)
             }
             Self::Holds(expr, _) => open.eval(expr, row).err(),
             _ => None,
@@ -249,6 +268,23 @@ impl Filter {
             }
             Self::Words(id, ..) | Self::Bytes(id, ..) | Self::Null(id, _) => visit(*id, 1),
             Self::Holds(expr, _) => expr.visit_inputs(visit),
+        }
+    }
+
+    /// The terms that must all keep a row.
+    pub(crate) fn terms(&self) -> Vec<&Self> {
+        match self {
+            Self::All(terms) => terms.iter().flat_map(Self::terms).collect(),
+            term => vec![term],
+        }
+    }
+
+    /// Whether it only compares columns with constants, and so costs little and cannot fail.
+    pub(crate) fn is_simple(&self) -> bool {
+        match self {
+            Self::All(terms) | Self::Any(terms) => terms.iter().all(Self::is_simple),
+            Self::Holds(..) => false,
+            _ => true,
         }
     }
 }
@@ -290,7 +326,9 @@ fn narrow_column(
 ) {
     let Some(column) = column else { return };
     let (from, to) = range(column);
-    drop_unless(marks, column.words().iter().map(|word| (from..=to).contains(word)));
+    let (is_any, span) = (from <= to, to.abs_diff(from));
+    let words = column.words().iter();
+    drop_unless(marks, words.map(|word| is_any & (word.wrapping_sub(from) as u64 <= span)));
     drop_unless(marks, column.nulls().unwrap_or_default().iter().map(|null| !null));
 }
 
@@ -299,4 +337,16 @@ fn drop_unless(marks: &mut [Mark], kept: impl Iterator<Item = bool>) {
         .iter_mut()
         .zip(kept)
         .for_each(|(mark, kept)| *mark = if kept { *mark } else { Mark::Dropped });
+}
+
+/// The rows whose marks pass `test`, in order.
+pub(super) fn rows_marked(marks: &[Mark], test: impl Fn(Mark) -> bool) -> Vec<u32> {
+    // Which rows pass is hard to predict, so nothing here branches on it.
+    let (mut rows, mut count) = (vec![0; marks.len()], 0);
+    for (row, &mark) in marks.iter().enumerate() {
+        rows[count] = row as u32;
+        count += usize::from(test(mark));
+    }
+    rows.truncate(count);
+    rows
 }

@@ -1,59 +1,80 @@
 //! The running aggregates of each group.
 
 use foldhash::HashMap;
-use sworn_types::{Type, Value};
+use sworn_types::Value;
 
-use super::aggregate::Accumulator;
-use super::inputs::Open;
-use super::order::Ranked;
-use super::{Aggregate, Grouping, MAX_BYTES, Plan, Rank, TOO_LARGE};
+use super::aggregate::{Accumulator, Aggregate};
+use super::order::{Rank, Ranked};
+use super::{Grouping, MAX_BYTES, Plan, TOO_LARGE};
 use crate::expr::{EvalError, eval_all};
 
 #[derive(Debug, Default)]
 pub(super) struct Groups {
-    pub(super) by_key: HashMap<Vec<Value>, Vec<Accumulator>>,
+    /// By key, where a group's accumulators start.
+    places: HashMap<Vec<Value>, usize>,
+    accumulators: Vec<Accumulator>,
     /// Their footprint.
     pub(super) bytes: usize,
 }
 
 impl Groups {
-    /// Hands `add` each aggregate of the group with this key, which is started if it is new.
-    pub(super) fn update(
-        &mut self,
-        key: Vec<Value>,
-        plan: &Plan,
-        mut add: impl FnMut(&mut Accumulator, &Aggregate),
-    ) {
-        let accumulators = self.by_key.entry(key).or_insert_with_key(|key| {
-            let start = Vec::from_iter(
-                plan.aggregates().iter().map(|a| Accumulator::new(a.statistic, a.distinct)),
-            );
+    pub(super) fn count(&self) -> usize {
+        self.places.len()
+    }
+
+    /// The place of the group with this key, which is started if it is new.
+    pub(super) fn place(&mut self, key: Vec<Value>, plan: &Plan) -> usize {
+        *self.places.entry(key).or_insert_with_key(|key| {
+            let place = self.accumulators.len();
+            let start = |it: &Aggregate| Accumulator::new(it.statistic, it.distinct);
+            self.accumulators.extend(plan.aggregates().iter().map(start));
             self.bytes += 2 * size_of::<Vec<Value>>()
                 + key.iter().map(Value::footprint).sum::<usize>()
-                + start.iter().map(Accumulator::footprint).sum::<usize>();
-            start
-        });
-        for (accumulator, aggregate) in accumulators.iter_mut().zip(plan.aggregates()) {
-            // Past the limit there is no answer, so nothing more is worth its memory.
-            if self.bytes <= MAX_BYTES {
-                self.bytes -= accumulator.footprint();
-                add(accumulator, aggregate);
-                self.bytes += accumulator.footprint();
-            }
+                + self.accumulators[place..].iter().map(Accumulator::footprint).sum::<usize>();
+            place
+        })
+    }
+
+    /// Hands `add` the accumulator at a group's place plus the number of an aggregate.
+    #[inline]
+    pub(super) fn update(&mut self, place: usize, add: impl FnOnce(&mut Accumulator)) {
+        // Past the limit there is no answer, so nothing more is worth its memory.
+        if self.bytes <= MAX_BYTES {
+            let accumulator = &mut self.accumulators[place];
+            self.bytes -= accumulator.footprint();
+            add(accumulator);
+            self.bytes += accumulator.footprint();
         }
     }
 
     /// Adds the aggregates of other rows to the group with this key.
     pub(super) fn merge(&mut self, key: Vec<Value>, plan: &Plan, others: &[Accumulator]) {
-        let mut others = others.iter();
-        self.update(key, plan, |accumulator, aggregate| {
-            others.next().into_iter().for_each(|other| accumulator.merge(aggregate, other))
-        });
+        let place = self.place(key, plan);
+        for ((place, aggregate), other) in (place..).zip(plan.aggregates()).zip(others) {
+            self.update(place, |accumulator| accumulator.merge(aggregate, other));
+        }
+    }
+
+    /// Adds every group of other rows.
+    pub(super) fn absorb(&mut self, other: Self, plan: &Plan) {
+        // What is over the limit has stopped counting.
+        self.bytes += if other.bytes > MAX_BYTES { other.bytes } else { 0 };
+        for (key, place) in other.places {
+            self.merge(key, plan, &other.accumulators[place..]);
+        }
+    }
+
+    /// Each group's key and accumulators, in no order.
+    pub(super) fn iter(&self, plan: &Plan) -> impl Iterator<Item = (&[Value], &[Accumulator])> {
+        let width = plan.aggregates().len();
+        self.places
+            .iter()
+            .map(move |(key, &place)| (&key[..], &self.accumulators[place..place + width]))
     }
 
     /// Whether every node that was closed on the promise of an earlier or later row had one.
     pub(super) fn are_justified(&self, plan: &Plan) -> bool {
-        let mut all = self.by_key.values().flat_map(|group| group.iter().zip(plan.aggregates()));
+        let mut all = self.accumulators.iter().zip(plan.aggregates().iter().cycle());
         all.all(|(accumulator, aggregate)| accumulator.is_justified(aggregate))
     }
 
@@ -63,15 +84,20 @@ impl Groups {
         grouping: &Grouping,
     ) -> Result<Vec<Ranked>, EvalError> {
         if grouping.keys.is_empty() {
-            self.update(Vec::new(), plan, |_, _| {});
+            self.place(Vec::new(), plan);
         }
+
         // In order of their keys, so that the same group is the first to fail each time.
-        let mut groups = Vec::from_iter(self.by_key);
-        groups.sort_unstable_by(|a, b| a.0.cmp(&b.0));
+        let mut groups = Vec::from_iter(self.places);
+        groups.sort_unstable();
+
         let (mut results, mut bytes) = (Vec::new(), 0);
-        for (mut inputs, accumulators) in groups {
-            for (accumulator, aggregate) in accumulators.into_iter().zip(&grouping.aggregates) {
-                inputs.push(accumulator.finish(aggregate)?);
+        for (mut inputs, place) in groups {
+            for (accumulator, aggregate) in
+                self.accumulators[place..].iter_mut().zip(&grouping.aggregates)
+            {
+                inputs
+                    .push(std::mem::replace(accumulator, Accumulator::Count(0)).finish(aggregate)?);
             }
             let input = |index: usize| inputs[index].clone();
             if grouping.having.eval(&input)? == Value::Boolean(true) {
@@ -88,44 +114,4 @@ impl Groups {
         }
         Ok(results)
     }
-}
-
-/// Sorts rows into lists whose keys are sure to be equal, by the words that the keys read.
-/// Each key is then computed once a list, and not once a row.
-pub(super) fn rows_by_key(
-    grouping: &Grouping,
-    open: &Open<'_>,
-    rows: impl Iterator<Item = usize>,
-) -> Vec<Vec<usize>> {
-    let mut reads = Vec::new();
-    for key in &grouping.keys {
-        key.visit_inputs(&mut |id, grain| {
-            let Some(column) = open.column(id) else { return };
-            let words = match column.ty() {
-                Type::Timestamp(unit) if grain % i128::from(unit.nanos()) == 0 => {
-                    grain / i128::from(unit.nanos())
-                }
-                Type::Integer => grain,
-                _ => 1,
-            };
-            reads.push((column, i64::try_from(words).unwrap_or(1)));
-        });
-    }
-    let mut lists: Vec<Vec<usize>> = Vec::new();
-    let mut known: HashMap<Vec<Option<i64>>, usize> = HashMap::default();
-    let mut words = vec![None; reads.len()];
-    for row in rows {
-        for (word, &(column, grain)) in words.iter_mut().zip(&reads) {
-            *word =
-                column.word(row).map(|word| if grain == 1 { word } else { word.div_euclid(grain) });
-        }
-        match known.get(&words) {
-            Some(&list) => lists[list].push(row),
-            None => {
-                known.insert(words.clone(), lists.len());
-                lists.push(vec![row]);
-            }
-        }
-    }
-    lists
 }

@@ -1,8 +1,10 @@
 //! The two forms in which a plan meets rows: closed behind an outline, or open in a batch.
 
+use std::borrow::Cow;
 use sworn_types::schema::SEQ;
 use sworn_types::{Batch, Column, Outline, Type, Value};
 
+use super::classes::{Grained, words_in};
 use crate::expr::{Estimate, EvalError, Expr, Values};
 
 /// Closed rows, on one of the plan's turns.
@@ -31,14 +33,12 @@ impl Closed<'_> {
 
     /// The ID of the column that `expr` names, if it is no more than that.
     pub(super) fn column(&self, expr: &Expr) -> Option<usize> {
-        match expr {
-            Expr::Input(id) if *id < self.types.len() => Some(*id),
-            _ => None,
-        }
+        expr.input().filter(|&id| id < self.types.len())
     }
 }
 
 /// Open rows, on one of the plan's turns.
+#[derive(Clone, Copy)]
 pub(super) struct Open<'a> {
     pub(super) batch: &'a Batch,
     /// For each column ID, the place in `batch` of that column, if the plan reads it.
@@ -46,9 +46,35 @@ pub(super) struct Open<'a> {
     pub(super) turn: i64,
 }
 
-impl Open<'_> {
+impl<'a> Open<'a> {
+    pub(super) fn rows(&self) -> usize {
+        self.batch.rows()
+    }
+
+    /// Some of its rows, which are in order, unless that is none.
+    pub(super) fn selection(&self, rows: &[u32]) -> Option<Cow<'a, Batch>> {
+        match rows.len() {
+            0 => None,
+            count if count == self.rows() => Some(Cow::Borrowed(self.batch)),
+            _ => Some(Cow::Owned(self.batch.take(rows))),
+        }
+    }
+
+    /// The columns that `exprs` read, each as coarsely as they read it.
+    pub(super) fn reads<'e>(&self, exprs: impl IntoIterator<Item = &'e Expr>) -> Vec<Grained<'a>> {
+        let mut uses = Vec::new();
+        exprs
+            .into_iter()
+            .for_each(|expr| expr.visit_inputs(&mut |id, grain| uses.push((id, grain))));
+        uses.sort_unstable();
+        uses.dedup();
+        let grained =
+            |(id, grain)| self.column(id).map(|column| (column, words_in(grain, column.ty())));
+        uses.into_iter().filter_map(grained).collect()
+    }
+
     /// The column with this ID. The one input that has none is the turn.
-    pub(super) fn column(&self, id: usize) -> Option<&Column> {
+    pub(super) fn column(&self, id: usize) -> Option<&'a Column> {
         self.places.get(id).map(|&place| &self.batch.columns()[place])
     }
 
@@ -63,4 +89,11 @@ impl Open<'_> {
     pub(super) fn seq(&self, row: usize) -> i64 {
         self.batch.columns()[self.places[SEQ]].words()[row]
     }
+}
+
+/// For each of `count` column IDs, its place among `ids`.
+pub(super) fn places(ids: &[usize], count: usize) -> Vec<usize> {
+    let mut places = vec![usize::MAX; count];
+    ids.iter().enumerate().for_each(|(place, &id)| places[id] = place);
+    places
 }

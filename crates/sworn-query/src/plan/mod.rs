@@ -1,15 +1,22 @@
 //! A query bound to one state of a stream, and the rule that says which nodes may stay closed.
 
 mod aggregate;
+mod classes;
 mod evaluation;
 mod exact;
+mod feeding;
 mod filter;
+mod fold;
 mod groups;
 mod inputs;
 mod join;
 mod order;
+mod pages;
 mod panes;
 mod program;
+mod rollup;
+mod tabulate;
+mod vector;
 
 use std::ops::Range;
 
@@ -17,15 +24,19 @@ pub(crate) use aggregate::{Aggregate, Statistic};
 pub use evaluation::{Evaluation, Table, Unanswered, Unjustified};
 pub(crate) use filter::Filter;
 use filter::Mark;
+pub use fold::Fold;
 use inputs::{Closed, Open};
 pub(crate) use join::{Join, JoinKind, Joining};
 pub(crate) use order::SortKey;
 pub use order::{Ends, Rank};
+pub use pages::{Pages, Sieve};
 pub use panes::{PageRows, Panes};
 pub(crate) use program::{Branch, Union};
 pub use program::{Program, Series};
+pub(crate) use rollup::BoundMeasure;
+pub use rollup::{BoundRollup, Kept, RollupColumns};
 use sworn_types::schema::SEQ;
-use sworn_types::{Batch, Field, Outline, Summary, Timestamp, Type, Value};
+use sworn_types::{Batch, Field, Outline, Timestamp, Type, Value};
 
 use self::aggregate::Share;
 use crate::budget;
@@ -45,6 +56,9 @@ pub struct Plan {
     /// How many `HOP` windows a row can fall in, or 1. The plan sees each row this many times,
     /// with the number of the turn as the input after the last column.
     pub(crate) turns: i64,
+    /// A row matches if all these are true,
+    pub(crate) conditions: Vec<Expr>,
+    /// which this tests.
     pub(crate) filter: Filter,
     /// When present, `outputs` and `order` read its keys and then its aggregates.
     pub(crate) grouping: Option<Grouping>,
@@ -100,7 +114,8 @@ pub enum Need {
 /// A closed node's whole part in one group.
 struct Shares {
     key: Vec<Value>,
-    shares: Vec<Share>,
+    /// Each with the number of its aggregate.
+    shares: Vec<(usize, Share)>,
 }
 
 impl Plan {
@@ -110,7 +125,8 @@ impl Plan {
             types: types.to_vec(),
             time,
             turns: 1,
-            filter: Filter::new(&Expr::and(conditions), true, types),
+            filter: Filter::All(conditions.iter().map(|it| Filter::new(it, true, types)).collect()),
+            conditions,
             grouping: None,
             outputs: Vec::new(),
             fields: Vec::new(),
@@ -172,7 +188,7 @@ impl Plan {
             return Need::Some;
         };
         let has_ends = shares.iter().any(|share| matches!(share, Share::Beaten(_)));
-        take(Shares { key, shares });
+        take(Shares { key, shares: shares.into_iter().enumerate().collect() });
         if has_ends { Need::Ends } else { Need::Summary }
     }
 
@@ -184,9 +200,9 @@ impl Plan {
 
     /// Of the ends that are `owed` by a node whose need is [`Need::Ends`], those that its
     /// `child` still owes: the ones that no row of `sibling` is sure to beat.
-    pub fn ends_owed(&self, owed: Ends, child: &Summary, sibling: &Summary) -> Ends {
+    pub fn ends_owed(&self, owed: Ends, child: Outline<'_>, sibling: Outline<'_>) -> Ends {
         let is_whole = |turn| {
-            let closed = Closed { types: &self.types, outline: sibling.into(), turn };
+            let closed = Closed { types: &self.types, outline: sibling, turn };
             self.aggregates().iter().filter(|a| a.statistic.is_end()).all(|a| {
                 let estimate = closed.estimate(&a.argument);
                 !estimate.nulls && !estimate.fails
@@ -202,6 +218,11 @@ impl Plan {
     /// the last of them before it can close a node.
     pub fn is_ranked(&self) -> bool {
         self.grouping.is_none() && self.limit.is_some()
+    }
+
+    /// Whether it puts rows in groups.
+    pub fn has_groups(&self) -> bool {
+        self.grouping.is_some()
     }
 
     /// Whether summaries can stand in for rows that all match and fall in one group.
@@ -276,7 +297,11 @@ impl Plan {
         columns
     }
 
-    fn aggregates(&self) -> &[Aggregate] {
+    fn canonical(&self, row: Vec<Value>) -> Vec<Value> {
+        row.into_iter().zip(&self.fields).map(|(value, field)| value.canonical(field.ty)).collect()
+    }
+
+    pub(crate) fn aggregates(&self) -> &[Aggregate] {
         self.grouping.as_ref().map_or(&[], |grouping| &grouping.aggregates)
     }
 }

@@ -1,10 +1,11 @@
 //! The order of results, and of the rows that `FIRST` and `LAST` choose between.
 
 use std::cmp::{Ordering, Reverse};
+use std::ops::RangeInclusive;
 
 use sworn_types::schema::SEQ;
 use sworn_types::summary::Bounds;
-use sworn_types::{Summary, Value};
+use sworn_types::{Cell, Outline, Type, Value};
 
 use super::inputs::Closed;
 use crate::expr::{EvalError, Expr, Values, eval_all};
@@ -59,6 +60,23 @@ impl Rank {
         self.0.iter().map(footprint).sum()
     }
 
+    /// The least rank of a row with this number, in a plan that sorts by that.
+    pub(super) fn of_row(number: i64) -> Self {
+        Self(vec![Place::Ascending(Value::Integer(number))])
+    }
+
+    /// The words of a column of type `ty` that can sort no later than this, if that is its first key.
+    pub(super) fn reach(&self, ty: Type) -> Option<RangeInclusive<i64>> {
+        let word = |value: &Value| {
+            value.with_cell(ty, |cell| if let Cell::Word(word) = cell { Some(word) } else { None })
+        };
+        match self.0.first()? {
+            Place::Ascending(value) => Some(i64::MIN..=word(value)??),
+            Place::Descending(Reverse(value)) => Some(word(value)??..=i64::MAX),
+            Place::NullFirst | Place::NullLast => None,
+        }
+    }
+
     /// A rank that none of the closed rows sorts before, unless ranking one could fail.
     pub(super) fn least(keys: &[SortKey], closed: &Closed<'_>) -> Option<Self> {
         let mut places = Vec::with_capacity(keys.len());
@@ -90,7 +108,12 @@ impl Ends {
     }
 
     /// Drops each end at which some row of `sibling` is sure to beat all of `child`.
-    pub(super) fn unless_beaten(self, child: &Summary, sibling: &Summary, time: usize) -> Self {
+    pub(super) fn unless_beaten(
+        self,
+        child: Outline<'_>,
+        sibling: Outline<'_>,
+        time: usize,
+    ) -> Self {
         let (Some(child), Some(sibling)) = (Span::of(child, time), Span::of(sibling, time)) else {
             return self;
         };
@@ -112,8 +135,8 @@ pub(super) struct Span {
 
 impl Span {
     /// `None` if no row has a time.
-    pub(super) fn of(summary: &Summary, time: usize) -> Option<Self> {
-        match (summary.columns[time].bounds, summary.columns[SEQ].bounds) {
+    pub(super) fn of(outline: Outline<'_>, time: usize) -> Option<Self> {
+        match (outline.column(time).bounds, outline.column(SEQ).bounds) {
             (Bounds::Words(a, b), Bounds::Words(c, d)) => {
                 Some(Self { times: (a, b), seqs: (c, d) })
             }

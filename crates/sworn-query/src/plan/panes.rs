@@ -39,10 +39,11 @@ impl Evaluation<'_> {
     pub fn into_page(self, windows: &Windows) -> Result<PageRows, Unanswered> {
         self.check()?;
         let (plan, mut page) = (self.plan, PageRows::default());
-        for (mut key, accumulators) in self.groups.by_key {
+        for (key, accumulators) in self.groups.iter(plan) {
+            let mut key = key.to_vec();
             let is_fresh = key.pop() == Some(Value::Boolean(true));
             let pane = key.pop().as_ref().and_then(position).ok_or(EvalError::Mistyped)?;
-            page.pane(is_fresh, pane).groups.merge(key, plan, &accumulators);
+            page.pane(is_fresh, pane).groups.merge(key, plan, accumulators);
         }
         let id = if windows.are_rows() { SEQ } else { plan.time };
         let place = plan.keeps.iter().flatten().position(|&kept| kept == id);
@@ -94,9 +95,7 @@ impl Panes {
     pub fn merge(&mut self, other: Self, scan: &Plan) -> Result<(), Unanswered> {
         for (position, other) in other.0 {
             let pane = self.0.entry(position).or_default();
-            for (key, accumulators) in other.groups.by_key {
-                pane.groups.merge(key, scan, &accumulators);
-            }
+            pane.groups.absorb(other.groups, scan);
             pane.rows.extend(other.rows);
             pane.row_bytes += other.row_bytes;
         }
@@ -126,7 +125,7 @@ impl Panes {
                 .then(|| key.eval(&|_| Value::Integer(turn)))
         };
         let blanks = Vec::from_iter(keys.map(of_window));
-        for (key, accumulators) in self.0.range(span).flat_map(|(_, pane)| &pane.groups.by_key) {
+        for (key, accumulators) in self.0.range(span).flat_map(|(_, pane)| pane.groups.iter(plan)) {
             let mut own = key.iter().cloned().map(Ok);
             let key = blanks.iter().filter_map(|blank| blank.clone().or_else(|| own.next()));
             evaluation.groups.merge(key.collect::<Result<_, _>>()?, plan, accumulators);

@@ -2,6 +2,7 @@
 
 use std::ops::Range;
 
+use sworn_types::schema::SEQ;
 use sworn_types::{Field, Value};
 
 use super::{Evaluation, Join, Panes, Plan, Rank, SortKey, Table, Unanswered};
@@ -64,6 +65,15 @@ impl Program {
             (_, Branch::Scan) => &self.scans[0].fields,
             (_, Branch::Panes(plan) | Branch::Join(Join { plan, .. })) => &plan.fields,
         }
+    }
+
+    /// Whether the answer is just the matching rows of one stream, in order of arrival. Its start is
+    /// then known before its end.
+    pub fn is_plain_scan(&self) -> bool {
+        let ([plan], [Branch::Scan]) = (&self.scans[..], &self.branches[..]) else { return false };
+        let is_by_number = |key: &SortKey| key.expr.input() == Some(SEQ) && !key.descending;
+        (plan.grouping.is_none() && plan.limit.is_none() && plan.offset == 0)
+            && plan.order.first().is_some_and(is_by_number)
     }
 
     /// The answer, from a complete evaluation of each scan.

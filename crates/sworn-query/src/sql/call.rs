@@ -157,12 +157,15 @@ impl Binder {
         if let Some(place) = self.scalar_only {
             return Err(Problem::at(&call.name, format!("an aggregate is not allowed in {place}")));
         }
+        let written = arg;
         let mut arg = match arg {
             Some(arg) => self.scalar(arg, INSIDE)?,
             None => Typed::literal(Value::Integer(1), Type::Integer),
         };
         if let Some(filter) = &call.filter {
             arg = operators::case(vec![(self.scalar(filter, "FILTER")?, arg)], None)?;
+            let value = || written.map_or("1".to_owned(), Ast::to_string);
+            self.note_spelling(&arg.expr, || format!("CASE WHEN {filter} THEN {} END", value()));
         }
         let (name, given) = (function_name(call), arg.settled());
         let (ty, result) = match statistic {

@@ -28,6 +28,9 @@ pub enum Directive {
     DropStream { name: String, if_present: bool },
     CreateView { name: String, options: Options, sql: String },
     DropView { name: String, if_present: bool },
+    CreateRollup { name: String, stream: String, sql: String },
+    DropRollup { name: String, if_present: bool },
+    ShowRollups,
     CreateUser { name: String, is_superuser: bool, options: Options },
     AlterUser { name: String, options: Vec<Setting> },
     DropUser { name: String, if_present: bool },
@@ -61,6 +64,8 @@ pub enum Alteration {
     Widen(Field),
     /// Gives an option a value or, with none, its default.
     Set(String, Option<String>),
+    /// Declares a roll-up with this name and query or, with no query, drops it.
+    Rollup(String, Option<String>),
 }
 
 impl Directive {
@@ -70,7 +75,8 @@ impl Directive {
         let mut words = tokens.filter(|token| !matches!(token, Token::Whitespace(_)));
         let [first, second] = [(); 2].map(|()| words.next().unwrap_or(Token::EOF));
         VERBS.iter().any(|verb| is_keyword(&first, verb))
-            || is_keyword(&first, "show") && !is_keyword(&second, "streams")
+            || is_keyword(&first, "show")
+                && !["streams", "rollups"].iter().any(|noun| is_keyword(&second, noun))
     }
 
     /// Reads statements that have semicolons between them. Each comes with its own text.
@@ -97,7 +103,7 @@ impl Clauses {
     fn directive(&mut self, sql: &str) -> Result<Directive, Problem> {
         let verb = VERBS.into_iter().find(|verb| self.take(verb));
         let is_shown = verb.is_none() && self.take("show");
-        let noun = ["stream", "view", "user", "subject", "policy"]
+        let noun = ["stream", "view", "user", "subject", "policy", "rollup", "rollups"]
             .into_iter()
             .find(|noun| self.take(noun));
         Ok(match (verb.or(is_shown.then_some("show")), noun) {
@@ -127,6 +133,19 @@ impl Clauses {
                 if_present: self.has(&["if", "exists"])?,
                 name: self.name()?.value,
             },
+            (Some("create"), Some("rollup")) => {
+                let name = self.name()?.value;
+                self.expect("as")?;
+                let (query, span) = self.located(|this| this.rollup_query(sql))?;
+                let (stream, sql) =
+                    (query.streams()[0].to_owned(), sql[bytes_of(span, sql)].to_owned());
+                Directive::CreateRollup { name, stream, sql }
+            }
+            (Some("drop"), Some("rollup")) => Directive::DropRollup {
+                if_present: self.has(&["if", "exists"])?,
+                name: self.name()?.value,
+            },
+            (Some("show"), Some("rollups")) => Directive::ShowRollups,
             (Some("create"), Some("user")) => {
                 let (name, has_with) = (self.name()?.value, self.take("with"));
                 let is_superuser = self.take("superuser");
@@ -174,7 +193,7 @@ impl Clauses {
             {
                 return Err(self.problem("this asks for an answer, so give it to `sworn query`"));
             }
-            (Some(_), _) => return Err(self.unexpected("STREAM, VIEW or USER")),
+            (Some(_), _) => return Err(self.unexpected("STREAM, VIEW, ROLLUP or USER")),
             (None, _) => {
                 return Err(
                     self.unexpected("CREATE, ALTER, DROP, GRANT, REVOKE, DELETE, ERASE or SHOW")

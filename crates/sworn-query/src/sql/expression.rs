@@ -30,6 +30,8 @@ pub(super) struct Binder {
     pub(super) scalar_only: Option<&'static str>,
     /// That of the last estimate to be bound.
     pub(super) margin: Option<Typed>,
+    /// How each small expression was written, if that is wanted.
+    pub(super) spellings: Option<Vec<(Expr, String)>>,
     depth: usize,
     terms: usize,
 }
@@ -51,6 +53,7 @@ impl Binder {
             aggregates: Vec::new(),
             scalar_only: None,
             margin: None,
+            spellings: None,
             depth: 0,
             terms: 0,
         }
@@ -64,7 +67,19 @@ impl Binder {
                 _ => Ok(typed),
             });
         self.depth -= 1;
+        if let (Ok(typed), false) = (&bound, matches!(ast, Ast::Nested(_))) {
+            self.note_spelling(&typed.expr, || ast.to_string());
+        }
         bound.map_err(|problem| problem.or_at(|| ast.span()))
+    }
+
+    pub(super) fn note_spelling(&mut self, expr: &Expr, sql: impl FnOnce() -> String) {
+        if let Some(spellings) = &mut self.spellings
+            && !expr.children().is_empty()
+            && expr.size() <= super::shape::MAX_TERMS
+        {
+            spellings.push((expr.clone(), sql()));
+        }
     }
 
     /// Counts `terms` more toward the size of the query.

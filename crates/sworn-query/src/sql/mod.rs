@@ -20,9 +20,11 @@ mod operators;
 mod parse;
 mod query;
 mod redact;
+mod rollup;
 mod scan;
 mod scope;
 mod select;
+mod shape;
 pub mod statistics;
 mod task;
 mod typing;
@@ -41,6 +43,8 @@ pub use error::SqlError;
 pub use formula::{Formula, FormulaError};
 pub use governing::{ConsentChange, Grant, Privilege};
 pub use redact::redact;
+pub use rollup::{Rollup, column_sql};
+pub use shape::Shape;
 use sqlparser::ast::{Expr as Ast, Ident, OrderByExpr};
 use sqlparser::tokenizer::{Span, Token};
 pub use statistics::Statistics;
@@ -74,6 +78,8 @@ pub enum Statement {
     Describe(String),
     /// The streams that there are.
     ShowStreams,
+    /// Their roll-ups.
+    ShowRollups,
 }
 
 impl Question {
@@ -99,7 +105,7 @@ impl Question {
         match &self.statement {
             Statement::Select(query) | Statement::Explain(query) => query.streams(),
             Statement::Describe(stream) => vec![stream],
-            Statement::ShowStreams => Vec::new(),
+            Statement::ShowStreams | Statement::ShowRollups => Vec::new(),
         }
     }
 }

@@ -46,8 +46,10 @@ impl Clauses {
             if self.is_at("policy") || self.is_at("subject") {
                 return Err(self.problem("this is for the owner, so give it to `sworn sql`"));
             }
-            self.expect("streams")?;
-            Statement::ShowStreams
+            match self.take("rollups") {
+                true => Statement::ShowRollups,
+                false => self.expect("streams").map(|()| Statement::ShowStreams)?,
+            }
         } else if VERBS.iter().any(|word| self.is_at(word)) {
             return Err(self.problem("this makes a change, so give it to `sworn sql`"));
         } else {
@@ -81,6 +83,26 @@ impl Clauses {
         let limit = if limit.is_none() { self.clause(&["fetch"], Self::fetch)? } else { limit };
         let (promise, promise_at) = self.located(Self::promise)?;
         Ok(Query { sql: sql.to_owned(), selects, order_by, limit, offset, promise, promise_at })
+    }
+
+    /// The query of `CREATE ROLLUP`.
+    pub(super) fn rollup_query(&mut self, sql: &str) -> Result<Query, Problem> {
+        let query = self.query(sql, false)?;
+        let Select { span, sources, filter, having, window_size, .. } = &query.selects[0];
+        let why = if query.selects.len() > 1 || sources.len() > 1 {
+            "a roll-up is of one stream, with no JOIN or UNION"
+        } else if filter.is_some() {
+            "a roll-up has no WHERE; put the columns that queries filter on in its GROUP BY"
+        } else if having.is_some()
+            || window_size.is_some()
+            || query.limit.is_some()
+            || query.offset > 0
+        {
+            "a roll-up has all its groups, with no HAVING, WINDOW SIZE or LIMIT"
+        } else {
+            return Ok(query);
+        };
+        Err(Problem::new(*span, why))
     }
 
     fn select(&mut self, may_slide: bool) -> Result<Select, Problem> {

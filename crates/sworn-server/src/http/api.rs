@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use axum::body::Bytes;
+use axum::body::Body;
 use axum::extract::{Query, State};
 use axum::http::HeaderMap;
 use axum::http::header::AUTHORIZATION;
@@ -24,7 +24,7 @@ impl Api {
     }
 
     /// `POST /v1/query`.
-    pub async fn query(&self, token: &str, sql: String) -> Result<Bytes, Refusal> {
+    pub async fn query(&self, token: &str, sql: String) -> Result<Body, Refusal> {
         let (shared, after) = (State(Arc::clone(&self.0)), Query(Default::default()));
         reading::query(shared, after, bearer(token)?, Sql(sql)).await.map(|(_, proof)| proof)
     }

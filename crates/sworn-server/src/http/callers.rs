@@ -44,20 +44,17 @@ impl Shared {
             (Role::Mirror { token: Some(token), .. }, Some(ticket)) => {
                 let ticket = BASE64_STANDARD.decode(ticket).unwrap_or_default();
                 let text = String::from_utf8(ticket).unwrap_or_default();
-                let Ticket { user, quotas, audience, serial } =
+                let ticket =
                     Ticket::open(&text, self.node.store.key(), token, SystemTime::now().into())
                         .map_err(forbidden)?;
-                // A ticket may be a moment older than a rotation, so its holder just asks for another.
-                if self.node.latest.claims().iter().any(|claim| claim.serial > serial) {
+                if ticket.is_outdated(self.node.latest.claims().iter().map(|claim| &**claim)) {
                     return Err(unavailable("the key that signed the ticket has been replaced"));
                 }
-                let is_listed = |name: &&str| {
-                    let own = self.node.latest.partitions(name).into_iter();
-                    let mut own = own.map(|claim| claim.state.origin.to_string());
-                    matches!(&audience, Audience::Ticket(origins) if own.any(|it| origins.contains(&it)))
+                let admits = |name: &&str| {
+                    self.node.latest.partitions(name).iter().any(|it| ticket.admits(&it.state))
                 };
-                let is_admitted =
-                    names.iter().all(|it| is_listed(it) || self.node.latest.is_public(it));
+                let is_admitted = names.iter().all(admits);
+                let Ticket { user, quotas, audience, .. } = ticket;
                 Ok(Caller { audience, user: Some((user, quotas)), is_admitted })
             }
             (Role::Mirror { .. }, _) if credential(headers, "bearer").is_some() => {
@@ -99,14 +96,17 @@ fn misdirected() -> Refusal {
 }
 
 /// The publisher's signed address. A mirror passes on the one that it has.
-pub(crate) async fn whereabouts(State(shared): State<Arc<Shared>>) -> Result<String, Refusal> {
+pub(crate) async fn publisher_address(
+    State(shared): State<Arc<Shared>>,
+) -> Result<String, Refusal> {
     match &shared.node.role {
         Role::Publisher { urls, .. } => {
-            let signed = shared.node.store.snapshot().and_then(|it| it.attest_whereabouts(urls));
+            let signed =
+                shared.node.store.snapshot().and_then(|it| it.attest_publisher_address(urls));
             signed.map_err(|error| shared.refusal(error))
         }
         Role::Mirror { lag, .. } => lag
-            .whereabouts()
+            .publisher_address()
             .await
             .ok_or(unavailable("this mirror has not heard from the publisher yet")),
     }

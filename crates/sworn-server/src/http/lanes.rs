@@ -160,8 +160,12 @@ impl Lanes {
     /// A proof, which is counted at its real size until its last reader has it.
     pub(crate) fn unsent(&self, mut proof: Counted<Vec<u8>>) -> Result<Bytes, Refusal> {
         let bytes = Some(proof.value.len()).filter(|&bytes| bytes >= LARGE_PROOF_BYTES);
-        resize(&mut proof.room, &self.memory, bytes.unwrap_or(0)).map_err(|it| self.refusal(it))?;
-        Ok(Bytes::from_owner(proof))
+        self.count(&mut proof, bytes.unwrap_or(0)).map(|()| Bytes::from_owner(proof))
+    }
+
+    /// Counts something as this many bytes, for as long as it is kept.
+    pub(crate) fn count<T>(&self, counted: &mut Counted<T>, bytes: usize) -> Result<(), Refusal> {
+        resize(&mut counted.room, &self.memory, bytes).map_err(|it| self.refusal(it))
     }
 
     /// How many queries are in the slow lanes.
@@ -233,6 +237,12 @@ fn resize(
     room.take().into_iter().for_each(|held| all.merge(held));
     *room = all.split(wanted);
     Ok(())
+}
+
+impl<T> Counted<T> {
+    pub(crate) fn map<U>(self, change: impl FnOnce(T) -> U) -> Counted<U> {
+        Counted { value: change(self.value), room: self.room }
+    }
 }
 
 impl AsRef<[u8]> for Counted<Vec<u8>> {

@@ -4,16 +4,15 @@ mod api;
 mod callers;
 mod copying;
 mod lanes;
+mod proving;
 mod reading;
 mod watching;
 mod writing;
 
 use std::collections::BTreeSet;
 use std::sync::Arc;
-use std::time::Instant;
 
 pub use api::Api;
-use axum::body::Bytes;
 use axum::extract::{DefaultBodyLimit, FromRequest, Request, State};
 use axum::http::header::{
     CACHE_CONTROL, CONTENT_TYPE, RETRY_AFTER, WWW_AUTHENTICATE, X_CONTENT_TYPE_OPTIONS,
@@ -24,18 +23,18 @@ use axum::routing::{get, post};
 use axum::{Router, middleware};
 pub use callers::credential;
 pub use lanes::Allowance;
-use sworn_engine::ProveError;
 use sworn_protocol::{header, metric, route};
 use sworn_query::MAX_SQL_BYTES;
-use sworn_store::{Asker, Error, Step, Store, Stream};
+use sworn_store::{Error, Step, Stream};
 use tokio::sync::Semaphore;
 pub use writing::{read_consents, survey_options};
 
 use crate::committer::Committer;
 use crate::http::callers::Caller;
 use crate::http::copying::Pinned;
-use crate::http::lanes::{Class, Lanes, cores};
+use crate::http::lanes::{Lanes, cores};
 use crate::http::watching::Steps;
+use crate::lessons::MAX_REPORT_BYTES;
 use crate::listen::Listener;
 use crate::node::{Node, Role};
 use crate::refusal::{Refusal, failure, forbidden, internal, unavailable};
@@ -104,7 +103,7 @@ fn router(node: Node, limits: Limits, extend: impl FnOnce(Router, Api) -> Router
         .route(route::QUERY, post(reading::query))
         .route(route::WATCH, get(watching::watch))
         .route(route::SQL, post(writing::sql))
-        .route(route::PUBLISHER, get(callers::whereabouts))
+        .route(route::PUBLISHER, get(callers::publisher_address))
         .route(route::TICKETS, post(callers::ticket))
         .route(route::CONSENTS, post(writing::consents))
         .route(route::COLUMNS, get(writing::columns))
@@ -113,6 +112,7 @@ fn router(node: Node, limits: Limits, extend: impl FnOnce(Router, Api) -> Router
         .route(route::BOOKMARK, get(writing::bookmark))
         .route(route::CONSISTENCY, get(reading::consistency))
         .route(route::COPY, get(copying::one))
+        .route(route::SHAPES, post(reading::shapes).layer(DefaultBodyLimit::max(MAX_REPORT_BYTES)))
         .route(route::COPY_ALL, post(copying::all).layer(DefaultBodyLimit::max(MAX_WANTS_BYTES)))
         .with_state(Arc::clone(&shared));
     extend(own, Api(Arc::clone(&shared))).layer(middleware::map_response_with_state(shared, finish))
@@ -223,34 +223,6 @@ impl Shared {
             snapshot.record_refusal(&caller.audience, name, Some(sql), refusal.rule)
         });
         Err(recorded.map_or_else(|error| self.refusal(error), |()| forbidden(refusal)))
-    }
-
-    /// Has `prove` answer a caller, within what one query may take.
-    pub(crate) async fn prove(
-        self: &Arc<Self>,
-        caller: Caller,
-        is_step: bool,
-        prove: impl Fn(&Arc<Store>, Asker<'_>) -> Result<Vec<u8>, Error> + Send + Sync + 'static,
-    ) -> Result<Bytes, Refusal> {
-        let (this, since) = (Arc::clone(self), Instant::now());
-        let class = Class { is_step, is_public: caller.user.is_none() };
-        let proof = self.lanes.run(class, move || {
-            let asker = Asker {
-                audience: &caller.audience,
-                load: this.node.load.delay(since.elapsed()),
-                anchor: None,
-                finish: &|stream| this.cosign(stream),
-            };
-            match prove(&this.node.store, asker) {
-                // Its lane says why.
-                Err(Error::Prove(ProveError::Stopped(_))) => Ok(Vec::new()),
-                outcome => outcome.map_err(|error| this.refusal(error)),
-            }
-        });
-        let proof = self.lanes.unsent(proof.await?)?;
-        self.node.metrics.proofs.add(1);
-        self.node.metrics.proof_bytes.add(proof.len());
-        Ok(proof)
     }
 
     /// Runs `job` on a blocking thread, when `pool` has a turn for it.

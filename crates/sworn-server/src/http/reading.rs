@@ -3,6 +3,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
+use axum::body::Body;
 use axum::body::Bytes;
 use axum::extract::{Path, Query, State};
 use axum::http::{HeaderMap, StatusCode};
@@ -32,7 +33,7 @@ pub(crate) async fn query(
     Query(Moment { after, at }): Query<Moment>,
     headers: HeaderMap,
     Sql(sql): Sql,
-) -> Result<(HeaderMap, Bytes), Refusal> {
+) -> Result<(HeaderMap, Body), Refusal> {
     let after = after.map(|write| write.parse::<WriteId>()).transpose().map_err(bad_request)?;
     let anchor = at.map(|anchor| anchor.parse::<Anchor>()).transpose().map_err(bad_request)?;
     let question = shared
@@ -66,11 +67,11 @@ pub(crate) async fn query(
         };
         shared.work(&shared.provers, seal).await?;
     }
-    let headers = shared.headers(&names);
+    let reply = shared.headers(&names);
     let prove = move |store: &Arc<Store>, asker: Asker<'_>| {
-        store.prove(&question, Asker { anchor, ..asker })
+        store.begin_proof(&question, Asker { anchor, ..asker })
     };
-    Ok((headers, shared.prove(caller, false, prove).await?))
+    Ok((reply, shared.prove((caller, headers), prove).await?))
 }
 
 /// Gives a mirror that lacks some of these streams, or with none has nothing, a chance to copy.
@@ -94,6 +95,23 @@ pub(crate) async fn catch_up(
         )),
         None => Ok(()),
     }
+}
+
+/// Whoever may read a stream may say what is asked of it. A false report can only waste its budget.
+pub(crate) async fn shapes(
+    State(shared): State<Arc<Shared>>,
+    Path(name): Path<String>,
+    headers: HeaderMap,
+    report: Bytes,
+) -> Result<(), Refusal> {
+    let audience = shared.caller(&headers, &[])?.audience;
+    let note = move |shared: &Shared| {
+        let offered =
+            shared.node.store.read(|snapshot| snapshot.offer_partitions(&name, &audience));
+        offered.map_err(|error| shared.refusal(error))?;
+        shared.node.lessons.note_report(&name, &report).map_err(bad_request)
+    };
+    shared.work(&shared.steppers, note).await
 }
 
 #[derive(Deserialize)]

@@ -146,5 +146,5 @@ async fn step(shared: &Arc<Shared>, uri: &Uri, headers: &HeaderMap) -> Outcome {
     headers.extend((is_cacheable && caller.user.is_none()).then_some((CACHE_CONTROL, CACHEABLE)));
     let prove =
         move |store: &Arc<Store>, asker: Asker<'_>| store.prove_step(&query, &request, asker);
-    Ok((headers, shared.prove(caller, true, prove).await?))
+    Ok((headers, shared.prove_step(caller, prove).await?))
 }

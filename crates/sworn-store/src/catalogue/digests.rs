@@ -2,6 +2,10 @@
 //!
 //! Each stream's rows in each table have one: the sum of their hashes. A write adds what it put and
 //! takes off what it found, so damage that it overwrites stays in the digest.
+//!
+//! The sum wraps. A row's hash is the first 8 bytes, little-endian, of the SHA-256 of its values,
+//! but for the column `loose.bytes`. Each value is a type byte (0 null, 1 integer, 2 real, 3 text,
+//! 4 blob), then 8 bytes, little-endian, of its number or its length, then any bytes.
 
 use std::collections::{BTreeSet, HashMap};
 

@@ -4,7 +4,7 @@ mod inputs;
 
 use std::path::PathBuf;
 
-use sworn_engine::{Command, Prepared};
+use sworn_engine::Command;
 use sworn_policy::rules::{self, Consents};
 use sworn_policy::storage::Slot;
 use sworn_policy::{Draft, Entry, Erasure, Outcome, Report, Restriction, User};
@@ -169,9 +169,9 @@ impl<'a> Sealing<'a> {
         Ok(self.draft.tick(name)?)
     }
 
-    /// Takes covers that were built off the write path.
-    pub fn attach(&mut self, name: &str, prepared: Prepared) -> Result<()> {
-        Ok(self.draft.logs.apply(name, Command::Attach(prepared))?)
+    /// Takes covers that were built off the write path, or a change to which are wanted.
+    pub fn arrange(&mut self, log: &str, command: Command) -> Result<()> {
+        Ok(self.draft.arrange(log, command)?)
     }
 
     /// Moves the audit events that are waiting into this write.

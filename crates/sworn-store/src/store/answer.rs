@@ -1,13 +1,15 @@
 //! Answering a reader: admission, the proof, and its entry in the audit trail.
 
+use std::collections::VecDeque;
+use std::io::{self, Read};
 use std::sync::Arc;
 
-use sworn_engine::{Held, ProveError, Source};
+use sworn_engine::{Held, ProveError, Proving, Source};
 use sworn_policy::{Action, Asked, Audience, Event};
 use sworn_query::{Query, Question, Statement};
 use sworn_types::Interval;
-use sworn_verify::watch::Request;
-use sworn_verify::{Anchor, Partitions};
+use sworn_verify::watch::{Reply, Request};
+use sworn_verify::{Anchor, Partitions, State};
 
 use super::Store;
 use super::snapshot::Snapshot;
@@ -35,39 +37,70 @@ impl Asker<'static> {
         Self { audience: &Audience::Owner, load: Interval::ZERO, anchor: None, finish: &|_| {} };
 }
 
+/// A proof that has been admitted and audited.
+pub struct Begun {
+    /// Its first bytes, which for most proofs are all.
+    pub start: VecDeque<u8>,
+    /// The rest, which needs no snapshot.
+    pub rest: Proving,
+    /// The states that it is about, if there is any rest.
+    pub states: Vec<State>,
+}
+
+impl Begun {
+    fn new(mut rest: Proving) -> Result<Self, ProveError> {
+        Ok(Self { start: rest.pass(rest.chunk()?).into(), rest, states: Vec::new() })
+    }
+}
+
+impl Read for Begun {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        while self.start.is_empty() && !self.rest.is_done() {
+            self.start = self.rest.pass(self.rest.chunk().map_err(io::Error::other)?).into();
+        }
+        self.start.read(buffer)
+    }
+}
+
 impl Store {
-    /// Proves the answer to `question`.
+    /// The whole proof of the answer to `question`.
     pub fn prove(self: &Arc<Self>, question: &Question, asker: Asker<'_>) -> Result<Vec<u8>> {
+        let Begun { start, mut rest, .. } = self.begin_proof(question, asker)?;
+        Ok([Vec::from(start), rest.finish()?].concat())
+    }
+
+    /// Begins that proof.
+    pub fn begin_proof(self: &Arc<Self>, question: &Question, asker: Asker<'_>) -> Result<Begun> {
         let query = match question.statement() {
             Statement::Select(query) | Statement::Explain(query) => Some(&**query),
             Statement::Describe(_) => None,
-            Statement::ShowStreams => {
+            Statement::ShowStreams | Statement::ShowRollups => {
                 let mut streams = self.read(|snapshot| {
                     let mut streams = snapshot.offer_all(asker.audience)?;
                     snapshot.list_together(&mut streams).map(|()| streams)
                 })?;
                 streams.iter_mut().for_each(asker.finish);
-                return Ok(sworn_engine::prove_streams(
-                    question,
-                    &Vec::from_iter(streams.into_iter().map(|stream| stream.head)),
-                ));
+                return Ok(Begun::new(Proving::of_heads(
+                    question.sql(),
+                    streams.iter().map(|it| &it.head),
+                ))?);
             }
         };
         let asked = Asked { sql: question.sql(), names: question.streams(), query, step: None };
         self.read(|snapshot| {
             snapshot.answer(&asked, asker, |streams| {
-                sworn_engine::prove(question, streams, asker.anchor)
+                Begun::new(Proving::new(question, streams, asker.anchor)?)
             })
         })
     }
 
-    /// Proves one step of a continuous query.
+    /// Proves one step of a continuous query, all at once.
     pub fn prove_step(
         self: &Arc<Self>,
         query: &Query,
         request: &Request,
         asker: Asker<'_>,
-    ) -> Result<Vec<u8>> {
+    ) -> Result<Begun> {
         let asked = Asked {
             sql: query.sql(),
             names: query.streams(),
@@ -75,8 +108,11 @@ impl Store {
             step: Some(request),
         };
         self.read(|snapshot| {
-            snapshot
-                .answer(&asked, asker, |streams| sworn_engine::prove_step(query, request, streams))
+            snapshot.answer(&asked, asker, |streams| {
+                let (extensions, mut proving) = Proving::step(query, request, streams)?;
+                let start = Reply::wrap(&extensions, proving.finish()?).into();
+                Ok(Begun { start, rest: proving, states: Vec::new() })
+            })
         })
     }
 }
@@ -86,8 +122,8 @@ impl Snapshot {
         &self,
         asked: &Asked<'_>,
         asker: Asker<'_>,
-        prove: impl Fn(&[Held<'_>]) -> Result<Vec<u8>, ProveError>,
-    ) -> Result<Vec<u8>> {
+        prove: impl Fn(&[Held<'_>]) -> Result<Begun, ProveError>,
+    ) -> Result<Begun> {
         let mut streams = Vec::new();
         for name in &asked.names {
             match self.offer_partitions(name, asker.audience) {
@@ -126,13 +162,20 @@ impl Snapshot {
             let source: &dyn Source = if stream.claim.state.view.is_some() { view } else { own };
             (&stream.head, source)
         });
-        let proof = prove(&Vec::from_iter(held))?;
+        let mut proof = prove(&Vec::from_iter(held))?;
+        let mut bytes = proof.start.len();
+        if !proof.rest.is_done() {
+            self.segments.pin()?;
+            proof.states = streams.iter().map(|it| it.claim.state.clone()).collect();
+            // The event must be recorded before any byte is sent.
+            bytes = bytes.max(proof.rest.likely_bytes());
+        }
         if self.store.is_publisher() {
             let logs = Vec::from_iter(streams.iter().map(|it| (&it.claim, it.has_subject)));
             let conditions = (asker.anchor, asker.load);
             for event in asked.events(asker.audience, &logs, conditions, refusal.as_ref(), self.now)
             {
-                self.record(&Event { proof_bytes: proof.len() as u64, ..event })?;
+                self.record(&Event { proof_bytes: bytes as u64, ..event })?;
             }
         }
         Ok(proof)

@@ -19,7 +19,7 @@ use sworn_types::sync::hold;
 use sworn_types::{Batch, Field, Timestamp};
 use sworn_verify::PublicKey;
 
-pub use self::answer::Asker;
+pub use self::answer::{Asker, Begun};
 pub(crate) use self::listings::LISTING;
 use self::listings::Listings;
 pub use self::snapshot::{Snapshot, newest_partitions};

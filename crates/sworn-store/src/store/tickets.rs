@@ -24,9 +24,9 @@ impl Snapshot {
     }
 
     /// Signs the addresses at which this publisher can be reached.
-    pub fn attest_whereabouts(&self, urls: &[String]) -> Result<String> {
+    pub fn attest_publisher_address(&self, urls: &[String]) -> Result<String> {
         let mut lines = Vec::from_iter(urls.iter().map(|url| ("url", url.clone())));
         lines.push(("at", self.now.to_string()));
-        Ok(self.store.signer(&self.catalogue)?.attest(Attestation::Whereabouts, &lines))
+        Ok(self.store.signer(&self.catalogue)?.attest(Attestation::PublisherAddress, &lines))
     }
 }

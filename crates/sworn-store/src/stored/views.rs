@@ -5,9 +5,7 @@ use std::collections::{BTreeMap, HashMap};
 use std::ops::Range;
 use std::sync::{Arc, Mutex, OnceLock};
 
-use sworn_engine::{
-    Blob, Sealed, Source, Stamped, StorageError, StoredBlob, read_blocks, restore_block,
-};
+use sworn_engine::{Blob, Sealed, Source, Stamped, StorageError, StoredBlob, read_blocks};
 use sworn_policy::{BoundView, Policy, View, assemble};
 use sworn_types::codec::Malformed;
 use sworn_types::schema::SEQ;
@@ -179,19 +177,21 @@ struct Unbuilt {
 
 impl Unbuilt {
     fn build(&self) -> Result<Vec<u8>, StorageError> {
-        let (
-            ViewBlock { schema: version, seed, shape, root, system, released, .. },
-            ViewSource { bound, schema, .. },
-        ) = (&self.view_block, &*self.from);
+        let (ViewBlock { blueprint, root, system, released, .. }, ViewSource { bound, schema, .. }) =
+            (&self.view_block, &*self.from);
         let rows = assemble(
             schema,
-            schema.types_at(*version)?,
+            schema.types_at(blueprint.schema)?,
             system.clone(),
             bound.show(&self.gather()?, released),
         )
         .ok_or(INVALID)?;
-        let built = restore_block(&rows, shape, schema, *version, *seed)?;
-        if built.root.hash == *root { Ok(built.blob) } else { Err(INVALID.into()) }
+        let built = blueprint.build(&rows, schema)?;
+        if built.root.digest(schema.types_at(blueprint.schema)?) == *root {
+            Ok(built.blob)
+        } else {
+            Err(INVALID.into())
+        }
     }
 
     /// The source's rows, in the view's order.

@@ -4,7 +4,7 @@ use std::collections::VecDeque;
 use std::sync::Arc;
 
 use sworn_engine::{
-    Ledger, Life, NewBlock, Source, Stamped, Storage, StorageError, StoredBlob, Tree, UNCHECKED,
+    Block, Ledger, Life, NewBlock, Source, Stamped, Storage, StorageError, StoredBlob, UNCHECKED,
 };
 use sworn_policy::{Released, Subjects};
 use sworn_types::codec::Malformed;
@@ -113,19 +113,11 @@ impl StreamWrite<'_, '_> {
         let (sources, released): (Vec<_>, _) =
             system[SEQ].iter().map(origin).collect::<Option<_>>().ok_or(INVALID)?;
 
-        let (root, blob) = (built.root.hash, Arc::new(built.blob));
-        let (tree, size) = (Tree::open(blob.clone())?, blob.len());
+        let types = Vec::from_iter(batch.columns().iter().map(Column::ty));
+        let (root, blob) = (built.root.digest(&types), Arc::new(built.blob));
+        let (blueprint, size) = (Block::open(blob.clone())?.blueprint()?, blob.len());
 
-        let view_block = ViewBlock {
-            schema: tree.schema(),
-            seed: tree.seed(),
-            shape: tree.shape()?,
-            root,
-            size,
-            system,
-            sources,
-            released,
-        };
+        let view_block = ViewBlock { blueprint, root, size, system, sources, released };
         self.transaction.views.keep(old.map(|old| old.root), root, blob);
         self.catalogue().put_view_block(self.stream, address.index, self.stamp, &view_block)
     }

@@ -8,6 +8,7 @@ mod outline;
 mod sum;
 
 use std::hint::select_unpredictable;
+use std::ops::Range;
 
 pub use self::bounds::{Bounds, Prefix};
 pub use self::outline::Outline;
@@ -18,7 +19,7 @@ use crate::types::Type;
 use crate::value::{Cell, Value, bytes_to_wide, word_to_double};
 
 /// More rows than this could overflow a sum of words.
-const MAX_ROWS: u64 = (1 << 62) - 1;
+pub const MAX_ROWS: u64 = (1 << 62) - 1;
 
 /// A row count and, for each column, a null count, minimum, maximum and sum.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -122,12 +123,9 @@ impl ColumnSummary {
         }
     }
 
-    /// The summary of the given rows of `column`.
-    pub fn of_rows(column: &Column, rows: &[usize]) -> Self {
-        let words: Vec<i64> = match column.nulls() {
-            None => rows.iter().map(|&row| column.words()[row]).collect(),
-            Some(_) => rows.iter().filter_map(|&row| column.word(row)).collect(),
-        };
+    /// The summary of consecutive rows of `column`.
+    pub fn of_rows(column: &Column, rows: Range<usize>) -> Self {
+        let words = column.present(rows.clone());
         Self::of_column(column, (rows.len() - words.len()) as u64, &words)
     }
 
@@ -148,7 +146,8 @@ impl ColumnSummary {
         Self { nulls, bounds, sum: None }
     }
 
-    fn merge(&self, other: &Self, ty: Type, rows: u64) -> Option<Self> {
+    /// The summary of both sets of cells, of which there are `rows` in all.
+    pub fn merge(&self, other: &Self, ty: Type, rows: u64) -> Option<Self> {
         let nulls = self.nulls + other.nulls;
         let bounds = match (self.bounds, other.bounds) {
             (Bounds::Empty, _) => return Some(Self { nulls, ..*other }),
@@ -186,7 +185,8 @@ impl ColumnSummary {
         Some(Self { nulls: self.nulls, bounds, sum })
     }
 
-    fn encode(&self, ty: Type, rows: u64, w: &mut Writer) {
+    /// Writes the summary of `rows` cells.
+    pub fn encode(&self, ty: Type, rows: u64, w: &mut Writer) {
         w.uint(self.nulls);
         match self.bounds {
             Bounds::Empty => return,
@@ -208,7 +208,8 @@ impl ColumnSummary {
         }
     }
 
-    fn decode(ty: Type, rows: u64, r: &mut Reader<'_>) -> Result<Self, Malformed> {
+    /// Reads the summary of `rows` cells.
+    pub fn decode(ty: Type, rows: u64, r: &mut Reader<'_>) -> Result<Self, Malformed> {
         let nulls = r.uint()?;
         let values = rows.checked_sub(nulls).ok_or(INVALID)?;
         let bounds = if values == 0 {
@@ -234,8 +235,9 @@ impl ColumnSummary {
     }
 }
 
+/// The least and the greatest of `words`.
 #[inline]
-fn ends(words: &[i64]) -> Option<(i64, i64)> {
+pub fn ends(words: &[i64]) -> Option<(i64, i64)> {
     let first = *words.first()?;
     // In so few words, a new minimum or maximum is too common to branch on.
     let widen = |(min, max), &word| {

@@ -1,5 +1,6 @@
 //! A summary as a query reads it.
 
+use super::ColumnSummary;
 use super::{Bounds, Summary};
 use crate::schema::SEQ;
 use crate::time::Timestamp;
@@ -11,6 +12,8 @@ use crate::value::{Cell, Value};
 pub struct Outline<'a> {
     /// Their summary.
     pub summary: &'a Summary,
+    /// The IDs of the summary's columns, in order, if it has only some. The first is always 0.
+    pub ids: Option<&'a [usize]>,
     /// A column and the value that all the rows have in it, if a roll-up gives one that is
     /// too long for the summary's bounds.
     pub shared: Option<(usize, &'a [u8])>,
@@ -18,14 +21,24 @@ pub struct Outline<'a> {
 
 impl<'a> From<&'a Summary> for Outline<'a> {
     fn from(summary: &'a Summary) -> Self {
-        Self { summary, shared: None }
+        Self { summary, ids: None, shared: None }
     }
 }
 
 impl<'a> Outline<'a> {
+    /// The part of the summary that is about a column.
+    ///
+    /// # Panics
+    ///
+    /// If there is none, since any guess could close rows that matter.
+    pub fn column(&self, id: usize) -> &'a ColumnSummary {
+        let place = self.ids.map_or(id, |ids| ids.binary_search(&id).unwrap_or(usize::MAX));
+        &self.summary.columns[place]
+    }
+
     /// The least and greatest cells of a column, each with a flag if it is only a prefix.
     pub fn ends(&self, column: usize) -> Option<[(Cell<'a>, bool); 2]> {
-        match (&self.summary.columns[column].bounds, self.shared) {
+        match (&self.column(column).bounds, self.shared) {
             (Bounds::Empty, _) => None,
             (_, Some((shared, bytes))) if shared == column => {
                 Some([(Cell::Bytes(bytes), false); 2])
@@ -35,11 +48,6 @@ impl<'a> Outline<'a> {
                 Some([min, max].map(|end| (Cell::Bytes(end.bytes()), end.is_cut())))
             }
         }
-    }
-
-    /// The least value of a column of type `ty`, or its prefix; null if it has no values.
-    pub fn least(&self, column: usize, ty: Type) -> Value {
-        self.ends(column).map_or(Value::Null, |[(cell, _), _]| Value::from_cell(ty, cell))
     }
 
     /// The least and greatest instants in a column of times, unless it has none.
@@ -60,6 +68,6 @@ impl<'a> Outline<'a> {
 
     /// How many of a column's cells are null.
     pub fn nulls(&self, column: usize) -> u64 {
-        self.summary.columns[column].nulls
+        self.column(column).nulls
     }
 }

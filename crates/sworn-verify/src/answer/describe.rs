@@ -1,20 +1,23 @@
-//! `DESCRIBE` and `SHOW STREAMS`: tables made from signed states alone.
+//! `DESCRIBE`, `SHOW STREAMS` and `SHOW ROLLUPS`: tables made from signed states alone.
 
 use sworn_query::Table;
+use sworn_query::column_sql;
 use sworn_types::{Field, Type, Value};
 
+use crate::layout::Author;
 use crate::partitions::Partitions;
 use crate::state::State;
 
 pub(super) fn columns(state: &State) -> Table {
     let State { schema, layout, .. } = state;
+    let rolled_up = layout.rolled_up(schema);
     let row = |(id, (name, ty)): (usize, (&String, &Type))| {
         let formula = state.formula(id).map(|sql| format!("as {sql}"));
         let roles = [
             (schema.is_system(id), "system"),
             (id == schema.time(), "time"),
             (layout.index.contains(&id), "index"),
-            (layout.rollups.contains(&id), "roll-up"),
+            (rolled_up.contains(&id), "roll-up"),
             (formula.is_some(), formula.as_deref().unwrap_or_default()),
         ];
         let roles: Vec<&str> =
@@ -55,6 +58,36 @@ pub(super) fn streams(streams: &[Partitions<'_>], is_format_1: bool) -> Table {
         ("partitions", Type::Integer),
     ];
     table(&fields, streams.iter().map(row))
+}
+
+/// The roll-ups and learned covers of the streams that have these states.
+pub fn rollups<'a>(states: impl Iterator<Item = &'a State>) -> Table {
+    let rows = states.flat_map(|state @ State { layout, schema, .. }| {
+        let rollups = layout.rollups.iter().map(|it| {
+            let kind = match it.author {
+                Author::Automatic => "automatic",
+                Author::Learned => "learned",
+                Author::Declared(_) => "declared",
+            };
+            (it.name(), kind, it.rollup.to_sql(state.stream()))
+        });
+        let sorted = layout.sorted.iter().map(|it| {
+            let columns = Vec::from_iter(
+                it.ids(schema.types().len()).into_iter().map(|id| column_sql(schema, id)),
+            );
+            let sql = format!(
+                "SELECT {} FROM {} ORDER BY {}",
+                columns.join(", "),
+                state.stream(),
+                column_sql(schema, it.key)
+            );
+            (format!("_sorted_by_{}", schema.list(&[it.key])), "learned", sql)
+        });
+        rollups.chain(sorted).map(|(name, kind, sql)| {
+            [name, state.stream().into(), kind.into(), sql].map(Value::Text).into()
+        })
+    });
+    table(&["rollup", "stream", "kind", "definition"].map(|name| (name, Type::Text)), rows)
 }
 
 fn options(state: &State) -> String {

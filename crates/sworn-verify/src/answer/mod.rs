@@ -3,24 +3,30 @@
 mod describe;
 mod explain;
 
-use sworn_query::{Asking, Evaluation, Question, Statement, Table, Window};
-use sworn_types::Timestamp;
-use sworn_types::codec::Malformed;
+use std::io::Read;
 
-use crate::body::{Touch, add, authenticated};
+use sworn_query::{Asking, Question, Statement, Table, Window};
+use sworn_types::codec::Malformed;
+use sworn_types::{Timestamp, Value};
+
+pub use self::describe::rollups;
+use crate::body::{Helpers, Outlet, Reading, Touch};
 use crate::error::VerifyError;
 use crate::head::SignedHead;
 use crate::partitions::Partitions;
 use crate::quality::Quality;
-use crate::wire::Part;
+use crate::verified::Verified;
+use crate::wire::{Preamble, next_frame};
 
 /// The answer to a question, and what it rests on.
 #[derive(Clone, Debug)]
 pub struct Answer {
     /// The question that was answered.
     pub sql: String,
-    /// The answer itself.
+    /// The answer itself, after the rows of any [`Prefix`].
     pub table: Table,
+    /// How many rows those had.
+    pub earlier_rows: u64,
     /// The states that it is true of, one for each part of its proof.
     pub heads: Vec<SignedHead>,
     /// For each time that a query names a stream, the rows that `WINDOW SIZE` came to.
@@ -33,47 +39,90 @@ pub struct Answer {
     pub warnings: Vec<String>,
 }
 
+/// The next rows of an answer that is still being checked. The answer does begin with them, and
+/// with those that came before, whether or not the rest of its proof holds.
+#[derive(Clone, Debug)]
+pub struct Prefix(pub Table);
+
+/// A proof's frames, and what their reader would have done with them.
+pub struct Frames<'a> {
+    /// Gives them.
+    pub input: &'a mut (dyn Read + Send),
+    /// For a long proof.
+    pub helpers: Helpers<'a>,
+    /// Takes the start of a long plain scan's answer, so that it is never held whole. An error stops it.
+    pub outlet: Option<&'a mut dyn FnMut(Verified<Prefix>) -> Result<(), String>>,
+}
+
+impl<'a> Frames<'a> {
+    /// Those of `input`, for one core to read.
+    pub fn new(input: &'a mut (dyn Read + Send)) -> Self {
+        Self { input, helpers: Helpers::default(), outlet: None }
+    }
+}
+
 impl Answer {
     pub(crate) fn new(
         question: &Question,
-        parts: &[Part<'_>],
+        (preamble, frames): (&Preamble, &mut Frames<'_>),
         heads: Vec<SignedHead>,
         quality: Quality,
         warnings: Vec<String>,
     ) -> Result<Self, VerifyError> {
-        let (mut windows, mut touches) = (Vec::new(), Vec::new());
+        let (mut windows, mut touches, mut earlier_rows) = (Vec::new(), Vec::new(), 0);
+        let input = &mut preamble.frames.as_slice().chain(&mut *frames.input);
         let streams = Partitions::of(&heads);
         let table = match question.statement() {
             statement @ (Statement::Select(query) | Statement::Explain(query)) => {
                 let horizons = Partitions::live_horizons(&streams)?;
                 query.admit(&horizons, Asking::Once)?;
                 let program = query.plan(&horizons)?;
-                let bodies = authenticated(parts, &heads)?;
-                let mut evaluations = Vec::from_iter(program.scans().iter().map(Evaluation::new));
-                for ((stream, _), (state, pieces)) in
-                    Partitions::parts(&streams).iter().zip(&bodies)
-                {
-                    touches.push(add(&mut evaluations[*stream], state, pieces)?);
-                }
+                let states = streams
+                    .iter()
+                    .enumerate()
+                    .flat_map(|(scan, it)| it.states().map(move |state| (state, scan)));
+                let reading = Reading::new(input, &Vec::from_iter(program.scans()), states);
+                let is_plain = program.is_plain_scan() && matches!(statement, Statement::Select(_));
+                let (fields, count) = (program.fields(), &mut earlier_rows);
+                let mut outlet = frames.outlet.as_mut().filter(|_| is_plain).map(|outlet| {
+                    move |rows: Vec<Vec<Value>>| {
+                        *count += rows.len() as u64;
+                        let prefix = Prefix(Table { fields: fields.to_vec(), rows });
+                        outlet(Verified::assume(prefix)).map_err(VerifyError::Interrupted)
+                    }
+                });
+                // `EXPLAIN` keeps no rows, so that it can say how large any scan is.
+                let mut discard = |_| Ok(());
+                let outlet: Option<&mut Outlet<'_>> = match &mut outlet {
+                    Some(outlet) => Some(outlet),
+                    None if program.is_plain_scan() && !is_plain => Some(&mut discard),
+                    None => None,
+                };
+                let evaluations;
+                (evaluations, touches) = reading.finish(frames.helpers, outlet)?;
                 windows.extend(program.scans().iter().map(|plan| plan.window().cloned()));
                 let table = program.finish(evaluations)?;
                 match statement {
-                    Statement::Explain(_) => explain::table(&touches, &program, &streams),
+                    Statement::Explain(_) => explain::table(&touches, (query, &program), &streams),
                     _ => table,
                 }
             }
-            _ if parts.iter().any(|part| !part.body.is_empty()) => {
+            _ if next_frame(input)?.is_some() => {
                 return Err(Malformed::Trailing.into());
             }
             Statement::ShowStreams => describe::streams(
                 &Partitions::listed(&heads),
                 heads.iter().all(|it| it.head.is_format_1()),
             ),
+            Statement::ShowRollups => {
+                describe::rollups(Partitions::listed(&heads).iter().map(Partitions::first))
+            }
             Statement::Describe(_) => Partitions::live_horizons(&streams)
                 .map(|_| describe::columns(streams[0].first()))?,
         };
         let sql = question.sql().to_owned();
-        let mut this = Self { sql, table, heads, windows, touches, quality, warnings };
+        let mut this =
+            Self { sql, table, earlier_rows, heads, windows, touches, quality, warnings };
         let caveats = Vec::from_iter(this.incomplete_views().map(|(view, time)| {
         format!(
             "the answer is incomplete: {view} withholds a window that starts before {time}, or a change to one that too few subjects stand behind"

@@ -8,22 +8,24 @@ mod messages;
 mod progress;
 mod told;
 
+use std::io::Read;
 use std::ops::Range;
 use std::sync::Arc;
 
 pub use messages::{Reply, Request, Until};
-use sworn_query::{Asking, Evaluation, Page, PageRows, Program, Query, Series, Table};
+use sworn_query::{Asking, Page, PageRows, Program, Query, Series, Table};
 use sworn_types::{Timestamp, Value};
 
 use self::progress::Progress;
-use crate::body;
+use crate::body::{Helpers, Reading};
 use crate::error::VerifyError;
 use crate::head::SignedHead;
 use crate::partitions::Partitions;
+use crate::rejection::Rejection;
 use crate::state::Shortfall;
 use crate::verified::Verified;
 use crate::verifier::{Context, Verifier};
-use crate::wire::Proof;
+use crate::wire::Preamble;
 
 /// The most row numbers of a stream, in all its partitions, that one step takes in.
 const PAGE_ROWS: u64 = 1 << 18;
@@ -39,11 +41,14 @@ pub struct Watch {
     progress: Option<Progress>,
     /// The last window that was said to stay open.
     waiting: Option<Range<Value>>,
+    /// Shared with the steps that it has verified since it last advanced.
+    turn: Arc<()>,
 }
 
 /// A page whose proof passed its check.
 #[derive(Debug)]
 pub struct Step {
+    turn: Arc<()>,
     heads: Arc<[SignedHead]>,
     program: Program,
     series: Series,
@@ -119,7 +124,15 @@ impl Step {
 impl Watch {
     /// Starts at the first window that holds a row, or else at the last one to have closed.
     pub fn new(query: Query, verifier: Verifier, from_start: bool) -> Self {
-        Self { query, verifier, from_start, page_rows: PAGE_ROWS, progress: None, waiting: None }
+        Self {
+            query,
+            verifier,
+            from_start,
+            page_rows: PAGE_ROWS,
+            progress: None,
+            waiting: None,
+            turn: Arc::default(),
+        }
     }
 
     /// Takes in at most this many row numbers a step.
@@ -160,7 +173,8 @@ impl Watch {
 
     /// Checks the proof in a reply to [`request`](Self::request).
     pub fn verify(&self, proof: &[u8], context: Context<'_>) -> Result<Step, VerifyError> {
-        let proof = Proof::parse(proof)?;
+        let input = &mut { proof };
+        let proof = Preamble::read(input)?;
         let heads = self.verifier.heads(&proof, &self.query.streams())?;
         let streams = Partitions::of(&heads);
         streams.iter().try_for_each(Partitions::check)?;
@@ -179,21 +193,38 @@ impl Watch {
         let plan =
             |index| self.query.plan_page(&horizons, &Partitions::page_of(&streams, &page, index));
         let (program, series) = plan(0)?;
-        let bodies = body::authenticated(&proof.parts, &heads)?;
+        let parts = Partitions::parts(&streams);
+        let own = parts
+            .iter()
+            .map(|(_, partition)| (partition.index > 0).then(|| plan(partition.index)).transpose());
+        let own = own.collect::<Result<Vec<_>, _>>()?;
+        let scans = parts.iter().zip(&own).map(|((stream, _), own)| {
+            &own.as_ref().map_or(&program, |(own, _)| own).scans()[*stream]
+        });
+        let (states, input) = (
+            heads.iter().map(|signed| &signed.claim.state).zip(0..),
+            &mut proof.frames.as_slice().chain(input),
+        );
+        let (evaluations, _) =
+            Reading::new(input, &Vec::from_iter(scans), states).finish(Helpers::default(), None)?;
+
         let mut rows = Vec::from_iter(streams.iter().map(|_| PageRows::default()));
-        for ((stream, partition), (state, pieces)) in
-            Partitions::parts(&streams).iter().zip(&bodies)
-        {
-            let own = (partition.index > 0).then(|| plan(partition.index)).transpose()?;
-            let scan = &own.as_ref().map_or(&program, |(own, _)| own).scans()[*stream];
-            let mut evaluation = Evaluation::new(scan);
-            body::add(&mut evaluation, state, pieces)?;
+        for ((stream, partition), evaluation) in parts.iter().zip(evaluations) {
+            let scan = evaluation.plan();
             match evaluation.into_page(&series.windows)? {
                 first if partition.index == 0 => rows[*stream] = first,
                 further => rows[*stream].merge(further, scan)?,
             }
         }
-        Ok(Step { heads: heads.into(), program, series, page, rows, warnings })
+        Ok(Step {
+            turn: Arc::clone(&self.turn),
+            heads: heads.into(),
+            program,
+            series,
+            page,
+            rows,
+            warnings,
+        })
     }
 
     /// Checks a whole reply, with the consistency proofs that it brings, for a reader that has seen
@@ -204,8 +235,12 @@ impl Watch {
         self.verify(proof, Context { extensions, ..Context::at(now) })
     }
 
-    /// Takes in the step that it last verified.
+    /// Takes in a step. It must have verified that itself, and have taken in none since.
     pub fn advance(&mut self, step: Step) -> Result<(), VerifyError> {
+        if !Arc::ptr_eq(&self.turn, &step.turn) {
+            return Err(Rejection::OtherQuestion.into());
+        }
+        self.turn = Arc::default();
         match &mut self.progress {
             Some(progress) => progress.advance(step)?,
             None => self.progress = Some(Progress::new(step, self.from_start)),

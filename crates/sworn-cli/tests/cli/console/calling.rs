@@ -9,7 +9,7 @@ use crate::scene::{COUNT, Scene, sales};
 fn a_footprint_covers_every_block_once_and_agrees_with_explain() {
     let scene = Scene::new();
     scene.write("sales.csv", sales(10_000));
-    scene.ingest("--index total --block 64");
+    scene.ingest("--index total --block 128");
     scene.run("ingest sales.csv --stream fine --block 16 --data pub").ok();
     let console = scene.start("console --data pub");
     let session = console.follow_link();
@@ -31,7 +31,7 @@ fn a_footprint_covers_every_block_once_and_agrees_with_explain() {
             lanes.push(format!("{},{sums},", lane["name"].as_str().unwrap()));
         }
         blocks.sort();
-        assert_eq!(blocks, Vec::from_iter(0..157), "{sql}");
+        assert_eq!(blocks, Vec::from_iter(0..79), "{sql}");
         let explained = scene.query(&format!("EXPLAIN {sql}"), "--data pub").ok().out;
         assert_eq!(explained.lines().count(), 1 + lanes.len());
         assert!(

@@ -86,10 +86,13 @@ fn any_reader_catches_the_forgeries_in_rows_summaries_and_roll_ups() {
     ];
     let is_rolled_up = || ask(&mirror, &format!("EXPLAIN {}", queries[2])).out.contains("roll-ups");
     assert!(eventually(is_rolled_up));
-    for sql in queries {
+    // The first rests on the summary in the state itself.
+    for (sql, why) in
+        queries.into_iter().zip(["not the last entry of the signed log", FORGED, FORGED])
+    {
         for conduct in ["drop-row", "inflate-sum"] {
             session.call("demo", json!({ "conduct": conduct }));
-            ask(&mirror, sql).fails(3, FORGED);
+            ask(&mirror, sql).fails(3, why);
         }
         session.call("demo", json!({ "conduct": "honest" }));
         // Another reader, since this one would remember a checkpoint that the mirror may not have yet.

@@ -248,7 +248,7 @@ fn what_a_view_never_showed_changes_nothing_that_its_reader_receives() {
                     ["SELECT * FROM ?", "SELECT sum(total) FROM ? WHERE total > 20 WINDOW SIZE 30"]
                 {
                     let proof = publisher.prove(&sql.replace('?', view));
-                    let part = Proof::parse(&proof).unwrap().parts[0];
+                    let part = Proof::parse(&proof).unwrap().parts.remove(0);
                     let head = part.head().unwrap();
                     // All of it but the keys and their signatures.
                     received.push((

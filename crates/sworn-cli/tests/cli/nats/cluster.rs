@@ -263,7 +263,11 @@ fn a_node_that_missed_writes_which_the_log_dropped_stops_and_never_leads() {
     (0..2).for_each(|place| _ = nodes.restart(&scene, place));
     let (leader, producer) = (nodes.leader(), nodes.producer(0, &token));
 
-    let error = producer.send("sales", sales(100_000).as_bytes()).unwrap_err().to_string();
+    let rng = &mut fastrand::Rng::with_seed(1);
+    let noise =
+        String::from_iter((0..100_000).map(|_| format!("2026-03-01,{}\n", rng.u32(..9_000_000))));
+    let error =
+        producer.send("sales", format!("ts,total\n{noise}").as_bytes()).unwrap_err().to_string();
     assert!(error.contains("raise the log's max_bytes"), "{error}");
     let mut sent = 0;
     while nats.manage(&format!("STREAM.INFO.{name}"), &json!({}))["state"]["first_seq"].as_u64()
@@ -330,7 +334,8 @@ fn a_leader_whose_beats_the_log_lost_does_not_lead_on_when_the_log_is_as_long_ag
     let last = |brokers: &Brokers| {
         brokers.connect(0).manage(&info, &json!({}))["state"]["last_seq"].as_u64().unwrap()
     };
-    // The server has then put the write in its files.
+    // Choosing roll-ups is the last write, and a second later the server has put it in its files.
+    assert!(eventually(|| scene.query("SHOW ROLLUPS", "--data pub").out.contains("automatic")));
     std::thread::sleep(Duration::from_secs(1));
     let broker = brokers.servers[0].as_ref().unwrap();
     broker.signal(Signal::STOP);

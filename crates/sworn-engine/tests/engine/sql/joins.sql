@@ -38,10 +38,10 @@ SELECT a.qty, b.qty, c.qty FROM s a JOIN s b ON b.qty = a.qty + 1 RIGHT JOIN s c
 --> NULL | NULL | 6
 
 EXPLAIN SELECT a.item FROM s a JOIN s b ON a.item = b.item WHERE b.price > 5
---> trees | used | rows_skipped | rows_summarised | rows_opened | why_opened
---> s: blocks | 3 | 0 | 0 | 6 | the query needs each matching row
---> s: spine nodes | 1 | 4 | 0 | 0 | NULL
---> s: blocks | 1 | 0 | 0 | 2 | the query needs each matching row
+--> trees | used | rows_skipped | rows_summarised | rows_opened | why_opened | bytes | bytes_by_column | to_shrink
+--> s: blocks | 3 | 0 | 0 | 6 | the query needs each matching row | 893 | NULL | NULL
+--> s: spine nodes | 1 | 4 | 0 | 0 | NULL | 210 | NULL | NULL
+--> s: blocks | 1 | 0 | 0 | 2 | the query needs each matching row | 0 | NULL | NULL
 
 SELECT item, qty FROM s WHERE paid UNION ALL SELECT NULL, price FROM s WINDOW SIZE 2 ORDER BY qty DESC LIMIT 4
 --> item | qty

@@ -39,16 +39,16 @@ DESCRIBE s
 --> paid | boolean |
 
 EXPLAIN SELECT sum(qty) FROM s WHERE _seq < 4
---> trees | used | rows_skipped | rows_summarised | rows_opened | why_opened
---> spine nodes | 2 | 2 | 4 | 0 | NULL
+--> trees | used | rows_skipped | rows_summarised | rows_opened | why_opened | bytes | bytes_by_column | to_shrink
+--> spine nodes | 2 | 2 | 4 | 0 | NULL | 187 | NULL | NULL
 
 EXPLAIN SELECT sum(qty) FROM s WHERE item = 'tea'
---> trees | used | rows_skipped | rows_summarised | rows_opened | why_opened
---> blocks | 3 | 0 | 0 | 6 | no index on item
+--> trees | used | rows_skipped | rows_summarised | rows_opened | why_opened | bytes | bytes_by_column | to_shrink
+--> blocks | 3 | 0 | 0 | 6 | no index on item | 406 | NULL | NULL
 
 EXPLAIN SELECT item, count(*) FROM s WHERE qty > 1 GROUP BY item
---> trees | used | rows_skipped | rows_summarised | rows_opened | why_opened
---> blocks | 3 | 0 | 0 | 6 | no index on qty
+--> trees | used | rows_skipped | rows_summarised | rows_opened | why_opened | bytes | bytes_by_column | to_shrink
+--> blocks | 3 | 0 | 0 | 6 | no index on qty | 406 | NULL | NULL
 
 SELECT window_start, window_end, sum(qty) FROM HOP(s, _seq, 2, 3) GROUP BY 1, 2
 --> window_start | window_end | sum

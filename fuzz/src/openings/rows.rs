@@ -1,63 +1,20 @@
-//! Every body that hashes to a stream's root, so that a fuzzer can choose what stays closed.
+//! The ways to open trees of rows.
 
-use sworn_engine::{Rows, Sealed, StoredRollup};
+use sworn_engine::{Rows, Sealed};
 use sworn_types::codec::Writer;
 use sworn_types::{Batch, Schema, Type};
 use sworn_verify::wire::marks;
 use sworn_verify::{Address, Body, Commitment, CoverKind, Hash, Seed, SpineNode};
 
+use super::{Node, Way};
 use crate::hashes;
-use crate::stream::{Stream, with_bodies};
 
-/// The root of each partition that has rows.
-pub(crate) struct Openings(Vec<Option<Node>>);
-
-/// The ways to account for some rows. The first opens them, and the last keeps them closed.
-struct Node(Vec<Way>);
-
-/// Some bytes, and the nodes that follow them.
-struct Way(Vec<u8>, Vec<Node>);
-
-impl Openings {
-    pub(crate) fn of(stream: &Stream) -> Self {
-        let roots = stream.logs.iter().map(|log| {
-            let (state, source) = (&log.state(), &log.storage);
-            state.root.as_ref().map(|root| spine(Sealed { state, source }, root.address))
-        });
-        Self(roots.collect())
-    }
-
-    /// `proof` with other bodies, in which each node takes the way that the next choice names.
-    /// Once the choices run out, everything is opened.
-    pub(crate) fn reopen(&self, proof: &[u8], choices: &mut &[u8]) -> Vec<u8> {
-        with_bodies(proof, |place| {
-            let root = &self.0[place % self.0.len()];
-            Writer::collect(|w| root.iter().for_each(|root| root.write(choices, w)))
-        })
-    }
+fn or_closed(mut ways: Vec<Way>, commitment: &Commitment, types: &[Type]) -> Node {
+    ways.push(Way::new(marks::CLOSED, |w| commitment.encode(types, w), Vec::new()));
+    Node(ways)
 }
 
-impl Node {
-    fn new(mut ways: Vec<Way>, commitment: &Commitment, types: &[Type]) -> Self {
-        ways.push(Way::new(marks::CLOSED, |w| commitment.encode(types, w), Vec::new()));
-        Self(ways)
-    }
-
-    fn write(&self, choices: &mut &[u8], w: &mut Writer) {
-        let choice = choices.split_off_first().copied().unwrap_or(0);
-        let Way(bytes, below) = crate::case::pick(&self.0, choice);
-        w.raw(bytes);
-        below.iter().for_each(|node| node.write(choices, w));
-    }
-}
-
-impl Way {
-    fn new(mark: u8, encode: impl FnOnce(&mut Writer), below: Vec<Node>) -> Self {
-        Self([vec![mark], Writer::collect(encode)].concat(), below)
-    }
-}
-
-fn spine(sealed: Sealed<'_>, address: Address) -> Node {
+pub(super) fn spine(sealed: Sealed<'_>, address: Address) -> Node {
     let schema = &sealed.state.schema;
     let Some(node) = sealed.find_node(address).unwrap() else {
         return Node(vec![Way(vec![marks::ABSENT], Vec::new())]);
@@ -88,20 +45,10 @@ fn spine(sealed: Sealed<'_>, address: Address) -> Node {
             w.size(place);
             hashes::cover_header(cover, w);
         };
-        let below = match cover.kind {
-            CoverKind::Tree(_) => tree(sealed, address, Some(&cover.kind)),
-            CoverKind::Rollup(_) => rollup(sealed, address, &cover.kind),
-        };
+        let below = tree(sealed, address, Some(&cover.kind));
         ways.push(Way::new(marks::COVER, opening, vec![below]));
     }
-    Node::new(ways, &node.commitment(address, schema).unwrap(), schema.types())
-}
-
-fn rollup(sealed: Sealed<'_>, address: Address, kind: &CoverKind) -> Node {
-    let blob = sealed.blob(address, Some(kind)).unwrap();
-    let seed = StoredRollup::open(&*blob).unwrap().seed;
-    let groups = blob.read(1 + seed.0.len()..blob.size()).unwrap();
-    Node(vec![Way([hashes::salt(seed, 0), groups].concat(), Vec::new())])
+    or_closed(ways, &node.commitment(address, schema).unwrap(), schema.types())
 }
 
 fn tree(sealed: Sealed<'_>, address: Address, cover: Option<&CoverKind>) -> Node {
@@ -148,6 +95,6 @@ impl Walk<'_> {
                 (Way::new(marks::LEAF, |w| w.raw(&bytes), Vec::new()), commitment)
             }
         };
-        (Node::new(vec![way], &commitment, types), commitment)
+        (or_closed(vec![way], &commitment, types), commitment)
     }
 }

@@ -1,23 +1,24 @@
-//! The second pass: running the query over authenticated pieces.
+//! Running the query over the authenticated pieces of a frame that is in rows.
 
 use sworn_query::Evaluation;
 use sworn_types::Outline;
 
-use super::authenticate::{Piece, Pieces};
+use super::groups;
+use super::rows::{Piece, Pieces};
 use crate::body::{Route, Tally, Touch};
 use crate::error::VerifyError;
 use crate::hash::Commitment;
 use crate::leaf::Unpacker;
 use crate::rejection::Rejection;
-use crate::rollup;
+use crate::spine::CoverKind;
 use crate::spine::{BlockHeader, Cover, widen};
 use crate::state::State;
 
 /// Open rows are evaluated this many at a time.
 const BATCH_ROWS: usize = 8192;
 
-/// Adds all the rows of one partition to an evaluation.
-pub(crate) fn add(
+/// Adds all the rows that the pieces account for to an evaluation.
+pub(super) fn add(
     evaluation: &mut Evaluation<'_>,
     state: &State,
     pieces: &Pieces<'_>,
@@ -32,7 +33,7 @@ pub(crate) fn add(
     for (piece, mut r) in pieces.iter() {
         let (types, mut tally) = (schema.types_at(version)?, Tally::default());
         let mut enter = |route| {
-            let touch = |address| Touch { address, route, tally: Tally::default() };
+            let touch = |address| Touch::new(address, route);
             touches.extend(addresses.next().map(touch));
         };
         let mut close = |outline: Outline<'_>| {
@@ -55,7 +56,9 @@ pub(crate) fn add(
             Piece::Cover => {
                 let kind;
                 (kind, version) = Cover::decode_header(schema, &mut r)?;
-                key_column = kind.columns()[0];
+                if let CoverKind::Groups(id) = kind {
+                    key_column = id;
+                }
                 enter(Route::Cover(kind));
             }
             Piece::Closed => {
@@ -63,9 +66,9 @@ pub(crate) fn add(
                 close((&widen(summary, version, schema)?).into())?
             }
             Piece::Rollup => {
-                for group in rollup::read_groups(types, key_column, &mut r)? {
+                for group in groups::read_groups(types, key_column, &mut r)? {
                     let (summary, long) = group?;
-                    close(rollup::outline(&widen(summary, version, schema)?, key_column, long))?;
+                    close(groups::outline(&widen(summary, version, schema)?, key_column, long))?;
                 }
             }
             Piece::Leaf => {

@@ -1,4 +1,4 @@
-//! Roll-ups: covers that hold one summary for each value of a column, or each minute of its times.
+//! The roll-ups of format 1: one summary for each value of a column, or each minute of its times.
 
 use sworn_types::codec::{Malformed, Reader};
 use sworn_types::summary::Bounds;
@@ -7,19 +7,19 @@ use sworn_types::{Outline, Summary, Type};
 use crate::hash::{Hash, Salt, Tag};
 
 /// The most values of a roll-up.
-pub const MAX_GROUPS: usize = 256;
+const MAX_GROUPS: usize = 256;
 const INVALID: Malformed = Malformed::Invalid("roll-up");
 
 /// The hash of a roll-up with these encoded groups.
-pub fn hash(salt: &Salt, groups: &[u8]) -> Hash {
+pub(super) fn hash(salt: &Salt, groups: &[u8]) -> Hash {
     Hash::of(Tag::Rollup, &[salt, groups])
 }
 
 /// A group's summary, and its value if that is too long for the summary's bounds.
-pub type Group<'r> = (Summary, Option<&'r [u8]>);
+pub(super) type Group<'r> = (Summary, Option<&'r [u8]>);
 
 /// Reads the groups of a roll-up by `column`, one at a time.
-pub fn read_groups<'r>(
+pub(super) fn read_groups<'r>(
     types: &[Type],
     column: usize,
     r: &mut Reader<'r>,
@@ -33,11 +33,15 @@ pub fn read_groups<'r>(
 }
 
 /// A group as a query reads it.
-pub fn outline<'s>(summary: &'s Summary, column: usize, long: Option<&'s [u8]>) -> Outline<'s> {
-    Outline { summary, shared: long.map(|value| (column, value)) }
+pub(super) fn outline<'s>(
+    summary: &'s Summary,
+    column: usize,
+    long: Option<&'s [u8]>,
+) -> Outline<'s> {
+    Outline { summary, ids: None, shared: long.map(|value| (column, value)) }
 }
 
 /// Whether a group's value is too long for its summary, and so follows that.
-pub fn is_long(summary: &Summary, column: usize) -> bool {
+fn is_long(summary: &Summary, column: usize) -> bool {
     matches!(summary.columns[column].bounds, Bounds::Bytes(min, _) if min.is_cut())
 }

@@ -1,4 +1,4 @@
-//! The first pass: computing the root that a proof's body hashes to.
+//! Authenticating a frame that is in rows, by computing what it hashes to.
 //!
 //! Nothing here knows the query. It holds one path of commitments at a time, and notes only
 //! where each piece starts, so its memory stays in proportion to the bytes that it has read.
@@ -6,15 +6,15 @@
 use sworn_types::codec::{Malformed, Reader, Writer};
 use sworn_types::{Schema, Summary, Type};
 
+use super::groups;
 use crate::hash::{Commitment, Hash, NO_SUCH_ROWS};
+use crate::leaf;
 use crate::rejection::Rejection;
 use crate::spine::{self, Address, BlockHeader, Body, Cover, CoverKind, MAX_COVERS};
-use crate::state::State;
 use crate::wire::{MAX_DEPTH, marks};
-use crate::{leaf, rollup};
 
-/// The pieces of a body that hashes to the signed root, in order. Between them they hold
-/// every row of the stream exactly once.
+/// The pieces of a frame that hashes to its node's commitment, in order. Between them they hold
+/// each of that node's rows exactly once.
 pub(crate) struct Pieces<'a> {
     body: &'a [u8],
     /// Five bytes each, so that the list stays smaller than the body even while it grows.
@@ -54,13 +54,20 @@ impl<'a> Pieces<'a> {
     }
 }
 
-pub(super) fn body<'a>(body: &'a [u8], state: &State) -> Result<Pieces<'a>, Rejection> {
+/// Checks that `body` opens the node at `address`, which has this commitment.
+pub(super) fn authenticate<'a>(
+    body: &'a [u8],
+    (address, node): (Address, &Commitment),
+    schema: &Schema,
+) -> Result<Pieces<'a>, Rejection> {
     let pieces = Pieces { body, starts: Vec::new(), addresses: Writer(Vec::new()) };
-    let mut pass = Pass { schema: &state.schema, pieces };
-    let root = Reader::whole(body, |r| {
-        state.root.as_ref().map_or(Ok(None), |root| pass.spine(root.address, r))
-    })?;
-    match root.as_ref() == state.root.as_ref().map(|root| &root.commitment) {
+    let mut pass = Pass { schema, pieces };
+    // A parent in columns may have given only some of the node's summary.
+    let is_node = |found: Commitment| match node.summary.columns.len() == schema.types().len() {
+        true => (found.hash, &found.summary) == (node.hash, &node.summary),
+        false => (found.hash, found.summary.rows) == (node.hash, node.summary.rows),
+    };
+    match Reader::whole(body, |r| pass.spine(address, r))?.is_some_and(is_node) {
         true => Ok(pass.pieces),
         false => Err(Rejection::WrongRoot),
     }
@@ -99,19 +106,17 @@ impl Pass<'_, '_> {
             }
             marks::OPEN => {
                 let covers = r.option(Hash::decode)?;
-                let Commitment { hash, summary } =
+                let Commitment { hash, summary, .. } =
                     self.open(address, r)?.commitment(self.schema)?;
-                Commitment { hash: address.hash(&hash, covers.as_ref()), summary }
+                Commitment { rest: Vec::new(), hash: address.hash(&hash, covers.as_ref()), summary }
             }
             marks::COVER => {
                 let body = Hash::decode(r)?;
-                let mut covers = r.list(MAX_COVERS - 1, Hash::decode)?;
-                let place = Some(r.uint()?)
-                    .filter(|&place| place <= covers.len())
-                    .ok_or(Malformed::Invalid("cover"))?;
-                let Commitment { hash, summary } = self.cover(address, r)?;
+                let (mut covers, place) = other_covers(r)?;
+                let Commitment { hash, summary, .. } = self.cover(address, r)?;
                 covers.insert(place, hash);
                 Commitment {
+                    rest: Vec::new(),
                     hash: address.hash(&body, Some(&spine::covers_hash(&covers))),
                     summary,
                 }
@@ -135,11 +140,13 @@ impl Pass<'_, '_> {
         self.note_at(address, Piece::Cover, r);
         let (kind, version) = Cover::decode_header(self.schema, r)?;
         let types = self.schema.types_at(version)?;
-        let Commitment { hash: root, summary } = match kind {
+        let Commitment { hash: root, summary, .. } = match kind {
             CoverKind::Tree(_) => self.tree(types, 0, r)?,
-            CoverKind::Rollup(column) => self.rollup(types, column, r)?,
+            CoverKind::Groups(column) => self.rollup(types, column, r)?,
+            CoverKind::Sorted(_) | CoverKind::Rollup(_) => return Err(Malformed::Invalid("cover")),
         };
         Ok(Commitment {
+            rest: Vec::new(),
             hash: Cover { kind, schema: version, root }.hash(),
             summary: spine::widen(summary, version, self.schema)?,
         })
@@ -160,7 +167,7 @@ impl Pass<'_, '_> {
                 let salt = r.array()?;
                 self.note(Piece::Leaf, r);
                 let (bytes, summary) = leaf::summarize(types, r)?;
-                Ok(Commitment { hash: leaf::hash(&salt, bytes), summary })
+                Ok(Commitment { rest: Vec::new(), hash: leaf::hash(&salt, bytes), summary })
             }
             marks::BRANCH if depth < MAX_DEPTH => {
                 let (left, right) =
@@ -180,14 +187,20 @@ impl Pass<'_, '_> {
         let salt = r.array()?;
         self.note(Piece::Rollup, r);
         let (start, mut total) = (r.rest(), None::<Summary>);
-        for group in rollup::read_groups(types, column, r)? {
+        for group in groups::read_groups(types, column, r)? {
             let (summary, _) = group?;
             total = Some(match total {
                 Some(total) => total.merge(&summary, types).ok_or(NO_SUCH_ROWS)?,
                 None => summary,
             });
         }
-        let hash = rollup::hash(&salt, &start[..start.len() - r.rest().len()]);
-        Ok(Commitment { hash, summary: total.ok_or(NO_SUCH_ROWS)? })
+        let hash = groups::hash(&salt, &start[..start.len() - r.rest().len()]);
+        Ok(Commitment { rest: Vec::new(), hash, summary: total.ok_or(NO_SUCH_ROWS)? })
     }
+}
+
+/// The hashes of a node's covers but one, and the place of that one.
+pub(super) fn other_covers(r: &mut Reader<'_>) -> Result<(Vec<Hash>, usize), Malformed> {
+    let (covers, place) = (r.list(MAX_COVERS - 1, Hash::decode)?, r.uint()?);
+    (place <= covers.len()).then_some((covers, place)).ok_or(Malformed::Invalid("cover"))
 }

@@ -2,32 +2,29 @@
 
 use std::rc::Rc;
 
-use sworn_query::budget::{Peak, spend};
+use sworn_query::budget::spend;
 use sworn_types::codec::{Malformed, Reader, Writer};
 use sworn_types::{Summary, Type};
 use sworn_verify::wire::{MAX_PROOF_BYTES, marks};
 use sworn_verify::{Commitment, Hash, NO_SUCH_ROWS, Salt, leaf};
 
+use super::InRows;
 use super::sketch::{Hole, Sketch};
-use super::{Judge, ProveError, Verdict};
+use crate::prove::ProveError;
+use crate::prove::judge::Verdict;
 use crate::rows::Rows;
 use crate::tree::{BRANCH, Leaves, Shape, StorageError, leaf_sizes};
 
 const INVALID: Malformed = Malformed::Invalid("tree");
 
-pub(super) fn fill(
-    judge: &Judge<'_>,
-    sketch: Sketch,
-    w: &mut Writer,
-    memory: &Peak,
-) -> Result<(), ProveError> {
+pub(super) fn fill(judge: &InRows<'_>, sketch: Sketch, w: &mut Writer) -> Result<(), ProveError> {
     let mut copied = 0;
     for holes in sketch.holes.chunk_by(|a, b| Rc::ptr_eq(&a.tree, &b.tree)) {
         for (hole, leaves) in holes.iter().zip(read_leaves(judge, holes)?) {
             w.raw(&sketch.bytes.0[copied..hole.at]);
             copied = hole.at;
             prove(judge, hole, &leaves, w)?;
-            spend(hole.subtree.rows.len()).and_then(|()| memory.reach(w.0.len()))?;
+            spend(hole.subtree.rows.len()).and_then(|()| judge.reach(w.0.len()))?;
             if w.0.len() > MAX_PROOF_BYTES {
                 return Err(ProveError::TooLarge);
             }
@@ -39,7 +36,7 @@ pub(super) fn fill(
 
 /// The leaves of some holes of one tree. A cover's rows are fetched for all of them at once,
 /// so that no block is visited twice.
-fn read_leaves(judge: &Judge<'_>, holes: &[Hole]) -> Result<Vec<Leaves>, StorageError> {
+fn read_leaves(judge: &InRows<'_>, holes: &[Hole]) -> Result<Vec<Leaves>, StorageError> {
     let Hole { address, tree, .. } = &holes[0];
     if !tree.is_cover() {
         return holes.iter().map(|hole| tree.leaves(hole.subtree.leaves.clone())).collect();
@@ -68,7 +65,7 @@ fn read_leaves(judge: &Judge<'_>, holes: &[Hole]) -> Result<Vec<Leaves>, Storage
 }
 
 fn prove(
-    judge: &Judge<'_>,
+    judge: &InRows<'_>,
     hole: &Hole,
     leaves: &Leaves,
     w: &mut Writer,
@@ -78,17 +75,26 @@ fn prove(
     let seed = tree.seed();
     let mut leaves = subtree.leaves.clone().map(|leaf| seed.salt(leaf as u32)).zip(leaves.iter());
     if *verdict == Verdict::Dump {
-        for &node in shape.bytes() {
-            match node {
-                BRANCH => w.byte(marks::BRANCH),
-                _ => write_leaf(leaves.next().ok_or(INVALID)?, w),
-            }
-        }
-        return Ok(());
+        return Ok(dump(&shape, leaves, w)?);
     }
     let types = judge.sealed.state.schema.types_at(tree.schema())?;
     let root = Node::grow(&mut shape.bytes(), &mut leaves, types)?;
     Ok(root.prove(judge, *verdict, tree.schema(), types, w)?)
+}
+
+/// Opens all of a tree that has this shape.
+pub(super) fn dump<'a>(
+    shape: &Shape,
+    mut leaves: impl Iterator<Item = (Salt, &'a [u8])>,
+    w: &mut Writer,
+) -> Result<(), Malformed> {
+    for &node in shape.bytes() {
+        match node {
+            BRANCH => w.byte(marks::BRANCH),
+            _ => write_leaf(leaves.next().ok_or(INVALID)?, w),
+        }
+    }
+    Ok(())
 }
 
 fn write_leaf((salt, bytes): (Salt, &[u8]), w: &mut Writer) {
@@ -139,12 +145,12 @@ impl<'a> Node<'a> {
                 );
             }
         };
-        Ok(Commitment { hash, summary: self.summary })
+        Ok(Commitment::new(hash, self.summary))
     }
 
     fn prove(
         self,
-        judge: &Judge<'_>,
+        judge: &InRows<'_>,
         verdict: Verdict,
         version: usize,
         types: &[Type],

@@ -3,18 +3,13 @@
 use std::collections::BTreeMap;
 use std::ops::Range;
 
-use sworn_types::codec::Malformed;
-use sworn_types::schema::SEQ;
-use sworn_types::{Batch, Column, Schema, Timestamp};
+use sworn_types::{Batch, Column, Timestamp};
 use sworn_verify::{Address, BlockHeader, Body, OpenBlock, Seed, SpineNode, State};
 
-use crate::arrange::{Arrangement, arrange, block_columns};
-use crate::build::{Built, build_block};
-use crate::rows::Rows;
-use crate::scan::in_seq_order;
+use crate::block::build;
 use crate::spine::{Change, Draft};
 use crate::storage::{Life, NewBlock};
-use crate::tree::{Shape, StorageError};
+use crate::tree::{Built, StorageError};
 use crate::{Moment, SealError, parallel};
 
 /// A block is closed by the row that brings its values to this many bytes.
@@ -22,7 +17,7 @@ const FULL_BYTES: usize = 4 << 20;
 /// The last block is sealed again by each write, so none leaves one open that is larger than this.
 const OPEN_BYTES: usize = 256 << 10;
 /// The most bytes of a sealed block, so that a mirror can take one in a single piece.
-const MAX_BLOCK_BYTES: usize = 256 << 20;
+pub(crate) const MAX_BLOCK_BYTES: usize = 256 << 20;
 
 /// What a write holds of the open block.
 #[derive(Default)]
@@ -107,7 +102,10 @@ impl Draft<'_> {
         let (index, rows) = (self.state.open.index, unsealed.into_batch(self.state));
         let block = Some(Filled::whole(Address::block(index), &rows)).filter(|it| it.rows.end > 0);
         let built = self.build_blocks(block.as_slice(), moment.seed)?;
-        tail.is_heavy = built.iter().any(|built| built.blob.len() > OPEN_BYTES);
+        // Strings that compress well still take as long to seal again.
+        let strings =
+            rows.0.columns().iter().map(|column| column.dictionary().bytes()).sum::<usize>();
+        tail.is_heavy = built.iter().any(|built| built.blob.len().max(strings) > OPEN_BYTES);
         if is_ending && std::mem::take(&mut tail.is_heavy) {
             self.state.open = OpenBlock { index: index + 1, first_row: self.state.rows.end };
         }
@@ -121,15 +119,16 @@ impl Draft<'_> {
         else {
             return Ok(Unsealed::new(now));
         };
-        let rows =
-            Rows::under(self.state, self.storage, address)?.all(self.state.schema.version())?;
+        let rows = self.sealed().all_rows(address, self.state.schema.version())?;
         let bytes = bytes_of(&rows, 0..rows.rows());
-        Ok(Unsealed { parts: vec![in_seq_order(rows)], bytes, first_arrival: header.first_arrival })
+        Ok(Unsealed { parts: vec![rows], bytes, first_arrival: header.first_arrival })
     }
 
     fn build_blocks(&self, blocks: &[Filled<'_>], seed: Seed) -> Result<Vec<Built>, StorageError> {
         let state = &*self.state;
-        let build = |block: &Filled<'_>| build(block.batch, block.rows.clone(), state, seed);
+        let build = |block: &Filled<'_>| {
+            build((block.address, block.batch, block.rows.clone()), state, seed)
+        };
         Ok(parallel::map(blocks.iter(), build)?)
     }
 
@@ -138,7 +137,11 @@ impl Draft<'_> {
         for (block @ &Filled { address, batch, first_arrival, .. }, built) in
             blocks.iter().zip(built)
         {
-            if built.blob.len() > MAX_BLOCK_BYTES {
+            let is_suspect =
+                batch.columns().iter().map(|it| it.dictionary().bytes()).sum::<usize>()
+                    > FULL_BYTES;
+            let strings = if is_suspect { bytes_of(batch, block.rows.clone()) } else { 0 };
+            if built.blob.len().max(strings) > MAX_BLOCK_BYTES {
                 return Err(SealError::RowTooLarge(MAX_BLOCK_BYTES >> 20));
             }
             let header = BlockHeader {
@@ -187,43 +190,7 @@ fn fill(batch: &Batch, rows: Range<usize>, before: usize) -> (usize, usize) {
 /// The size of the text and bytes in some rows. Other values are too small to count.
 fn bytes_of(batch: &Batch, rows: Range<usize>) -> usize {
     let of_column = |column: &Column| {
-        let words = rows.clone().filter_map(|row| column.word(row));
-        words.map(|word| column.bytes_of(word).len()).sum::<usize>()
+        column.present(rows.clone()).iter().map(|&word| column.bytes_of(word).len()).sum::<usize>()
     };
     batch.columns().iter().filter(|column| column.ty().is_bytes()).map(of_column).sum()
-}
-
-/// The block of some `rows` of `batch`, which are in order of arrival.
-pub(crate) fn build(
-    batch: &Batch,
-    rows: Range<usize>,
-    state: &State,
-    seed: Seed,
-) -> Result<Built, Malformed> {
-    let (schema, columns) = (&state.schema, batch.columns());
-    let last = columns[SEQ].words()[rows.end - 1] as u64;
-    let by = Vec::from_iter(
-        block_columns(&state.layout, schema.time()).into_iter().map(|id| &columns[id]),
-    );
-    let Arrangement { order, shape } = arrange(&by, None, rows.start as u32..rows.end as u32);
-    let seed = seed.derive(&last.to_be_bytes());
-    build_block(&batch.take(&order), &shape, schema, schema.version(), seed)
-}
-
-/// A view's block, from its rows in order of arrival. Its leaves are in order of time, then of
-/// arrival, with undated rows last. Views store no order, so this one can never change.
-pub fn restore_block(
-    rows: &Batch,
-    shape: &Shape,
-    schema: &Schema,
-    version: usize,
-    seed: Seed,
-) -> Result<Built, Malformed> {
-    let (times, mut order) =
-        (&rows.columns()[schema.time()], Vec::from_iter(0..rows.rows() as u32));
-    order.sort_by_key(|&row| times.word(row as usize).unwrap_or(i64::MAX));
-    match shape.rows() == rows.rows() {
-        true => build_block(&rows.take(&order), shape, schema, version, seed),
-        false => Err(Malformed::Invalid("block of a view")),
-    }
 }

@@ -2,16 +2,16 @@
 
 use std::rc::Rc;
 
-use sworn_query::budget::{Stopped, spend};
+use sworn_query::budget::spend;
 use sworn_types::Type;
-use sworn_types::codec::{Reader, Writer};
-use sworn_verify::rollup;
-use sworn_verify::spine::{Address, Body, Cover, CoverKind, SpineNode, widen};
+use sworn_types::codec::Writer;
 use sworn_verify::wire::{MAX_PROOF_BYTES, marks};
-use sworn_verify::{Commitment, Hash, Root};
+use sworn_verify::{Address, Body, Commitment, Cover, CoverKind, Hash, SpineNode};
 
-use super::{Judge, ProveError, Verdict};
-use crate::tree::{StorageError, StoredRollup, Subtree, Tree};
+use super::InRows;
+use crate::prove::judge::Verdict;
+use crate::prove::{ProveError, Stop};
+use crate::tree::{Subtree, Tree};
 
 /// A cover's rows are scattered over many blocks, so a byte of them counts this many times.
 const SCATTER_COST: usize = 2;
@@ -68,23 +68,9 @@ impl Sketch {
     }
 }
 
-/// Why a route was given up.
-enum Stop {
-    /// It costs more than one already found or than a proof may, or it cannot be taken.
-    Costly,
-    OverBudget,
-    Storage(StorageError),
-}
-
-impl<E: Into<StorageError>> From<E> for Stop {
-    fn from(error: E) -> Self {
-        Self::Storage(error.into())
-    }
-}
-
 /// Sketches one route, within a budget.
 pub(super) struct Sketcher<'a> {
-    judge: &'a Judge<'a>,
+    judge: &'a InRows<'a>,
     /// Only a cover arranged by one of these columns can do better than the blocks.
     deciding: &'a [usize],
     budget: usize,
@@ -92,21 +78,20 @@ pub(super) struct Sketcher<'a> {
 }
 
 impl<'a> Sketcher<'a> {
-    pub(super) fn sketch(judge: &Judge<'_>, root: &Root) -> Result<Sketch, ProveError> {
-        let deciding = &judge.plan.deciding_columns();
+    pub(super) fn sketch(
+        judge: &InRows<'_>,
+        (address, node): (Address, &Commitment),
+        verdict: Verdict,
+    ) -> Result<Sketch, ProveError> {
+        let deciding = &judge.judge.plan.deciding_columns();
         let mut sketcher = Sketcher {
             judge,
             deciding,
             budget: SCATTER_COST * MAX_PROOF_BYTES,
             sketch: Sketch::default(),
         };
-        let verdict = judge.verdict((&root.commitment.summary).into(), judge.plan.ends());
-        match sketcher.spine(root.address, &root.commitment, verdict) {
-            Ok(()) => Ok(sketcher.sketch),
-            Err(Stop::Costly) => Err(ProveError::TooLarge),
-            Err(Stop::OverBudget) => Err(Stopped.into()),
-            Err(Stop::Storage(error)) => Err(error.into()),
-        }
+
+        Ok(sketcher.spine(address, node, verdict).map(|()| sketcher.sketch)?)
     }
 
     fn spine(
@@ -122,13 +107,12 @@ impl<'a> Sketcher<'a> {
         let mut useful: Vec<usize> = (0..node.covers.len()).collect();
         useful.retain(|&place| {
             verdict == Verdict::Open
-                && node.covers[place].kind.columns().iter().any(|id| self.deciding.contains(id))
+                && matches!(&node.covers[place].kind, CoverKind::Tree(ids) if ids.iter().any(|id| self.deciding.contains(id)))
         });
         if useful.is_empty() {
             return self.open(address, &node, verdict);
         }
-        // A good cover is quick to sketch, and then cuts the other routes short. Roll-ups are quickest.
-        useful.sort_by_key(|&place| matches!(node.covers[place].kind, CoverKind::Tree(_)));
+        // A good cover is quick to sketch, and then cuts the other routes short.
         let mut best: Option<Sketch> = None;
         for cover in useful.into_iter().map(Some).chain([None]) {
             let budget =
@@ -210,34 +194,7 @@ impl<'a> Sketcher<'a> {
         w.list(&others, Hash::encode);
         w.size(place);
         cover.encode_header(w);
-        match cover.kind {
-            CoverKind::Tree(_) => self.whole_tree(address, Some(&cover.kind), Verdict::Open),
-            CoverKind::Rollup(column) => self.rollup(address, cover, column),
-        }
-    }
-
-    /// A roll-up holds no rows, so it serves only if every one of its groups can stay closed.
-    fn rollup(&mut self, address: Address, cover: &Cover, column: usize) -> Result<(), Stop> {
-        let (judge, schema) = (self.judge, &self.judge.sealed.state.schema);
-        let blob = judge.sealed.blob(address, Some(&cover.kind))?;
-        self.afford(blob.size())?;
-        let stored = StoredRollup::open(&*blob)?;
-        for group in rollup::read_groups(
-            schema.types_at(cover.schema)?,
-            column,
-            &mut Reader::new(stored.groups()),
-        )? {
-            let (summary, long) = group?;
-            let summary = widen(summary, cover.schema, schema)?;
-            if judge.verdict(rollup::outline(&summary, column, long), judge.plan.ends())
-                != Verdict::Close
-            {
-                return Err(Stop::Costly);
-            }
-        }
-        self.sketch.bytes.raw(&stored.seed.salt(0));
-        self.sketch.bytes.raw(stored.groups());
-        Ok(())
+        self.whole_tree(address, Some(&cover.kind), Verdict::Open)
     }
 
     fn whole_tree(
@@ -277,7 +234,7 @@ impl<'a> Sketcher<'a> {
                 subtree,
                 verdict,
             });
-            return self.afford(0);
+            return self.afford();
         };
         self.sketch.bytes.byte(marks::BRANCH);
         for (half, (subtree, child)) in children.iter().enumerate() {
@@ -297,15 +254,15 @@ impl<'a> Sketcher<'a> {
     fn close(&mut self, commitment: &Commitment, types: &[Type]) -> Result<(), Stop> {
         self.sketch.bytes.byte(marks::CLOSED);
         commitment.encode(types, &mut self.sketch.bytes);
-        self.afford(0)
+        self.afford()
     }
 
-    fn afford(&self, more: usize) -> Result<(), Stop> {
+    fn afford(&self) -> Result<(), Stop> {
         let Sketch { bytes, holes, leaf_bytes, .. } = &self.sketch;
         // A view's blocks are built to be sketched, and are then held.
         let built = if self.judge.sealed.state.view.is_some() { *leaf_bytes } else { 0 };
         let held = bytes.0.len() + holes.len() * size_of::<Hole>() + built;
-        spend(32).and_then(|()| self.judge.memory.reach(held)).map_err(|_| Stop::OverBudget)?;
-        if self.sketch.cost() + more > self.budget { Err(Stop::Costly) } else { Ok(()) }
+        spend(32).and_then(|()| self.judge.reach(held)).map_err(|_| Stop::OverBudget)?;
+        if self.sketch.cost() > self.budget { Err(Stop::Costly) } else { Ok(()) }
     }
 }
