@@ -8,6 +8,7 @@ import csv
 import sys
 from collections import defaultdict
 from pathlib import Path
+from typing import Any
 
 from matplotlib import rc_context
 from matplotlib.figure import Figure
@@ -16,7 +17,7 @@ COLUMNS = 3
 MARKERS = "os*^DvXP"
 # Text stays text, which keeps the file small, and equal figures give equal files.
 STYLE = {"svg.fonttype": "none", "svg.hashsalt": "sworn", "font.size": 8}
-HOLLOW = {"fillstyle": "none", "markersize": 5}
+HOLLOW: dict[str, Any] = {"fillstyle": "none", "markersize": 5}
 
 Series = dict[str, list[tuple[float, float]]]
 
