@@ -111,11 +111,7 @@ function deviceList(applications) {
       return [
         name,
         role,
-        el(
-          "span",
-          { class: status === "up to date" ? "pill" : "pill warn" },
-          capitalised(status),
-        ),
+        el("span", { class: status === "up to date" ? "pill" : "pill warn" }, capitalised(status)),
       ];
     });
     return el(
