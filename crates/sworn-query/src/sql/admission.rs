@@ -6,9 +6,9 @@ use sqlparser::tokenizer::Span;
 use sworn_types::time::{DAY, HOUR, MINUTE, SECOND};
 use sworn_types::{Interval, Timestamp};
 
+use super::binder::Binder;
 use super::clauses::{Clauses, bytes_of, tokenize};
 use super::error::Problem;
-use super::expression::Binder;
 use super::scope::Scope;
 use super::{Horizon, Page, Query, Select, Source, with_stack_for};
 use crate::windows::Axis;

@@ -6,8 +6,8 @@ use sqlparser::ast::{
 use sworn_types::time::DAY;
 use sworn_types::{Timestamp, Type, Value};
 
+use super::binder::{Binder, Bound};
 use super::error::Problem;
-use super::expression::{Binder, Bound};
 use super::functions::{self, exactly};
 use super::typing::{Typed, kind, numeric};
 use super::{Ast, operators};

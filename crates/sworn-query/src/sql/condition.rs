@@ -3,9 +3,10 @@
 use sqlparser::ast::{self, BinaryOperator, InTarget};
 use sworn_types::{Batch, Schema, Summary, Timestamp};
 
+use super::binder::Binder;
 use super::clauses::{Clauses, tokenize};
 use super::error::Problem;
-use super::expression::{Binder, unwrapped};
+use super::expression::unwrapped;
 use super::scope::Scope;
 use super::{Ast, SqlError, with_stack_for};
 use crate::expr::{EvalError, Expr};

@@ -6,8 +6,8 @@
 use sworn_types::Type::{Boolean, Double, Integer};
 use sworn_types::Value;
 
+use super::binder::Binder;
 use super::call::function_name;
-use super::expression::Binder;
 use super::typing::Typed;
 use super::{Ast, functions, operators};
 use crate::expr::Arithmetic::{Add, Divide, Multiply, Subtract};

@@ -3,10 +3,10 @@
 use sworn_types::schema::SEQ;
 use sworn_types::{Column, ColumnBuilder, Schema, Type};
 
+use super::binder::Binder;
 use super::clauses::{Clauses, tokenize};
 use super::dates::Dialect;
 use super::error::Problem;
-use super::expression::Binder;
 use super::scope::Scope;
 use super::typing::Typed;
 use super::{SqlError, with_stack_for};

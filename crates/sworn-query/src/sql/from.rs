@@ -6,8 +6,8 @@ use sqlparser::ast::{Ident, Spanned};
 use sworn_types::schema::same_name;
 use sworn_types::{Timestamp, Type};
 
+use super::binder::{Binder, Bound};
 use super::error::Problem;
-use super::expression::{Binder, Bound};
 use super::scan::Scan;
 use super::scope::{Named, Scope};
 use super::{Constraint, Select, functions, operators};

@@ -4,6 +4,7 @@
 //! a clause outside the subset is an error at its place and can never be silently ignored.
 
 mod admission;
+mod binder;
 mod call;
 mod clauses;
 mod condition;

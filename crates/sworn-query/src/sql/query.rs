@@ -2,8 +2,9 @@
 
 use sworn_types::{Field, Timestamp, Value};
 
+use super::binder::{Binder, Bound};
 use super::error::Problem;
-use super::expression::{Binder, Bound, unwrapped};
+use super::expression::unwrapped;
 use super::from::Joined;
 use super::scan::Scan;
 use super::select::{Output, Tail, named_output, sort_key};

@@ -4,9 +4,9 @@ use sworn_types::codec::{Malformed, Reader, Writer};
 use sworn_types::schema::{SEQ, is_plain_name};
 use sworn_types::{Schema, Type};
 
+use super::binder::Binder;
 use super::clauses::{Clauses, tokenize};
 use super::error::{Problem, SqlError};
-use super::expression::Binder;
 use super::scope::Scope;
 use super::with_stack_for;
 use crate::expr::Expr;

@@ -5,8 +5,8 @@ use std::ops::Range;
 use sworn_types::Value;
 use sworn_types::schema::SEQ;
 
+use super::binder::{Binder, Bound};
 use super::error::Problem;
-use super::expression::{Binder, Bound};
 use super::scope::Scope;
 use super::windowing::{check_row_window, compare, is_not_null, place};
 use super::{Horizon, Page, Select, Source};

@@ -5,10 +5,11 @@ use sqlparser::tokenizer::Span;
 use sworn_types::schema::{MAX_COLUMNS, SEQ, same_name};
 use sworn_types::{Field, Type, Value};
 
+use super::binder::{Binder, Bound};
 use super::call::function_name;
 use super::error::Problem;
 use super::estimates::is_estimated;
-use super::expression::{Binder, Bound, unwrapped};
+use super::expression::unwrapped;
 use super::windowing::other_bound;
 use super::{Ast, Item, Select};
 use crate::expr::Expr;

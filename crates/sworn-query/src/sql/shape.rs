@@ -9,9 +9,9 @@ use sworn_types::schema::{MAX_COLUMNS, SEQ};
 use sworn_types::time::{MINUTE, SECOND, unit_length};
 use sworn_types::{Interval, Schema, Type, Value};
 
+use super::binder::Binder;
 use super::clauses::{Clauses, tokenize};
 use super::error::{Problem, SqlError};
-use super::expression::Binder;
 use super::rollup::{Rollup, bind, column_sql};
 use super::scope::Scope;
 use super::{Horizon, Item, Query, Select, Terms, with_stack_for};

@@ -11,9 +11,9 @@ use sworn_types::{Batch, Column, ColumnBuilder, Field, Schema, Type, Value};
 
 pub use self::parts::{Part, digest_of};
 use self::parts::{Parts, digest, rough_digest};
+use super::binder::Binder;
 use super::clauses::{Clauses, tokenize};
 use super::error::Problem;
-use super::expression::Binder;
 use super::select::Tail;
 use super::view::{ViewQuery, storable, store};
 use super::{SqlError, with_stack_for};

@@ -4,9 +4,9 @@ use sworn_types::codec::{Malformed, Reader, Writer};
 use sworn_types::schema::same_name;
 use sworn_types::{Field, Schema, Type, Value};
 
+use super::binder::Binder;
 use super::clauses::{Clauses, tokenize};
 use super::error::Problem;
-use super::expression::Binder;
 use super::scope::Scope;
 use super::select::Tail;
 use super::{Query, SqlError, with_stack_for};

@@ -3,11 +3,12 @@
 use sqlparser::ast::{FunctionArg, FunctionArgExpr, FunctionArguments, Ident, Spanned};
 use sworn_types::{Batch, Cell, Column, ColumnBuilder, Field, Schema, Type, Value};
 
+use super::binder::{Binder, Bound};
 use super::call::function_name;
 use super::clauses::{Clauses, tokenize};
 use super::condition::Condition;
 use super::error::Problem;
-use super::expression::{Binder, Bound, unwrapped};
+use super::expression::unwrapped;
 use super::scope::Scope;
 use super::{Ast, Item, Query, Select, SqlError, with_stack_for};
 use crate::Dialect;

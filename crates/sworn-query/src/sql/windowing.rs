@@ -4,8 +4,8 @@ use sworn_types::schema::{SEQ, same_name};
 use sworn_types::time::DAY;
 use sworn_types::{Timestamp, Type, Value};
 
+use super::binder::{Binder, Bound};
 use super::error::Problem;
-use super::expression::{Binder, Bound};
 use super::functions::positive_length;
 use super::scope::Named;
 use super::{Ast, Horizon, Windowing};
