@@ -25,6 +25,13 @@ pub enum Value<'a> {
     Timestamp(SystemTime),
     /// A length of time, in nanoseconds.
     Interval(i128),
+    /// An interval that has months, whose lengths vary.
+    Months {
+        /// How many, which is not 0.
+        months: i32,
+        /// The rest, in nanoseconds.
+        nanos: i128,
+    },
 }
 
 /// An exact number of any length. It displays with all its digits.
@@ -43,7 +50,10 @@ impl<'a> Value<'a> {
             Inner::Text(text) => Self::Text(text),
             Inner::Bytes(bytes) => Self::Bytes(bytes),
             Inner::Timestamp(time) => Self::Timestamp((*time).into()),
-            Inner::Interval(interval) => Self::Interval(interval.nanos()),
+            Inner::Interval(interval) => match (interval.months(), interval.nanos()) {
+                (0, nanos) => Self::Interval(nanos),
+                (months, nanos) => Self::Months { months, nanos },
+            },
         }
     }
 }

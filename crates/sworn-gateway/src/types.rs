@@ -125,7 +125,7 @@ fn to_text(value: &Value) -> String {
             text.strip_prefix("0000").map_or_else(|| text.clone(), |rest| format!("0001{rest} BC"))
         }
         Value::Interval(length) => {
-            Interval::from_nanos(whole(length.nanos())).unwrap_or(*length).to_string()
+            Interval::new(length.months(), whole(length.nanos())).unwrap_or(*length).to_string()
         }
         other => other.to_string(),
     }
@@ -143,7 +143,7 @@ fn to_binary(value: &Value) -> Vec<u8> {
         Value::Bytes(bytes) => bytes.clone(),
         Value::Timestamp(time) => micros(time.nanos() - EPOCH).into(),
         Value::Interval(length) => {
-            let (days, months) = ((length.nanos() / DAY) as i32, 0i32);
+            let (days, months) = ((length.nanos() / DAY) as i32, length.months());
             [&micros(length.nanos() % DAY)[..], &days.to_be_bytes(), &months.to_be_bytes()].concat()
         }
     }
@@ -198,11 +198,13 @@ pub(super) fn from_binary(ty: &PgType, bytes: &[u8]) -> Option<Value> {
         (&PgType::BYTEA, _) => Value::Bytes(bytes.into()),
         (&PgType::DATE, _) => Value::Timestamp(time(int4?, DAY)?),
         (&PgType::TIMESTAMP | &PgType::TIMESTAMPTZ, _) => Value::Timestamp(time(int8?, MICRO)?),
-        // Months vary in length, so there must be none.
-        (&PgType::INTERVAL, &[ref micros @ .., a, b, c, d, 0, 0, 0, 0]) => {
+        (&PgType::INTERVAL, &[ref micros @ .., a, b, c, d, e, f, g, h]) => {
             let micros = i128::from(i64::from_be_bytes(micros.try_into().ok()?));
             let days = i128::from(i32::from_be_bytes([a, b, c, d]));
-            Value::Interval(Interval::from_nanos(days * DAY + micros * MICRO)?)
+            Value::Interval(Interval::new(
+                i32::from_be_bytes([e, f, g, h]),
+                days * DAY + micros * MICRO,
+            )?)
         }
         _ if sworn(ty) == Some(Type::Text) => Value::Text(str::from_utf8(bytes).ok()?.into()),
         _ => return None,

@@ -27,7 +27,7 @@ pub use plan::{
 pub use sql::statistics;
 pub use sql::{
     Alteration, Asking, ColumnDefinition, Condition, ConsentChange, Dialect, Directive, Formula,
-    FormulaError, Grant, Horizon, MAX_SQL_BYTES, Mask, Options, Page, Partial, Privilege,
+    FormulaError, Grant, Horizon, Kind, MAX_SQL_BYTES, Mask, Options, Page, Partial, Privilege,
     Projection, Promise, Query, Question, Refusal, Rollup, Shape, SqlError, Statement, Statistics,
     Task, Terms, Thin, Use, ViewQuery, column_sql, redact,
 };

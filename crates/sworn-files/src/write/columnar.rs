@@ -143,6 +143,7 @@ fn of_rows(
         };
         if field.ty == Type::Interval {
             let nanos = values().map(|value| match value {
+                Value::Interval(length) if length.months() != 0 => Err(too_wide()),
                 Value::Interval(length) => {
                     i64::try_from(length.nanos()).map(Some).map_err(|_| too_wide())
                 }

@@ -8,6 +8,7 @@ use sworn_types::{Decimal, Interval, Timestamp, Value};
 use super::{Arithmetic, EvalError, cast};
 
 const NO_SUCH_TIME: EvalError = EvalError::OutOfRange("a timestamp");
+const NO_SUCH_LENGTH: EvalError = EvalError::OutOfRange("an interval");
 
 /// A stretch of the calendar whose length varies, as a number of months.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -80,7 +81,14 @@ impl DatePart {
         let seconds = |nanos: i128| Ok(Value::Decimal(Decimal::new(nanos, 9)));
         let time = match value {
             Value::Timestamp(time) => time,
-            Value::Interval(interval) => return seconds(interval.nanos()),
+            Value::Interval(interval) => {
+                let months = i128::from(interval.months());
+                return seconds(
+                    months / 12 * (1461 * DAY / 4)
+                        + months % 12 * Interval::MONTH
+                        + interval.nanos(),
+                );
+            }
             _ => return Err(EvalError::Mistyped),
         };
         let civil = time.civil();
@@ -107,33 +115,44 @@ pub(super) fn instant(nanos: i128) -> Result<Value, EvalError> {
     Timestamp::from_nanos(nanos).map(Value::Timestamp).ok_or(NO_SUCH_TIME)
 }
 
-pub(super) fn length(nanos: Option<i128>) -> Result<Value, EvalError> {
-    nanos
-        .and_then(Interval::from_nanos)
-        .map(Value::Interval)
-        .ok_or(EvalError::OutOfRange("an interval"))
+pub(super) fn length(months: i32, nanos: i128) -> Result<Value, EvalError> {
+    Interval::new(months, nanos).map(Value::Interval).ok_or(NO_SUCH_LENGTH)
 }
 
 /// Arithmetic whose left operand is a time or an interval.
 pub(super) fn arithmetic(op: Arithmetic, a: &Value, b: &Value) -> Result<Value, EvalError> {
-    let signed = |nanos: i128| if op == Arithmetic::Subtract { -nanos } else { nanos };
+    let sign = if op == Arithmetic::Subtract { -1 } else { 1 };
+    let parts = |b: &Interval| (sign * b.months(), i128::from(sign) * b.nanos());
     match (a, b) {
-        (Value::Timestamp(a), Value::Timestamp(b)) => length(Some(a.nanos() - b.nanos())),
-        (Value::Timestamp(a), Value::Interval(b)) => instant(a.nanos() + signed(b.nanos())),
-        (Value::Interval(a), Value::Interval(b)) => length(Some(a.nanos() + signed(b.nanos()))),
+        (Value::Timestamp(a), Value::Timestamp(b)) => length(0, a.nanos() - b.nanos()),
+        (Value::Timestamp(a), Value::Interval(b)) => match parts(b) {
+            (0, nanos) => instant(a.nanos() + nanos),
+            (months, nanos) => instant(add_months(*a, months)?.nanos() + nanos),
+        },
+        (Value::Interval(a), Value::Interval(b)) => {
+            length(a.months() + parts(b).0, a.nanos() + parts(b).1)
+        }
         (Value::Interval(a), factor) => {
-            let [a, b] = [Decimal::new(a.nanos(), 0), cast::exact(factor)?].map(Value::Decimal);
-            length(cast::exact(&op.apply(&a, &b)?)?.round(0, Rounding::Nearest).to_units(0))
+            let factor = Value::Decimal(cast::exact(factor)?);
+            let scaled = |nanos: i128| {
+                let exact =
+                    cast::exact(&op.apply(&Value::Decimal(Decimal::new(nanos, 0)), &factor)?)?;
+                exact.round(0, Rounding::Nearest).to_units(0).ok_or(NO_SUCH_LENGTH)
+            };
+            // A fraction of a month becomes days.
+            let nominal = scaled(i128::from(a.months()) * Interval::MONTH)?;
+            let months = (nominal / Interval::MONTH).try_into().or(Err(NO_SUCH_LENGTH))?;
+            length(months, scaled(a.nanos())?.saturating_add(nominal % Interval::MONTH))
         }
         _ => Err(EvalError::Mistyped),
     }
 }
 
 /// The same day and time in another month, or that month's last day if it is shorter.
-pub(super) fn add_months(time: Timestamp, months: i32) -> Result<Value, EvalError> {
+pub(super) fn add_months(time: Timestamp, months: i32) -> Result<Timestamp, EvalError> {
     let moved =
         jiff::Span::new().try_months(months).and_then(|span| time.civil().checked_add(span));
-    moved.ok().and_then(Timestamp::from_civil).map(Value::Timestamp).ok_or(NO_SUCH_TIME)
+    moved.ok().and_then(Timestamp::from_civil).ok_or(NO_SUCH_TIME)
 }
 
 pub(super) fn from_epoch(seconds: &Decimal) -> Result<Value, EvalError> {

@@ -71,7 +71,7 @@ fn parse(text: &str, to: Type) -> Option<Value> {
             None => text.into(),
         }),
         Type::Timestamp(_) => Value::Timestamp(Timestamp::parse(trimmed)?),
-        Type::Interval => Value::Interval(Interval::parse(trimmed)?),
+        Type::Interval => Value::Interval(Interval::parse_with_months(trimmed)?),
         Type::Text | Type::Decimal { .. } => return None,
     })
 }

@@ -71,11 +71,20 @@ impl Estimate {
     fn or(self, other: Self) -> Self {
         let values = match (self.values, other.values) {
             (Values::None, values) | (values, Values::None) => values,
-            (Values::Between(a, b), Values::Between(c, d)) => Values::Between(a.min(c), b.max(d)),
+            (Values::Between(a, b), Values::Between(c, d))
+                if !has_months(&a) && !has_months(&c) =>
+            {
+                Values::Between(a.min(c), b.max(d))
+            }
             _ => Values::Any,
         };
         Self { values, nulls: self.nulls || other.nulls, fails: self.fails || other.fails }
     }
+}
+
+/// Adding months does not keep the order of times, so no range of several values holds such a one.
+fn has_months(value: &Value) -> bool {
+    matches!(value, Value::Interval(length) if length.months() != 0)
 }
 
 impl Values {
@@ -184,7 +193,9 @@ fn over_ranges(function: Function, args: &[Estimate]) -> Option<Values> {
     }
 
     // A function that is monotonic in each varying argument has its extremes at the corners.
-    let is_finite = |value: &Value| !matches!(value, Value::Double(double) if !double.is_finite());
+    let is_finite = |value: &Value| {
+        !has_months(value) && !matches!(value, Value::Double(double) if !double.is_finite())
+    };
     let all_finite = ranges.iter().all(|(min, max)| is_finite(min) && is_finite(max));
     let mut corners = vec![ranges.iter().map(|(min, _)| (*min).clone()).collect::<Vec<_>>()];
     for (index, &(min, max)) in ranges.iter().enumerate() {

@@ -8,7 +8,8 @@ use sworn_types::time::DAY;
 use sworn_types::{Type, Value};
 
 use super::{
-    Arithmetic, DatePart, EvalError, Period, Placing, Real, Side, calendar, cast, number, text,
+    Arithmetic, DatePart, EvalError, Period, Placing, Real, Side, array, calendar, cast, number,
+    text,
 };
 use crate::budget;
 use crate::windows::Windows;
@@ -29,6 +30,11 @@ pub(crate) enum Function {
     },
     /// A cast to a decimal of as many digits as the value needs.
     Exact,
+    /// A cast of each element of an array, which keeps all the digits of a decimal.
+    Respell(Type),
+    /// Always this error.
+    #[allow(dead_code, reason = "for subqueries")]
+    Fail(&'static str),
 
     Arithmetic(Arithmetic),
     Negate,
@@ -128,6 +134,8 @@ impl Function {
                 extreme.cloned().unwrap_or(Value::Null)
             }
             (Self::Cast { from, to }, [value]) => cast::cast(value, from, to)?,
+            (Self::Fail(why), _) => return Err(EvalError::Other(why)),
+            (Self::Respell(ty), [Text(text)]) => array::of(array::elements(text, ty)?, ty)?,
             (Self::Exact, [value]) => Value::Decimal(cast::exact(value)?),
 
             (Self::Arithmetic(op), [a @ (Timestamp(_) | Value::Interval(_)), b]) => {
@@ -187,7 +195,9 @@ impl Function {
             }
             (Self::StartOf(period), [Timestamp(time)]) => period.start(*time)?,
             (Self::Extract(part), [value]) => part.of(value)?,
-            (Self::AddMonths(months), [Timestamp(time)]) => calendar::add_months(*time, months)?,
+            (Self::AddMonths(months), [Timestamp(time)]) => {
+                Timestamp(calendar::add_months(*time, months)?)
+            }
             (Self::FromEpoch, [seconds]) => calendar::from_epoch(&cast::exact(seconds)?)?,
             (Self::FormatTime, [Timestamp(time), Text(picture)]) => {
                 Text(calendar::format_time(*time, picture)?)
@@ -199,7 +209,7 @@ impl Function {
 
     /// Whether the result is null exactly when an argument is.
     pub(super) fn is_strict(self) -> bool {
-        !matches!(self, Self::IsNull | Self::Same | Self::Extreme(_))
+        !matches!(self, Self::IsNull | Self::Same | Self::Extreme(_) | Self::Fail(_))
     }
 
     /// Whether the function has a result for all arguments of the right types, given the

@@ -1,5 +1,6 @@
 //! Typed expressions, and their value on one row.
 
+pub(crate) mod array;
 mod calendar;
 mod cast;
 mod estimate;
@@ -60,6 +61,8 @@ pub enum EvalError {
     TooManyPairs(usize),
     #[error("a function met a value of a type that was ruled out; this is a bug in Sworn")]
     Mistyped,
+    #[error("{0}")]
+    Other(&'static str),
     #[error(transparent)]
     Stopped(#[from] Stopped),
 }

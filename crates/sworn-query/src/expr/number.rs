@@ -1,7 +1,7 @@
 //! Arithmetic and maths functions. Nothing wraps, and overflow is an error.
 
 use sworn_types::decimal::Rounding;
-use sworn_types::{Decimal, Value};
+use sworn_types::{Decimal, Interval, Value};
 
 use super::EvalError;
 
@@ -122,7 +122,7 @@ pub(super) fn sign(value: &Value) -> i64 {
     match value {
         Value::Integer(integer) => integer.signum(),
         Value::Decimal(decimal) => decimal.sign(),
-        Value::Interval(interval) => interval.nanos().signum() as i64,
+        Value::Interval(interval) => interval.cmp(&Interval::ZERO) as i64,
         other => other.cmp(&Value::Double(0.0)) as i64,
     }
 }
@@ -132,7 +132,7 @@ pub(super) fn negate(value: &Value) -> Result<Value, EvalError> {
         Value::Integer(value) => integer(value.checked_neg()),
         Value::Decimal(value) => Ok(Value::Decimal(-value)),
         Value::Double(value) => Ok(Value::Double(0.0 - value)),
-        Value::Interval(value) => super::calendar::length(Some(-value.nanos())),
+        Value::Interval(value) => super::calendar::length(-value.months(), -value.nanos()),
         _ => Err(EvalError::Mistyped),
     }
 }

@@ -9,6 +9,10 @@ use crate::budget::{self, Stopped};
 const MAX_BYTES: usize = 4 << 20;
 const TOO_LONG: EvalError = EvalError::OutOfRange("text, which is at most 4 MiB");
 
+pub(super) fn check_length(bytes: usize) -> Result<(), EvalError> {
+    if bytes > MAX_BYTES { Err(TOO_LONG) } else { Ok(()) }
+}
+
 /// Matching takes up to the product of a pattern's length and the text's.
 const MAX_PATTERN_BYTES: usize = 1000;
 pub(super) const LONG_PATTERN: EvalError =

@@ -9,7 +9,7 @@ use sworn_types::{Timestamp, Type, Value};
 use super::binder::{Binder, Bound};
 use super::error::Problem;
 use super::functions::{self, exactly};
-use super::typing::{Typed, kind, numeric};
+use super::typing::{Kind, Typed, kind, numeric};
 use super::{Ast, operators};
 use crate::expr::{Comparison, Expr};
 use crate::plan::{Aggregate, Statistic};
@@ -118,7 +118,7 @@ impl Binder {
             "current_timestamp" => Ok(time(self.now()?)),
             "current_date" => {
                 Ok(time(Timestamp::clamped(self.now()?.nanos().div_euclid(DAY) * DAY))
-                    .date_if(true))
+                    .of_kind(Kind::Date))
             }
             _ => self.column(&ast::Ident::new(call.name.to_string())),
         }
@@ -181,7 +181,7 @@ impl Binder {
             Statistic::Average if given != Type::Double => (given, numeric(0u8)),
             _ => (given, Type::Double),
         };
-        let is_date = arg.is_date && result == given;
+        let kind = if result == given { arg.kind } else { Kind::Plain };
         let argument = Typed::new(arg.coerce(ty)?, ty);
         match (self.scope.weight, statistic) {
             (Some(weight), Statistic::Count | Statistic::Sum | Statistic::Average) if !distinct => {
@@ -189,7 +189,7 @@ impl Binder {
             }
             _ => Ok(self
                 .register(Aggregate { statistic, argument: argument.expr, ty, distinct }, result)
-                .date_if(is_date)),
+                .of_kind(kind)),
         }
     }
 

@@ -3,7 +3,7 @@
 use sworn_types::time::DAY;
 use sworn_types::{Interval, Type, Value};
 
-use super::typing::Typed;
+use super::typing::{Kind, Typed};
 use super::{functions, operators};
 use crate::expr::Arithmetic;
 
@@ -33,11 +33,11 @@ impl Dialect {
             let day = Value::Interval(Interval::from_nanos(DAY).unwrap_or_default());
             let day = Typed::literal(day, Type::Interval);
             let days = operators::arithmetic(Arithmetic::Multiply, day, count)?;
-            Ok(operators::arithmetic(op, date, days)?.date_if(true))
+            Ok(operators::arithmetic(op, date, days)?.of_kind(Kind::Date))
         };
         match (self, op) {
-            (Self::Current, _) if a.is_date && is_count(&b) => moved(a, b),
-            (Self::Current, Arithmetic::Add) if is_count(&a) && b.is_date => moved(b, a),
+            (Self::Current, _) if a.kind == Kind::Date && is_count(&b) => moved(a, b),
+            (Self::Current, Arithmetic::Add) if is_count(&a) && b.kind == Kind::Date => moved(b, a),
             (Self::Current, Arithmetic::Subtract) if are_dates([&a, &b]) => days_between(b, a),
             _ => operators::arithmetic(op, a, b),
         }
@@ -47,11 +47,11 @@ impl Dialect {
 /// Whether the type that all of these convert to is a date.
 pub(super) fn are_dates<'a>(all: impl IntoIterator<Item = &'a Typed>) -> bool {
     let typed = all.into_iter().filter(|typed| typed.ty.is_some());
-    typed.map(|typed| typed.is_date).min() == Some(true)
+    typed.map(|typed| typed.kind == Kind::Date).min() == Some(true)
 }
 
 fn days_between(first: Typed, last: Typed) -> Result<Typed, String> {
-    let date = |value: Typed| match value.is_date {
+    let date = |value: Typed| match value.kind == Kind::Date {
         true => Ok(value),
         false => functions::call("date", vec![value]),
     };

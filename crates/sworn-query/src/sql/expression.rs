@@ -22,55 +22,95 @@ impl Binder {
             Ast::CompoundIdentifier(parts) => self.dotted(parts)?,
             Ast::Value(literal) => literal_value(&literal.value)?,
             Ast::TypedString(typed) => cast(literal_value(&typed.value.value)?, &typed.data_type)?,
-            Ast::Interval(interval) => match interval_value(interval)? {
-                (0, length) => Typed::literal(Value::Interval(length), Type::Interval),
-                _ => return Err("months and years vary in length, so they can only be added to or taken from a time".to_owned().into()),
-            },
-            Ast::Cast { kind: CastKind::Cast | CastKind::DoubleColon, expr, data_type, format: None } => cast(self.bind(expr)?, data_type)?,
+            Ast::Interval(interval) => {
+                Typed::literal(Value::Interval(interval_value(interval)?), Type::Interval)
+            }
+            Ast::Cast {
+                kind: CastKind::Cast | CastKind::DoubleColon,
+                expr,
+                data_type,
+                format: None,
+            } => cast(self.bind(expr)?, data_type)?,
             Ast::Function(call) => self.call(call)?,
 
-            Ast::UnaryOp { op: UnaryOperator::Not, expr } => Typed::new(self.bind(expr)?.coerce(Type::Boolean)?, Type::Boolean).not_if(true),
+            Ast::UnaryOp { op: UnaryOperator::Not, expr } => {
+                Typed::new(self.bind(expr)?.coerce(Type::Boolean)?, Type::Boolean).not_if(true)
+            }
             Ast::UnaryOp { op: UnaryOperator::Minus, expr } => match &**expr {
-                Ast::Value(ast::ValueWithSpan { value: ast::Value::Number(digits, false), .. }) => number(&format!("-{digits}"))?,
-                Ast::BinaryOp { op: Op::PGExp, .. } => return Err("write -(x ^ y) or (-x) ^ y, to say which is meant".to_owned().into()),
+                Ast::Value(ast::ValueWithSpan {
+                    value: ast::Value::Number(digits, false), ..
+                }) => number(&format!("-{digits}"))?,
+                Ast::BinaryOp { op: Op::PGExp, .. } => {
+                    return Err("write -(x ^ y) or (-x) ^ y, to say which is meant"
+                        .to_owned()
+                        .into());
+                }
                 _ => operators::signed(Function::Negate, self.bind(expr)?)?,
             },
             Ast::UnaryOp { op: UnaryOperator::Plus, expr } => {
                 operators::arithmetic(Arithmetic::Add, self.bind(expr)?, number("0")?)?
             }
-            Ast::BinaryOp { op: op @ (Op::And | Op::Or), .. } => operators::junction(*op == Op::Or, self.bind_all(chain(ast, op))?)?,
+            Ast::BinaryOp { op: op @ (Op::And | Op::Or), .. } => {
+                operators::junction(*op == Op::Or, self.bind_all(chain(ast, op))?)?
+            }
             Ast::BinaryOp { left, op, right } => self.binary(left, op, right)?,
 
             Ast::IsNull(expr) | Ast::IsUnknown(expr) => is_null(self.bind(expr)?),
-            Ast::IsNotNull(expr) | Ast::IsNotUnknown(expr) => is_null(self.bind(expr)?).not_if(true),
+            Ast::IsNotNull(expr) | Ast::IsNotUnknown(expr) => {
+                is_null(self.bind(expr)?).not_if(true)
+            }
             Ast::IsTrue(expr) => operators::test(Function::Same, self.bind(expr)?, truth(true))?,
             Ast::IsFalse(expr) => operators::test(Function::Same, self.bind(expr)?, truth(false))?,
-            Ast::IsNotTrue(expr) => operators::test(Function::Same, self.bind(expr)?, truth(true))?.not_if(true),
-            Ast::IsNotFalse(expr) => operators::test(Function::Same, self.bind(expr)?, truth(false))?.not_if(true),
-            Ast::IsNotDistinctFrom(a, b) => operators::test(Function::Same, self.bind(a)?, self.bind(b)?)?,
-            Ast::IsDistinctFrom(a, b) => operators::test(Function::Same, self.bind(a)?, self.bind(b)?)?.not_if(true),
+            Ast::IsNotTrue(expr) => {
+                operators::test(Function::Same, self.bind(expr)?, truth(true))?.not_if(true)
+            }
+            Ast::IsNotFalse(expr) => {
+                operators::test(Function::Same, self.bind(expr)?, truth(false))?.not_if(true)
+            }
+            Ast::IsNotDistinctFrom(a, b) => {
+                operators::test(Function::Same, self.bind(a)?, self.bind(b)?)?
+            }
+            Ast::IsDistinctFrom(a, b) => {
+                operators::test(Function::Same, self.bind(a)?, self.bind(b)?)?.not_if(true)
+            }
             Ast::Between { expr, negated, low, high } => {
-                let terms = vec![self.compare(Comparison::AT_LEAST, expr, low)?, self.compare(Comparison::AT_MOST, expr, high)?];
+                let terms = vec![
+                    self.compare(Comparison::AT_LEAST, expr, low)?,
+                    self.compare(Comparison::AT_MOST, expr, high)?,
+                ];
                 operators::junction(false, terms)?.not_if(*negated)
             }
             Ast::In { expr, target: InTarget::List(list), negated, global: false } => {
                 let terms = list.iter().map(|item| self.compare(Comparison::EQUAL, expr, item));
                 operators::junction(true, terms.collect::<Bound<_>>()?)?.not_if(*negated)
             }
-            Ast::Like { negated, any: false, expr, pattern, escape_char } | Ast::ILike { negated, any: false, expr, pattern, escape_char } => {
-                let escape = escape_char.as_deref().map_or(Ok(Some('\\')), |ast| self.escape(ast))?;
-                operators::like(self.bind(expr)?, self.bind(pattern)?, escape, matches!(ast, Ast::ILike { .. }))?.not_if(*negated)
+            Ast::Like { negated, any: false, expr, pattern, escape_char }
+            | Ast::ILike { negated, any: false, expr, pattern, escape_char } => {
+                let escape =
+                    escape_char.as_deref().map_or(Ok(Some('\\')), |ast| self.escape(ast))?;
+                operators::like(
+                    self.bind(expr)?,
+                    self.bind(pattern)?,
+                    escape,
+                    matches!(ast, Ast::ILike { .. }),
+                )?
+                .not_if(*negated)
             }
             Ast::Case { operand, conditions, else_result, .. } => {
                 let mut arms = Vec::new();
                 for arm in conditions {
                     let condition = match operand {
-                        Some(operand) => self.compare(Comparison::EQUAL, operand, &arm.condition)?,
+                        Some(operand) => {
+                            self.compare(Comparison::EQUAL, operand, &arm.condition)?
+                        }
                         None => self.bind(&arm.condition)?,
                     };
                     arms.push((condition, self.bind(&arm.result)?));
                 }
-                operators::case(arms, else_result.as_deref().map(|ast| self.bind(ast)).transpose()?)?
+                operators::case(
+                    arms,
+                    else_result.as_deref().map(|ast| self.bind(ast)).transpose()?,
+                )?
             }
             other => self.special_call(other)?,
         })
@@ -134,9 +174,11 @@ impl Binder {
             (left, right)
         };
         if let (Op::Plus | Op::Minus, Ast::Interval(interval)) = (op, unwrapped(step))
-            && let (months, length) = interval_value(interval)?
-            && months != 0
+            && let length = interval_value(interval)?
+            && length.months() != 0
         {
+            let (months, length) =
+                (length.months(), Interval::from_nanos(length.nanos()).unwrap_or_default());
             let (months, op) = if *op == Op::Plus {
                 (months, Arithmetic::Add)
             } else {
@@ -233,7 +275,7 @@ fn number(digits: &str) -> Result<Typed, String> {
 }
 
 /// The months and the fixed length of an `INTERVAL` literal.
-fn interval_value(interval: &ast::Interval) -> Result<(i32, Interval), String> {
+fn interval_value(interval: &ast::Interval) -> Result<Interval, String> {
     let ast::Interval {
         value,
         leading_field,

@@ -7,9 +7,9 @@ use sworn_types::decimal::Rounding;
 use sworn_types::time::{DAY, unit_length};
 use sworn_types::{Timestamp, Value};
 
-use super::dates::{Dialect, are_dates};
+use super::dates::Dialect;
 use super::operators;
-use super::typing::{Typed, common_type, kind, numeric};
+use super::typing::{Kind, Typed, kind, numeric, unify};
 use crate::expr::{Arithmetic, DatePart, Expr, Function, Period, Real, Side, format_time};
 
 pub(super) fn call(name: &str, mut args: Vec<Typed>) -> Result<Typed, String> {
@@ -22,14 +22,15 @@ pub(super) fn call(name: &str, mut args: Vec<Typed>) -> Result<Typed, String> {
             Err(format!("{name} takes at least one argument"))
         }
         "coalesce" | "greatest" | "least" => {
-            let (ty, is_date) = (common_type(&args)?, are_dates(&args));
-            let args = coerce_all(name, &vec![ty; args.len()], args)?;
+            let args = unify(args)?;
+            let (ty, kind) = (args[0].settled(), args[0].kind);
+            let args = Vec::from_iter(args.into_iter().map(|arg| arg.expr));
             Ok(match name {
                 "coalesce" => Typed::new(Expr::Coalesce(args), ty),
                 "least" => Typed::call(Function::Extreme(Ordering::Less), args, ty),
                 _ => Typed::call(Function::Extreme(Ordering::Greater), args, ty),
             }
-            .date_if(is_date))
+            .of_kind(kind))
         }
 
         "abs" => exactly(name, args).and_then(|[x]| operators::signed(Function::Abs, x)),
@@ -136,7 +137,7 @@ pub(super) fn call(name: &str, mut args: Vec<Typed>) -> Result<Typed, String> {
                 [value.cast(Type::TIMESTAMP)?],
                 Type::TIMESTAMP,
             )
-            .date_if(true))
+            .of_kind(Kind::Date))
         }
         "to_char" => {
             let args = coerce_all(name, &[Type::TIMESTAMP, Text], args)?;
@@ -197,6 +198,9 @@ fn word(arg: Typed) -> Result<String, String> {
 /// The nanoseconds of a constant interval above zero.
 pub(super) fn positive_length(arg: Typed) -> Result<i128, String> {
     match arg.coerce(Type::Interval)? {
+        Expr::Literal(Value::Interval(length)) if length.months() != 0 => {
+            Err("months and years vary in length; give a number of days".into())
+        }
         Expr::Literal(Value::Interval(length)) if length.nanos() > 0 => Ok(length.nanos()),
         _ => Err("expected a constant interval above zero, such as INTERVAL '1 minute'".into()),
     }

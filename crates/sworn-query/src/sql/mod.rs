@@ -51,6 +51,7 @@ use sqlparser::tokenizer::{Span, Token};
 pub use statistics::Statistics;
 use sworn_types::{Schema, Timestamp};
 pub use task::{Partial, Task, Use};
+pub use typing::Kind;
 pub use view::{Mask, Projection, ViewQuery};
 
 use crate::plan::JoinKind;

@@ -2,8 +2,7 @@
 
 use sworn_types::Type;
 
-use super::dates::are_dates;
-use super::typing::{Typed, common_type, kind, numeric};
+use super::typing::{Typed, common_kind, common_type, kind, numeric};
 use crate::expr::{Arithmetic, Comparison, Expr, Function};
 
 /// A test of two values that are first brought to one type.
@@ -17,6 +16,9 @@ pub(super) fn test(function: Function, a: Typed, b: Typed) -> Result<Typed, Stri
 }
 
 pub(super) fn compare(comparison: Comparison, a: Typed, b: Typed) -> Result<Typed, String> {
+    if comparison.less != comparison.greater && !(a.is_ordered() && b.is_ordered()) {
+        return Err("arrays and JSON have no order; compare their parts".into());
+    }
     test(Function::Compare(comparison), a, b)
 }
 
@@ -94,11 +96,11 @@ pub(super) fn concat(a: Typed, b: Typed) -> Result<Typed, String> {
 /// `CASE`, from its conditions with their results.
 pub(super) fn case(arms: Vec<(Typed, Typed)>, otherwise: Option<Typed>) -> Result<Typed, String> {
     let results = || arms.iter().map(|(_, result)| result).chain(&otherwise);
-    let (ty, is_date) = (common_type(results())?, are_dates(results()));
+    let (ty, kind) = (common_type(results())?, common_kind(results())?);
     let mut parts = Vec::new();
     for (condition, result) in arms {
         parts.extend([condition.coerce(Type::Boolean)?, result.coerce(ty)?]);
     }
     parts.extend(otherwise.map(|result| result.coerce(ty)).transpose()?);
-    Ok(Typed::new(Expr::Case(parts), ty).date_if(is_date))
+    Ok(Typed::new(Expr::Case(parts), ty).of_kind(kind))
 }

@@ -3,14 +3,65 @@
 use sworn_types::{Type, Value};
 
 use crate::expr::{Expr, Function};
+use crate::zone::Zone;
 
 /// An expression and its type. `NULL` and quoted literals have none until their use gives one.
 #[derive(Clone, Debug)]
 pub(super) struct Typed {
     pub(super) expr: Expr,
     pub(super) ty: Option<Type>,
-    /// Whether it is a date. Its value is then the timestamp of that date's midnight.
-    pub(super) is_date: bool,
+    pub(super) kind: Kind,
+    /// The zone of the query's calendar, if it names one.
+    pub(super) zone: Option<Zone>,
+}
+
+/// What a value means, where several of SQL's types are held as one [`Type`].
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Kind {
+    /// No more than its type says. A timestamp is then an instant.
+    #[default]
+    Plain,
+    /// A date, held as its midnight in UTC.
+    Date,
+    /// A timestamp without a time zone, held as the instant at which a UTC clock shows it.
+    Local,
+    /// An interval that was written without days, so that 24 of its hours are not a zone's day.
+    Hours,
+    /// JSON text, as it was written.
+    Json,
+    /// JSON text, in the one spelling that PostgreSQL's `jsonb` has.
+    Jsonb,
+    /// An array of elements of this type and kind, held as text such as `{a,"b c",NULL}`.
+    Array(Type, &'static Kind),
+}
+
+impl Kind {
+    fn array(ty: Type, element: Self) -> Result<Self, String> {
+        let element = match element {
+            Self::Plain | Self::Hours => &Self::Plain,
+            Self::Date => &Self::Date,
+            Self::Local => &Self::Local,
+            Self::Json => &Self::Json,
+            Self::Jsonb => &Self::Jsonb,
+            Self::Array(..) => return Err("an array has only one dimension".into()),
+        };
+        Ok(Self::Array(ty, element))
+    }
+
+    /// The kind that values of both kinds convert to without being asked.
+    fn common(self, other: Self) -> Option<Self> {
+        use Kind::*;
+        match (self, other) {
+            _ if self == other => Some(self),
+            (Date | Local, Date | Local) => Some(Local),
+            (Plain | Date | Local | Hours, Plain | Date | Local | Hours) => Some(Plain),
+            (Json | Jsonb, Json | Jsonb) => Some(Jsonb),
+            (Array(a, &of_a), Array(b, &of_b)) => {
+                Self::array(common(a, b)?, of_a.common(of_b)?).ok()
+            }
+            _ => None,
+        }
+    }
 }
 
 /// The type of a computed decimal, which prints with at least `scale` digits after the point.
@@ -55,17 +106,69 @@ pub(super) fn common_type<'a>(all: impl IntoIterator<Item = &'a Typed>) -> Resul
     })
 }
 
+/// The one kind that all of `all` convert to.
+pub(super) fn common_kind<'a>(all: impl IntoIterator<Item = &'a Typed>) -> Result<Kind, String> {
+    let mut kinds = all.into_iter().filter(|typed| typed.ty.is_some()).map(|typed| typed.kind);
+    let first = kinds.next().unwrap_or_default();
+    kinds.try_fold(first, Kind::common).ok_or_else(|| {
+        "text, JSON and arrays of different types do not go together; add a CAST".into()
+    })
+}
+
+/// Converts all to their one type and kind, which is text if none has a type.
+pub(super) fn unify(all: Vec<Typed>) -> Result<Vec<Typed>, String> {
+    let (ty, kind) = (common_type(&all)?, common_kind(&all)?);
+    let zone = all.iter().find_map(|typed| typed.zone);
+    let convert = |typed: Typed| {
+        let expr = Typed { zone, ..typed }.conform(kind)?.coerce(ty)?;
+        Ok(Typed { expr, ty: Some(ty), kind, zone })
+    };
+    all.into_iter().map(convert).collect()
+}
+
+#[allow(dead_code, reason = "for subqueries")]
 impl Typed {
+    /// Another expression of the same type and kind.
+    pub(super) fn with(&self, expr: Expr) -> Self {
+        Self { expr, ..*self }
+    }
+
+    /// For an array, a null of the type and kind of its elements.
+    pub(super) fn element(&self) -> Option<Self> {
+        let Kind::Array(ty, &kind) = self.kind else { return None };
+        Some(Self { expr: Expr::Literal(Value::Null), ty: Some(ty), kind, zone: self.zone })
+    }
+
+    /// `expr`, as an array of values like this one.
+    pub(super) fn array_of(&self, expr: Expr) -> Result<Self, String> {
+        let kind = Kind::array(self.settled(), self.kind)?;
+        Ok(Self { expr, ty: Some(Type::Text), kind, zone: self.zone })
+    }
+
+    /// Whether its values sort as PostgreSQL's do.
+    pub(super) fn is_ordered(&self) -> bool {
+        !matches!(self.kind, Kind::Json | Kind::Jsonb | Kind::Array(..))
+    }
+
+    /// Converts to a kind that [`common_kind`] gave.
+    pub(super) fn conform(self, kind: Kind) -> Result<Self, String> {
+        let like = self.with(Expr::Literal(Value::Null)).of_kind(kind);
+        Ok(like.with(match kind {
+            Kind::Array(ty, _) if self.kind != kind => self.convert(Function::Respell(ty))?,
+            _ => self.expr,
+        }))
+    }
+
     pub(super) fn new(expr: Expr, ty: Type) -> Self {
-        Self { expr, ty: Some(ty), is_date: false }
+        Self { expr, ty: Some(ty), kind: Kind::Plain, zone: None }
     }
 
     pub(super) fn untyped(expr: Expr) -> Self {
-        Self { expr, ty: None, is_date: false }
+        Self { expr, ty: None, kind: Kind::Plain, zone: None }
     }
 
-    pub(super) fn date_if(self, is_date: bool) -> Self {
-        Self { is_date, ..self }
+    pub(super) fn of_kind(self, kind: Kind) -> Self {
+        Self { kind, ..self }
     }
 
     pub(super) fn literal(value: Value, ty: Type) -> Self {

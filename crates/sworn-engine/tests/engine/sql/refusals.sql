@@ -79,7 +79,7 @@ SELECT * FROM s WINDOW SIZE 0
 -->                               ^
 
 SELECT * FROM TUMBLE(s, ts, INTERVAL '1 month')
---> error: months and years vary in length, so they can only be added to or taken from a time
+--> error: a slide is a number of rows or an interval, above zero
 -->   SELECT * FROM TUMBLE(s, ts, INTERVAL '1 month')
 -->                                        ^^^^^^^^^
 

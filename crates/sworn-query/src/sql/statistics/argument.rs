@@ -242,7 +242,10 @@ impl Shape {
             Value::Decimal(number) => (Kind::Decimal, number.to_f64(), Some(number.clone())),
             Value::Double(number) => (Kind::Double, *number, Decimal::from_f64(*number)),
             Value::Timestamp(time) => (Kind::Other, time.nanos() as f64 / 1e9, None),
-            Value::Interval(length) => (Kind::Other, length.nanos() as f64 / 1e9, None),
+            Value::Interval(length) => {
+                let months = f64::from(length.months()) * 31.0 * 86_400.0;
+                (Kind::Other, months + length.nanos() as f64 / 1e9, None)
+            }
             _ => (Kind::Other, 0.0, None),
         };
         let scale = decimal.map_or(0, |it| it.trimmed(0).scale());

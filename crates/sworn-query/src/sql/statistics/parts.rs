@@ -166,7 +166,7 @@ fn study(
 fn counts(value: &Value) -> bool {
     match value {
         Value::Timestamp(_) | Value::Boolean(true) => true,
-        Value::Interval(length) => length.nanos() != 0,
+        Value::Interval(length) => *length != sworn_types::Interval::ZERO,
         _ => number(value).is_some_and(|number| number != 0.0),
     }
 }
