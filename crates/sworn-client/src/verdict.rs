@@ -2,6 +2,7 @@
 
 use crate::answer::Answer;
 use crate::key::PublicKey;
+use sworn_query::Statement;
 use sworn_query::{Question, Window};
 use sworn_verify::{Partitions, Quality, SignedHead, State};
 
@@ -23,8 +24,12 @@ pub fn of_answer(answer: &Answer, key: &PublicKey) -> String {
 pub fn particulars(answer: &Answer) -> Vec<String> {
     const UNPROVED: &str = "no proof can show that a list of streams is complete";
     let (verified, mut lines) = (answer.verified(), vec![accuracy(answer.quality())]);
-    if Question::parse(&verified.sql).is_ok_and(|question| question.streams().is_empty()) {
-        lines.push(UNPROVED.into());
+    if let Ok(question) = Question::parse(&verified.sql)
+        && question.streams().is_empty()
+    {
+        let is_list =
+            matches!(question.statement(), Statement::ShowStreams | Statement::ShowRollups);
+        lines.push(if is_list { UNPROVED } else { "the query reads no stream" }.into());
         return lines;
     }
     lines.extend(answer.is_incomplete().then(|| INCOMPLETE.into()));

@@ -160,7 +160,7 @@ impl Asked<'_> {
         let page = self.step.map(|step| step.about(streams).page).filter(|it| it.again.is_empty());
         let mut pages = page.into_iter().flat_map(|page| page.rows);
         let rows = |(place, stream): (usize, &Partitions<'_>)| {
-            let window = program.as_ref().and_then(|program| program.scans()[place].window());
+            let window = program.as_ref().and_then(|program| program.scans().nth(place)?.window());
             let own = stream.states().map(|state| {
                 let asked = match (pages.next(), window) {
                     (Some(page), _) => page,

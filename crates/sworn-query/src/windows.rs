@@ -11,6 +11,9 @@ use crate::zone::Zone;
 /// A row number, or a time in nanoseconds.
 pub type Position = i128;
 
+/// Beyond any row number or time, and far from overflow.
+pub const FAR: Position = 1 << 100;
+
 /// Windows of one size, each a slide after the one before. They are numbered in order.
 ///
 /// A *pane* runs from one edge of any window to the next, so its rows are all in the same

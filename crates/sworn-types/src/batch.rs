@@ -11,6 +11,7 @@ use crate::value::{Cell, Value};
 /// Rows held by column. All the columns have the same length.
 #[derive(Clone, Debug, Default)]
 pub struct Batch {
+    rows: usize,
     columns: Vec<Column>,
 }
 
@@ -21,8 +22,13 @@ impl Batch {
     ///
     /// If their lengths differ.
     pub fn new(columns: Vec<Column>) -> Self {
-        assert!(columns.windows(2).all(|pair| pair[0].words().len() == pair[1].words().len()));
-        Self { columns }
+        Self::with_rows(columns.first().map_or(0, |column| column.words().len()), columns)
+    }
+
+    /// The same, but it can have rows and no column.
+    pub fn with_rows(rows: usize, columns: Vec<Column>) -> Self {
+        assert!(columns.iter().all(|column| column.words().len() == rows));
+        Self { rows, columns }
     }
 
     /// The batch of `rows`, unless a value does not fit its column.
@@ -76,7 +82,7 @@ impl Batch {
 
     /// The number of rows.
     pub fn rows(&self) -> usize {
-        self.columns.first().map_or(0, |column| column.words().len())
+        self.rows
     }
 
     /// About how many bytes its cells take in memory.
@@ -117,11 +123,14 @@ impl Batch {
 
     /// The given rows, in that order.
     pub fn take(&self, rows: &[u32]) -> Self {
-        Self { columns: self.columns.iter().map(|column| column.take(rows)).collect() }
+        Self::with_rows(rows.len(), self.columns.iter().map(|column| column.take(rows)).collect())
     }
 
     /// Consecutive rows.
     pub fn slice(&self, rows: Range<usize>) -> Self {
-        Self { columns: self.columns.iter().map(|column| column.slice(rows.clone())).collect() }
+        Self::with_rows(
+            rows.len(),
+            self.columns.iter().map(|column| column.slice(rows.clone())).collect(),
+        )
     }
 }

@@ -22,9 +22,9 @@ use crate::value::{Cell, Value};
 pub struct Column {
     ty: Type,
     /// Zero where the cell is null.
-    words: Vec<i64>,
+    words: Arc<Vec<i64>>,
     /// Empty when no cell is null.
-    nulls: Vec<bool>,
+    nulls: Arc<Vec<bool>>,
     dictionary: Arc<Dictionary>,
 }
 
@@ -32,19 +32,19 @@ impl Column {
     /// A column without nulls, of a type that is stored in words.
     pub fn from_words(ty: Type, words: Vec<i64>) -> Self {
         debug_assert!(!ty.is_bytes());
-        Self { ty, words, nulls: Vec::new(), dictionary: Arc::default() }
+        Self::new(ty, words, Vec::new(), Dictionary::default())
     }
 
     /// A column of `rows` nulls.
     pub fn all_null(ty: Type, rows: usize) -> Self {
-        Self { ty, words: vec![0; rows], nulls: vec![true; rows], dictionary: Arc::default() }
+        Self::new(ty, vec![0; rows], vec![true; rows], Dictionary::default())
     }
 
     /// A column of these words. `nulls` is empty or has a flag for each, and a null's word is zero.
     /// The words of byte strings are places in `dictionary`.
     pub fn new(ty: Type, words: Vec<i64>, nulls: Vec<bool>, dictionary: Dictionary) -> Self {
         debug_assert!(nulls.is_empty() || nulls.len() == words.len());
-        Self { ty, words, nulls, dictionary: Arc::new(dictionary) }
+        Self { ty, words: words.into(), nulls: nulls.into(), dictionary: dictionary.into() }
     }
 
     /// A column that has `cell` in each of its `rows`.
@@ -155,23 +155,22 @@ impl Column {
         fn pick<T: Copy>(from: &[T], rows: &[u32]) -> Vec<T> {
             rows.iter().map(|&row| from[row as usize]).collect()
         }
-        Self {
-            ty: self.ty,
-            words: pick(&self.words, rows),
-            nulls: self.nulls().map_or(Vec::new(), |nulls| pick(nulls, rows)),
-            dictionary: Arc::clone(&self.dictionary),
-        }
+        self.like(
+            pick(&self.words, rows),
+            self.nulls().map_or(Vec::new(), |nulls| pick(nulls, rows)),
+        )
     }
 
     /// Like [`take`](Self::take), with a null for each row past the end.
     pub fn take_or_null(&self, rows: &[u32]) -> Self {
         let word = |&row: &u32| self.words.get(row as usize).and_then(|_| self.word(row as usize));
-        Self {
-            ty: self.ty,
-            words: rows.iter().map(|row| word(row).unwrap_or(0)).collect(),
-            nulls: rows.iter().map(|row| word(row).is_none()).collect(),
-            dictionary: Arc::clone(&self.dictionary),
-        }
+        let nulls = rows.iter().map(|row| word(row).is_none()).collect();
+        self.like(rows.iter().map(|row| word(row).unwrap_or(0)).collect(), nulls)
+    }
+
+    fn like(&self, words: Vec<i64>, nulls: Vec<bool>) -> Self {
+        let dictionary = Arc::clone(&self.dictionary);
+        Self { ty: self.ty, words: words.into(), nulls: nulls.into(), dictionary }
     }
 
     /// The cells of all `parts`, which must be of type `ty`.
@@ -189,12 +188,8 @@ impl Column {
 
     /// The cells of consecutive rows.
     pub fn slice(&self, rows: Range<usize>) -> Self {
-        Self {
-            ty: self.ty,
-            words: self.words[rows.clone()].to_vec(),
-            nulls: self.nulls().map_or(Vec::new(), |nulls| nulls[rows].to_vec()),
-            dictionary: Arc::clone(&self.dictionary),
-        }
+        let nulls = self.nulls().map_or(Vec::new(), |nulls| nulls[rows.clone()].to_vec());
+        self.like(self.words[rows].to_vec(), nulls)
     }
 }
 
@@ -313,11 +308,11 @@ impl ColumnBuilder {
     pub fn append(&mut self, column: &Column) {
         let entries = column.dictionary.entries.len();
         match column.nulls() {
-            None if !self.ty.is_bytes() => self.words.extend(&column.words),
+            None if !self.ty.is_bytes() => self.words.extend(column.words()),
             // Each string is looked up once, unless the dictionary is mostly another column's.
             None if entries <= column.words.len() => {
                 let mut known = vec![None; entries];
-                for &word in &column.words {
+                for &word in column.words() {
                     let word = *known[word as usize]
                         .get_or_insert_with(|| self.intern(column.bytes_of(word)));
                     self.words.push(word);
@@ -326,7 +321,7 @@ impl ColumnBuilder {
             Some(nulls) if !self.ty.is_bytes() || entries == 0 => {
                 self.nulls.resize(self.words.len(), false);
                 self.nulls.extend(nulls);
-                self.words.extend(&column.words);
+                self.words.extend(column.words());
             }
             Some(nulls) if entries <= column.words.len() => {
                 self.nulls.resize(self.words.len(), false);
@@ -374,6 +369,6 @@ impl ColumnBuilder {
             dictionary.entries =
                 sorted.iter().map(|&entry| dictionary.entries[entry].clone()).collect();
         }
-        Column { ty, words, nulls, dictionary: Arc::new(dictionary) }
+        Column::new(ty, words, nulls, dictionary)
     }
 }

@@ -95,8 +95,35 @@ impl Decimal {
 
     /// The number times `10^scale`, if that is whole and fits.
     pub fn to_units(&self, scale: u32) -> Option<i128> {
+        if scale == self.scale {
+            return self.mantissa.to_i128();
+        }
         let rounded = self.round(scale.into(), Rounding::TowardZero);
         (rounded == *self).then(|| rounded.mantissa.to_i128()).flatten()
+    }
+
+    /// Bytes that sort as numbers do: the sign, the place of the point, and the digits.
+    pub(crate) fn to_sortable(&self) -> Vec<u8> {
+        let digits = self.mantissa.magnitude().to_string();
+        let point = (digits.len() as i64 - i64::from(self.scale) + 0x8000) as u16;
+        let rest = point.to_be_bytes().into_iter().chain(digits.trim_end_matches('0').bytes());
+        match self.sign() {
+            0 => vec![1],
+            1 => [2].into_iter().chain(rest).collect(),
+            _ => [0].into_iter().chain(rest.map(|byte| !byte)).chain([u8::MAX]).collect(),
+        }
+    }
+
+    pub(crate) fn from_sortable(bytes: &[u8]) -> Option<Self> {
+        let (sign, rest) = match bytes {
+            [2, rest @ ..] => (Sign::Plus, rest.to_vec()),
+            [0, rest @ .., _] => (Sign::Minus, rest.iter().map(|byte| !byte).collect()),
+            _ => return Some(Self::new(0, 0)),
+        };
+        let (point, digits) = rest.split_first_chunk()?;
+        let point = i64::from(u16::from_be_bytes(*point)) - 0x8000;
+        let mantissa = BigInt::from_biguint(sign, num_bigint::BigUint::parse_bytes(digits, 10)?);
+        Some(Self::scaled(mantissa, digits.len() as i64 - point))
     }
 
     /// The digits kept after the point.

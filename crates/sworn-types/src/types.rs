@@ -55,6 +55,8 @@ impl Type {
     pub const NARROW_DIGITS: u8 = 18;
     /// The most digits of any stored decimal.
     pub const MAX_DIGITS: u8 = 38;
+    /// The type of a column in a reader's memory that holds decimals of any length.
+    pub const UNBOUNDED: Self = Self::Decimal { precision: u8::MAX, scale: 0 };
     /// The usual timestamp.
     pub const TIMESTAMP: Self = Self::Timestamp(TimeUnit::Micros);
 
@@ -67,7 +69,7 @@ impl Type {
     /// Whether a cell of this type is a byte string, and not one 64-bit word.
     pub fn is_bytes(self) -> bool {
         match self {
-            Self::Text | Self::Bytes => true,
+            Self::Text | Self::Bytes | Self::Interval => true,
             Self::Decimal { precision, .. } => precision > Self::NARROW_DIGITS,
             _ => false,
         }

@@ -5,6 +5,7 @@ use std::fmt;
 use std::hash::{Hash, Hasher};
 
 use crate::decimal::Decimal;
+use crate::time::DAY;
 use crate::time::{Interval, Timestamp};
 use crate::types::Type;
 
@@ -52,6 +53,12 @@ impl Value {
             }
             (Cell::Word(word), _) => Self::Integer(word),
             (Cell::Bytes(bytes), Type::Text) => Self::Text(String::from_utf8_lossy(bytes).into()),
+            (Cell::Bytes(bytes), Type::UNBOUNDED) => {
+                Decimal::from_sortable(bytes).map_or(Self::Null, Self::Decimal)
+            }
+            (Cell::Bytes(bytes), Type::Interval) => {
+                bytes_to_interval(bytes).map_or(Self::Null, Self::Interval)
+            }
             (Cell::Bytes(bytes), Type::Decimal { scale, .. }) => {
                 Self::Decimal(Decimal::new(bytes_to_wide(bytes), scale.into()))
             }
@@ -73,6 +80,12 @@ impl Value {
             (Self::Timestamp(time), Type::Timestamp(unit)) => {
                 let unit = i128::from(unit.nanos());
                 i64::try_from(time.nanos() / unit).ok().filter(|_| time.nanos() % unit == 0)?
+            }
+            (Self::Interval(length), Type::Interval) => {
+                return Some(take(Cell::Bytes(&interval_to_bytes(*length))));
+            }
+            (_, Type::UNBOUNDED) => {
+                return Some(take(Cell::Bytes(&self.to_decimal()?.to_sortable())));
             }
             (_, Type::Decimal { precision, scale }) => {
                 let units = self.to_decimal()?.to_units(scale.into())?;
@@ -161,6 +174,18 @@ pub fn wide_to_bytes(units: i128) -> [u8; 16] {
 /// The units of the long decimal that `bytes` store.
 pub fn bytes_to_wide(bytes: &[u8]) -> i128 {
     bytes.try_into().map_or(0, |bytes| i128::from_be_bytes(bytes) ^ i128::MIN)
+}
+
+/// Intervals sort by their length with months of 30 days, and then by their months.
+fn interval_to_bytes(length: Interval) -> Vec<u8> {
+    let months = i128::from(length.months());
+    [length.nanos() + months * 30 * DAY, months].map(wide_to_bytes).concat()
+}
+
+fn bytes_to_interval(bytes: &[u8]) -> Option<Interval> {
+    let (whole, months) = bytes.split_at_checked(16)?;
+    let months = bytes_to_wide(months);
+    Interval::new(months.try_into().ok()?, bytes_to_wide(whole) - months * 30 * DAY)
 }
 
 impl Ord for Value {

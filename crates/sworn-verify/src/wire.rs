@@ -15,7 +15,7 @@ pub const MAX_PROOF_BYTES: usize = 1 << 30;
 /// The most branches above any leaf of a tree of rows.
 pub const MAX_DEPTH: usize = 96;
 /// The most streams in a list of them.
-const MAX_PARTS: usize = 1 << 16;
+pub(crate) const MAX_PARTS: usize = 1 << 16;
 
 /// The byte that opens a frame, or a node in rows.
 pub mod marks {

@@ -14,6 +14,7 @@ use std::sync::Arc;
 
 use sworn_query::budget::{self, Stopped};
 use sworn_query::{Asking, Program, Query, Question, Rank, Statement};
+use sworn_query::{Evaluation, Need, Plan};
 use sworn_types::codec::{Malformed, Writer};
 use sworn_types::{Partition, Schema, Summary};
 use sworn_verify::log::Extension;
@@ -57,7 +58,8 @@ pub type Held<'a> = (&'a Head, &'a dyn Source);
 
 /// A proof whose route has been chosen. It needs its snapshot no more.
 pub struct Proving {
-    scans: Vec<Option<Scan>>,
+    /// By the number of its part.
+    scans: HashMap<usize, Scan>,
     pieces: VecDeque<Piece>,
     bytes: usize,
     /// What each of its scans could teach a publisher.
@@ -71,11 +73,17 @@ pub struct Chunk {
     pieces: usize,
 }
 
+/// One partition, each time that its stream is named.
+struct Part<'a> {
+    number: usize,
+    /// That of its stream among those named.
+    place: usize,
+    sealed: Sealed<'a>,
+}
+
 /// What one part of a proof is about.
 struct Scan {
-    program: Arc<Program>,
-    /// The place of its plan among the program's.
-    place: usize,
+    plan: Arc<Plan>,
     schema: Schema,
     partition: Partition,
     threshold: Option<Rank>,
@@ -138,11 +146,50 @@ impl Proving {
         let claims = claims(held)?;
         let horizons =
             Vec::from_iter(Partitions::group(&claims).iter().map(|stream| stream.horizon(anchor)));
-        let program = query
-            .admit(&horizons, Asking::Once)
-            .ok()
-            .and_then(|()| query.plan(&horizons).ok().map(Arc::new));
-        Self::route((question.sql(), query), held, &claims, |_| program.as_ref())
+        let mut this = Self::of_heads(question.sql(), held.iter().map(|(head, _)| *head));
+        if let Some(program) =
+            query.admit(&horizons, Asking::Once).ok().and_then(|()| query.plan(&horizons).ok())
+        {
+            this.route_stages((query, &program), &parts(held, &claims))?;
+        }
+        budget::take(0)?;
+        Ok(this)
+    }
+
+    /// A scan whose rows shape another's plan is run here too. If the query fails in one stage, its
+    /// reader needs no more to come to the same error.
+    fn route_stages(
+        &mut self,
+        (query, program): (&Query, &Program),
+        parts: &[Part<'_>],
+    ) -> Result<(), ProveError> {
+        let mut run = program.run(&|work| work());
+        for stage in program.stages() {
+            let Ok(plans) = stage
+                .iter()
+                .map(|&place| run.plan(place).map(Arc::new))
+                .collect::<Result<Vec<_>, _>>()
+            else {
+                break;
+            };
+            let (first, mut has_failed) = (self.pieces.len(), false);
+            for (&place, plan) in stage.iter().zip(&plans) {
+                let own = || parts.iter().filter(|part| part.place == place && part.fits(plan));
+                own().try_for_each(|part| self.route(query, part, Arc::clone(plan)))?;
+                if program.is_awaited(place) {
+                    let mut evaluation = Evaluation::new(plan);
+                    own().try_for_each(|part| evaluate(&mut evaluation, part.sealed))?;
+                    has_failed |= run.add(place, evaluation).is_err();
+                }
+            }
+            // A reader can hand out rows in order only as far as it has had those of every partition.
+            if program.plain_scan().is_some_and(|place| stage.contains(&place)) {
+                self.pieces.make_contiguous()[first..].sort_by_key(|piece| piece.first_row);
+            } else if has_failed {
+                break;
+            }
+        }
+        Ok(())
     }
 
     /// Begins the proof of one step of a continuous query, and gives how each log has grown.
@@ -161,21 +208,24 @@ impl Proving {
                 .push(is_provable.then(|| crate::log::extension(seen, size, *source)).transpose()?);
         }
 
-        let (horizons, mut programs) = (Partitions::horizons(&streams), HashMap::new());
-        if query.admit(&horizons, Asking::of(&page)).is_ok() {
-            for index in claims.iter().map(|claim| claim.state.origin.partition) {
-                let page = Partitions::page_of(&streams, &page, index);
-                let plan =
-                    || query.plan_page(&horizons, &page).ok().map(|(program, _)| Arc::new(program));
-                programs.entry(index).or_insert_with(plan);
+        let (horizons, mut pages) = (Partitions::horizons(&streams), HashMap::new());
+        let mut this = Self::of_heads(query.sql(), held.iter().map(|(head, _)| *head));
+        let is_admitted = query.admit(&horizons, Asking::of(&page)).is_ok();
+        for part in parts(held, &claims).iter().filter(|_| is_admitted) {
+            let index = part.sealed.state.origin.partition;
+            let plan =
+                || query.plan_page(&horizons, &Partitions::page_of(&streams, &page, index)).ok();
+            let plan = pages
+                .entry(index)
+                .or_insert_with(plan)
+                .as_ref()
+                .map(|paged| paged.scan(part.place));
+            if let Some(plan) = plan.filter(|plan| part.fits(plan)) {
+                this.route(query, part, Arc::new(plan.clone()))?;
             }
         }
-        Ok((
-            extensions,
-            Self::route((query.sql(), query), held, &claims, |index| {
-                programs.get(&index)?.as_ref()
-            })?,
-        ))
+        budget::take(0)?;
+        Ok((extensions, this))
     }
 
     /// The proof that has these heads, and no frames.
@@ -184,65 +234,33 @@ impl Proving {
         let before = Writer::collect(|w| wire::begin(sql, &heads, w));
         let (bytes, pieces) =
             (before.len(), [Piece { part: 0, first_row: 0, before, hole: None }].into());
-        Self { scans: Vec::new(), pieces, bytes, lessons: Vec::new() }
+        Self { scans: HashMap::new(), pieces, bytes, lessons: Vec::new() }
     }
 
-    /// `program` gives the one for the partitions that have some index.
-    fn route<'p>(
-        (sql, query): (&str, &Query),
-        held: &[Held<'_>],
-        claims: &[Claim],
-        program: impl Fn(u32) -> Option<&'p Arc<Program>>,
-    ) -> Result<Self, ProveError> {
-        let mut this = Self::of_heads(sql, held.iter().map(|(head, _)| *head));
-        let places = Partitions::parts(&Partitions::group(claims));
-        for ((&(_, source), Claim { state, .. }), (place, partition)) in
-            held.iter().zip(claims).zip(places)
-        {
-            // While a mirror is behind with a change, a plan for one partition may not fit the next.
-            let fits = |it: &&Arc<Program>| {
-                it.scans().get(place).is_some_and(|plan| plan.types() == state.schema.types())
-            };
-            let (Some(program), Some(root)) = (program(partition.index).filter(fits), &state.root)
-            else {
-                this.scans.push(None);
-                continue;
-            };
-            let (plan, sealed, part) =
-                (&program.scans()[place], Sealed { state, source }, this.scans.len());
-            let threshold =
-                if plan.is_ranked() { rank::threshold(plan, sealed, root)? } else { None };
-            let scan = Scan {
-                program: Arc::clone(program),
-                place,
-                schema: state.schema.clone(),
-                partition,
-                threshold,
-            };
-            let Route { pieces, frames, cost, work, .. } =
-                Router::route(scan.judge(), sealed, part)?;
-
-            let first_row = pieces.last().map_or(0, |last| last.first_row);
-            this.pieces.extend(pieces.into_iter().chain([Piece {
-                part,
-                first_row,
-                before: frames.0,
-                hole: None,
-            }]));
-            this.bytes += cost;
-            this.lessons.extend(
-                work.lesson(state, |scattered| {
-                    query.shape(place, (plan, &state.schema), scattered)
-                }),
-            );
-            this.scans.push(Some(scan));
-        }
-        // A reader can hand out rows in order only as far as it has had those of every partition.
-        if this.scans.iter().flatten().any(|scan| scan.program.is_plain_scan()) {
-            this.pieces.make_contiguous().sort_by_key(|piece| piece.first_row);
-        }
-        budget::take(0)?;
-        Ok(this)
+    fn route(
+        &mut self,
+        query: &Query,
+        &Part { number: part, sealed, .. }: &Part<'_>,
+        plan: Arc<Plan>,
+    ) -> Result<(), ProveError> {
+        let (state, Some(root)) = (sealed.state, &sealed.state.root) else { return Ok(()) };
+        let threshold = if plan.is_ranked() { rank::threshold(&plan, sealed, root)? } else { None };
+        let scan =
+            Scan { plan, schema: state.schema.clone(), partition: state.partition(), threshold };
+        let Route { pieces, frames, cost, work, .. } = Router::route(scan.judge(), sealed, part)?;
+        let first_row = pieces.last().map_or(0, |last| last.first_row);
+        self.pieces.extend(pieces.into_iter().chain([Piece {
+            part,
+            first_row,
+            before: frames.0,
+            hole: None,
+        }]));
+        self.bytes += cost;
+        self.lessons.extend(
+            work.lesson(state, |scattered| query.shape((&scan.plan, &state.schema), scattered)),
+        );
+        self.scans.insert(part, scan);
+        Ok(())
     }
 
     /// About how many bytes the whole proof has.
@@ -280,9 +298,7 @@ impl Proving {
                 break;
             }
             w.raw(before);
-            if let Some((hole, scan)) =
-                hole.as_ref().zip(self.scans.get(*part).and_then(Option::as_ref))
-            {
+            if let Some((hole, scan)) = hole.as_ref().zip(self.scans.get(part)) {
                 scan.fill(hole, (&mut frame, &mut streak), &mut |frame| {
                     put_frame(*part, frame, &mut w)
                 })?;
@@ -320,11 +336,7 @@ impl Proving {
 
 impl Scan {
     fn judge(&self) -> Judge<'_> {
-        Judge {
-            plan: &self.program.scans()[self.place],
-            partition: self.partition,
-            threshold: self.threshold.as_ref(),
-        }
+        Judge { plan: &self.plan, partition: self.partition, threshold: self.threshold.as_ref() }
     }
 
     /// Hands `put` each frame of a hole.
@@ -400,6 +412,47 @@ impl Work {
         };
         (state.settings.tuning > 0 && (is_costly || !self.covers.is_empty())).then(lesson)
     }
+}
+
+fn parts<'a>(held: &[Held<'a>], claims: &'a [Claim]) -> Vec<Part<'a>> {
+    let each =
+        held.iter().zip(claims).zip(Partitions::parts(&Partitions::group(claims))).enumerate();
+    each.map(|(number, ((&(_, source), Claim { state, .. }), (place, _)))| Part {
+        number,
+        place,
+        sealed: Sealed { state, source },
+    })
+    .collect()
+}
+
+impl Part<'_> {
+    /// While a mirror is behind with a change, a plan for one partition may not fit the next.
+    fn fits(&self, plan: &Plan) -> bool {
+        plan.types() == self.sealed.state.schema.types()
+    }
+}
+
+/// Gives an evaluation all of a log's rows, by their summaries where those will do.
+fn evaluate(evaluation: &mut Evaluation<'_>, sealed: Sealed<'_>) -> Result<(), ProveError> {
+    let (plan, State { schema, .. }, mut blocks) = (evaluation.plan(), sealed.state, Vec::new());
+    let partition = sealed.state.partition();
+    crate::scan::walk(sealed, &mut |address, summary| {
+        let summary = &*partition.summary(summary);
+        let is_closed = matches!(plan.need(summary.into()), Need::Nothing | Need::Summary)
+            && evaluation.add_closed(summary.into()).is_ok();
+        blocks.extend((!is_closed && address.level == 0).then_some(address));
+        !is_closed
+    })?;
+    for block in blocks {
+        let rows = Block::open(sealed.blob(block, None)?)?.read(
+            schema,
+            schema.version(),
+            &plan.columns(),
+        )?;
+        evaluation.add_rows(&partition.rows(rows));
+        budget::take(0)?;
+    }
+    Ok(())
 }
 
 fn claims(held: &[Held<'_>]) -> Result<Vec<Claim>, Malformed> {

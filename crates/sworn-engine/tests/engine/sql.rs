@@ -100,13 +100,14 @@ fn a_query_past_a_limit_is_refused() {
         (format!("SELECT lpad('', 1000000) IN ({}item) FROM s", "item,".repeat(1000)), "too large"),
         (format!("SELECT {} 1 FROM s", "lpad(item, 1000000),".repeat(40)), "more than 32 MiB"),
         ("SELECT lpad(item, 3000000, 'é') FROM s".into(), "at most 4 MiB"),
-        (["SELECT 1 FROM s"; 17].join(" UNION ALL "), "at most 16 streams"),
+        (["SELECT 1 FROM s"; 65].join(" UNION ALL "), "at most 64 streams"),
+(format!("SELECT 1 FROM s GROUP BY CUBE ({}qty)", "qty,".repeat(12)), "at most 4096 grouping sets"),
+("SELECT count(*) FROM generate_series(1, 100000) a, generate_series(1, 100000) b WHERE a + b = 7".into(), "pairs of rows"),
+("WITH RECURSIVE r(n) AS (SELECT 1 UNION ALL SELECT n FROM r) SELECT * FROM r".into(), "100,000 rounds"),
         (
             "SELECT 1 FROM HOP(s, ts, '1s', '1h') a JOIN HOP(s, ts, '1s', '1h') b USING (item)"
-                .into(),
-            "pairs of rows",
-        ),
-        ("SELECT item LIKE lpad('', 1001) FROM s".into(), "at most 1000 bytes"),
+                .into(), "a join would take more than 1024 MiB"),
+("SELECT item LIKE lpad('', 1001) FROM s".into(), "at most 1000 bytes"),
         (
             "SELECT lpad(item, 1000000) FROM HOP(s, ts, '1 second', '1 hour')".into(),
             "more than 1024 MiB",

@@ -98,7 +98,8 @@ impl Stream {
 
     pub(crate) fn prove(&self, sql: &str) -> Vec<u8> {
         let question = Question::parse(sql).unwrap_or_else(|error| panic!("{error}"));
-        sworn_engine::prove(&question, &vec![self.held(); question.streams().len()], None).unwrap()
+        sworn_engine::prove(&question, &vec![self.held(); question.streams().len().max(1)], None)
+            .unwrap()
     }
 
     pub(crate) fn held(&self) -> Held<'_> {

@@ -101,7 +101,7 @@ fn step(watch: &mut Watch, server: &Stream) -> Vec<Update> {
 }
 
 /// Steps until the watcher would rather wait.
-fn catch_up(watch: &mut Watch, server: &Stream) -> Vec<Update> {
+pub(crate) fn catch_up(watch: &mut Watch, server: &Stream) -> Vec<Update> {
     let mut updates = step(watch, server);
     while watch.request().until.is_none() {
         updates.extend(step(watch, server));
@@ -111,7 +111,7 @@ fn catch_up(watch: &mut Watch, server: &Stream) -> Vec<Update> {
 }
 
 /// Rows from about the publisher's present. A few are late, very late, undated or far ahead.
-fn arrivals(rng: &mut Rng, publisher: &mut Stream) -> Vec<Row> {
+pub(crate) fn arrivals(rng: &mut Rng, publisher: &mut Stream) -> Vec<Row> {
     publisher.elapsed += i128::from(pick(rng, &[1, 3, 8, 40])) * SECOND;
     let count = rng.usize(..25);
     let mut rows = model::rows(rng, count);

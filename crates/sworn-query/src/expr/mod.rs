@@ -53,11 +53,11 @@ pub enum EvalError {
     Cast { value: String, ty: Type },
     #[error("to_char has no pattern at {0:?}; put other letters in double quotes")]
     Picture(String),
-    #[error("the answer would take more than {0} MiB of memory; narrow the query or add a LIMIT")]
-    TooLarge(usize),
+    #[error("{0} would take more than {1} MiB of memory; narrow the query")]
+    TooLarge(&'static str, usize),
     #[error("one row's values would take more than {0} MiB of memory")]
     RowTooLarge(usize),
-    #[error("the join has more than {0} pairs of rows with equal keys; narrow it, or add a key")]
+    #[error("the join has more than {0} pairs of rows to test; narrow it, or add a key")]
     TooManyPairs(usize),
     #[error("a function met a value of a type that was ruled out; this is a bug in Sworn")]
     Mistyped,

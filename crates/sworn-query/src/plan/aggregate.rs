@@ -8,9 +8,11 @@ use sworn_types::{Decimal, Type, Value, double_to_word, word_to_double};
 use super::exact::{ExactSum, Term};
 use super::inputs::Closed;
 use super::order::{Moment, Span};
+use super::order::{Rank, SortKey};
+use crate::expr::array;
 use crate::expr::{EvalError, Expr, Values};
 
-/// One aggregate of a query. Every aggregate skips the rows whose argument is null.
+/// One aggregate of a query. All but `Collect` skip the rows whose argument is null.
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) struct Aggregate {
     pub(crate) statistic: Statistic,
@@ -18,6 +20,10 @@ pub(crate) struct Aggregate {
     /// The type of the argument. A cast of a time leaves its column in another unit than this.
     pub(crate) ty: Type,
     pub(crate) distinct: bool,
+    /// The order in which `Pick` and `Collect` see rows, before their own breaks ties,
+    pub(crate) order: Vec<SortKey>,
+    /// and which rows they see.
+    pub(crate) filter: Option<Expr>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -34,24 +40,49 @@ pub(crate) enum Statistic {
     },
     /// `PERCENTILE_CONT` at this fraction, of doubles.
     Percentile(f64),
+    /// `PERCENTILE_DISC` at this fraction or, with none, `MODE`.
+    Discrete {
+        fraction: Option<f64>,
+        descending: bool,
+    },
+    /// By time.
     First,
     Last,
+    /// The value that comes first or last in the aggregate's own order.
+    Pick {
+        last: bool,
+    },
+    /// An array of all the values.
+    Collect,
 }
 
 impl Statistic {
-    pub(super) fn is_end(self) -> bool {
+    pub(crate) fn is_ordered(self) -> bool {
+        matches!(self, Self::Pick { .. } | Self::Collect)
+    }
+
+    /// Whether it can tell rows in one order from the same rows in another.
+    pub(crate) fn follows_order(self) -> bool {
+        self.is_ordered() || self.is_end()
+    }
+
+    pub(crate) fn is_end(self) -> bool {
         matches!(self, Self::First | Self::Last)
     }
 
     /// How a better candidate compares with a worse one.
     pub(super) fn direction(self) -> Ordering {
-        if matches!(self, Self::Min | Self::First) { Ordering::Less } else { Ordering::Greater }
+        if matches!(self, Self::Min | Self::First | Self::Pick { last: false }) {
+            Ordering::Less
+        } else {
+            Ordering::Greater
+        }
     }
 }
 
 /// What a closed node adds to one aggregate.
 #[derive(Debug)]
-pub(super) enum Share {
+pub(crate) enum Share {
     /// This value, this many times.
     Repeated(Value, u64),
     /// This many values, with this sum where one is needed.
@@ -63,24 +94,38 @@ pub(super) enum Share {
 }
 
 impl Aggregate {
+    pub(crate) fn new(statistic: Statistic, argument: Expr, ty: Type) -> Self {
+        Self { statistic, argument, ty, distinct: false, order: Vec::new(), filter: None }
+    }
+
+    pub(crate) fn exprs(&self) -> impl Iterator<Item = &Expr> {
+        [&self.argument]
+            .into_iter()
+            .chain(self.order.iter().map(|key| &key.expr))
+            .chain(&self.filter)
+    }
+
+    pub(crate) fn exprs_mut(&mut self) -> impl Iterator<Item = &mut Expr> {
+        let keys = self.order.iter_mut().map(|key| &mut key.expr);
+        [&mut self.argument].into_iter().chain(keys).chain(&mut self.filter)
+    }
+
+    /// Whether its state is small, however many rows it has seen.
+    pub(crate) fn is_bounded(&self) -> bool {
+        use Statistic::{Average, Count, Max, Min, Spread, Sum};
+        !self.distinct
+            && matches!(self.statistic, Count | Sum | Average | Min | Max | Spread { .. })
+    }
+
     /// Whether a summary holds what this needs even when the argument varies.
-    pub(super) fn is_in_summaries(&self) -> bool {
-        let needs_values = match self.statistic {
-            Statistic::Spread { .. } | Statistic::Percentile(_) => true,
-            Statistic::Count
-            | Statistic::Sum
-            | Statistic::Average
-            | Statistic::Min
-            | Statistic::Max
-            | Statistic::First
-            | Statistic::Last => false,
-        };
-        self.statistic.is_end()
-            || !(needs_values || self.distinct) && self.argument.children().is_empty()
+    pub(crate) fn is_in_summaries(&self) -> bool {
+        let is_total = self.is_bounded() && !matches!(self.statistic, Statistic::Spread { .. });
+        self.statistic.is_end() || is_total && self.argument.children().is_empty()
     }
 
     /// What closed rows that all count add to the aggregate, if their outline shows it.
     pub(super) fn share(&self, closed: &Closed<'_>, time: usize) -> Option<Share> {
+        (!self.statistic.is_ordered()).then_some(())?;
         let summary = closed.outline.summary;
         let nothing = Some(Share::Total(0, None));
         let estimate = Some(closed.estimate(&self.argument)).filter(|estimate| !estimate.fails)?;
@@ -116,8 +161,12 @@ impl Aggregate {
 }
 
 /// The running state of one aggregate in one group.
-#[derive(Debug)]
-pub(super) enum Accumulator {
+#[derive(Clone, Debug)]
+pub(crate) enum Accumulator {
+    /// How often each value occurs, and their footprint.
+    Counts(HashMap<Value, u64>, usize),
+    /// The values that could be in the result, in no order, and their footprint.
+    Ranked(Vec<(Rank, Value)>, usize),
     /// The values, and their footprint.
     Distinct(HashSet<Value>, usize),
     Count(u64),
@@ -134,8 +183,10 @@ pub(super) enum Accumulator {
 }
 
 impl Accumulator {
-    pub(super) fn new(statistic: Statistic, distinct: bool) -> Self {
+    pub(crate) fn new(statistic: Statistic, distinct: bool) -> Self {
         match statistic {
+            Statistic::Pick { .. } | Statistic::Collect => Self::Ranked(Vec::new(), 0),
+            Statistic::Discrete { .. } => Self::Counts(HashMap::default(), 0),
             _ if distinct => Self::Distinct(HashSet::default(), 0),
             Statistic::Count => Self::Count(0),
             Statistic::Sum | Statistic::Average => Self::Moments(0, ExactSum::default(), None),
@@ -148,10 +199,17 @@ impl Accumulator {
 
     /// Counts saturate, as those of a roll-up are whatever its publisher signed.
     #[inline]
-    pub(super) fn add_share(&mut self, aggregate: &Aggregate, share: Share) {
+    pub(crate) fn add_share(&mut self, aggregate: &Aggregate, share: Share) {
         let direction = aggregate.statistic.direction();
         match (self, share) {
             (_, Share::Repeated(Value::Null, _)) => {}
+            (Self::Counts(counts, bytes), Share::Repeated(value, times)) => {
+                let count = counts.entry(value).or_insert_with_key(|value| {
+                    *bytes += value.footprint();
+                    0
+                });
+                *count = count.saturating_add(times);
+            }
             (Self::Distinct(seen, bytes), Share::Repeated(value, _)) => {
                 let footprint = value.footprint();
                 *bytes += if seen.insert(value) { footprint } else { 0 };
@@ -184,15 +242,7 @@ impl Accumulator {
             {
                 *closed = Some(moment);
             }
-            (
-                Self::Distinct(..)
-                | Self::Count(_)
-                | Self::Moments(..)
-                | Self::Extreme(_)
-                | Self::Sample(_)
-                | Self::End { .. },
-                _,
-            ) => {}
+            _ => {}
         }
     }
 
@@ -211,14 +261,35 @@ impl Accumulator {
         }
     }
 
+    /// Offers `Pick` or `Collect` a row.
+    pub(crate) fn add_ranked(&mut self, aggregate: &Aggregate, rank: Rank, value: Value) {
+        let Self::Ranked(values, bytes) = self else { return };
+        if let (Statistic::Pick { .. }, Some((best, _))) = (aggregate.statistic, values.first()) {
+            if rank.cmp(best) != aggregate.statistic.direction() {
+                return;
+            }
+            values.clear();
+            *bytes = 0;
+        }
+        *bytes += size_of::<Rank>() + rank.footprint() + value.footprint();
+        values.push((rank, value));
+    }
+
     /// Adds all that `other` was given, which must have been justified on its own.
-    pub(super) fn merge(&mut self, aggregate: &Aggregate, other: &Self) {
+    pub(crate) fn merge(&mut self, aggregate: &Aggregate, other: &Self) {
         let once = |value: &Value| Share::Repeated(value.clone(), 1);
         match (self, other) {
             (this, Self::Distinct(seen, _)) => {
                 seen.iter().for_each(|value| this.add_share(aggregate, once(value)))
             }
             (this, Self::Extreme(value)) => this.add_share(aggregate, once(value)),
+            (this, Self::Counts(counts, _)) => counts.iter().for_each(|(value, &times)| {
+                this.add_share(aggregate, Share::Repeated(value.clone(), times))
+            }),
+            (this, Self::Ranked(values, _)) => values
+                .iter()
+                .cloned()
+                .for_each(|(rank, value)| this.add_ranked(aggregate, rank, value)),
             (this, Self::Count(more)) => this.add_share(aggregate, Share::Total(*more, None)),
             (Self::Moments(count, sum, squares), Self::Moments(more, other, other_squares)) => {
                 *count = count.saturating_add(*more);
@@ -242,7 +313,9 @@ impl Accumulator {
     pub(super) fn footprint(&self) -> usize {
         size_of::<Self>()
             + match self {
-                Self::Distinct(_, bytes) => *bytes,
+                Self::Distinct(_, bytes) | Self::Counts(_, bytes) | Self::Ranked(_, bytes) => {
+                    *bytes
+                }
                 Self::Moments(_, _, squares) => squares.as_deref().map_or(0, size_of_val),
                 Self::Extreme(value) | Self::End { best: Some((_, value)), .. } => {
                     value.footprint()
@@ -258,7 +331,7 @@ impl Accumulator {
         best.as_ref().is_some_and(|(best, _)| best.cmp(closed) == aggregate.statistic.direction())
     }
 
-    pub(super) fn finish(self, aggregate: &Aggregate) -> Result<Value, EvalError> {
+    pub(crate) fn finish(self, aggregate: &Aggregate) -> Result<Value, EvalError> {
         Ok(match (self, aggregate.statistic) {
             (Self::Distinct(seen, _), statistic) => {
                 let mut plain = Self::new(statistic, false);
@@ -278,7 +351,22 @@ impl Accumulator {
             }
             (Self::Extreme(value), _) | (Self::End { best: Some((_, value)), .. }, _) => value,
             (Self::Sample(sample), Statistic::Percentile(fraction)) => percentile(sample, fraction),
-            (Self::Sample(_) | Self::End { best: None, .. }, _) => Value::Null,
+            (Self::Counts(counts, _), Statistic::Discrete { fraction, descending }) => {
+                discrete(counts, fraction, descending)
+            }
+            (Self::Ranked(mut values, _), Statistic::Collect) if !values.is_empty() => {
+                values.sort_unstable();
+                let mut seen = HashSet::default();
+                let values = values.into_iter().map(|(_, value)| value);
+                array::of(
+                    values.filter(|it| !aggregate.distinct || seen.insert(it.clone())),
+                    aggregate.ty,
+                )?
+            }
+            (Self::Ranked(mut values, _), _) => {
+                values.pop().map_or(Value::Null, |(_, value)| value)
+            }
+            (Self::Sample(_) | Self::Counts(..) | Self::End { best: None, .. }, _) => Value::Null,
         })
     }
 }
@@ -335,4 +423,20 @@ fn percentile(sample: HashMap<i64, u64>, fraction: f64) -> Value {
         gap if gap.is_finite() => below + gap * weight,
         _ => below * (1.0 - weight) + above * weight,
     })
+}
+
+/// The first value that reaches a fraction of all of them or, with none, the first of the commonest.
+fn discrete(counts: HashMap<Value, u64>, fraction: Option<f64>, descending: bool) -> Value {
+    let mut counts = Vec::from_iter(counts);
+    counts.sort_unstable();
+    if descending {
+        counts.reverse();
+    }
+    let (times, mut passed) = (counts.iter().map(|(_, times)| *times), 0u64);
+    let (most, total) = (times.clone().max(), times.fold(0, u64::saturating_add));
+    let found = counts.into_iter().find(|(_, times)| {
+        passed = passed.saturating_add(*times);
+        fraction.map_or(Some(*times) == most, |it| passed >= (it * total as f64).ceil() as u64)
+    });
+    found.map_or(Value::Null, |(value, _)| value)
 }

@@ -8,31 +8,31 @@ use sworn_types::{Column, Type};
 const MAX_SLOTS: usize = 1 << 16;
 
 /// A column, and how many consecutive words of it are alike to whatever reads it.
-pub(super) type Grained<'a> = (&'a Column, i64);
+pub(crate) type Grained<'a> = (&'a Column, i64);
 
 /// The rows of a batch, numbered by class in order of first appearance.
 #[derive(Clone, Debug)]
-pub(super) struct Classes {
+pub(crate) struct Classes {
     /// By row.
-    pub(super) of: Vec<u32>,
+    pub(crate) of: Vec<u32>,
     /// By class, its first row.
-    pub(super) firsts: Vec<u32>,
+    pub(crate) firsts: Vec<u32>,
 }
 
 impl Classes {
     /// Rows are in one class if they are alike in each of `columns`. There must be some rows.
-    pub(super) fn by(columns: &[Grained<'_>], rows: usize) -> Self {
+    pub(crate) fn by(columns: &[Grained<'_>], rows: usize) -> Self {
         let mut classes = Self { of: vec![0; rows], firsts: vec![0] };
         columns.iter().for_each(|&(column, grain)| classes.refine(column, grain));
         classes
     }
 
-    pub(super) fn count(&self) -> usize {
+    pub(crate) fn count(&self) -> usize {
         self.firsts.len()
     }
 
     /// Splits each class by one more column.
-    pub(super) fn refine(&mut self, column: &Column, grain: i64) {
+    pub(crate) fn refine(&mut self, column: &Column, grain: i64) {
         let (words, strings) = (column.words(), column.dictionary().strings());
         let bounds = match (1..=words.len()).contains(&strings) {
             true => Some((0, strings as i64 - 1)),
@@ -75,10 +75,10 @@ impl Classes {
             firsts.push(row as u32);
             firsts.len() as u32
         };
-        let is_dense = slots <= MAX_SLOTS.min(16 * self.of.len());
+        let is_dense = slots <= MAX_SLOTS.min(16 * self.of.len()).max(4 * self.of.len());
         let rows = self.of.iter_mut().zip(places).enumerate();
         if is_dense {
-            let mut table = vec![0; slots];
+            let mut table = vec![0u32; slots];
             for (row, (class, place)) in rows {
                 let slot = &mut table[*class as usize * width + place as usize];
                 if *slot == 0 {
@@ -88,7 +88,7 @@ impl Classes {
             }
         } else {
             let mut table = HashMap::default();
-            table.reserve(rows.size_hint().0);
+            table.reserve(rows.size_hint().0.min(MAX_SLOTS));
             for (row, (class, place)) in rows {
                 *class = *table.entry((*class, place)).or_insert_with(|| start(row)) - 1;
             }
@@ -97,7 +97,7 @@ impl Classes {
 
     /// For each class, `add` applied to those of its `words` that are not `nulls`.
     #[inline]
-    pub(super) fn fold<T: Clone>(
+    pub(crate) fn fold<T: Clone>(
         &self,
         column: &Column,
         start: T,
@@ -124,7 +124,7 @@ impl Classes {
 }
 
 /// How many words of a column there are to a `grain` of nanoseconds or units.
-pub(super) fn words_in(grain: i128, ty: Type) -> i64 {
+pub(crate) fn words_in(grain: i128, ty: Type) -> i64 {
     let words = match ty {
         Type::Timestamp(unit) if grain % i128::from(unit.nanos()) == 0 => {
             grain / i128::from(unit.nanos())

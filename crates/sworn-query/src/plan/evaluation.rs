@@ -2,12 +2,12 @@
 
 use std::collections::BinaryHeap;
 
-use foldhash::HashSet;
 use sworn_types::schema::SEQ;
 use sworn_types::summary::Bounds;
 use sworn_types::{Batch, Field, Outline, Value};
 use sworn_types::{Cell, Column};
 
+use super::columns;
 use super::feeding::{Feeder, KeyCache};
 use super::filter::Mark;
 use super::filter::rows_marked;
@@ -257,7 +257,7 @@ impl<'a> Evaluation<'a> {
         }
     }
 
-    pub(super) fn add_turn(&mut self, batch: &Batch, turn: i64) {
+    fn add_turn(&mut self, batch: &Batch, turn: i64) {
         if self.is_too_large() || budget::spend(batch.rows()).is_err() {
             return;
         }
@@ -289,7 +289,15 @@ impl<'a> Evaluation<'a> {
     fn keep(&mut self, ids: &[usize], open: &Open<'_>, rows: &[u32]) {
         if !rows.is_empty() {
             let columns = ids.iter().filter_map(|&id| open.column(id));
-            let batch = Batch::new(columns.map(|column| column.take(rows)).collect());
+            // A few rows must not hold on to all the strings of their page.
+            let take = |column: &Column| match rows.len() {
+                count if count == open.rows() => column.clone(),
+                count if 2 * count < column.dictionary().strings() => {
+                    Column::concat(column.ty(), [column.take(rows)].iter())
+                }
+                _ => column.take(rows),
+            };
+            let batch = Batch::new(columns.map(take).collect());
             self.result_bytes += batch.footprint();
             self.kept.push((batch, open.turn));
         }
@@ -363,16 +371,31 @@ impl<'a> Evaluation<'a> {
         self.results.peek().filter(|_| self.results.len() >= wanted).map(|last| &last.rank)
     }
 
+    /// Checks that some evaluations have not outgrown their memory between them.
+    pub fn check_room(all: &[Self]) -> Result<(), Unanswered> {
+        let is_full = all.iter().map(Self::footprint).fold(0, usize::saturating_add) > MAX_BYTES;
+        let largest = all.iter().max_by_key(|it| it.footprint()).filter(|_| is_full);
+        largest.map_or(Ok(()), |it| Err(it.excess().into()))
+    }
+
     pub(super) fn is_too_large(&self) -> bool {
         let bytes = self.footprint();
         bytes > MAX_BYTES || self.peak.reach(bytes).is_err()
+    }
+
+    fn excess(&self) -> EvalError {
+        match (&self.plan.grouping, &self.plan.keeps) {
+            (Some(_), _) => super::too_large("GROUP BY"),
+            (_, Some(_)) => super::too_large("the scan of a stream's rows"),
+            _ => TOO_LARGE,
+        }
     }
 
     /// Whether the query had a value on every row, and every closed node kept its promise.
     pub(super) fn check(&self) -> Result<(), Unanswered> {
         let is_within = |least: &Rank| self.threshold().is_none_or(|last| last >= least);
         if self.is_too_large() {
-            Err(TOO_LARGE.into())
+            Err(self.excess().into())
         } else if let Some(((seq, _), error)) = &self.failure.0 {
             Err(Unanswered::Failed(error.clone(), Some(*seq)))
         } else if self.outranked.as_ref().is_some_and(is_within) {
@@ -382,6 +405,27 @@ impl<'a> Evaluation<'a> {
         } else {
             Ok(())
         }
+    }
+
+    /// What it has found, for the operators above it: the groups in order of their keys, the kept
+    /// rows in order with their turns, or the results.
+    pub(crate) fn into_batch(self) -> Result<Batch, Unanswered> {
+        self.check()?;
+        let plan = self.plan;
+        Ok(match (&plan.grouping, &plan.keeps) {
+            (Some(grouping), _) => self.groups.into_batch(plan, grouping)?,
+            (_, Some(ids)) => columns::in_order(self.kept, ids.len(), plan.turns > 1)?,
+            _ => {
+                let rows = self.finish()?.rows;
+                let column = |place: usize| {
+                    columns::of_values(&Vec::from_iter(rows.iter().map(|row| row[place].clone())))
+                };
+                Batch::with_rows(
+                    rows.len(),
+                    (0..plan.fields.len()).map(column).collect::<Result<_, _>>()?,
+                )
+            }
+        })
     }
 
     /// The answer, once every row has been added.
@@ -394,14 +438,9 @@ impl<'a> Evaluation<'a> {
         };
         results.sort_unstable();
 
-        let mut seen = HashSet::default();
         let rows = results
             .into_iter()
             .map(|result| result.values)
-            .filter(|values| {
-                !plan.distinct
-                    || values.as_ref().ok().is_none_or(|values| seen.insert(values.clone()))
-            })
             .skip(plan.offset)
             .take(plan.limit.unwrap_or(usize::MAX))
             .map(|values| match values {

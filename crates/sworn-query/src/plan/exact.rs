@@ -8,7 +8,7 @@ use sworn_types::{Decimal, Type, Value};
 
 /// The exact sum of integers and decimals, or of doubles.
 #[derive(Clone, Debug, Default)]
-pub(super) struct ExactSum {
+pub(crate) struct ExactSum {
     /// The latest terms, for as long as they fit.
     recent: Term,
     /// The others, and the sum of the doubles that are not finite, which is zero if there are none.
@@ -17,7 +17,7 @@ pub(super) struct ExactSum {
 
 /// `mantissa × 2^exponent ÷ 10^scale`.
 #[derive(Clone, Copy, Debug, Default)]
-pub(super) struct Term<M = i128> {
+pub(crate) struct Term<M = i128> {
     pub(super) mantissa: M,
     pub(super) exponent: i32,
     pub(super) scale: u32,

@@ -6,6 +6,7 @@ use foldhash::HashMap;
 use sworn_types::{Cell, Column, Type, Value};
 
 use super::Plan;
+use super::Rank;
 use super::aggregate::{Accumulator, Aggregate, Share, Statistic};
 use super::classes::{Classes, Grained};
 use super::exact::Term;
@@ -14,7 +15,7 @@ use super::inputs::Open;
 use crate::expr::{EvalError, Expr, eval_all};
 
 /// Is told of each row on which an expression has no value.
-pub(super) type Fail<'a> = dyn FnMut(usize, EvalError) + 'a;
+pub(crate) type Fail<'a> = dyn FnMut(usize, EvalError) + 'a;
 
 /// The place of the group that some cells led to before, so that a key is computed only once.
 #[derive(Debug, Default)]
@@ -24,7 +25,7 @@ pub(super) struct KeyCache {
 }
 
 /// A batch whose rows have been given their groups.
-pub(super) struct Feeder<'a> {
+pub(crate) struct Feeder<'a> {
     open: Open<'a>,
     /// How many rows each one stands for, if they are a roll-up's.
     weights: Option<&'a [i64]>,
@@ -88,6 +89,34 @@ impl<'a> Feeder<'a> {
             }
         }
 
+        let places = places.into_iter().map(Result::ok).collect();
+        Self::placed((open, weights), classes, places, groups)
+    }
+
+    /// For rows whose groups have these `numbers`, among some that were [counted](Groups::counted).
+    pub(crate) fn numbered(
+        open: Open<'a>,
+        numbers: &[u32],
+        width: usize,
+        groups: &'a mut Groups,
+    ) -> Self {
+        let column =
+            Column::from_words(Type::Integer, numbers.iter().map(|&it| it.into()).collect());
+        let classes = Classes::by(&[(&column, 1)], numbers.len());
+        let places = classes
+            .firsts
+            .iter()
+            .map(|&row| Some(numbers[row as usize] as usize * width))
+            .collect();
+        Self::placed((open, None), classes, places, groups)
+    }
+
+    fn placed(
+        (open, weights): (Open<'a>, Option<&'a [i64]>),
+        classes: Classes,
+        places: Vec<Option<usize>>,
+        groups: &'a mut Groups,
+    ) -> Self {
         let mut sizes = vec![0u64; classes.count()];
         match weights {
             None if classes.count() == 1 => sizes[0] = open.rows() as u64,
@@ -96,19 +125,11 @@ impl<'a> Feeder<'a> {
                 sizes[class as usize] = sizes[class as usize].saturating_add(weight as u64)
             }),
         }
-        Self {
-            open,
-            weights,
-            classes,
-            places: places.into_iter().map(Result::ok).collect(),
-            sizes,
-            groups,
-            totals: None,
-        }
+        Self { open, weights, classes, places, sizes, groups, totals: None }
     }
 
     /// Gives the aggregate with this `number` the value that `argument` has in each row.
-    pub(super) fn feed(
+    pub(crate) fn feed(
         &mut self,
         (number, aggregate): (usize, &Aggregate),
         argument: &Expr,
@@ -116,6 +137,9 @@ impl<'a> Feeder<'a> {
         fail: &mut Fail<'_>,
     ) {
         let (open, is_end) = (self.open, aggregate.statistic.is_end());
+        if aggregate.statistic.is_ordered() {
+            return self.feed_ranked((number, aggregate), fail);
+        }
         if let (Expr::Literal(value), false) = (argument, is_end) {
             for class in 0..self.classes.count() {
                 self.add(
@@ -157,6 +181,33 @@ impl<'a> Feeder<'a> {
                 self.update(class, number, |it| {
                     it.add_end(aggregate, (time, open.seq(row)), value)
                 });
+            }
+        }
+    }
+
+    fn feed_ranked(&mut self, (number, aggregate): (usize, &Aggregate), fail: &mut Fail<'_>) {
+        let (open, Aggregate { statistic, argument, order, filter, .. }) = (self.open, aggregate);
+        let ranked = |row| {
+            let holds = filter.as_ref().map(|it| open.eval(it, row)).transpose()?;
+            if holds.is_some_and(|it| it != Value::Boolean(true)) {
+                return Ok(None);
+            }
+            let value = open.eval(argument, row)?;
+            if value.is_null() && *statistic != Statistic::Collect {
+                return Ok(None);
+            }
+            let rank = Rank::of(order, &|id| open.value(id, row))?;
+            Ok(Some((rank.then(&[open.seq(row), -open.turn]), value)))
+        };
+        for row in 0..open.rows() {
+            match ranked(row) {
+                Ok(Some((rank, value))) => {
+                    self.update(self.classes.of[row] as usize, number, |it| {
+                        it.add_ranked(aggregate, rank, value)
+                    })
+                }
+                Ok(None) => {}
+                Err(error) => fail(row, error),
             }
         }
     }

@@ -15,6 +15,10 @@ pub(crate) enum Filter {
     Words(usize, i64, i64),
     /// A column's bytes are at least the first string, and below the second if there is one.
     Bytes(usize, Vec<u8>, Option<Vec<u8>>),
+    /// A column's word is one of these, which are in order.
+    AmongWords(usize, Vec<i64>),
+    /// Its bytes are.
+    AmongBytes(usize, Vec<Vec<u8>>),
     /// A column is null, or is not.
     Null(usize, bool),
     /// Any other expression has this value.
@@ -56,6 +60,11 @@ impl Filter {
     /// The filter that keeps the rows for which `expr` is `wanted`.
     pub(crate) fn new(expr: &Expr, wanted: bool, types: &[Type]) -> Self {
         let tests = match expr {
+            Expr::Junction { decider: true, terms }
+                if wanted && let Some(among) = Self::among(terms, types) =>
+            {
+                Some(among)
+            }
             Expr::Junction { decider, terms } => {
                 let terms = terms.iter().map(|term| Self::new(term, wanted, types)).collect();
                 Some(if *decider == wanted { Self::Any(terms) } else { Self::All(terms) })
@@ -67,6 +76,30 @@ impl Filter {
             _ => None,
         };
         tests.unwrap_or_else(|| Self::Holds(expr.clone(), wanted))
+    }
+
+    /// One test for a long list of a column's values.
+    fn among(terms: &[Expr], types: &[Type]) -> Option<Self> {
+        let id = terms.get(8)?.children().first()?.input()?;
+        let (ty, mut words, mut strings) = (*types.get(id)?, Vec::new(), Vec::new());
+        for term in terms {
+            let Expr::Call(Function::Compare(Comparison::EQUAL), args) = term else { return None };
+            let [Expr::Input(own), Expr::Literal(value)] = &args[..] else { return None };
+            (*own == id).then_some(())?;
+            // No cell equals a value that the column could not hold.
+            value.with_cell(ty, |cell| match cell {
+                Cell::Word(word) => words.push(word),
+                Cell::Bytes(bytes) => strings.push(bytes.to_vec()),
+                Cell::Null => {}
+            });
+        }
+        words.sort_unstable();
+        strings.sort_unstable();
+        Some(if ty.is_bytes() {
+            Self::AmongBytes(id, strings)
+        } else {
+            Self::AmongWords(id, words)
+        })
     }
 
     fn on_column(function: Function, args: &[Expr], wanted: bool, types: &[Type]) -> Option<Self> {
@@ -179,6 +212,24 @@ impl Filter {
                 }
                 _ => Matches::NONE,
             },
+            Self::AmongWords(id, words) => match outline.ends(*id) {
+                Some([(Cell::Word(min), _), (Cell::Word(max), _)]) => {
+                    let next = words.get(words.partition_point(|word| *word < min));
+                    let is_met = next.is_some_and(|next| *next <= max);
+                    range(*id, !is_met, is_met && min == max)
+                }
+                _ => Matches::NONE,
+            },
+            Self::AmongBytes(id, strings) => match outline.ends(*id) {
+                Some([(Cell::Bytes(min), _), (Cell::Bytes(max), is_cut)]) => {
+                    let next = strings.get(strings.partition_point(|it| it.as_slice() < min));
+                    let is_met = next.is_some_and(|next| {
+                        next.as_slice() <= max || is_cut && next.starts_with(max)
+                    });
+                    range(*id, !is_met, is_met && min == max && !is_cut)
+                }
+                _ => Matches::NONE,
+            },
             Self::Null(id, wanted) => {
                 let (nulls, rows) = (outline.nulls(*id), outline.summary.rows);
                 let kept = if *wanted { nulls } else { rows - nulls };
@@ -217,6 +268,14 @@ impl Filter {
                 let end = to.as_ref().map_or(i64::MAX, |to| column.first_word_from(to) - 1);
                 (column.first_word_from(from), end)
             }),
+            Self::AmongWords(id, words) => {
+                narrow_among(open.column(*id), marks, |_, word| words.binary_search(&word).is_ok())
+            }
+            Self::AmongBytes(id, strings) => {
+                narrow_among(open.column(*id), marks, |column, word| {
+                    strings.binary_search_by_key(&column.bytes_of(word), Vec::as_slice).is_ok()
+                })
+            }
             Self::Null(id, wanted) => {
                 let nulls = open.column(*id).and_then(Column::nulls).unwrap_or_default();
                 drop_unless(marks, (0..).map(|row| (nulls.get(row) == Some(&true)) == *wanted));
@@ -244,6 +303,16 @@ impl Filter {
         }
     }
 
+    /// The open rows that it keeps, unless it fails on one.
+    pub(crate) fn select(&self, open: &Open<'_>) -> Result<Vec<u32>, EvalError> {
+        let mut marks = vec![Mark::Kept; open.rows()];
+        self.narrow(open, &mut marks);
+        match marks.iter().position(|mark| *mark == Mark::Failed) {
+            Some(row) => Err(self.failure(open, row).unwrap_or(EvalError::Mistyped)),
+            None => Ok(rows_marked(&marks, |mark| mark == Mark::Kept)),
+        }
+    }
+
     /// Why a row was marked as failed. A term that did not fail may have been read without its pages.
     pub(super) fn failure(&self, open: &Open<'_>, row: usize) -> Option<EvalError> {
         match self {
@@ -266,7 +335,11 @@ impl Filter {
             Self::All(terms) | Self::Any(terms) => {
                 terms.iter().for_each(|term| term.visit_inputs(visit))
             }
-            Self::Words(id, ..) | Self::Bytes(id, ..) | Self::Null(id, _) => visit(*id, 1),
+            Self::Words(id, ..)
+            | Self::Bytes(id, ..)
+            | Self::AmongWords(id, _)
+            | Self::AmongBytes(id, _)
+            | Self::Null(id, _) => visit(*id, 1),
             Self::Holds(expr, _) => expr.visit_inputs(visit),
         }
     }
@@ -330,6 +403,19 @@ fn narrow_column(
     let words = column.words().iter();
     drop_unless(marks, words.map(|word| is_any & (word.wrapping_sub(from) as u64 <= span)));
     drop_unless(marks, column.nulls().unwrap_or_default().iter().map(|null| !null));
+}
+
+fn narrow_among(column: Option<&Column>, marks: &mut [Mark], has: impl Fn(&Column, i64) -> bool) {
+    let Some(column) = column else { return };
+    // A table by word spares most searches.
+    let mut known = [None; 256];
+    for (row, mark) in marks.iter_mut().enumerate().filter(|(_, mark)| **mark != Mark::Dropped) {
+        let is_kept = column.word(row).is_some_and(|word| match &mut known[word as u8 as usize] {
+            Some((own, is_kept)) if *own == word => *is_kept,
+            slot => slot.insert((word, has(column, word))).1,
+        });
+        *mark = if is_kept { *mark } else { Mark::Dropped };
+    }
 }
 
 fn drop_unless(marks: &mut [Mark], kept: impl Iterator<Item = bool>) {

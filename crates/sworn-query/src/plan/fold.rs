@@ -91,7 +91,7 @@ impl Plan {
         let keys = self.grouping.as_ref()?.keys.iter().map(|key| rewriter.rewrite(key));
         let (keys, mut feeds) = (keys.collect::<Option<Vec<_>>>()?, Vec::new());
         for target @ (_, aggregate) in self.aggregates().iter().enumerate() {
-            (!aggregate.statistic.is_end()).then_some(())?;
+            (!aggregate.statistic.follows_order()).then_some(())?;
             rewriter.feed(
                 target,
                 &aggregate.argument,

@@ -8,14 +8,14 @@ use super::classes::{Grained, words_in};
 use crate::expr::{Estimate, EvalError, Expr, Values};
 
 /// Closed rows, on one of the plan's turns.
-pub(super) struct Closed<'a> {
-    pub(super) types: &'a [Type],
-    pub(super) outline: Outline<'a>,
-    pub(super) turn: i64,
+pub(crate) struct Closed<'a> {
+    pub(crate) types: &'a [Type],
+    pub(crate) outline: Outline<'a>,
+    pub(crate) turn: i64,
 }
 
 impl Closed<'_> {
-    pub(super) fn estimate(&self, expr: &Expr) -> Estimate {
+    pub(crate) fn estimate(&self, expr: &Expr) -> Estimate {
         expr.estimate(&|id| {
             let Some(&ty) = self.types.get(id) else {
                 return Estimate::exactly(Value::Integer(self.turn));
@@ -32,27 +32,27 @@ impl Closed<'_> {
     }
 
     /// The ID of the column that `expr` names, if it is no more than that.
-    pub(super) fn column(&self, expr: &Expr) -> Option<usize> {
+    pub(crate) fn column(&self, expr: &Expr) -> Option<usize> {
         expr.input().filter(|&id| id < self.types.len())
     }
 }
 
 /// Open rows, on one of the plan's turns.
 #[derive(Clone, Copy)]
-pub(super) struct Open<'a> {
-    pub(super) batch: &'a Batch,
+pub(crate) struct Open<'a> {
+    pub(crate) batch: &'a Batch,
     /// For each column ID, the place in `batch` of that column, if the plan reads it.
-    pub(super) places: &'a [usize],
-    pub(super) turn: i64,
+    pub(crate) places: &'a [usize],
+    pub(crate) turn: i64,
 }
 
 impl<'a> Open<'a> {
-    pub(super) fn rows(&self) -> usize {
+    pub(crate) fn rows(&self) -> usize {
         self.batch.rows()
     }
 
     /// Some of its rows, which are in order, unless that is none.
-    pub(super) fn selection(&self, rows: &[u32]) -> Option<Cow<'a, Batch>> {
+    pub(crate) fn selection(&self, rows: &[u32]) -> Option<Cow<'a, Batch>> {
         match rows.len() {
             0 => None,
             count if count == self.rows() => Some(Cow::Borrowed(self.batch)),
@@ -61,7 +61,7 @@ impl<'a> Open<'a> {
     }
 
     /// The columns that `exprs` read, each as coarsely as they read it.
-    pub(super) fn reads<'e>(&self, exprs: impl IntoIterator<Item = &'e Expr>) -> Vec<Grained<'a>> {
+    pub(crate) fn reads<'e>(&self, exprs: impl IntoIterator<Item = &'e Expr>) -> Vec<Grained<'a>> {
         let mut uses = Vec::new();
         exprs
             .into_iter()
@@ -74,25 +74,25 @@ impl<'a> Open<'a> {
     }
 
     /// The column with this ID. The one input that has none is the turn.
-    pub(super) fn column(&self, id: usize) -> Option<&'a Column> {
+    pub(crate) fn column(&self, id: usize) -> Option<&'a Column> {
         self.places.get(id).map(|&place| &self.batch.columns()[place])
     }
 
-    pub(super) fn value(&self, id: usize, row: usize) -> Value {
+    pub(crate) fn value(&self, id: usize, row: usize) -> Value {
         self.column(id).map_or(Value::Integer(self.turn), |column| column.value(row))
     }
 
-    pub(super) fn eval(&self, expr: &Expr, row: usize) -> Result<Value, EvalError> {
+    pub(crate) fn eval(&self, expr: &Expr, row: usize) -> Result<Value, EvalError> {
         expr.eval(&|id| self.value(id, row))
     }
 
-    pub(super) fn seq(&self, row: usize) -> i64 {
+    pub(crate) fn seq(&self, row: usize) -> i64 {
         self.batch.columns()[self.places[SEQ]].words()[row]
     }
 }
 
 /// For each of `count` column IDs, its place among `ids`.
-pub(super) fn places(ids: &[usize], count: usize) -> Vec<usize> {
+pub(crate) fn places(ids: &[usize], count: usize) -> Vec<usize> {
     let mut places = vec![usize::MAX; count];
     ids.iter().enumerate().for_each(|(place, &id)| places[id] = place);
     places

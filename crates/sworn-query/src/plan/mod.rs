@@ -2,6 +2,7 @@
 
 mod aggregate;
 mod classes;
+pub(crate) mod columns;
 mod evaluation;
 mod exact;
 mod feeding;
@@ -9,45 +10,51 @@ mod filter;
 mod fold;
 mod groups;
 mod inputs;
-mod join;
 mod order;
 mod pages;
 mod panes;
-mod program;
 mod rollup;
 mod tabulate;
 mod vector;
 
 use std::ops::Range;
 
-pub(crate) use aggregate::{Aggregate, Statistic};
+pub(crate) use aggregate::{Accumulator, Aggregate, Share, Statistic};
 pub use evaluation::{Evaluation, Table, Unanswered, Unjustified};
 pub(crate) use filter::Filter;
 use filter::Mark;
 pub use fold::Fold;
-use inputs::{Closed, Open};
-pub(crate) use join::{Join, JoinKind, Joining};
+use inputs::Closed;
 pub(crate) use order::SortKey;
 pub use order::{Ends, Rank};
 pub use pages::{Pages, Sieve};
 pub use panes::{PageRows, Panes};
-pub(crate) use program::{Branch, Union};
-pub use program::{Program, Series};
+pub(crate) use {
+    classes::Classes,
+    feeding::Feeder,
+    groups::Groups,
+    inputs::{Open, places},
+};
+
 pub(crate) use rollup::BoundMeasure;
 pub use rollup::{BoundRollup, Kept, RollupColumns};
 use sworn_types::schema::SEQ;
 use sworn_types::{Batch, Field, Outline, Timestamp, Type, Value};
 
-use self::aggregate::Share;
 use crate::budget;
 use crate::expr::{EvalError, Expr};
 
 /// The most memory that a query's results or groups may take, by their footprints.
-const MAX_BYTES: usize = 1 << 30;
-const TOO_LARGE: EvalError = EvalError::TooLarge(MAX_BYTES >> 20);
+pub(crate) const MAX_BYTES: usize = 1 << 30;
+const TOO_LARGE: EvalError = too_large("the answer");
 
-/// One pass over one stream, or over joined rows, ready to run.
-#[derive(Debug)]
+/// The error of an operator that would pass that limit.
+pub(crate) const fn too_large(operator: &'static str) -> EvalError {
+    EvalError::TooLarge(operator, MAX_BYTES >> 20)
+}
+
+/// One pass over one stream, ready to run.
+#[derive(Clone, Debug)]
 pub struct Plan {
     /// The stream's types, by column ID.
     pub(crate) types: Vec<Type>,
@@ -66,19 +73,18 @@ pub struct Plan {
     pub(crate) fields: Vec<Field>,
     /// Ends in the keys that break ties, so no two results sort alike.
     pub(crate) order: Vec<SortKey>,
-    pub(crate) distinct: bool,
+
     pub(crate) offset: usize,
     pub(crate) limit: Option<usize>,
     pub(crate) window: Option<Window>,
     /// The IDs of the columns to keep of each matching row, if rows are wanted and no results.
     pub(crate) keeps: Option<Vec<usize>>,
-    /// A column that open rows bring, whether or not anything above uses it.
-    pub(crate) also_reads: Option<usize>,
+
     /// The row numbers of a continuous query's page.
     pub(crate) page: Option<Range<i64>>,
 }
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub(crate) struct Grouping {
     pub(crate) keys: Vec<Expr>,
     pub(crate) aggregates: Vec<Aggregate>,
@@ -131,14 +137,21 @@ impl Plan {
             outputs: Vec::new(),
             fields: Vec::new(),
             order: Vec::new(),
-            distinct: false,
+
             offset: 0,
             limit: None,
             window: None,
             keeps: None,
-            also_reads: None,
+
             page: None,
         }
+    }
+
+    /// The same plan, of only the rows that meet these conditions too.
+    pub(crate) fn narrowed(&self, more: Vec<Expr>) -> Self {
+        let conditions = [self.conditions.clone(), more].concat();
+        let Self { conditions, filter, .. } = Self::filtering(&self.types, self.time, conditions);
+        Self { conditions, filter, ..self.clone() }
     }
 
     /// Judges a node by its outline. The prover and the verifier both decide by this rule.
@@ -220,6 +233,10 @@ impl Plan {
         self.grouping.is_none() && self.limit.is_some()
     }
 
+    pub(crate) fn follows_order(&self) -> bool {
+        self.aggregates().iter().any(|it| it.statistic.follows_order())
+    }
+
     /// Whether it puts rows in groups.
     pub fn has_groups(&self) -> bool {
         self.grouping.is_some()
@@ -235,9 +252,11 @@ impl Plan {
         let mut columns = self.deciding_columns();
         let mut add = |id, _| columns.push(id);
         match &self.grouping {
-            Some(grouping) => {
-                grouping.aggregates.iter().for_each(|a| a.argument.visit_inputs(&mut add))
-            }
+            Some(grouping) => grouping
+                .aggregates
+                .iter()
+                .flat_map(Aggregate::exprs)
+                .for_each(|it| it.visit_inputs(&mut add)),
             None => self
                 .outputs
                 .iter()
@@ -245,7 +264,7 @@ impl Plan {
                 .for_each(|e| e.visit_inputs(&mut add)),
         }
         columns.push(SEQ);
-        columns.extend(self.keeps.iter().flatten().chain(&self.also_reads));
+        columns.extend(self.keeps.iter().flatten());
         if self.ends().any() || self.page.is_some() {
             columns.push(self.time);
         }

@@ -11,7 +11,7 @@ use super::inputs::Closed;
 use crate::expr::{EvalError, Expr, Values, eval_all};
 
 /// One term of `ORDER BY`.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq)]
 pub(crate) struct SortKey {
     pub(crate) expr: Expr,
     pub(crate) descending: bool,
@@ -46,9 +46,15 @@ enum Place {
 pub struct Rank(Vec<Place>);
 
 impl Rank {
-    pub(super) fn of(keys: &[SortKey], input: &dyn Fn(usize) -> Value) -> Result<Self, EvalError> {
+    pub(crate) fn of(keys: &[SortKey], input: &dyn Fn(usize) -> Value) -> Result<Self, EvalError> {
         let values = eval_all(keys.iter().map(|key| &key.expr), input)?;
         Ok(Self(keys.iter().zip(values).map(|(key, value)| key.place(value)).collect()))
+    }
+
+    /// The same rank, with its ties broken by these numbers.
+    pub(super) fn then(mut self, numbers: &[i64]) -> Self {
+        self.0.extend(numbers.iter().map(|&number| Place::Ascending(Value::Integer(number))));
+        self
     }
 
     /// About how many bytes this takes in memory.
@@ -61,7 +67,7 @@ impl Rank {
     }
 
     /// The least rank of a row with this number, in a plan that sorts by that.
-    pub(super) fn of_row(number: i64) -> Self {
+    pub(crate) fn of_row(number: i64) -> Self {
         Self(vec![Place::Ascending(Value::Integer(number))])
     }
 
@@ -125,7 +131,7 @@ impl Ends {
 }
 
 /// The words of a row's time and number, by which `FIRST` and `LAST` order rows.
-pub(super) type Moment = (i64, i64);
+pub(crate) type Moment = (i64, i64);
 
 /// The bounds of the moments of closed rows.
 pub(super) struct Span {

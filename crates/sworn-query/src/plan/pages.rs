@@ -3,6 +3,7 @@
 use sworn_types::schema::SEQ;
 use sworn_types::{Batch, Outline};
 
+use super::Aggregate;
 use super::Plan;
 use super::filter::{Filter, Mark, rows_marked};
 use super::inputs::{Closed, Open, places};
@@ -33,7 +34,7 @@ impl Plan {
             Some(grouping) => grouping
                 .keys
                 .iter()
-                .chain(self.aggregates().iter().map(|it| &it.argument))
+                .chain(self.aggregates().iter().flat_map(Aggregate::exprs))
                 .collect(),
             None => self.outputs.iter().chain(self.order.iter().map(|key| &key.expr)).collect(),
         };
@@ -55,7 +56,7 @@ impl Plan {
             }
             (filtered, all) = (self.tidy(filtered), self.tidy(all));
         }
-        all.extend(self.keeps.iter().flatten().chain(&self.also_reads).chain(&filtered));
+        all.extend(self.keeps.iter().flatten().chain(&filtered));
 
         // An error names its row, and a key of long strings can fail by its size alone.
         let has_strings =
@@ -65,6 +66,7 @@ impl Plan {
         if self.ends().any() || is_ahead {
             all.extend([SEQ, self.time]);
         } else if may_fail
+            || self.aggregates().iter().any(|it| it.statistic.is_ordered())
             || self.grouping.as_ref().is_none_or(|it| it.keys.iter().any(has_strings))
         {
             all.push(SEQ);

@@ -7,7 +7,7 @@ use sworn_types::schema::SEQ;
 use sworn_types::{Batch, Cell, Value};
 
 use super::groups::Groups;
-use super::{Evaluation, MAX_BYTES, Plan, TOO_LARGE, Table, Unanswered};
+use super::{Evaluation, MAX_BYTES, Plan, Unanswered, too_large};
 use crate::expr::{EvalError, Expr};
 use crate::windows::{Position, Windows, position};
 
@@ -35,8 +35,8 @@ pub struct PageRows {
 }
 
 impl Evaluation<'_> {
-    /// The outcome of a complete scan of one page.
-    pub fn into_page(self, windows: &Windows) -> Result<PageRows, Unanswered> {
+    /// The outcome of a complete scan of one page. With no windows, its rows are all in one pane.
+    pub(crate) fn into_page(self, windows: Option<&Windows>) -> Result<PageRows, Unanswered> {
         self.check()?;
         let (plan, mut page) = (self.plan, PageRows::default());
         for (key, accumulators) in self.groups.iter(plan) {
@@ -45,9 +45,13 @@ impl Evaluation<'_> {
             let pane = key.pop().as_ref().and_then(position).ok_or(EvalError::Mistyped)?;
             page.pane(is_fresh, pane).groups.merge(key, plan, accumulators);
         }
-        let id = if windows.are_rows() { SEQ } else { plan.time };
+        let id = if windows.is_some_and(Windows::are_rows) { SEQ } else { plan.time };
         let place = plan.keeps.iter().flatten().position(|&kept| kept == id);
         for (batch, _) in self.kept {
+            let Some(windows) = windows else {
+                page.fresh.add(0, batch);
+                continue;
+            };
             let positions = &batch.columns()[place.ok_or(EvalError::Mistyped)?];
             let mut by_pane: BTreeMap<(bool, Position), Vec<u32>> = BTreeMap::new();
             for (row, number) in batch.columns()[SEQ].words().iter().enumerate() {
@@ -56,9 +60,8 @@ impl Evaluation<'_> {
                 by_pane.entry((is_fresh, windows.pane(position))).or_default().push(row as u32);
             }
             for ((is_fresh, pane), rows) in by_pane {
-                let (pane, rows) = (page.pane(is_fresh, pane), batch.take(&rows));
-                pane.row_bytes += rows.footprint();
-                pane.rows.push(rows);
+                if is_fresh { &mut page.fresh } else { &mut page.again }
+                    .add(pane, batch.take(&rows));
             }
         }
         let time = |word| position(&Value::from_cell(plan.types[plan.time], Cell::Word(word)));
@@ -86,6 +89,13 @@ impl Panes {
         self.0.range(from..).map(|(pane, _)| *pane)
     }
 
+    /// Adds rows to the pane at a position.
+    pub fn add(&mut self, position: Position, rows: Batch) {
+        let pane = self.0.entry(position).or_default();
+        pane.row_bytes += rows.footprint();
+        pane.rows.push(rows);
+    }
+
     /// Forgets the panes in `span`.
     pub fn remove(&mut self, span: Range<Position>) {
         self.0.extract_if(span, |_, _| true).for_each(drop);
@@ -101,23 +111,22 @@ impl Panes {
         }
         match self.0.values().map(|pane| pane.groups.bytes + pane.row_bytes).sum::<usize>() {
             ..=MAX_BYTES => Ok(()),
-            _ => Err(TOO_LARGE.into()),
+            _ => Err(too_large("the rows that a watch keeps").into()),
         }
     }
 
-    pub(super) fn batches(&self, span: Range<Position>) -> impl Iterator<Item = &Batch> {
+    pub(crate) fn batches(&self, span: Range<Position>) -> impl Iterator<Item = &Batch> {
         self.0.range(span).flat_map(|(_, pane)| &pane.rows)
     }
 
-    /// The answer of `plan` over the panes in `span`, where the turn is the window's number.
-    pub(super) fn answer(
+    /// The groups of `plan` over the panes in `span`, where the turn is the window's number.
+    pub(crate) fn groups(
         &self,
         plan: &Plan,
         span: Range<Position>,
         turn: i64,
-    ) -> Result<Table, Unanswered> {
+    ) -> Result<Batch, Unanswered> {
         let mut evaluation = Evaluation::new(plan);
-        self.batches(span.clone()).for_each(|batch| evaluation.add_turn(batch, turn));
         // A pane's groups lack the keys that depend on the window.
         let keys = plan.grouping.iter().flat_map(|grouping| &grouping.keys);
         let of_window = |key: &Expr| {
@@ -130,6 +139,6 @@ impl Panes {
             let key = blanks.iter().filter_map(|blank| blank.clone().or_else(|| own.next()));
             evaluation.groups.merge(key.collect::<Result<_, _>>()?, plan, accumulators);
         }
-        evaluation.finish()
+        evaluation.into_batch()
     }
 }

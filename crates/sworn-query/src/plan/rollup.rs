@@ -80,7 +80,7 @@ impl Kept {
             Statistic::Sum | Statistic::Average => (1, false),
             Statistic::Spread { .. } => (2, false),
             Statistic::Min | Statistic::Max => (0, true),
-            Statistic::Percentile(_) | Statistic::First | Statistic::Last => return None,
+            _ => return None,
         };
         Some(Self { powers, ends })
     }
@@ -103,12 +103,7 @@ impl Kept {
 
 impl BoundRollup {
     pub(crate) fn new(rows: Plan, keys: Vec<(Expr, Type)>, measures: Vec<BoundMeasure>) -> Self {
-        let of = |statistic, argument: &Expr, ty| Aggregate {
-            statistic,
-            argument: argument.clone(),
-            ty,
-            distinct: false,
-        };
+        let of = |statistic, argument: &Expr, ty| Aggregate::new(statistic, argument.clone(), ty);
         let having = Expr::Literal(sworn_types::Value::Boolean(true));
         let mut aggregates = vec![of(Statistic::Count, &having, Type::Boolean)];
         for BoundMeasure { expr, ty, kept } in &measures {

@@ -21,7 +21,7 @@ const MAX_BYTES: usize = 4 << 20;
 
 impl<'a> Open<'a> {
     /// The value of `expr` in every row.
-    pub(super) fn vector(&self, expr: &Expr) -> Option<Cow<'a, Column>> {
+    pub(crate) fn vector(&self, expr: &Expr) -> Option<Cow<'a, Column>> {
         if let Some(column) = expr.input().and_then(|id| self.column(id)) {
             return Some(Cow::Borrowed(column));
         }

@@ -6,12 +6,12 @@ use sqlparser::tokenizer::Span;
 use sworn_types::time::{DAY, HOUR, MINUTE, SECOND};
 use sworn_types::{Interval, Timestamp};
 
-use super::binder::Binder;
 use super::clauses::{Clauses, bytes_of, tokenize};
 use super::error::Problem;
-use super::scope::Scope;
-use super::{Horizon, Page, Query, Select, Source, with_stack_for};
+use super::relation::Mention;
+use super::{Horizon, Page, Query, with_stack_for};
 use crate::windows::Axis;
+use crate::zone::Zone;
 
 /// A heartbeat counts whole seconds, and a mirror can be one heartbeat behind.
 const HEARTBEAT_SLACK: i128 = 2 * SECOND;
@@ -45,6 +45,14 @@ pub struct Promise {
     pub max_delay: Option<Interval>,
     /// The least sampling rate.
     pub min_sample: Option<f64>,
+}
+
+/// A query's last clause.
+#[derive(Clone, Debug, Default)]
+pub(super) struct Closing {
+    promise: Promise,
+    /// The zone of its calendar, and the name that it was given.
+    pub(super) zone: Option<(Zone, String)>,
 }
 
 /// When a query is put to admission.
@@ -101,34 +109,38 @@ impl Asking {
 }
 
 impl Clauses {
-    pub(super) fn promise(&mut self) -> Result<Promise, Problem> {
-        let mut promise = Promise::default();
+    pub(super) fn closing(&mut self) -> Result<Closing, Problem> {
+        let (mut promise, mut zone) = (Promise::default(), None);
         let Some((options, span)) = self.clause(&["with"], |this| this.located(Self::options))?
         else {
-            return Ok(promise);
+            return Ok(Closing::default());
         };
         for (name, value) in options {
             let delay = Interval::parse(&value).filter(|delay| delay.nanos() > 0);
             let rate = value.parse().ok().filter(|rate| (0.0..=1.0).contains(rate));
             match (name.as_str(), delay, rate) {
+                ("timezone", ..) => {
+                    zone =
+                        Some((Zone::named(&value).map_err(|why| Problem::new(span, why))?, value))
+                }
                 ("max_delay", Some(_), _) => promise.max_delay = delay,
                 ("min_sample", _, Some(_)) => promise.min_sample = rate,
                 _ => {
                     return Err(Problem::new(
                         span,
-                        "a query can ask for a max_delay, such as '5 seconds', and a min_sample from 0 to 1",
+                        "a query can ask for a max_delay, such as '5 seconds', a min_sample from 0 to 1, and a timezone",
                     ));
                 }
             }
         }
-        Ok(promise)
+        Ok(Closing { promise, zone })
     }
 }
 
 impl Query {
     /// The quality that it asks for.
     pub fn promise(&self) -> Promise {
-        self.promise
+        self.closing.promise
     }
 
     /// Accepts the query, or says which rule refuses it. A query that is not valid is accepted,
@@ -141,17 +153,21 @@ impl Query {
     }
 
     fn objections(&self, horizons: &[Horizon<'_>], asking: Asking) -> Vec<Objection> {
-        let sources = self
-            .selects
-            .iter()
-            .flat_map(|select| select.sources.iter().map(move |source| (select, source)));
-        let of_sources =
-            |((select, source), horizon): ((&Select, &Source), &Horizon<'_>)| match horizon.terms {
-                Terms { max_window: None, thin: None, rate: 1.0, .. } => None,
-                _ => with_stack_for(&self.sql, || select.objection(source, horizon)).ok()?,
-            };
+        let is_free = |it: &Horizon<'_>| {
+            matches!(it.terms, Terms { max_window: None, thin: None, rate: 1.0, .. })
+        };
+        let bind =
+            || with_stack_for(&self.sql, || self.bind(horizons, asking != Asking::Once)).ok();
+        let context =
+            (!horizons.iter().all(is_free)).then(bind).flatten().map(|(binder, _)| binder.context);
+        let of_streams = context.iter().flat_map(|context| {
+            let each = (0..).zip(context.mentions.iter().zip(&self.syntax.streams).zip(horizons));
+            each.filter_map(|(place, ((mention, name), horizon))| {
+                mention.objection(&name.value, context.joined >> place & 1 == 1, horizon)
+            })
+        });
         let of_promise = (asking != Asking::Further).then(|| self.unkept(horizons, asking));
-        sources.zip(horizons).filter_map(of_sources).chain(of_promise.flatten()).collect()
+        of_streams.chain(of_promise.flatten()).collect()
     }
 
     fn unkept(&self, horizons: &[Horizon<'_>], asking: Asking) -> Option<Objection> {
@@ -160,7 +176,7 @@ impl Query {
         let delay = terms.clone().map(|terms| terms.delay.nanos() + slack).max()?;
         // Rounded down, so that the figure which is offered can be met.
         let rate = (terms.map(|terms| terms.rate).fold(1.0, f64::min) * 1e6 + 1e-6).floor() / 1e6;
-        let Promise { max_delay, min_sample } = self.promise;
+        let Promise { max_delay, min_sample } = self.promise();
         let refusal = if max_delay.is_some_and(|wanted| wanted.nanos() < delay) {
             Refusal::new(
                 "max_delay",
@@ -174,9 +190,13 @@ impl Query {
         let kept = [
             max_delay.map(|wanted| format!("max_delay = '{}'", spelled(delay.max(wanted.nanos())))),
             min_sample.map(|wanted| format!("min_sample = {}", wanted.min(rate))),
+            self.closing
+                .zone
+                .as_ref()
+                .map(|(_, name)| format!("timezone = {}", crate::script::quoted(name))),
         ];
         let text = format!("WITH ({})", Vec::from_iter(kept.into_iter().flatten()).join(", "));
-        Some(Objection { refusal, edit: Some((self.promise_at, text)) })
+        Some(Objection { refusal, edit: Some((self.closing_at, text)) })
     }
 
     /// The query with every objection's edit made, if each has one.
@@ -212,25 +232,12 @@ fn is_acceptable(sql: &str, horizons: &[Horizon<'_>], asking: Asking) -> bool {
     is_valid && query.objections(horizons, asking).is_empty()
 }
 
-impl Select {
-    fn objection(
-        &self,
-        source: &Source,
-        horizon: &Horizon<'_>,
-    ) -> Result<Option<Objection>, Problem> {
-        let (name, Terms { max_window, rate, thin, .. }) = (&source.stream.value, horizon.terms);
-        let mut binder = Binder::new(Scope::of(horizon.schema, name), Some(horizon.now));
-        let newest =
-            self.window_size.as_ref().map(|size| binder.length(size, "WINDOW SIZE")).transpose()?;
-        let mut sizes = Vec::from_iter(newest.map(|size| (size, self.size_at)));
-        if let Some(windowing) = &source.windowing {
-            sizes.push((binder.length(&windowing.size, "a size")?, windowing.size_at));
-        }
-        let object = |rule, why: String, edit| {
-            Ok(Some(Objection { refusal: Refusal::new(rule, why), edit }))
-        };
-
-        if self.sources.len() > 1 && rate < 1.0 {
+impl Mention {
+    fn objection(&self, name: &str, is_joined: bool, horizon: &Horizon<'_>) -> Option<Objection> {
+        let (newest, Terms { max_window, rate, thin, .. }) = (self.newest, horizon.terms);
+        let object =
+            |rule, why: String, edit| Some(Objection { refusal: Refusal::new(rule, why), edit });
+        if is_joined && rate < 1.0 {
             return object(
                 "faithful_join",
                 format!("{name} is a sample, and a join of samples is no sample of the join"),
@@ -262,8 +269,8 @@ impl Select {
             }
         }
         let most = max_window.map_or(i128::MAX, Interval::nanos);
-        match sizes.into_iter().find(|((axis, size), _)| *axis == Axis::Time && *size > most) {
-            Some((_, span)) => {
+        match self.lengths.iter().find(|(length, _)| *length > most) {
+            Some(&(_, span)) => {
                 let most = spelled(most);
                 object(
                     "max_window",
@@ -271,7 +278,7 @@ impl Select {
                     Some((span, format!("INTERVAL '{most}'"))),
                 )
             }
-            None => Ok(None),
+            None => None,
         }
     }
 }

@@ -1,14 +1,21 @@
 //! The state in which a query's expressions are bound.
 
 use sqlparser::ast::{Ident, Spanned};
+use sqlparser::tokenizer::Span;
+use std::mem::take;
+use sworn_types::schema::{MAX_COLUMNS, same_name};
 use sworn_types::{Timestamp, Type};
 
 use super::Ast;
 use super::error::Problem;
+use super::relation::Context;
 use super::scope::{Named, Scope};
+use super::subquery::Subquery;
+use super::syntax;
 use super::typing::Typed;
 use crate::expr::Expr;
 use crate::plan::Aggregate;
+use crate::tree::{Allocator, Defined, Frame, Generator, Ids, Over};
 use crate::zone::Zone;
 
 /// A hundred operators, and the operand under them.
@@ -17,16 +24,20 @@ const MAX_DEPTH: usize = 101;
 const MAX_TERMS: usize = 100_000;
 
 /// Resolves names and checks types.
-///
-/// Inputs are numbered: those of the scope, then the turn, then `aggregates`.
+#[derive(Default)]
 pub(super) struct Binder {
     pub(super) scope: Scope,
+    /// Those of the queries around this one, with the nearest last.
+    pub(super) outer: Vec<Scope>,
+    pub(super) level: Level,
+    pub(super) ids: Allocator,
+    /// What a whole query has, and an expression on its own lacks.
+    pub(super) context: Context,
     /// The value of `now()`, where it has just one.
     pub(super) now: Option<Timestamp>,
     /// The zone of the calendar, if it is not UTC.
-    #[expect(dead_code, reason = "no query can name one")]
     pub(super) zone: Option<Zone>,
-    pub(super) aggregates: Vec<Aggregate>,
+
     /// The place being bound, if aggregates are not allowed there.
     pub(super) scalar_only: Option<&'static str>,
     /// That of the last estimate to be bound.
@@ -37,34 +48,64 @@ pub(super) struct Binder {
     terms: usize,
 }
 
+/// What the expressions of one `SELECT` need to have computed for them.
+#[derive(Default)]
+pub(super) struct Level {
+    /// The columns of its `FROM`,
+    pub(super) own: Ids,
+    /// and the first ID that was given out after those.
+    pub(super) start: usize,
+    /// The places of the streams that those are from, as bits.
+    pub(super) streams: u64,
+    pub(super) aggregates: Defined<Aggregate>,
+    /// Whether it has groups, whatever aggregates it has.
+    pub(super) is_grouped: bool,
+    /// The arguments of each `GROUPING`.
+    pub(super) groupings: Defined<(Vec<Expr>, Span)>,
+    pub(super) subqueries: Vec<Subquery>,
+    pub(super) generators: Defined<Generator>,
+    pub(super) windows: Vec<Over>,
+    pub(super) named_windows: Vec<(Ident, syntax::Over)>,
+    /// The place being bound, if window functions and series are not allowed there.
+    pub(super) before_windows: Option<&'static str>,
+    /// The place among `windows` of the one that aggregates are over for now, and their frame.
+    pub(super) over: Option<(usize, Frame)>,
+}
+
 /// A problem with a place, or a message about the expression that is being bound.
 pub(super) type Bound<T = Typed> = Result<T, Problem>;
 
 impl From<String> for Problem {
     fn from(message: String) -> Self {
-        Self::new(sqlparser::tokenizer::Span::empty(), message)
+        Self::new(Span::empty(), message)
     }
 }
 
 impl Binder {
+    /// For expressions over the columns of one stream, with their own IDs. The turn follows those.
     pub(super) fn new(scope: Scope, now: Option<Timestamp>) -> Self {
-        Self {
-            scope,
-            now,
-            zone: None,
-            aggregates: Vec::new(),
-            scalar_only: None,
-            margin: None,
-            spellings: None,
-            depth: 0,
-            terms: 0,
-        }
+        let level = Level { own: (0..=MAX_COLUMNS).collect(), ..Level::default() };
+        Self { scope, now, level, ids: Allocator(MAX_COLUMNS + 1), ..Self::default() }
+    }
+
+    /// Binds a query within the one that is being bound.
+    pub(super) fn nested<T>(&mut self, bind: impl FnOnce(&mut Self) -> Bound<T>) -> Bound<T> {
+        self.outer.push(take(&mut self.scope));
+        self.depth += 1;
+        let around = (take(&mut self.level), self.scalar_only.take(), self.margin.take());
+        let bound = self.spend(1).and_then(|()| bind(self));
+        (self.level, self.scalar_only, self.margin) = around;
+        self.depth -= 1;
+        self.scope = self.outer.pop().unwrap_or_default();
+        bound
     }
 
     pub(super) fn bind(&mut self, ast: &Ast) -> Bound {
         self.depth += 1;
-        let bound =
-            self.spend(1).and_then(|()| self.expression(ast)).and_then(|typed| match &typed.expr {
+        let bound = self
+            .spend(1)
+            .and_then(|()| self.subquery(ast).transpose().unwrap_or_else(|| self.expression(ast)))
+            .and_then(|typed| match &typed.expr {
                 literal @ Expr::Literal(_) => self.spend(literal.size() - 1).map(|()| typed),
                 _ => Ok(typed),
             });
@@ -101,6 +142,14 @@ impl Binder {
         bound
     }
 
+    /// Binds one in a `place` that allows aggregates, but no window functions.
+    pub(super) fn unwindowed(&mut self, ast: &Ast, place: &'static str) -> Bound {
+        let outer = self.level.before_windows.replace(place);
+        let bound = self.bind(ast);
+        self.level.before_windows = outer;
+        bound
+    }
+
     pub(super) fn bind_all<'e>(
         &mut self,
         asts: impl IntoIterator<Item = &'e Ast>,
@@ -114,25 +163,59 @@ impl Binder {
         Ok(condition.map_err(|why| Problem::at(ast, why))?.into_conjuncts())
     }
 
-    pub(super) fn column(&self, Ident { value: name, span, quote_style }: &Ident) -> Bound {
-        let found = self.scope.find(None, name).map_err(|why| Problem::new(*span, why))?;
-        found.map(Named::typed).ok_or_else(|| {
+    /// The column of this name in the nearest scope that has one, and its own spelling of that.
+    pub(super) fn find(
+        &self,
+        qualifier: Option<&str>,
+        name: &str,
+    ) -> Result<Option<&Named>, String> {
+        // Spellings are of one stream's columns, whatever each query calls that.
+        let qualifier = qualifier.filter(|_| self.spellings.is_none());
+        for scope in [&self.scope].into_iter().chain(self.outer.iter().rev()) {
+            match scope.find(qualifier, name)? {
+                None if qualifier.is_none() || scope.under(qualifier).next().is_none() => {}
+                found => return Ok(found),
+            }
+        }
+        Ok(None)
+    }
+
+    /// The same for a name with dots: `stream.column`, or a column as nested JSON gives.
+    pub(super) fn find_dotted(&self, parts: &[Ident]) -> Result<Option<&Named>, String> {
+        let names = Vec::from_iter(parts.iter().map(|part| part.value.as_str()));
+        let qualified = |skip: usize| self.find(Some(names[skip]), &names[skip + 1..].join("."));
+        match qualified(0)? {
+            None if names.len() > 2 && same_name(names[0], "public") => qualified(1),
+            None => self.find(None, &names.join(".")),
+            found => Ok(found),
+        }
+    }
+
+    pub(super) fn column(&mut self, name: &Ident) -> Bound {
+        let found = self.find(None, &name.value).map(|it| it.map(|it| it.value.clone()));
+        self.found(found, name)
+    }
+
+    fn found(
+        &mut self,
+        found: Result<Option<Typed>, String>,
+        Ident { value: name, span, quote_style }: &Ident,
+    ) -> Bound {
+        let value = found.map_err(|why| Problem::new(*span, why))?.ok_or_else(|| {
             let known = self.scope.under(None).filter(|column| !column.is_system).take(24);
             let known = Vec::from_iter(known.map(|column| column.name.as_str())).join(", ");
             let hint = if quote_style.is_some() { " (text goes in single quotes)" } else { "" };
-            Problem::new(
-                *span,
-                format!("there is no column named {name:?}{hint}; the stream has {known}"),
-            )
-        })
+            let has = if known.is_empty() { "" } else { "; the stream has " };
+            Problem::new(*span, format!("there is no column named {name:?}{hint}{has}{known}"))
+        })?;
+        self.spend(value.expr.size() - 1).map(|()| value)
     }
 
-    /// `stream.column`, or a column with dots in its name, as nested JSON gives.
-    pub(super) fn dotted(&self, parts: &[Ident]) -> Bound {
-        let names = Vec::from_iter(parts.iter().map(|part| part.value.as_str()));
-        match self.scope.find(names.first().copied(), &names[1..].join("."))? {
-            Some(column) => Ok(column.typed()),
-            None => self.column(&Ident::new(names.join("."))),
-        }
+    pub(super) fn dotted(&mut self, parts: &[Ident]) -> Bound {
+        let found = self.find_dotted(parts).map(|it| it.map(|it| it.value.clone()));
+        self.found(
+            found,
+            &Ident::new(Vec::from_iter(parts.iter().map(|it| it.value.as_str())).join(".")),
+        )
     }
 }

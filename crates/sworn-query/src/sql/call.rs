@@ -1,96 +1,111 @@
-//! Calls written as `name(…)`, and the aggregates among them.
+//! Calls written as `name(…)`.
 
 use sqlparser::ast::{
-    self, DuplicateTreatment, FunctionArg, FunctionArgExpr, FunctionArguments, OrderBySort,
+    self, DuplicateTreatment, FunctionArg, FunctionArgExpr, FunctionArgumentClause,
+    FunctionArguments, NullTreatment, OrderByExpr,
 };
 use sworn_types::time::DAY;
 use sworn_types::{Timestamp, Type, Value};
 
 use super::binder::{Binder, Bound};
 use super::error::Problem;
-use super::functions::{self, exactly};
-use super::typing::{Kind, Typed, kind, numeric};
-use super::{Ast, operators};
+use super::functions::exactly;
+use super::typing::{Kind, Typed, numeric};
+use super::{Ast, functions, operators};
 use crate::expr::{Comparison, Expr};
-use crate::plan::{Aggregate, Statistic};
 
-const INSIDE: &str = "another aggregate";
-
-fn statistic(name: &str) -> Option<Statistic> {
-    Some(match name {
-        "count" => Statistic::Count,
-        "sum" => Statistic::Sum,
-        "avg" => Statistic::Average,
-        "min" | "bool_and" => Statistic::Min,
-        "max" | "bool_or" => Statistic::Max,
-        "stddev" | "stddev_samp" => Statistic::Spread { sample: true, root: true },
-        "stddev_pop" => Statistic::Spread { sample: false, root: true },
-        "variance" | "var_samp" => Statistic::Spread { sample: true, root: false },
-        "var_pop" => Statistic::Spread { sample: false, root: false },
-        "median" | "percentile_cont" => Statistic::Percentile(0.5),
-        "first" => Statistic::First,
-        "last" => Statistic::Last,
-        _ => return None,
-    })
+/// A call, with all that it can have besides its arguments.
+pub(super) struct Call<'a> {
+    pub(super) name: String,
+    /// `count(*)` has none.
+    pub(super) args: Vec<&'a Ast>,
+    pub(super) distinct: bool,
+    pub(super) order_by: &'a [OrderByExpr],
+    pub(super) within_group: &'a [OrderByExpr],
+    pub(super) filter: Option<&'a Ast>,
+    pub(super) nulls: Option<NullTreatment>,
 }
 
 /// The name of the function that `call` calls, in lower case.
 pub(super) fn function_name(call: &ast::Function) -> String {
-    call.name.to_string().to_ascii_lowercase()
+    let name = call.name.to_string().to_ascii_lowercase().replace('"', "");
+    name.strip_prefix("pg_catalog.").map_or_else(|| name.clone(), str::to_owned)
+}
+
+impl<'a> Call<'a> {
+    fn new(
+        call: &'a ast::Function,
+        list: &'a ast::FunctionArgumentList,
+    ) -> Result<Self, &'static str> {
+        let mut this = Self {
+            name: function_name(call),
+            args: Vec::new(),
+            distinct: list.duplicate_treatment == Some(DuplicateTreatment::Distinct),
+            order_by: &[],
+            within_group: &call.within_group,
+            filter: call.filter.as_deref(),
+            nulls: call.null_treatment,
+        };
+        for clause in &list.clauses {
+            let FunctionArgumentClause::OrderBy(keys) = clause else {
+                return Err("this clause is not supported in a call");
+            };
+            this.order_by = keys;
+        }
+        for arg in &list.args {
+            match arg {
+                FunctionArg::Unnamed(FunctionArgExpr::Expr(arg)) => this.args.push(arg),
+                FunctionArg::Unnamed(FunctionArgExpr::Wildcard)
+                    if this.name == "count" && !this.distinct && list.args.len() == 1 => {}
+                _ => return Err("arguments are plain expressions, and * is only for count(*)"),
+            }
+        }
+        (this.name != "count" || !list.args.is_empty()).then_some(this).ok_or("write count(*)")
+    }
+
+    /// Whether it has no more than its arguments.
+    pub(super) fn is_plain(&self) -> bool {
+        !self.distinct
+            && self.order_by.is_empty()
+            && self.within_group.is_empty()
+            && self.filter.is_none()
+    }
 }
 
 impl Binder {
-    pub(super) fn call(&mut self, call: &ast::Function) -> Bound {
-        let name = function_name(call);
-        let refuse = |message: &str| Err(Problem::at(&call.name, message));
-        let list = match call {
-            ast::Function { over: Some(_), .. } => {
-                return refuse("OVER is not supported; use GROUP BY, TUMBLE or HOP");
+    pub(super) fn call(&mut self, written: &ast::Function) -> Bound {
+        match (&written.args, &written.parameters, written.uses_odbc_syntax) {
+            (FunctionArguments::None, FunctionArguments::None, false) => {
+                self.bare_word(&function_name(written), written)
             }
-            ast::Function {
-                uses_odbc_syntax: false,
-                parameters: FunctionArguments::None,
-                null_treatment: None,
-                args,
-                ..
-            } => match args {
-                FunctionArguments::List(list) if list.clauses.is_empty() => list,
-                FunctionArguments::None => return self.bare_word(&name, call),
-                _ => return refuse("a call takes only its arguments, and no further clause"),
-            },
-            _ => return refuse("this form of call is not supported"),
-        };
-        let distinct = list.duplicate_treatment == Some(DuplicateTreatment::Distinct);
-        let mut args = Vec::new();
-        for arg in &list.args {
-            match arg {
-                FunctionArg::Unnamed(FunctionArgExpr::Expr(arg)) => args.push(arg),
-                FunctionArg::Unnamed(FunctionArgExpr::Wildcard)
-                    if name == "count" && !distinct && list.args.len() == 1 =>
-                {
-                    return self.aggregate(call, Statistic::Count, None, false);
+            (FunctionArguments::List(list), FunctionArguments::None, false) => {
+                match (Call::new(written, list), &written.over) {
+                    (Ok(call), Some(window)) => self.over(&call, window),
+                    (Ok(call), None) => {
+                        self.aggregate(&call).transpose().unwrap_or_else(|| self.function(call))
+                    }
+                    (Err(why), _) => Err(Problem::at(&written.name, why)),
                 }
-                _ => return refuse("arguments are plain expressions, and * is only for count(*)"),
             }
+            _ => Err(Problem::at(&written.name, "this form of call is not supported")),
         }
-        match (statistic(&name), name.as_str()) {
-            (Some(_), "percentile_cont") if !distinct => self.percentile(call, args),
-            _ if !call.within_group.is_empty() => {
-                refuse("WITHIN GROUP is only for percentile_cont")
-            }
-            (Some(Statistic::First | Statistic::Last), _) if distinct || args.len() != 1 => {
-                refuse("first and last take one argument, and go by the stream's time column")
-            }
-            (Some(statistic), _) => exactly(&name, args)
-                .map_err(Problem::from)
-                .and_then(|[arg]| self.aggregate(call, statistic, Some(arg), distinct)),
-            _ if distinct || call.filter.is_some() => {
-                refuse("DISTINCT and FILTER are only for aggregates")
-            }
-            (_, "now") if args.is_empty() => {
+    }
+
+    fn function(&mut self, call: Call<'_>) -> Bound {
+        if !call.is_plain() || call.nulls.is_some() {
+            return Err("DISTINCT, FILTER, ORDER BY and WITHIN GROUP are only for aggregates"
+                .to_owned()
+                .into());
+        }
+        let Call { name, args, .. } = call;
+        match name.as_str() {
+            "grouping" => self.grouping(args),
+            _ if super::over::is_window_function(&name) => Err(format!("{name} needs OVER").into()),
+            _ if super::generators::is_generator(&name) => self.generated(&name, args),
+            "now" if args.is_empty() => {
                 Ok(Typed::literal(Value::Timestamp(self.now()?), Type::TIMESTAMP))
             }
-            (_, "nullif") => {
+            "nullif" => {
                 let [value, other] = exactly(&name, args)?;
                 // The result has the type that the two are compared in, so `7 / nullif(n, 0.0)` keeps its fraction.
                 let ty = self
@@ -104,7 +119,7 @@ impl Binder {
                     Some(self.bind(value)?),
                 )?)
             }
-            (_, "bucket" | "date_bin") => {
+            "bucket" | "date_bin" => {
                 Ok(functions::bucket(&name, self.bind_all(args)?, self.scope.dialect)?)
             }
             _ => Ok(functions::call(&name, self.bind_all(args)?)?),
@@ -112,7 +127,7 @@ impl Binder {
     }
 
     /// A word that PostgreSQL calls without parentheses. `user` is one, and a likely column.
-    fn bare_word(&self, name: &str, call: &ast::Function) -> Bound {
+    fn bare_word(&mut self, name: &str, call: &ast::Function) -> Bound {
         let time = |time| Typed::literal(Value::Timestamp(time), Type::TIMESTAMP);
         match name {
             "current_timestamp" => Ok(time(self.now()?)),
@@ -122,93 +137,6 @@ impl Binder {
             }
             _ => self.column(&ast::Ident::new(call.name.to_string())),
         }
-    }
-
-    fn percentile(&mut self, call: &ast::Function, args: Vec<&Ast>) -> Bound {
-        let usage = || {
-            Problem::at(
-                &call.name,
-                "write percentile_cont(0.95) WITHIN GROUP (ORDER BY x), with a constant from 0 to 1",
-            )
-        };
-        let ([fraction], [key]) = (args.as_slice(), call.within_group.as_slice()) else {
-            return Err(usage());
-        };
-        let fraction =
-            match (self.scalar(fraction, INSIDE)?.coerce(Type::Double)?, &key.options.sort) {
-                (Expr::Literal(Value::Double(fraction)), None | Some(OrderBySort::Asc)) => fraction,
-                (Expr::Literal(Value::Double(fraction)), Some(OrderBySort::Desc)) => 1.0 - fraction,
-                _ => return Err(usage()),
-            };
-        match (0.0..=1.0).contains(&fraction) {
-            true => self.aggregate(call, Statistic::Percentile(fraction), Some(&key.expr), false),
-            false => Err(usage()),
-        }
-    }
-
-    /// Binds an aggregate of `arg`, or of every row.
-    fn aggregate(
-        &mut self,
-        call: &ast::Function,
-        statistic: Statistic,
-        arg: Option<&Ast>,
-        distinct: bool,
-    ) -> Bound {
-        if let Some(place) = self.scalar_only {
-            return Err(Problem::at(&call.name, format!("an aggregate is not allowed in {place}")));
-        }
-        let written = arg;
-        let mut arg = match arg {
-            Some(arg) => self.scalar(arg, INSIDE)?,
-            None => Typed::literal(Value::Integer(1), Type::Integer),
-        };
-        if let Some(filter) = &call.filter {
-            arg = operators::case(vec![(self.scalar(filter, "FILTER")?, arg)], None)?;
-            let value = || written.map_or("1".to_owned(), Ast::to_string);
-            self.note_spelling(&arg.expr, || format!("CASE WHEN {filter} THEN {} END", value()));
-        }
-        let (name, given) = (function_name(call), arg.settled());
-        let (ty, result) = match statistic {
-            Statistic::Count => (given, Type::Integer),
-            _ if name.starts_with("bool_") => (Type::Boolean, Type::Boolean),
-            Statistic::Min | Statistic::Max | Statistic::First | Statistic::Last => (given, given),
-            _ if !given.is_number() => {
-                let remedy = super::typing::remedy(given).unwrap_or_default();
-                return Err(format!("{name} takes a number, not {}{remedy}", kind(given)).into());
-            }
-            Statistic::Percentile(_) => (Type::Double, Type::Double),
-            Statistic::Sum if given != Type::Double => (given, numeric(given.scale())),
-            Statistic::Average if given != Type::Double => (given, numeric(0u8)),
-            _ => (given, Type::Double),
-        };
-        let kind = if result == given { arg.kind } else { Kind::Plain };
-        let argument = Typed::new(arg.coerce(ty)?, ty);
-        match (self.scope.weight, statistic) {
-            (Some(weight), Statistic::Count | Statistic::Sum | Statistic::Average) if !distinct => {
-                Ok(self.estimate(statistic, argument, weight)?)
-            }
-            _ => Ok(self
-                .register(Aggregate { statistic, argument: argument.expr, ty, distinct }, result)
-                .of_kind(kind)),
-        }
-    }
-
-    /// The input that stands for an aggregate, whose result has this type.
-    pub(super) fn register(&mut self, aggregate: Aggregate, result: Type) -> Typed {
-        let index = self
-            .aggregates
-            .iter()
-            .position(|known| *known == aggregate)
-            .unwrap_or(self.aggregates.len());
-        if index == self.aggregates.len() {
-            self.aggregates.push(aggregate);
-        }
-        Typed::new(Expr::Input(self.first_aggregate() + index), result)
-    }
-
-    /// The number of the input that stands for the first aggregate.
-    pub(super) fn first_aggregate(&self) -> usize {
-        self.scope.types.len() + 1
     }
 
     fn now(&self) -> Result<Timestamp, String> {

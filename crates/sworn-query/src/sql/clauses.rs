@@ -140,6 +140,15 @@ impl Clauses {
         is_keyword(&self.parser.peek_token_ref().token, keyword)
     }
 
+    /// Whether it is this many tokens after the next.
+    pub(super) fn is_ahead(&self, count: usize, keyword: &str) -> bool {
+        is_keyword(&self.parser.peek_nth_token_ref(count).token, keyword)
+    }
+
+    pub(super) fn is_next(&self, token: &Token) -> bool {
+        self.parser.peek_token_ref().token == *token
+    }
+
     pub(super) fn take(&mut self, keyword: &str) -> bool {
         self.is_at(keyword).then(|| self.parser.advance_token()).is_some()
     }
@@ -159,17 +168,16 @@ impl Clauses {
     pub(super) fn unexpected(&self, wanted: &str) -> Problem {
         let at_any = |words: &str| words.split(' ').any(|word| self.is_at(word));
         let found = &self.parser.peek_token_ref().token;
-        self.problem(if at_any("cross natural") {
-            "a join needs ON or USING, with at least one equality".into()
-        } else if at_any("intersect except with") {
-            format!("{} is not supported", found.to_string().to_ascii_uppercase())
-        } else if at_any("where group having window order union") && wanted.starts_with("the end") {
-            "clauses go in the order WHERE, GROUP BY, HAVING, WINDOW SIZE, UNION ALL, ORDER BY, LIMIT".into()
-        } else if *found == Token::EOF {
-            format!("expected {wanted}, found the end of the query")
-        } else {
-            format!("expected {wanted}, found {found}")
-        })
+        self.problem(
+            if at_any("where group having window order union") && wanted.starts_with("the end") {
+                "clauses go in the order WHERE, GROUP BY, HAVING, WINDOW, UNION, ORDER BY, LIMIT"
+                    .into()
+            } else if *found == Token::EOF {
+                format!("expected {wanted}, found the end of the query")
+            } else {
+                format!("expected {wanted}, found {found}")
+            },
+        )
     }
 }
 
@@ -200,10 +208,7 @@ pub(super) fn tokenize(sql: &str) -> Result<Vec<TokenWithSpan>, Problem> {
             Token::LBracket | Token::LBrace => {
                 return Err(Problem::new(*span, "arrays and maps are not supported"));
             }
-            // Refused here, since a subquery's place is hard to recover from its syntax tree.
-            _ if depth > 0 && is_keyword(token, "select") => {
-                return Err(Problem::new(*span, "subqueries are not supported"));
-            }
+
             _ => words += 1,
         }
         if words > MAX_WORDS {

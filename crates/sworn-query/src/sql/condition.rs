@@ -23,7 +23,7 @@ impl Condition {
     pub fn new(text: &str, schema: &Schema, now: Timestamp) -> Result<Self, SqlError> {
         with_stack_for(text, || {
             let ast = Clauses::whole(tokenize(text)?, Clauses::expr)?;
-            Self::bind(Some(&ast), &mut Binder::new(Scope::of(schema, ""), Some(now)))
+            Self::bind(Some(&ast), schema, &mut Binder::new(Scope::of(schema, ""), Some(now)))
         })
     }
 
@@ -36,9 +36,13 @@ impl Condition {
         ast.ok()?.filter(|(id, _)| *id == column).map(|(_, values)| values)
     }
 
-    pub(super) fn bind(ast: Option<&Ast>, binder: &mut Binder) -> Result<Self, Problem> {
+    pub(super) fn bind(
+        ast: Option<&Ast>,
+        schema: &Schema,
+        binder: &mut Binder,
+    ) -> Result<Self, Problem> {
         let terms = ast.map_or(Ok(Vec::new()), |ast| binder.conjuncts(ast, "WHERE"))?;
-        Ok(Self { plan: Plan::filtering(&binder.scope.types, binder.scope.time, terms) })
+        Ok(Self { plan: Plan::filtering(schema.types(), schema.time(), terms) })
     }
 
     /// The IDs of the columns that it reads.

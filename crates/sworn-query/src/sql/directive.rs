@@ -189,7 +189,7 @@ impl Clauses {
             (Some("erase"), _) => return Err(self.unexpected("SUBJECT")),
             _ if is_shown
                 || verb.is_none()
-                    && ["select", "explain", "describe"].iter().any(|word| self.is_at(word)) =>
+                    && (self.is_at_query() || self.is_at("explain") || self.is_at("describe")) =>
             {
                 return Err(self.problem("this asks for an answer, so give it to `sworn query`"));
             }

@@ -32,10 +32,10 @@ impl Binder {
         &mut self,
         statistic: Statistic,
         argument: Typed,
-        weight: usize,
+        weight: Expr,
     ) -> Result<Typed, String> {
         let (apply, call) = (operators::arithmetic, functions::call);
-        let weight = call("coalesce", vec![Typed::new(Expr::Input(weight), Double), number(1.0)])?;
+        let weight = call("coalesce", vec![Typed::new(weight, Double), number(1.0)])?;
         let spread =
             apply(Multiply, weight.clone(), apply(Subtract, weight.clone(), number(1.0))?)?;
         // Σ factor·xⁿ, over the rows that have an x.
@@ -46,12 +46,7 @@ impl Binder {
             for _ in 0..power {
                 term = apply(Multiply, term, argument.clone())?;
             }
-            let sum = Aggregate {
-                statistic: Statistic::Sum,
-                argument: term.expr,
-                ty: Double,
-                distinct: false,
-            };
+            let sum = Aggregate::new(Statistic::Sum, term.expr, Double);
             Ok::<_, String>(self.register(sum, Double))
         };
         let or_zero = |total| call("coalesce", vec![total, number(0.0)]);

@@ -1,10 +1,12 @@
-//! SQL, from text to a [`Plan`](crate::Plan).
+//! SQL, from text to a [`Program`](crate::Program).
 //!
 //! `sqlparser` reads tokens and expressions. The clauses are read here, one by one, so that
-//! a clause outside the subset is an error at its place and can never be silently ignored.
+//! a clause that Sworn lacks is an error at its place and can never be silently ignored.
 
 mod admission;
+mod aggregates;
 mod binder;
+mod block;
 mod call;
 mod clauses;
 mod condition;
@@ -13,20 +15,28 @@ mod directive;
 mod error;
 mod estimates;
 mod expression;
+mod flat;
 mod formula;
 mod from;
 mod functions;
+mod generators;
 mod governing;
+mod join;
 mod operators;
+mod outputs;
+mod over;
 mod parse;
 mod query;
 mod redact;
+mod relation;
 mod rollup;
 mod scan;
 mod scope;
 mod select;
 mod shape;
 pub mod statistics;
+mod subquery;
+mod syntax;
 mod task;
 mod typing;
 mod view;
@@ -46,7 +56,7 @@ pub use governing::{ConsentChange, Grant, Privilege};
 pub use redact::redact;
 pub use rollup::{Rollup, column_sql};
 pub use shape::Shape;
-use sqlparser::ast::{Expr as Ast, Ident, OrderByExpr};
+use sqlparser::ast::Expr as Ast;
 use sqlparser::tokenizer::{Span, Token};
 pub use statistics::Statistics;
 use sworn_types::{Schema, Timestamp};
@@ -54,7 +64,8 @@ pub use task::{Partial, Task, Use};
 pub use typing::Kind;
 pub use view::{Mask, Projection, ViewQuery};
 
-use crate::plan::JoinKind;
+use self::admission::Closing;
+use self::syntax::Syntax;
 use crate::windows::Position;
 
 /// The longest query, in bytes.
@@ -156,61 +167,10 @@ pub struct Page {
 /// A query whose names are not yet resolved.
 #[derive(Debug)]
 pub struct Query {
-    /// The text that the spans below point into.
+    /// The text that the spans of its syntax point into.
     sql: String,
-    /// The branches of `UNION ALL`, or just one.
-    selects: Vec<Select>,
-    order_by: Vec<OrderByExpr>,
-    limit: Option<usize>,
-    offset: usize,
-    promise: Promise,
-    /// Where the promise is written, if there is one.
-    promise_at: Span,
-}
-
-#[derive(Debug)]
-struct Select {
-    span: Span,
-    distinct: bool,
-    items: Vec<Item>,
-    sources: Vec<Source>,
-    /// One for each source after the first.
-    joins: Vec<(JoinKind, Constraint)>,
-    filter: Option<Ast>,
-    group_by: Vec<Ast>,
-    having: Option<Ast>,
-    window_size: Option<Ast>,
-    /// Where that size is written or, with none, where the clause would go.
-    size_at: Span,
-    slide: Option<Ast>,
-}
-
-#[derive(Debug)]
-struct Source {
-    stream: Ident,
-    alias: Option<Ident>,
-    windowing: Option<Windowing>,
-}
-
-#[derive(Debug)]
-enum Constraint {
-    On(Box<Ast>),
-    Using(Vec<Ident>),
-}
-
-#[derive(Debug)]
-enum Item {
-    /// `*`, or `name.*`.
-    Wildcard(Option<Ident>, Span),
-    Expr(Box<Ast>, Option<Ident>),
-}
-
-/// The arguments of `HOP`, or those of `TUMBLE` with its size as the slide too.
-#[derive(Debug)]
-struct Windowing {
-    column: Ast,
-    slide: Ast,
-    size: Ast,
-    size_at: Span,
-    zone: Option<Ast>,
+    syntax: Arc<Syntax>,
+    closing: Closing,
+    /// Where that is written, if it is.
+    closing_at: Span,
 }

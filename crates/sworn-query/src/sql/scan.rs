@@ -1,147 +1,279 @@
-//! What a query needs of each stream that it names.
+//! Binding a stream where it is named, with its `WINDOW SIZE`, `TUMBLE`, `HOP` or `SESSION`.
 
-use std::ops::Range;
+use std::mem::replace;
 
-use sworn_types::Value;
-use sworn_types::schema::SEQ;
+use sqlparser::tokenizer::Span;
+use sworn_types::schema::{SEQ, same_name};
+use sworn_types::{Timestamp, Type, Value};
 
+use super::Ast;
 use super::binder::{Binder, Bound};
 use super::error::Problem;
-use super::scope::Scope;
-use super::windowing::{check_row_window, compare, is_not_null, place};
-use super::{Horizon, Page, Select, Source};
-use crate::expr::{Comparison, Expr, Placing};
-use crate::plan::{Grouping, Plan, Window};
-use crate::windows::Windows;
+use super::functions::positive_length;
+use super::relation::{Form, Relation};
+use super::scope::{Named, Scope};
+use super::syntax::{Select, Windowing};
+use super::typing::Typed;
+use super::windowing::{MAX_OVERLAP, MAX_TURNS, check_row_window, compare, is_not_null, place};
+use crate::expr::{Arithmetic, Comparison, Expr, Function, Placing};
+use crate::plan::Window;
+use crate::tree::{Generator, Operator, Scan, Session, Step};
+use crate::windows::{Axis, Windows};
 
-/// One stream's part in a `SELECT`. Its inputs are the stream's columns, then the turn.
-pub(super) struct Scan {
-    pub(super) scope: Scope,
-    pub(super) conditions: Vec<Expr>,
-    pub(super) turns: i64,
-    window: Option<Window>,
-    /// Present in a continuous query.
-    pub(super) series: Option<Windows>,
-    /// The row numbers of this stream's page, and the test that tells them from earlier ones.
-    page: Option<(Range<i64>, Expr)>,
-}
-
-impl Scan {
-    pub(super) fn once(select: &Select, source: &Source, horizon: Horizon<'_>) -> Bound<Self> {
-        let mut binder = Binder::new(source.scope(horizon), Some(horizon.now));
-        let mut conditions = Vec::new();
-        let window = match &select.window_size {
-            Some(size) => binder.newest(size, horizon, &mut conditions)?,
-            None => None,
-        };
-        let turns = match &source.windowing {
-            Some(windowing) => {
-                binder.every_window(windowing, horizon.partitions, &mut conditions)?
+impl Binder {
+    pub(super) fn scan(&mut self, place: usize, name: &str, select: &Select) -> Bound<Relation> {
+        let mention = &mut self.context.mentions[place];
+        mention.size_at = select.size_at;
+        let ids = self.ids.several(mention.schema.types().len() + 1)..self.ids.0;
+        let scope = Scope::from(&mention.schema, name, ids.start);
+        let operator =
+            Operator::new(Step::Scan(Scan { place, ids: ids.clone(), conditions: Vec::new() }), []);
+        let mut rows = Relation { operator, scope, streams: 1 << place };
+        let Some(size) = &select.window_size else { return Ok(rows) };
+        let (axis, length) = self.length(size, "WINDOW SIZE")?;
+        self.context.mentions[place].newest = Some((axis, length));
+        if axis == Axis::Rows {
+            check_row_window(self.context.mentions[place].partitions, size)?;
+        } else {
+            self.context.mentions[place].lengths.push((length, select.size_at));
+        }
+        match (&select.slide, self.context.is_continuous) {
+            (_, false) => {
+                rows.operator =
+                    rows.operator.then(Step::Filter(self.newest(place, ids.start, select)))
             }
-            None => 1,
-        };
-        Ok(Self { scope: binder.scope, conditions, turns, window, series: None, page: None })
-    }
-
-    /// The scan of the rows numbered `rows` and of those that `page` wants again.
-    pub(super) fn continuous(
-        select: &Select,
-        source: &Source,
-        horizon: Horizon<'_>,
-        (rows, Page { again, .. }): (&Range<u64>, &Page),
-    ) -> Bound<Self> {
-        let mut binder = Binder::new(source.scope(horizon), None);
-        let (windows, size) = match (&source.windowing, &select.window_size, &select.slide) {
-            (Some(windowing), None, _) => (binder.hopping(windowing)?, &windowing.size),
-            (None, Some(size), Some(slide)) => (binder.sliding(size, slide)?, size),
-            (None, Some(size), None) => {
+            (None, true) => {
                 return Err(Problem::at(
                     size,
                     "add SLIDE EVERY, as in WINDOW SIZE 1000, SLIDE EVERY 100",
                 ));
             }
-            _ => {
-                let message = "a continuous query needs either WINDOW SIZE with SLIDE EVERY, or TUMBLE or HOP";
-                return Err(Problem::new(source.stream.span, message));
+            (Some(slide), true) => {
+                let (slide, zone) = match slide {
+                    Ast::AtTimeZone { timestamp, time_zone } => (&**timestamp, Some(&**time_zone)),
+                    slide => (slide, None),
+                };
+                let windows = self.windows(slide, size, zone, MAX_OVERLAP)?;
+                self.follow(windows, Form::Sliding, place)?;
+                define_bounds(&mut rows.scope, bounds(windows, &Expr::Input(ids.end - 1)), true);
+            }
+        }
+        Ok(rows)
+    }
+
+    /// Turns `WINDOW SIZE`, asked once, into conditions on the row number or the time.
+    fn newest(&mut self, place: usize, base: usize, select: &Select) -> Vec<Expr> {
+        // The sides of a join share one time window, which ends at the earliest clock.
+        let sides = select.names().into_iter().filter_map(|name| self.place_of(name));
+        let clock = sides.filter_map(|side| self.context.mentions[side].clock).min();
+        let mention = &mut self.context.mentions[place];
+        let bound = |test, time| {
+            compare(Expr::Input(base + mention.schema.time()), test, Value::Timestamp(time))
+        };
+        match (mention.newest, clock) {
+            (Some((Axis::Rows, size)), _) => {
+                let rows = mention.end as i64 - size as i64..mention.end as i64;
+                mention.window = Some(Window::Rows(rows.clone()));
+                vec![compare(
+                    Expr::Input(base + SEQ),
+                    Comparison::AT_LEAST,
+                    Value::Integer(rows.start),
+                )]
+            }
+            (Some((_, size)), Some(clock)) => {
+                let after = Timestamp::from_nanos(clock.nanos() - size)
+                    .map(|start| bound(Comparison::GREATER, start));
+                let terms = [bound(Comparison::AT_MOST, clock)].into_iter().chain(after).collect();
+                mention.window =
+                    Some(Window::Time(Timestamp::clamped(clock.nanos() - size), clock));
+                terms
+            }
+            _ => vec![Expr::Literal(Value::Boolean(false))],
+        }
+    }
+
+    /// Has a stream follow the windows of a continuous query.
+    fn follow(&mut self, windows: Windows, form: Form, place: usize) -> Bound<()> {
+        let (own, own_form, places) = self.context.series.get_or_insert((windows, form, 0));
+        if (*own, *own_form) != (windows, form) || form == Form::Sessions && *places != 0 {
+            return Err("the streams of a continuous query must have the same windows, or none, and only one can have sessions".to_owned().into());
+        } else if self.context.mentions[place].turns.replace(1).is_some() {
+            return Err("a continuous query needs either WINDOW SIZE with SLIDE EVERY, or TUMBLE, HOP or SESSION".to_owned().into());
+        }
+        *places |= 1 << place;
+        Ok(())
+    }
+
+    /// What `bind` gives with the columns of `rows` as its scope.
+    fn over_rows<T>(
+        &mut self,
+        rows: &Relation,
+        bind: impl FnOnce(&mut Self) -> Bound<T>,
+    ) -> Bound<T> {
+        let outer = replace(&mut self.scope, rows.scope.clone());
+        let bound = bind(self);
+        self.scope = outer;
+        match self.level.subqueries.is_empty() {
+            true => bound,
+            false => Err("TUMBLE, HOP and SESSION take no subquery".to_owned().into()),
+        }
+    }
+
+    /// The scan that some rows are straight from, if windows that go by `position` can close on it.
+    fn followed(&self, rows: &Relation, position: &Expr, in_rows: bool, at: &Ast) -> Bound<Scan> {
+        let scan = filtered_scan(&rows.operator).ok_or_else(|| {
+            "in a continuous query, windows are of a stream's own rows".to_owned()
+        })?;
+        let schema = &self.context.mentions[scan.place].schema;
+        let why = || {
+            format!(
+                "only windows on {} or on _seq ever close, so use one of those",
+                schema.list(&[schema.time()])
+            )
+        };
+        let own = Expr::Input(scan.ids.start + if in_rows { SEQ } else { schema.time() });
+        (*position == own).then(|| scan.clone()).ok_or_else(|| Problem::at(at, why()))
+    }
+
+    pub(super) fn windowed(
+        &mut self,
+        mut rows: Relation,
+        windowing: &Windowing,
+    ) -> Bound<Relation> {
+        let most = if self.context.is_continuous { MAX_OVERLAP } else { MAX_TURNS };
+        let (windows, position) = self.over_rows(&rows, |this| this.windowing(windowing, most))?;
+        // A day that a clock lengthens is still a day.
+        let length = self
+            .length(&windowing.size, "a size")
+            .map_or(windows.span(0).end, |(_, length)| length);
+        let scan = filtered_scan(&rows.operator).cloned();
+        for mention in self.context.mentions_of(rows.streams) {
+            mention.lengths.extend((!windows.are_rows()).then_some((length, windowing.size_at)));
+            if windows.are_rows()
+                && scan.as_ref().is_some_and(|it| position.reads(|id| id == it.ids.start + SEQ))
+            {
+                check_row_window(mention.partitions, &windowing.size)?;
+            }
+        }
+        if self.context.is_continuous {
+            let scan = self.followed(&rows, &position, windows.are_rows(), &windowing.column)?;
+            self.follow(windows, Form::Hopping, scan.place)?;
+            define_bounds(&mut rows.scope, bounds(windows, &Expr::Input(scan.ids.end - 1)), false);
+            return Ok(rows);
+        }
+        let turn = match scan.filter(|scan| self.context.mentions[scan.place].turns.is_none()) {
+            Some(scan) => {
+                self.context.mentions[scan.place].turns = Some(windows.overlap() as i64);
+                scan.ids.end - 1
+            }
+            None => {
+                let (turn, sum) = (
+                    self.ids.several(2),
+                    Expr::Call(
+                        Function::Arithmetic(Arithmetic::Add),
+                        vec![Expr::Input(0), Expr::Input(1)],
+                    ),
+                );
+                let series = [windows.overlap() as i64 - 1, 0, -1]
+                    .map(|it| Expr::Literal(Value::Integer(it)));
+                rows.operator = rows.operator.then(Step::Expand(
+                    vec![(turn, Generator::Series(series.into(), sum))],
+                    turn + 1,
+                ));
+                turn
             }
         };
-        if windows.are_rows() {
-            check_row_window(horizon.partitions, size)?;
+        let condition = every_window(windows, position, turn, &mut rows.scope);
+        Ok(Relation { operator: rows.operator.then(Step::Filter(vec![condition])), ..rows })
+    }
+
+    pub(super) fn sessions(
+        &mut self,
+        mut rows: Relation,
+        (column, (gap, gap_at), keys): (&Ast, &(Ast, Span), &[Ast]),
+    ) -> Bound<Relation> {
+        let session = self.over_rows(&rows, |this| {
+            Ok(Session {
+                time: this
+                    .scalar(column, "SESSION")?
+                    .coerce(Type::TIMESTAMP)
+                    .map_err(|why| Problem::at(column, why))?,
+                gap: positive_length(this.scalar(gap, "SESSION")?)
+                    .map_err(|why| Problem::new(*gap_at, why))?,
+                keys: keys
+                    .iter()
+                    .map(|key| Ok(this.scalar(key, "SESSION")?.expr))
+                    .collect::<Bound<_>>()?,
+                bounds: [this.ids.one(), this.ids.one()],
+            })
+        })?;
+        self.context
+            .mentions_of(rows.streams)
+            .for_each(|it| it.lengths.push((session.gap, *gap_at)));
+        if self.context.is_continuous {
+            let scan = self.followed(&rows, &session.time, false, column)?;
+            self.follow(
+                Windows::new(Axis::Time, session.gap, session.gap, 0),
+                Form::Sessions,
+                scan.place,
+            )?;
         }
-        let [from, to] = [rows.start, rows.end].map(|row| i64::try_from(row).unwrap_or(i64::MAX));
-        let number = |test, row| compare(Expr::Input(SEQ), test, Value::Integer(row));
-        let position = Expr::Input(position_column(windows, &binder.scope));
-        let at = |test, bound| compare(position.clone(), test, windows.value(bound));
-        let mut wanted = vec![number(Comparison::AT_LEAST, from)];
-        wanted.extend((!again.is_empty()).then(|| {
-            Expr::and(vec![
-                at(Comparison::AT_LEAST, again.start),
-                at(Comparison::AT_MOST, again.end - 1),
-            ])
-        }));
-        let conditions = vec![
-            number(Comparison::LESS, to),
-            Expr::Junction { decider: true, terms: wanted },
-            is_not_null(position),
-        ];
-        let is_fresh = match again.is_empty() {
-            true => Expr::Literal(Value::Boolean(true)),
-            false => number(Comparison::AT_LEAST, from),
-        };
-        let (series, page) = (Some(windows), Some((from..to, is_fresh)));
-        Ok(Self { scope: binder.scope, conditions, turns: 1, window: None, series, page })
-    }
-
-    /// The plan that finds the rows, and does nothing with them yet.
-    pub(super) fn plan(self) -> Plan {
-        Plan {
-            turns: self.turns,
-            window: self.window,
-            page: self.page.map(|(rows, _)| rows),
-            ..Plan::filtering(&self.scope.types, self.scope.time, self.conditions)
-        }
-    }
-
-    /// The plan that keeps the columns `ids` of the rows.
-    pub(super) fn keeping(self, ids: Vec<usize>) -> Plan {
-        Plan { keeps: Some(ids), ..self.plan() }
-    }
-
-    /// The groups of `whole`, kept apart by pane and by whether the rows are fresh. There are
-    /// none if what a row adds to a group depends on the window.
-    pub(super) fn folding(&self, whole: &Plan) -> Option<Grouping> {
-        let (Grouping { keys, aggregates, .. }, windows) = (whole.grouping.as_ref()?, self.series?);
-        let turn = self.scope.types.len();
-        let (of_window, mut keys): (Vec<_>, Vec<_>) =
-            keys.iter().cloned().partition(|key| key.reads(|input| input == turn));
-        let is_mixed = of_window.iter().any(|key| key.reads(|input| input != turn))
-            || aggregates.iter().any(|aggregate| aggregate.argument.reads(|input| input == turn));
-        keys.push(place(
-            Placing::Pane,
-            windows,
-            Expr::Input(position_column(windows, &self.scope)),
-        ));
-        keys.push(self.page.as_ref()?.1.clone());
-        let having = Expr::Literal(Value::Boolean(true));
-        (!is_mixed).then(|| Grouping { keys, aggregates: aggregates.clone(), having })
-    }
-
-    /// The column that puts a row in its pane, if the query is continuous.
-    pub(super) fn position(&self) -> Option<usize> {
-        self.series.map(|windows| position_column(windows, &self.scope))
+        define_bounds(
+            &mut rows.scope,
+            session.bounds.map(|id| Typed::new(Expr::Input(id), Type::TIMESTAMP)),
+            false,
+        );
+        let timed = rows.operator.then(Step::Filter(vec![is_not_null(session.time.clone())]));
+        Ok(Relation { operator: timed.then(Step::Session(session)), ..rows })
     }
 }
 
-fn position_column(windows: Windows, scope: &Scope) -> usize {
-    if windows.are_rows() { SEQ } else { scope.time }
+fn filtered_scan(operator: &Operator) -> Option<&Scan> {
+    match &operator.step {
+        Step::Scan(scan) => Some(scan),
+        Step::Filter(_) => filtered_scan(&operator.inputs[0]),
+        _ => None,
+    }
 }
 
-impl Source {
-    pub(super) fn qualifier(&self) -> &sqlparser::ast::Ident {
-        self.alias.as_ref().unwrap_or(&self.stream)
+/// Defines the bounds of windows that are asked for once, and returns the condition that a row is in
+/// one. On turn `n`, a row is tried in the `n`th window before its newest.
+pub(super) fn every_window(
+    windows: Windows,
+    position: Expr,
+    turn: usize,
+    scope: &mut Scope,
+) -> Expr {
+    let mut number = place(Placing::Number, windows, position.clone());
+    if windows.overlap() > 1 {
+        number =
+            Expr::call(Function::Arithmetic(Arithmetic::Subtract), [number, Expr::Input(turn)]);
     }
+    define_bounds(scope, bounds(windows, &number), false);
+    match windows.are_even() {
+        true => is_not_null(position),
+        false => Expr::call(
+            Function::Compare(Comparison::LESS),
+            [position, place(Placing::End, windows, number)],
+        ),
+    }
+}
 
-    fn scope(&self, horizon: Horizon<'_>) -> Scope {
-        Scope::of(horizon.schema, &self.qualifier().value)
+fn bounds(windows: Windows, number: &Expr) -> [Typed; 2] {
+    [Placing::Start, Placing::End]
+        .map(|placing| Typed::new(place(placing, windows, number.clone()), windows.ty()))
+}
+
+fn define_bounds(scope: &mut Scope, bounds: [Typed; 2], is_system: bool) {
+    let qualifier = scope.columns.first().and_then(|first| first.qualifier.clone());
+    for (name, bound) in ["window_start", "window_end"].into_iter().zip(bounds) {
+        let is_taken = |column: &Named| same_name(&column.name, name);
+        // `TUMBLE` and `HOP` ask for these names. A sliding window only offers them.
+        if !is_system || !scope.columns.iter().any(is_taken) {
+            scope.columns.retain(|column| !is_taken(column));
+            scope
+                .columns
+                .push(Named { is_system, ..Named::new(qualifier.as_deref(), name, bound) });
+        }
     }
 }

@@ -14,7 +14,8 @@ use super::clauses::{Clauses, tokenize};
 use super::error::{Problem, SqlError};
 use super::rollup::{Rollup, bind, column_sql};
 use super::scope::Scope;
-use super::{Horizon, Item, Query, Select, Terms, with_stack_for};
+use super::syntax::Item;
+use super::{Horizon, Query, Terms, with_stack_for};
 use crate::expr::{Comparison, Expr, Function};
 use crate::plan::{Aggregate, Kept, Plan};
 
@@ -43,18 +44,10 @@ struct Designer<'a> {
 }
 
 impl Query {
-    /// The shape of the scan at this `place` among the query's, which has this `plan`. Of the columns
+    /// The shape of one of the query's scans, which has this `plan`. Of the columns
     /// that it filters on, only the `scattered` ones count: the bounds of nodes serve for the rest.
-    pub fn shape(
-        &self,
-        place: usize,
-        (plan, schema): (&Plan, &Schema),
-        scattered: &[usize],
-    ) -> Shape {
-        let mut selects =
-            self.selects.iter().flat_map(|select| select.sources.iter().map(move |_| select));
-        let spellings =
-            selects.nth(place).map_or(Vec::new(), |select| self.spellings(select, schema));
+    pub fn shape(&self, (plan, schema): (&Plan, &Schema), scattered: &[usize]) -> Shape {
+        let spellings = self.spellings(schema);
         let mut terms =
             Vec::from_iter(plan.conditions.iter().cloned().flat_map(Expr::into_conjuncts));
         terms.retain(|term| term.reads(|id| scattered.contains(&id)));
@@ -78,19 +71,22 @@ impl Query {
         Shape { rollup: designer.design(plan, &terms), sort_by, columns: plan.columns() }
     }
 
-    fn spellings(&self, select: &Select, schema: &Schema) -> Vec<(Expr, String)> {
-        let mut binder = Binder::new(Scope::of(schema, &select.sources[0].qualifier().value), None);
+    fn spellings(&self, schema: &Schema) -> Vec<(Expr, String)> {
+        let mut binder = Binder::new(Scope::of(schema, ""), None);
         binder.spellings = Some(Vec::new());
-        let items = select
-            .items
-            .iter()
+        let items = self.syntax.selects().flat_map(|select| &select.items);
+        let items = items
             .filter_map(|item| if let Item::Expr(ast, _) = item { Some(&**ast) } else { None });
         // What only `HAVING` has is part of a condition, and so is known by its columns.
-        let clauses = select.filter.iter().chain(&select.group_by);
-        let all = items.chain(clauses).chain(self.order_by.iter().map(|key| &key.expr));
+        let clauses = self
+            .syntax
+            .selects()
+            .flat_map(|select| select.filter.iter().chain(&select.grouping.keys));
+        let order =
+            self.syntax.blocks.values().flat_map(|block| &block.tail.order_by).map(|key| &key.expr);
         // An alias does not bind here, and is spelled where it is defined.
         let _ = with_stack_for(&self.sql, || {
-            all.for_each(|ast| drop(binder.bind(ast)));
+            items.chain(clauses).chain(order).for_each(|ast| drop(binder.bind(ast)));
             Ok(())
         });
         binder.spellings.unwrap_or_default()
@@ -108,12 +104,12 @@ impl Rollup {
         );
         let program =
             query.plan(&[Horizon { schema, partitions: 1, end: 0, clock: None, now, terms }])?;
-        let (plan, spellings) = (&program.scans()[0], query.spellings(&query.selects[0], schema));
+        let (plan, spellings) = (&program.lowered.sources[0].plan, query.spellings(schema));
         let designer = Designer { schema, spellings, is_declared: true, rollup: Self::default() };
         designer.design(plan, &[]).ok_or_else(|| {
-            let why = match plan.ends().any() {
+            let why = match plan.follows_order() {
                 _ if plan.grouping.is_none() => "a roll-up needs GROUP BY or an aggregate".to_owned(),
-                true => "first and last depend on the order of rows, which a roll-up does not keep".into(),
+                true => "first, last and ordered aggregates depend on the order of rows, which a roll-up does not keep".into(),
                 false => format!(
                     "a roll-up can have {} keys and {} expressions to aggregate, and cannot use _seq",
                     Self::MAX_KEYS,
@@ -133,7 +129,7 @@ impl Rollup {
 
 impl Designer<'_> {
     fn design(mut self, plan: &Plan, conditions: &[Expr]) -> Option<Rollup> {
-        let grouping = plan.grouping.as_ref().filter(|_| !plan.ends().any())?;
+        let grouping = plan.grouping.as_ref().filter(|_| !plan.follows_order())?;
         conditions.iter().for_each(|condition| self.add_condition(condition));
         // A watcher's last key only tells new rows from old ones, by their numbers.
         let keys = &grouping.keys[..grouping.keys.len() - usize::from(plan.page.is_some())];

@@ -14,8 +14,9 @@ use self::parts::{Parts, digest, rough_digest};
 use super::binder::Binder;
 use super::clauses::{Clauses, tokenize};
 use super::error::Problem;
-use super::select::Tail;
+use super::scan::every_window;
 use super::view::{ViewQuery, storable, store};
+use super::windowing::MAX_TURNS;
 use super::{SqlError, with_stack_for};
 use crate::expr::{EvalError, Expr, eval_all};
 use crate::plan::{Evaluation, Plan, Statistic, Unanswered};
@@ -59,26 +60,33 @@ impl Statistics {
         subject: Option<usize>,
         is_guarded: bool,
     ) -> Result<Self, SqlError> {
-        let (scope, ViewQuery(mut query, _)) = (query.scope(schema, width), query);
-        let select = &mut query.selects[0];
+        let (mut scope, select) = (query.scope(schema, width), &query.select);
         with_stack_for(&query.sql, || {
             let refuse = |span, message: &str| Err(Problem::new(span, message));
             let mut added = tokenize(&format!("{}, count(*)", BOUNDS.join(", ")))?;
             added.iter_mut().for_each(|token| token.span = Span::empty());
-            select.items.extend(Clauses::whole(added, |clauses| clauses.list(Clauses::item))?);
+            let added = Clauses::whole(added, |clauses| clauses.list(Clauses::item))?;
 
-            let Some(windowing) = &select.sources[0].windowing else {
+            let Some(windowing) = query.windowing() else {
                 return refuse(select.span, "expected TUMBLE");
             };
-            let windows = Binder::new(scope.clone(), None).hopping(windowing)?;
+            let (windows, position) =
+                Binder::new(scope.clone(), None).windowing(windowing, MAX_TURNS)?;
             if windows.are_rows() {
                 return refuse(windowing.size_at, "a view's windows are lengths of time");
+            } else if scope.time.as_ref() != Some(&position) {
+                let message = format!(
+                    "only windows on {} ever close, so use that",
+                    schema.list(&[schema.time()])
+                );
+                return Err(Problem::at(&windowing.column, message));
             }
-            let (mut binder, mut conditions) = (Binder::new(scope, None), Vec::new());
-            let turns = binder.every_window(windowing, 1, &mut conditions)?;
-            binder.scope.columns.remove(sworn_types::schema::SEQ);
+            let conditions =
+                vec![every_window(windows, position, schema.types().len(), &mut scope)];
+            scope.columns.remove(sworn_types::schema::SEQ);
+            let turns = windows.overlap() as i64;
             let plan = Plan { turns, ..Plan::filtering(schema.types(), schema.time(), conditions) };
-            let mut plan = select.complete(plan, binder, Tail::default())?;
+            let mut plan = Binder::new(scope, None).complete(plan, select, &added)?;
             let Some(grouping) = &plan.grouping else {
                 return refuse(select.span, "expected GROUP BY window_start");
             };

@@ -7,8 +7,8 @@ use sworn_types::{Field, Schema, Type, Value};
 use super::binder::Binder;
 use super::clauses::{Clauses, tokenize};
 use super::error::Problem;
+use super::flat::Flat;
 use super::scope::Scope;
-use super::select::Tail;
 use super::{Query, SqlError, with_stack_for};
 use crate::expr::Expr;
 use crate::plan::{Aggregate, Plan, Statistic};
@@ -100,31 +100,25 @@ impl Task {
     }
 
     fn bind(query: &Query, schema: &Schema) -> Result<Self, Problem> {
-        let (select, source) = (&query.selects[0], &query.selects[0].sources[0]);
-        let refuse = |message: &str| Problem::new(select.span, message);
-        let is_plain = query.selects.len() == 1
-            && select.sources.len() == 1
-            && source.windowing.is_none()
-            && select.window_size.is_none()
-            && select.having.is_none()
-            && !select.distinct
-            && query.order_by.is_empty()
-            && (query.limit, query.offset) == (None, 0)
-            && query.promise == Default::default();
-        if !is_plain || !same_name(&source.stream.value, SOURCE) {
+        let refuse = |message: &str| Problem::new(query.span(), message);
+        let is_plain = |Flat { select, tail, stream, windowing, .. }: &Flat<'_>| {
+            (windowing.is_none() && select.window_size.is_none() && select.having.is_none())
+                && (!select.distinct && tail.is_empty() && query.promise() == Default::default())
+                && same_name(&stream.value, SOURCE)
+        };
+        let Some(Flat { select, qualifier, .. }) = query.flat().filter(is_plain) else {
             return Err(refuse(
                 "a task is SELECT … FROM requests, with only WHERE and GROUP BY; readers do the rest on its stream",
             ));
-        }
+        };
 
-        let mut scope = Scope::of(schema, &source.qualifier().value);
+        let mut scope = Scope::of(schema, qualifier);
         scope.columns.retain(|column| !column.is_system);
         let mut binder = Binder::new(scope, None);
         let terms =
             select.filter.as_ref().map_or(Ok(Vec::new()), |ast| binder.conjuncts(ast, "WHERE"))?;
         let plan = Plan::filtering(schema.types(), schema.time(), Vec::new());
-        let Plan { grouping, outputs, fields, .. } =
-            select.complete(plan, binder, Tail::default())?;
+        let Plan { grouping, outputs, fields, .. } = binder.complete(plan, select, &[])?;
         let grouping = grouping.filter(|grouping| !grouping.aggregates.is_empty());
         let grouping = grouping
             .ok_or_else(|| refuse("a task needs an aggregate, such as count(*) AS views"))?;

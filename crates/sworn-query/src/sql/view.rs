@@ -1,6 +1,7 @@
 //! The `SELECT` of a view, and what it makes of each row.
 
 use sqlparser::ast::{FunctionArg, FunctionArgExpr, FunctionArguments, Ident, Spanned};
+use std::sync::Arc;
 use sworn_types::{Batch, Cell, Column, ColumnBuilder, Field, Schema, Type, Value};
 
 use super::binder::{Binder, Bound};
@@ -9,14 +10,21 @@ use super::clauses::{Clauses, tokenize};
 use super::condition::Condition;
 use super::error::Problem;
 use super::expression::unwrapped;
+use super::flat::Flat;
 use super::scope::Scope;
-use super::{Ast, Item, Query, Select, SqlError, with_stack_for};
-use crate::Dialect;
+use super::syntax::{Block, Body, Factor, Item, Select, Windowing};
+use super::{Ast, Dialect, SqlError, with_stack_for};
 use crate::expr::{Arithmetic, Expr, Function};
 
 /// The `SELECT` of a view, whose names are not yet resolved.
 #[derive(Debug)]
-pub struct ViewQuery(pub(super) Query, pub(super) Dialect);
+pub struct ViewQuery {
+    pub(super) sql: String,
+    pub(super) select: Box<Select>,
+    source: String,
+    qualifier: String,
+    dialect: Dialect,
+}
 
 /// The columns and the filter of a view, bound to its source's schema.
 #[derive(Debug)]
@@ -53,69 +61,85 @@ impl ViewQuery {
 
     /// The same text, with this meaning.
     pub fn in_dialect(self, dialect: Dialect) -> Self {
-        Self(self.0, dialect)
+        Self { dialect, ..self }
     }
 
     /// The name of the stream that it reads.
     pub fn source(&self) -> &str {
-        &self.select().sources[0].stream.value
+        &self.source
     }
 
     /// Whether it gives statistics of windows, and not rows.
     pub fn is_statistics(&self) -> bool {
-        self.select().sources[0].windowing.is_some()
+        self.windowing().is_some()
+    }
+
+    pub(super) fn windowing(&self) -> Option<&Windowing> {
+        let Factor::Name(_, windowing) = &self.select.from.as_ref()?.factor else { return None };
+        windowing.as_deref()
     }
 
     /// Binds it to the first `width` columns of `schema`, so that `*` takes in no later one. A
     /// view of statistics gets only its filter.
     pub fn project(&self, schema: &Schema, width: usize) -> Result<Projection, SqlError> {
-        with_stack_for(&self.0.sql, || {
+        with_stack_for(&self.sql, || {
             let mut scope = self.scope(schema, width);
             // The source's row numbers would tell of the rows that the view leaves out.
             scope.columns.retain(|column| !column.is_system);
             let mut binder = Binder::new(scope, None);
             binder.scalar_only = Some("a view, unless it reads TUMBLE");
-            let condition = Condition::bind(self.select().filter.as_ref(), &mut binder)?;
-            let items = self.select().items.iter().filter(|_| !self.is_statistics());
+            let condition = Condition::bind(self.select.filter.as_ref(), schema, &mut binder)?;
+            let items = self.select.items.iter().filter(|_| !self.is_statistics());
             let shown = items.map(|item| binder.shown(item)).collect::<Bound<Vec<_>>>()?;
-            let filter = self.select().filter.as_ref().map(Ast::to_string);
+            let filter = self.select.filter.as_ref().map(Ast::to_string);
             Ok(Projection { condition, filter, shown: shown.into_iter().flatten().collect() })
         })
     }
 
     pub(super) fn scope(&self, schema: &Schema, width: usize) -> Scope {
-        let mut scope = Scope::of(schema, &self.select().sources[0].qualifier().value);
+        let mut scope = Scope::of(schema, &self.qualifier);
         scope.columns.truncate(width);
-        scope.dialect = self.1;
+        scope.dialect = self.dialect;
         scope
-    }
-
-    pub(super) fn select(&self) -> &Select {
-        &self.0.selects[0]
     }
 }
 
 impl Clauses {
     pub(super) fn view_query(&mut self, sql: &str) -> Result<ViewQuery, Problem> {
         let query = self.query(sql, false)?;
-        let select @ Select { sources, group_by, having, .. } = &query.selects[0];
-        let message = if query.selects.len() > 1 || sources.len() > 1 {
-            "a view reads one stream"
-        } else if select.window_size.is_some() {
-            "a view takes no WINDOW SIZE; give it the option max_window"
-        } else if select.distinct
-            || !query.order_by.is_empty()
-            || query.limit.is_some()
-            || query.offset > 0
-            || query.promise != Default::default()
-        {
-            "a view takes no DISTINCT, ORDER BY, LIMIT or closing WITH"
-        } else if sources[0].windowing.is_none() && (having.is_some() || !group_by.is_empty()) {
-            "a view that groups rows must read TUMBLE(stream, time, size), and group by window_start"
-        } else {
-            return Ok(ViewQuery(query, Dialect::Current));
+        let span = query.span();
+        let message = match query.flat() {
+            None => "a view reads one stream, with no subquery, OVER or grouping sets",
+            Some(Flat { select: Select { window_size: Some(_), .. }, .. }) => {
+                "a view takes no WINDOW SIZE; give it the option max_window"
+            }
+            Some(Flat { select, tail, .. })
+                if select.distinct || !tail.is_empty() || query.promise() != Default::default() =>
+            {
+                "a view takes no DISTINCT, ORDER BY, LIMIT or closing WITH"
+            }
+            Some(Flat { select: Select { having, grouping, .. }, windowing: None, .. })
+                if having.is_some() || grouping.is_all || !grouping.keys.is_empty() =>
+            {
+                "a view that groups rows must read TUMBLE(stream, time, size), and group by window_start"
+            }
+            Some(Flat { stream, qualifier, .. }) => {
+                let (source, qualifier) = (stream.value.clone(), qualifier.to_owned());
+                match Arc::into_inner(query.syntax).and_then(|mut it| it.blocks.pop_first()) {
+                    Some((_, Block { body: Body::Select(select), .. })) => {
+                        return Ok(ViewQuery {
+                            sql: query.sql,
+                            select,
+                            source,
+                            qualifier,
+                            dialect: Dialect::Current,
+                        });
+                    }
+                    _ => "a view is one SELECT",
+                }
+            }
         };
-        Err(Problem::new(select.span, message))
+        Err(Problem::new(span, message))
     }
 }
 
@@ -126,10 +150,10 @@ impl Binder {
         {
             return Ok(vec![masked]);
         }
-        let outputs = self.outputs(std::slice::from_ref(item))?.into_iter().map(|output| {
-            let field = storable(output.field, &output.expr, &|_| false)
+        let outputs = self.outputs([item], true)?.into_iter().map(|output| {
+            let field = storable(output.field(), &output.value.expr, &|_| false)
                 .map_err(|why| Problem::new(output.span, why))?;
-            Ok(Shown { inputs: vec![(output.expr, field.ty)], field, mask: None })
+            Ok(Shown { inputs: vec![(output.value.expr, field.ty)], field, mask: None })
         });
         outputs.collect()
     }

@@ -72,9 +72,11 @@ impl Store {
     /// Begins that proof.
     pub fn begin_proof(self: &Arc<Self>, question: &Question, asker: Asker<'_>) -> Result<Begun> {
         let query = match question.statement() {
-            Statement::Select(query) | Statement::Explain(query) => Some(&**query),
+            Statement::Select(query) | Statement::Explain(query) if !query.streams().is_empty() => {
+                Some(&**query)
+            }
             Statement::Describe(_) => None,
-            Statement::ShowStreams | Statement::ShowRollups => {
+            _ => {
                 let mut streams = self.read(|snapshot| {
                     let mut streams = snapshot.offer_all(asker.audience)?;
                     snapshot.list_together(&mut streams).map(|()| streams)

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use sworn_query::{Plan, Program, Query, Shape, Table};
+use sworn_query::{Plan, Query, Shape, Table};
 use sworn_types::schema::{SEQ, is_word};
 use sworn_types::{Type, Value};
 
@@ -24,7 +24,7 @@ struct Total {
 
 pub(super) fn table(
     touches: &[Vec<Touch>],
-    (query, program): (&Query, &Program),
+    (query, plans): (&Query, &[Plan]),
     streams: &[Partitions<'_>],
 ) -> Table {
     let counts = ["used", "rows_skipped", "rows_summarised", "rows_opened"]
@@ -36,7 +36,7 @@ pub(super) fn table(
         ("to_shrink", Type::Text),
     ];
     let (mut parts, mut rows) = (touches.iter(), Vec::new());
-    for (place, (stream, plan)) in streams.iter().zip(program.scans()).enumerate() {
+    for (stream, plan) in streams.iter().zip(plans) {
         let (state, mut routes) = (stream.first(), BTreeMap::<&Route, Total>::new());
         for touch in parts.by_ref().take(stream.states().len()).flatten() {
             routes.entry(&touch.route).or_default().add(touch);
@@ -48,7 +48,7 @@ pub(super) fn table(
                 .iter()
                 .map(|(&id, (bytes, _))| format!("{} {bytes}", state.schema.list(&[id])));
             let is_opened = tally.opened > 0;
-            let shape = || query.shape(place, (plan, &state.schema), &total.scattered(plan, state));
+            let shape = || query.shape((plan, &state.schema), &total.scattered(plan, state));
             let texts = [
                 is_opened.then(|| why_opened(plan, state)),
                 Some(Vec::from_iter(pages).join(", ")).filter(|list| !list.is_empty()),

@@ -3,20 +3,23 @@
 mod describe;
 mod explain;
 
+use std::collections::BTreeMap;
 use std::io::Read;
 
 use sworn_query::{Asking, Question, Statement, Table, Window};
-use sworn_types::codec::Malformed;
+use sworn_query::{Plan, Program};
 use sworn_types::{Timestamp, Value};
 
 pub use self::describe::rollups;
+use crate::body::Input;
+use crate::body::Touches;
 use crate::body::{Helpers, Outlet, Reading, Touch};
 use crate::error::VerifyError;
 use crate::head::SignedHead;
 use crate::partitions::Partitions;
 use crate::quality::Quality;
 use crate::verified::Verified;
-use crate::wire::{Preamble, next_frame};
+use crate::wire::Preamble;
 
 /// The answer to a question, and what it rests on.
 #[derive(Clone, Debug)]
@@ -70,46 +73,41 @@ impl Answer {
         warnings: Vec<String>,
     ) -> Result<Self, VerifyError> {
         let (mut windows, mut touches, mut earlier_rows) = (Vec::new(), Vec::new(), 0);
-        let input = &mut preamble.frames.as_slice().chain(&mut *frames.input);
+        let bytes = &mut preamble.frames.as_slice().chain(&mut *frames.input);
+        let mut input = Input::new(bytes);
         let streams = Partitions::of(&heads);
         let table = match question.statement() {
             statement @ (Statement::Select(query) | Statement::Explain(query)) => {
-                let horizons = Partitions::live_horizons(&streams)?;
-                query.admit(&horizons, Asking::Once)?;
+                // A query of no stream is sent the list of them, for the time that it is as of.
+                let (named, horizons) = match query.streams().is_empty() {
+                    true => (&[][..], Partitions::horizons(&streams)),
+                    false => (&streams[..], Partitions::live_horizons(&streams)?),
+                };
+                query.admit(&horizons[..named.len()], Asking::Once)?;
                 let program = query.plan(&horizons)?;
-                let states = streams
-                    .iter()
-                    .enumerate()
-                    .flat_map(|(scan, it)| it.states().map(move |state| (state, scan)));
-                let reading = Reading::new(input, &Vec::from_iter(program.scans()), states);
-                let is_plain = program.is_plain_scan() && matches!(statement, Statement::Select(_));
-                let (fields, count) = (program.fields(), &mut earlier_rows);
-                let mut outlet = frames.outlet.as_mut().filter(|_| is_plain).map(|outlet| {
-                    move |rows: Vec<Vec<Value>>| {
-                        *count += rows.len() as u64;
+                let (is_explained, fields) =
+                    (matches!(statement, Statement::Explain(_)), program.fields());
+                let mut hand_out = frames.outlet.as_mut().map(|outlet| {
+                    |rows: Vec<Vec<Value>>| {
+                        earlier_rows += rows.len() as u64;
                         let prefix = Prefix(Table { fields: fields.to_vec(), rows });
                         outlet(Verified::assume(prefix)).map_err(VerifyError::Interrupted)
                     }
                 });
                 // `EXPLAIN` keeps no rows, so that it can say how large any scan is.
                 let mut discard = |_| Ok(());
-                let outlet: Option<&mut Outlet<'_>> = match &mut outlet {
-                    Some(outlet) => Some(outlet),
-                    None if program.is_plain_scan() && !is_plain => Some(&mut discard),
-                    None => None,
+                let outlet: Option<&mut Outlet<'_>> = if is_explained {
+                    Some(&mut discard)
+                } else {
+                    hand_out.as_mut().map(|it| it as _)
                 };
-                let evaluations;
-                (evaluations, touches) = reading.finish(frames.helpers, outlet)?;
-                windows.extend(program.scans().iter().map(|plan| plan.window().cloned()));
-                let table = program.finish(evaluations)?;
-                match statement {
-                    Statement::Explain(_) => explain::table(&touches, (query, &program), &streams),
-                    _ => table,
-                }
+                let (table, plans, found) =
+                    run(&program, named, &mut input, frames.helpers, outlet)?;
+                touches.extend(found.into_values());
+                windows.extend(plans.iter().map(|plan| plan.window().cloned()));
+                if is_explained { explain::table(&touches, (query, &plans), named) } else { table }
             }
-            _ if next_frame(input)?.is_some() => {
-                return Err(Malformed::Trailing.into());
-            }
+
             Statement::ShowStreams => describe::streams(
                 &Partitions::listed(&heads),
                 heads.iter().all(|it| it.head.is_format_1()),
@@ -120,6 +118,7 @@ impl Answer {
             Statement::Describe(_) => Partitions::live_horizons(&streams)
                 .map(|_| describe::columns(streams[0].first()))?,
         };
+        input.finish()?;
         let sql = question.sql().to_owned();
         let mut this =
             Self { sql, table, earlier_rows, heads, windows, touches, quality, warnings };
@@ -142,4 +141,39 @@ impl Answer {
             (!is_later).then(|| (stream.first().name.as_str(), time))
         })
     }
+}
+
+/// The answer, each scan's plan and each part's touches. What a stage finds is verified before it
+/// shapes the plans of the next.
+fn run(
+    program: &Program,
+    streams: &[Partitions<'_>],
+    input: &mut Input<'_>,
+    helpers: Helpers<'_>,
+    mut outlet: Option<&mut Outlet<'_>>,
+) -> Result<(Table, Vec<Plan>, Touches), VerifyError> {
+    let parts = streams
+        .iter()
+        .enumerate()
+        .flat_map(|(place, it)| it.states().map(move |state| (state, place)));
+    let (parts, mut run) = (Vec::from_iter(parts), program.run(helpers.on_all_cores));
+    let (mut plans, mut touches) = (BTreeMap::new(), BTreeMap::new());
+    for stage in program.stages() {
+        let own = stage.iter().map(|&place| run.plan(place)).collect::<Result<Vec<_>, _>>()?;
+        let scan = |place: usize| stage.iter().position(|own| *own == place);
+        let parts = parts
+            .iter()
+            .enumerate()
+            .filter_map(|(part, &(state, place))| Some((part, state, scan(place)?)));
+        let outlet = program.plain_scan().and_then(scan).zip(outlet.as_deref_mut());
+        let (evaluations, found) =
+            Reading::new(input, &Vec::from_iter(&own), parts).finish(helpers, outlet)?;
+        stage
+            .iter()
+            .zip(evaluations)
+            .try_for_each(|(&place, evaluation)| run.add(place, evaluation))?;
+        plans.extend(stage.into_iter().zip(own));
+        touches.extend(found);
+    }
+    Ok((run.finish()?, plans.into_values().collect(), touches))
 }

@@ -16,7 +16,7 @@ use crate::state::State;
 
 /// One log's rows, as far as its frames have accounted for them.
 pub(super) struct Account<'a> {
-    state: &'a State,
+    pub(super) state: &'a State,
     /// The number of the scan that they are for, and the columns that this reads.
     pub(super) scan: usize,
     needed: Arc<[usize]>,
@@ -63,6 +63,10 @@ impl<'a> Account<'a> {
             bytes: 0,
             rows: 0,
         }
+    }
+
+    pub(super) fn is_whole(&self) -> bool {
+        self.descent.owed().is_empty()
     }
 
     /// The least `_seq` that a row can have which is still to come, unless none is.

@@ -12,7 +12,7 @@ use crate::log::Extension;
 use crate::partitions::Partitions;
 use crate::wire::MAX_PROOF_BYTES;
 
-/// For more streams than a query can name.
+/// For as many streams as a query can name.
 const MAX_PARTS: usize = 64 * Partition::MAX as usize;
 
 /// All that a server must know of a reader. Readers that are at the same place send equal ones.
@@ -33,6 +33,8 @@ pub struct Until {
     pub in_rows: bool,
     /// Where the window ends.
     pub position: Position,
+    /// The places, as bits, of the streams that have no windows, and so are not waited for.
+    pub others: u64,
 }
 
 impl Request {
@@ -72,8 +74,12 @@ impl Request {
 
     /// Whether streams with these claims have reached what the reader waits for.
     pub fn is_due<'a>(&self, claims: impl IntoIterator<Item = &'a Claim>) -> bool {
-        self.until.is_none_or(|Until { in_rows, position }| {
-            claims.into_iter().all(|claim| claim.state.progress(in_rows) >= Some(position))
+        self.until.is_none_or(|Until { in_rows, position, others }| {
+            let streams = (0..u64::BITS).zip(Partitions::group(claims));
+            let mut waited = streams.filter(|(place, _)| others >> place & 1 == 0);
+            waited.all(|(_, stream)| {
+                stream.states().all(|state| state.progress(in_rows) >= Some(position))
+            })
         })
     }
 
@@ -88,6 +94,9 @@ impl Request {
             w.option(self.until, |until, w| {
                 w.flag(until.in_rows);
                 w.int(until.position);
+                if until.others != 0 {
+                    w.uint(until.others);
+                }
             });
         }))
     }
@@ -102,7 +111,14 @@ impl Request {
                 .into_iter()
                 .unzip();
             let page = Page { rows, again: r.int()?..r.int()? };
-            let until = r.option(|r| Ok(Until { in_rows: r.flag()?, position: r.int()? }))?;
+            let until = r.option(|r| {
+                let (in_rows, position) = (r.flag()?, r.int()?);
+                Ok(Until {
+                    in_rows,
+                    position,
+                    others: if r.rest().is_empty() { 0 } else { r.uint()? },
+                })
+            })?;
             (seen.len() >= streams).then_some(Self { page, seen, until }).ok_or(INVALID)
         })
     }

@@ -6,6 +6,8 @@
 
 mod messages;
 mod progress;
+mod sessions;
+mod taken;
 mod told;
 
 use std::io::Read;
@@ -13,10 +15,13 @@ use std::ops::Range;
 use std::sync::Arc;
 
 pub use messages::{Reply, Request, Until};
-use sworn_query::{Asking, Page, PageRows, Program, Query, Series, Table};
+use sworn_query::{Asking, Page, PageRows, Paged, Position, Query, Series, Table, Unanswered};
 use sworn_types::{Timestamp, Value};
 
 use self::progress::Progress;
+use self::sessions::Sessions;
+use self::taken::Taken;
+use crate::body::Input;
 use crate::body::{Helpers, Reading};
 use crate::error::VerifyError;
 use crate::head::SignedHead;
@@ -38,11 +43,28 @@ pub struct Watch {
     from_start: bool,
     page_rows: u64,
     /// Absent until the first step, which brings only the heads.
-    progress: Option<Progress>,
+    progress: Option<Box<dyn Follower>>,
     /// The last window that was said to stay open.
     waiting: Option<Range<Value>>,
     /// Shared with the steps that it has verified since it last advanced.
     turn: Arc<()>,
+}
+
+/// What a watcher has been told of its windows, and what is owed to it.
+trait Follower: std::fmt::Debug + Send + Sync {
+    fn taken(&self) -> &Taken;
+
+    fn request(&self, page_rows: u64) -> Request;
+
+    fn advance(&mut self, step: Step) -> Result<(), Unanswered>;
+
+    fn next_update(&mut self) -> Result<Option<Update>, Unanswered>;
+
+    /// Where the windows end that an erasure may have changed, and that are too old to be checked.
+    fn take_unchecked(&mut self) -> Option<Value>;
+
+    /// The next window that holds rows, and has yet to close.
+    fn next_open(&self) -> Option<Range<Position>>;
 }
 
 /// A page whose proof passed its check.
@@ -50,8 +72,7 @@ pub struct Watch {
 pub struct Step {
     turn: Arc<()>,
     heads: Arc<[SignedHead]>,
-    program: Program,
-    series: Series,
+    paged: Paged,
     page: Page,
     rows: Vec<PageRows>,
     warnings: Vec<String>,
@@ -147,12 +168,12 @@ impl Watch {
 
     /// The states of the last step, if there has been one.
     pub fn heads(&self) -> &[SignedHead] {
-        self.progress.as_ref().map_or(&[], Progress::heads)
+        self.progress.as_ref().map_or(&[], |it| &it.taken().heads)
     }
 
     /// The windows, once there has been a step.
     pub fn series(&self) -> Option<Series> {
-        self.progress.as_ref().map(Progress::series)
+        self.progress.as_ref().map(|it| it.taken().paged.series())
     }
 
     /// What to ask for next, once every update has been taken.
@@ -168,7 +189,7 @@ impl Watch {
 
     /// The heads that a step must follow: those of the last one or, before any, those `seen`.
     pub fn seen<'a>(&'a self, seen: &'a [SignedHead]) -> &'a [SignedHead] {
-        self.progress.as_ref().map_or(seen, Progress::heads)
+        self.progress.as_ref().map_or(seen, |it| &it.taken().heads)
     }
 
     /// Checks the proof in a reply to [`request`](Self::request).
@@ -192,39 +213,32 @@ impl Watch {
         // Each partition has a page of its own, and the programs differ in nothing else.
         let plan =
             |index| self.query.plan_page(&horizons, &Partitions::page_of(&streams, &page, index));
-        let (program, series) = plan(0)?;
+        let paged = plan(0)?;
         let parts = Partitions::parts(&streams);
         let own = parts
             .iter()
             .map(|(_, partition)| (partition.index > 0).then(|| plan(partition.index)).transpose());
         let own = own.collect::<Result<Vec<_>, _>>()?;
-        let scans = parts.iter().zip(&own).map(|((stream, _), own)| {
-            &own.as_ref().map_or(&program, |(own, _)| own).scans()[*stream]
-        });
-        let (states, input) = (
-            heads.iter().map(|signed| &signed.claim.state).zip(0..),
-            &mut proof.frames.as_slice().chain(input),
-        );
-        let (evaluations, _) =
-            Reading::new(input, &Vec::from_iter(scans), states).finish(Helpers::default(), None)?;
+        let scans = parts
+            .iter()
+            .zip(&own)
+            .map(|((stream, _), own)| own.as_ref().unwrap_or(&paged).scan(*stream));
+        let states =
+            heads.iter().enumerate().map(|(part, signed)| (part, &signed.claim.state, part));
+        let bytes = &mut proof.frames.as_slice().chain(input);
+        let mut input = Input::new(bytes);
+        let (evaluations, _) = Reading::new(&mut input, &Vec::from_iter(scans), states)
+            .finish(Helpers::default(), None)?;
 
         let mut rows = Vec::from_iter(streams.iter().map(|_| PageRows::default()));
         for ((stream, partition), evaluation) in parts.iter().zip(evaluations) {
-            let scan = evaluation.plan();
-            match evaluation.into_page(&series.windows)? {
+            match paged.page(*stream, evaluation)? {
                 first if partition.index == 0 => rows[*stream] = first,
-                further => rows[*stream].merge(further, scan)?,
+                further => rows[*stream].merge(further, paged.scan(*stream))?,
             }
         }
-        Ok(Step {
-            turn: Arc::clone(&self.turn),
-            heads: heads.into(),
-            program,
-            series,
-            page,
-            rows,
-            warnings,
-        })
+        input.finish()?;
+        Ok(Step { turn: Arc::clone(&self.turn), heads: heads.into(), paged, page, rows, warnings })
     }
 
     /// Checks a whole reply, with the consistency proofs that it brings, for a reader that has seen
@@ -243,7 +257,10 @@ impl Watch {
         self.turn = Arc::default();
         match &mut self.progress {
             Some(progress) => progress.advance(step)?,
-            None => self.progress = Some(Progress::new(step, self.from_start)),
+            None if step.paged.sessions_of().is_some() => {
+                self.progress = Some(Box::new(Sessions::new(step, self.from_start)))
+            }
+            None => self.progress = Some(Box::new(Progress::new(step, self.from_start))),
         }
         Ok(())
     }
@@ -256,7 +273,10 @@ impl Watch {
                 "rows were erased, and the windows up to {end} are too old to be checked for that; watch afresh to have them"
             ));
         }
-        let window = progress.waiting().filter(|window| self.waiting.as_ref() != Some(window))?;
+        let window = progress
+            .taken()
+            .overdue(progress.next_open()?)
+            .filter(|window| self.waiting.as_ref() != Some(window))?;
         let Range { start, end } = self.waiting.insert(window);
         Some(format!(
             "the window from {start} to {end} is still open, as no later row has come; \
@@ -266,7 +286,7 @@ impl Watch {
 
     /// The next update, unless it takes another step to have one.
     pub fn next_update(&mut self) -> Result<Option<Verified<Update>>, VerifyError> {
-        let update = self.progress.as_mut().map(Progress::next_update).transpose()?;
+        let update = self.progress.as_mut().map(|it| it.next_update()).transpose()?;
         Ok(update.flatten().map(Verified::assume))
     }
 }

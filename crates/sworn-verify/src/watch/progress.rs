@@ -1,47 +1,30 @@
-//! Which rows a watcher has, which windows it has been told of, and what is owed to it.
+//! Which windows of a fixed series a watcher has been told of, and what is owed to it.
 
 use std::collections::{BTreeSet, VecDeque};
 use std::ops::Range;
-use std::sync::Arc;
 
-use sworn_query::{Page, PageRows, Panes, Position, Program, Series, Table, Unanswered};
+use sworn_query::{FAR, Page, PageRows, Panes, Position, Reach, Series, Unanswered};
 use sworn_types::Value;
-use sworn_types::time::SECOND;
 
+use super::taken::{Amendment, Taken};
 use super::told::Told;
-use super::{Request, Step, Until, Update, UpdateKind};
-use crate::head::{Claim, SignedHead};
-use crate::partitions::Partitions;
-use crate::state::State;
+use super::{Follower, Request, Step, Update, UpdateKind};
+use crate::State;
 
-/// Beyond any row number or time, and far from overflow.
-const FAR: Position = 1 << 100;
 /// Panes are kept for this many closed windows, so that most corrections need no proof.
 const WINDOWS_KEPT: i128 = 64;
 /// One step fetches the panes of corrections that are at most this many windows apart.
 const WINDOWS_FETCHED: i128 = 1024;
 /// A longer run of empty sliding windows is passed over.
 const MAX_EMPTY_WINDOWS: i128 = 1000;
-/// A feed counts as quiet after this long.
-const QUIET: i128 = 2 * SECOND;
-
 #[derive(Debug)]
 pub(super) struct Progress {
-    heads: Arc<[SignedHead]>,
-    program: Program,
+    taken: Taken,
     series: Series,
-    /// For each partition, the row numbers below this have been taken in.
-    cursors: Vec<u64>,
-    /// For each stream, the panes that those gave.
-    panes: Vec<Panes>,
     /// The panes from here on are whole: they hold exactly those rows, as `heads` has them.
     whole_from: Position,
     /// So are these, which the last step fetched again.
     fetched: Range<Position>,
-    /// No row past the cursors is before this.
-    ahead: Position,
-    /// The last window that has closed and has no row past the cursors.
-    due: Option<i128>,
     /// The windows that are behind the watcher. Absent until a window has closed.
     passed: Option<Range<i128>>,
     /// The last window that the watcher was given.
@@ -66,46 +49,12 @@ enum Reset {
     Shown,
 }
 
-impl Progress {
-    pub(super) fn new(Step { heads, program, series, .. }: Step, from_start: bool) -> Self {
-        let mut this = Self {
-            cursors: states(&heads).map(|state| state.rows.start).collect(),
-            panes: program.scans().iter().map(|_| Panes::default()).collect(),
-            heads,
-            program,
-            series,
-            whole_from: -FAR,
-            fetched: 0..0,
-            ahead: FAR,
-            due: None,
-            passed: None,
-            shown: None,
-            late: BTreeSet::new(),
-            corrections: VecDeque::new(),
-            reset: None,
-            has_gap: false,
-            partial: BTreeSet::new(),
-            told: Told::default(),
-        };
-        let progress =
-            states(&this.heads).map(|state| state.progress(series.windows.are_rows())).min();
-        if let Some(progress) = progress.flatten().filter(|_| !from_start) {
-            let first = this.last_closed(progress).max(this.first_window(progress));
-            this.cursors = states(&this.heads).map(|state| state.rows.end).collect();
-            (this.passed, this.whole_from) = (Some(first..first), FAR);
-        }
-        this
+impl Follower for Progress {
+    fn taken(&self) -> &Taken {
+        &self.taken
     }
 
-    pub(super) fn heads(&self) -> &[SignedHead] {
-        &self.heads
-    }
-
-    pub(super) fn series(&self) -> Series {
-        self.series
-    }
-
-    pub(super) fn request(&self, page_rows: u64) -> Request {
+    fn request(&self, page_rows: u64) -> Request {
         let late = self.late.first().filter(|&&window| self.is_settled(window));
         let again = match (self.missing(), late) {
             (Some(start), _) => start..FAR,
@@ -119,79 +68,123 @@ impl Progress {
                 .filter(|&[first, _]| self.is_settled(first))
                 .map_or(0..0, |[first, last]| self.span(first).start..self.span(last).end),
         };
-        let has_all =
-            states(&self.heads).zip(&self.cursors).all(|(state, &cursor)| cursor >= state.rows.end);
-        let position = self.next().map_or(-FAR, |next| self.span(next).end);
-        let page = |(state, &cursor): (&State, &u64)| {
-            cursor..cursor + page_rows.div_ceil(state.partitions.into())
-        };
-        Request {
-            seen: self.heads.iter().map(|signed| signed.claim.checkpoint.size).collect(),
-            until: (has_all && again.is_empty())
-                .then_some(Until { in_rows: self.series.windows.are_rows(), position }),
-            page: Page { rows: states(&self.heads).zip(&self.cursors).map(page).collect(), again },
-        }
+        self.taken.request(page_rows, again, self.next().map_or(-FAR, |next| self.span(next).end))
     }
 
-    pub(super) fn advance(&mut self, step: Step) -> Result<(), Unanswered> {
-        let Step { heads, program, page: Page { rows: numbers, again }, rows, .. } = step;
-        self.note_amendments(&heads);
-        (self.heads, self.program) = (heads, program);
+    fn advance(&mut self, step: Step) -> Result<(), Unanswered> {
+        let (amendments, Page { again, .. }, rows) = self.taken.begin(step);
+        amendments.into_iter().for_each(|amendment| self.note_amendment(amendment));
         self.note_late_rows(&rows)?;
-
-        let (in_rows, mut progress) = (self.series.windows.are_rows(), Some(FAR));
-        for ((panes, scan), rows) in self.panes.iter_mut().zip(self.program.scans()).zip(rows) {
-            panes.remove(again.clone());
-            panes.merge(rows.again, scan)?;
-            panes.merge(rows.fresh, scan)?;
-            progress = progress.min(rows.earliest_ahead.filter(|_| !in_rows).or(Some(FAR)));
-        }
-        self.ahead = progress.unwrap_or(FAR);
-        for ((cursor, state), page) in self.cursors.iter_mut().zip(states(&self.heads)).zip(numbers)
-        {
-            *cursor = page.end.min(state.rows.end);
-            let taken_in = if in_rows { (*cursor).into() } else { FAR };
-            progress = progress.min(state.progress(in_rows)).min(Some(taken_in));
-        }
+        self.note_other_rows(&rows);
+        self.taken.merge(rows, again.clone())?;
         if again.end >= self.whole_from && !again.is_empty() {
             self.whole_from = self.whole_from.min(again.start);
         }
         self.fetched = again;
-        self.due = progress.map(|progress| self.last_closed(progress));
-        if let (None, Some(progress)) = (&self.passed, progress) {
-            let first = self.first_window(progress);
+        if let (None, Some(closed)) = (&self.passed, self.taken.closed) {
             // Even a window before the first row can be corrected.
-            self.passed = Some(-FAR..first);
+            self.passed = Some(-FAR..self.first_window(closed));
         }
         Ok(())
     }
 
-    /// Stops trusting the panes that `new` may have changed.
-    fn note_amendments(&mut self, new: &[SignedHead]) {
-        for (old, new) in states(&Arc::clone(&self.heads)).zip(states(new)) {
-            // A state does not say when an erased row was, so it can have been in any window.
-            if old.otherwise_removed() != new.otherwise_removed() {
-                self.told.suspect_all();
+    fn next_update(&mut self) -> Result<Option<Update>, Unanswered> {
+        let update = match self.next_in_order()? {
+            None => self.next_changed()?,
+            update => update,
+        };
+        if update.is_none() && self.missing().is_none() {
+            self.forget()?;
+        }
+        Ok(update)
+    }
+
+    fn take_unchecked(&mut self) -> Option<Value> {
+        self.told.take_unchecked().map(|window| self.series.windows.value(self.span(window).end))
+    }
+
+    fn next_open(&self) -> Option<Range<Position>> {
+        Some(self.first_with_rows(self.next()?))
+            .filter(|window| *window < FAR)
+            .map(|window| self.span(window))
+    }
+}
+
+impl Progress {
+    pub(super) fn new(step: Step, from_start: bool) -> Self {
+        let mut this = Self {
+            series: step.paged.series(),
+            taken: Taken::new(step),
+            whole_from: -FAR,
+            fetched: 0..0,
+            passed: None,
+            shown: None,
+            late: BTreeSet::new(),
+            corrections: VecDeque::new(),
+            reset: None,
+            has_gap: false,
+            partial: BTreeSet::new(),
+            told: Told::default(),
+        };
+        if let Some(progress) = this.taken.progress().filter(|_| !from_start) {
+            let first = this.last_closed(progress).max(this.first_window(progress));
+            this.taken.skip();
+            (this.passed, this.whole_from) = (Some(first..first), FAR);
+        }
+        this
+    }
+
+    /// Stops trusting the panes that an amendment may have changed.
+    fn note_amendment(&mut self, amendment: Amendment) {
+        let (reach, reset) = match amendment {
+            Amendment::Reloaded => return self.told.suspect(self.first_kept()..FAR),
+            Amendment::Changed { is_erased } => {
+                // A state does not say when an erased row was, so it can have been in any window.
+                is_erased.then(|| self.told.suspect_all());
+                (FAR, Reset::Shown)
             }
-            let (reach, reset) =
-                if old.schema != new.schema || old.otherwise_removed() != new.otherwise_removed() {
-                    self.panes.iter_mut().for_each(|panes| *panes = Panes::default());
-                    (FAR, Reset::Shown)
-                } else if let Some(floor) =
-                    new.floor(self.series.windows.are_rows()).filter(|_| old.expired != new.expired)
-                {
-                    // A closed window of `TUMBLE` or `HOP` stands, and a sliding one is still the current.
-                    (floor, if self.series.is_sliding { Reset::Shown } else { Reset::Next })
-                } else {
-                    continue;
-                };
-            self.whole_from = self.whole_from.max(reach);
-            let current =
-                if reset == Reset::Shown { self.shown } else { self.shown.and(self.next()) };
-            if current.is_some_and(|window| self.span(window).start < reach) {
-                self.reset = self.reset.max(Some(reset));
+            // A closed window of `TUMBLE` or `HOP` stands, and a sliding one is still the current.
+            Amendment::Expired(floor) => {
+                (floor, if self.series.is_sliding { Reset::Shown } else { Reset::Next })
+            }
+        };
+        self.whole_from = self.whole_from.max(reach);
+        let current = if reset == Reset::Shown { self.shown } else { self.shown.and(self.next()) };
+        if current.is_some_and(|window| self.span(window).start < reach) {
+            self.reset = self.reset.max(Some(reset));
+        }
+    }
+
+    /// Has the windows checked again on which a fresh row of a stream without windows could bear. One
+    /// that could bear on any is tried against the recent ones.
+    fn note_other_rows(&mut self, rows: &[PageRows]) {
+        let windows = self.series.windows;
+        for (rows, reach) in rows.iter().zip(self.taken.paged.reaches()) {
+            let (Some(first), Some(last)) =
+                (rows.fresh.positions(-FAR).next(), rows.fresh.positions(-FAR).last())
+            else {
+                continue;
+            };
+            match *reach {
+                Reach::Window => {}
+                Reach::Whole => self.told.suspect(self.first_kept()..FAR),
+                Reach::Near { before, after, .. } => {
+                    let end = if before < FAR / 2 {
+                        windows.holding(last + before.max(0)).end() + 2
+                    } else {
+                        FAR
+                    };
+                    self.told.suspect(*windows.holding(first - after.max(0) - 1).start()..end);
+                }
             }
         }
+    }
+
+    /// The first window whose panes are kept.
+    fn first_kept(&self) -> i128 {
+        self.next().map_or(FAR, |next| {
+            next - if self.series.windows.are_rows() { 1 } else { WINDOWS_KEPT }
+        })
     }
 
     /// Owes a correction for each passed window in which a fresh row falls.
@@ -202,7 +195,9 @@ impl Progress {
             return Ok(());
         };
         let mut late = BTreeSet::new();
-        for pane in rows.iter().flat_map(|rows| rows.fresh.positions(-FAR)) {
+        let windowed =
+            rows.iter().zip(self.taken.paged.reaches()).filter(|(_, it)| **it == Reach::Window);
+        for pane in Vec::from_iter(windowed.flat_map(|(rows, _)| rows.fresh.positions(-FAR))) {
             let holding = windows.holding(pane);
             let mut holding = passed.start.max(*holding.start())..passed.end.min(holding.end() + 1);
             match is_plain && is_sliding {
@@ -230,28 +225,21 @@ impl Progress {
         span: Range<Position>,
         late: &Panes,
     ) -> Result<(), Unanswered> {
-        let table = self.program.window(window, span, std::slice::from_ref(late))?;
+        let table = self.taken.paged.window(window, span, std::slice::from_ref(late))?;
         if !table.rows.is_empty() {
             if !self.series.is_sliding {
                 self.told.add(window, &table);
             }
-            self.corrections.push_back(self.update(UpdateKind::Correct, window, table));
+            self.corrections.push_back(self.taken.update(
+                UpdateKind::Correct,
+                self.span(window),
+                table,
+            ));
         }
         Ok(())
     }
 
-    pub(super) fn next_update(&mut self) -> Result<Option<Update>, Unanswered> {
-        let update = match self.next_in_order()? {
-            None => self.next_changed()?,
-            update => update,
-        };
-        if update.is_none() && self.missing().is_none() {
-            self.forget();
-        }
-        Ok(update)
-    }
-
-    /// The first window that an erasure has changed, of those whose panes are at hand.
+    /// The first window that an erasure or another stream has changed, of those whose panes are at hand.
     fn next_changed(&mut self) -> Result<Option<Update>, Unanswered> {
         while let Some([window, _]) = self.told.suspects(0) {
             if self.stands(window) {
@@ -283,28 +271,7 @@ impl Progress {
 
     /// Whether none of a window's rows is past the cursors, which can stop in the middle of a write.
     fn is_settled(&self, window: i128) -> bool {
-        self.span(window).end <= self.ahead
-    }
-
-    /// Where the windows end that an erasure may have changed, and that are too old to be checked.
-    pub(super) fn take_unchecked(&mut self) -> Option<Value> {
-        self.told.take_unchecked().map(|window| self.series.windows.value(self.span(window).end))
-    }
-
-    /// The next window, if it holds rows and only a later row can close it.
-    pub(super) fn waiting(&self) -> Option<Range<Value>> {
-        let (windows, window) = (self.series.windows, self.first_with_rows(self.next()?));
-        let Range { start, end } =
-            (window < FAR && !windows.are_rows()).then(|| self.span(window))?;
-        let is_overdue = |signed: &SignedHead| {
-            let Claim { state, as_of, .. } = &signed.claim;
-            let due = end + state.settings.lateness.nanos();
-            let since = state.last_arrival.map_or(due, |last| last.nanos().max(due));
-            state.settings.idle.is_none()
-                && state.progress(false) < Some(end)
-                && as_of.nanos() >= since + QUIET
-        };
-        self.heads.iter().any(is_overdue).then(|| windows.value(start)..windows.value(end))
+        self.span(window).end <= self.taken.ahead
     }
 
     fn next_in_order(&mut self) -> Result<Option<Update>, Unanswered> {
@@ -332,7 +299,10 @@ impl Progress {
 
     /// Moves past the next window to show, if it has closed, and says how many were skipped.
     fn pass_to_next(&mut self) -> Option<(i128, u64)> {
-        let (next, due) = self.next().zip(self.due).filter(|(next, due)| next <= due)?;
+        let (next, due) = self
+            .next()
+            .zip(self.taken.closed.map(|it| self.last_closed(it)))
+            .filter(|(next, due)| next <= due)?;
         let window = match self.series.is_sliding {
             false => self.first_with_rows(next).min(due + 1),
             true if self.first_with_rows(next - 1).min(due) > next + MAX_EMPTY_WINDOWS
@@ -362,21 +332,26 @@ impl Progress {
             return self.tell(UpdateKind::Insert, window);
         };
         let (old, new) = (self.span(before), self.span(window));
-        let rows = |span| self.program.window(window, span, &self.panes);
+        let rows = |span| self.taken.paged.window(window, span, &self.taken.panes);
         let deleted = rows(old.start..old.end.min(new.start))?.rows;
         Ok(Update {
             deleted,
-            ..self.update(UpdateKind::Insert, window, rows(new.start.max(old.end)..new.end)?)
+            ..self.taken.update(
+                UpdateKind::Insert,
+                self.span(window),
+                rows(new.start.max(old.end)..new.end)?,
+            )
         })
     }
 
     /// Drops the panes that no window will need, short of a very late row.
-    fn forget(&mut self) {
-        let Some(next) = self.next() else { return };
-        let from =
-            self.span(next - if self.series.windows.are_rows() { 1 } else { WINDOWS_KEPT }).start;
-        self.panes.iter_mut().for_each(|panes| panes.remove(-FAR..from));
+    fn forget(&mut self) -> Result<(), Unanswered> {
+        let Some(from) = self.next().map(|_| self.span(self.first_kept()).start) else {
+            return Ok(());
+        };
         (self.whole_from, self.fetched) = (self.whole_from.max(from), 0..0);
+        let Taken { paged, panes, .. } = &mut self.taken;
+        panes.iter_mut().enumerate().try_for_each(|(place, panes)| paged.forget(place, panes, from))
     }
 
     /// Where the panes start that must be fetched again before any window can be shown.
@@ -396,26 +371,11 @@ impl Progress {
     }
 
     fn answer(&self, kind: UpdateKind, window: i128) -> Result<Update, Unanswered> {
-        Ok(self.update(kind, window, self.program.window(window, self.span(window), &self.panes)?))
-    }
-
-    fn update(&self, kind: UpdateKind, window: i128, table: Table) -> Update {
-        let (windows, Range { start, end }) = (self.series.windows, self.span(window));
-        Update {
+        Ok(self.taken.update(
             kind,
-            is_new: false,
-            window: windows.value(start)..windows.value(end),
-            table,
-            deleted: Vec::new(),
-            shortfall: Partitions::of(&self.heads)
-                .iter()
-                .filter_map(|stream| stream.shortfall(windows.are_rows(), start))
-                .min(),
-            skipped: 0,
-            follows_gap: false,
-            is_whole: !self.series.is_plain || kind == UpdateKind::Reset,
-            heads: Arc::clone(&self.heads),
-        }
+            self.span(window),
+            self.taken.paged.window(window, self.span(window), &self.taken.panes)?,
+        ))
     }
 
     /// The first window from `from` on that holds a matching row, or one far away.
@@ -429,7 +389,14 @@ impl Progress {
                 .map(|holding| from.max(*holding.start()))
                 .next()
         };
-        self.panes.iter().filter_map(first).min().unwrap_or(FAR)
+        self.taken
+            .panes
+            .iter()
+            .zip(self.taken.paged.reaches())
+            .filter(|(_, it)| **it == Reach::Window)
+            .filter_map(|(panes, _)| first(panes))
+            .min()
+            .unwrap_or(FAR)
     }
 
     /// The first window that holds a row of any stream, or that is open at `progress`.
@@ -438,13 +405,21 @@ impl Progress {
             true => Some(state.rows.start.into()),
             false => state.earliest().map(|time| time.nanos()),
         };
-        self.last_closed(states(&self.heads).filter_map(earliest).fold(progress, Position::min)) + 1
+        self.last_closed(self.taken.windowed().filter_map(earliest).fold(progress, Position::min))
+            + 1
     }
 
     /// Whether any of a window's rows may have expired.
     fn has_expired(&self, window: i128) -> bool {
-        states(&self.heads).any(|state| {
-            state.floor(self.series.windows.are_rows()) > Some(self.span(window).start)
+        let lead = |reach: &Reach| match *reach {
+            Reach::Window => Some(0),
+            Reach::Near { before, .. } => Some(before.max(0)).filter(|it| *it < FAR / 2),
+            Reach::Whole => None,
+        };
+        self.taken.parts().any(|(state, reach)| {
+            lead(reach).is_some_and(|lead| {
+                state.floor(self.series.windows.are_rows()) > Some(self.span(window).start - lead)
+            })
         })
     }
 
@@ -463,8 +438,4 @@ impl Progress {
     fn span(&self, window: i128) -> Range<Position> {
         self.series.windows.span(window)
     }
-}
-
-fn states(heads: &[SignedHead]) -> impl Iterator<Item = &State> {
-    heads.iter().map(|signed| &signed.claim.state)
 }

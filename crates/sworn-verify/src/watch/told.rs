@@ -1,19 +1,20 @@
-//! What a watcher was told of each window, so that it can find those that an erasure changed.
+//! What a watcher was told of each window, so that it can find those that have changed.
 
 use std::collections::BTreeMap;
 use std::hash::{DefaultHasher, Hash, Hasher};
+use std::ops::Range;
 
-use sworn_query::Table;
+use sworn_query::{FAR, Table};
 
 /// Older windows than this many are forgotten, which bounds the memory at about 10 MB.
-const MAX_WINDOWS: usize = 1 << 18;
+pub(super) const MAX_WINDOWS: usize = 1 << 18;
 
 #[derive(Debug, Default)]
 pub(super) struct Told {
     /// The sum of the hashes of each one's rows, to which late rows can be added.
     digests: BTreeMap<i128, u64>,
-    /// Those before this may have changed. The newest are checked first.
-    suspect_below: Option<i128>,
+    /// These may have changed. The newest are checked first.
+    suspects: Range<i128>,
     /// The last that was forgotten for lack of room,
     forgotten: Option<i128>,
     /// and whether there has been an erasure since the watcher was last told of that.
@@ -38,20 +39,35 @@ impl Told {
         self.digests.remove(&window);
     }
 
+    /// Suspects those of these windows that have been told of.
+    pub(super) fn suspect(&mut self, windows: Range<i128>) {
+        let end = self.digests.last_key_value().map_or(-FAR, |(last, _)| windows.end.min(last + 1));
+        match self.suspects(0) {
+            _ if end <= windows.start => {}
+            None => self.suspects = windows.start..end,
+            Some(_) => {
+                self.suspects = self.suspects.start.min(windows.start)..self.suspects.end.max(end)
+            }
+        }
+    }
+
     pub(super) fn suspect_all(&mut self) {
-        self.suspect_below = self.digests.last_key_value().map(|(last, _)| last + 1);
+        self.suspect(-FAR..FAR);
         self.has_unchecked = self.forgotten.is_some();
     }
 
     /// The first and the last of the suspects that are within `reach` of the newest.
     pub(super) fn suspects(&self, reach: i128) -> Option<[i128; 2]> {
-        let (&last, _) = self.digests.range(..self.suspect_below?).next_back()?;
-        self.digests.range(last - reach..).next().map(|(&first, _)| [first, last])
+        let (&last, _) = self.digests.range(self.suspects.clone()).next_back()?;
+        self.digests
+            .range(self.suspects.start.max(last - reach)..)
+            .next()
+            .map(|(&first, _)| [first, last])
     }
 
     /// Takes the newest suspect's present answer, and says whether that is news.
     pub(super) fn recheck(&mut self, window: i128, table: &Table) -> bool {
-        self.suspect_below = Some(window);
+        self.suspects.end = window;
         self.digests.insert(window, digest(table)) != Some(digest(table))
     }
 
@@ -60,7 +76,7 @@ impl Told {
     }
 }
 
-fn digest(table: &Table) -> u64 {
+pub(super) fn digest(table: &Table) -> u64 {
     let hash = |row: &Vec<_>| {
         let mut hasher = DefaultHasher::new();
         row.hash(&mut hasher);

@@ -60,27 +60,27 @@ SELECT 1 FROM s JOIN s ON true
 -->   SELECT 1 FROM s JOIN s ON true
 -->                        ^
 
-SELECT 1 FROM s a JOIN s b ON a.qty < b.qty
---> error: a join needs at least one equality between its sides
--->   SELECT 1 FROM s a JOIN s b ON a.qty < b.qty
--->                                 ^^^^^^^^^^^^^
-
-SELECT 1 FROM s a CROSS JOIN s b
---> error: a join needs ON or USING, with at least one equality
--->   SELECT 1 FROM s a CROSS JOIN s b
--->                     ^^^^^
-
 SELECT item FROM s UNION ALL SELECT qty FROM s
 --> error: in column "item", text and integer do not go together; add a CAST
 -->   SELECT item FROM s UNION ALL SELECT qty FROM s
--->                                ^^^^^^
+-->                      ^^^^^
 
 SELECT item FROM s UNION ALL SELECT item, qty FROM s
---> error: each SELECT of UNION ALL must have as many columns
+--> error: each side must have as many columns
 -->   SELECT item FROM s UNION ALL SELECT item, qty FROM s
--->                                ^^^^^^
+-->                      ^^^^^
 
 SELECT item FROM s UNION ALL SELECT item FROM s ORDER BY lower(item)
---> error: after UNION ALL, ORDER BY takes the names or positions of columns
--->   item FROM s UNION ALL SELECT item FROM s ORDER BY lower(item)
--->                                                     ^^^^^^^^^^
+--> item
+--> Cake
+--> Cake
+--> coffee
+--> coffee
+--> tea
+--> tea
+--> tea
+--> tea
+--> tea
+--> tea
+--> NULL
+--> NULL

@@ -21,7 +21,7 @@ SELECT window_start FROM TUMBLE(s, ts, INTERVAL '1 minute') GROUP BY item
 SELECT * FROM s WHERE sum(qty) > 1
 --> error: an aggregate is not allowed in WHERE
 -->   SELECT * FROM s WHERE sum(qty) > 1
--->                         ^^^
+-->                         ^^^^^^^
 
 SELECT * FROM s WHERE item > 5
 --> error: text and integer do not go together; add a CAST
@@ -43,35 +43,15 @@ SELECT md5(item) FROM s
 -->   SELECT md5(item) FROM s
 -->          ^^^^^^^^
 
-SELECT rank() OVER (ORDER BY qty) FROM s
---> error: OVER is not supported; use GROUP BY, TUMBLE or HOP
--->   SELECT rank() OVER (ORDER BY qty) FROM s
--->          ^^^^
-
-SELECT * FROM s UNION SELECT * FROM s
---> error: only UNION ALL is supported
--->   SELECT * FROM s UNION SELECT * FROM s
--->                         ^^^^^^
-
-SELECT * FROM s WHERE qty IN (SELECT 1)
---> error: subqueries are not supported
--->   SELECT * FROM s WHERE qty IN (SELECT 1)
--->                                 ^^^^^^
-
-SELECT DISTINCT ON (item) qty FROM s
---> error: DISTINCT ON is not supported; use GROUP BY with FIRST or LAST
--->   SELECT DISTINCT ON (item) qty FROM s
--->                   ^^
-
 SELECT * FROM s ORDER BY qty WINDOW SIZE 3
---> error: clauses go in the order WHERE, GROUP BY, HAVING, WINDOW SIZE, UNION ALL, ORDER BY, LIMIT
+--> error: clauses go in the order WHERE, GROUP BY, HAVING, WINDOW, UNION, ORDER BY, LIMIT
 -->   SELECT * FROM s ORDER BY qty WINDOW SIZE 3
 -->                                ^^^^^^
 
 SELECT * FROM s WINDOW SIZE 3, SLIDE EVERY 1
 --> error: SLIDE EVERY asks for a continuous query, so give it to `sworn watch`
 -->   SELECT * FROM s WINDOW SIZE 3, SLIDE EVERY 1
--->                                  ^^^^^
+-->                               ^
 
 SELECT * FROM s WINDOW SIZE 0
 --> error: WINDOW SIZE is a number of rows or an interval, above zero
@@ -104,7 +84,7 @@ DELETE FROM s
 -->   ^^^^^^
 
 SELECT qty ISNULL FROM s
---> error: expected FROM, found ISNULL
+--> error: expected the end of the query, found ISNULL
 -->   SELECT qty ISNULL FROM s
 -->              ^^^^^^
 
