@@ -73,10 +73,10 @@ impl Interval {
             let times = |length: i128| Some(&Decimal::parse(number)? * &Decimal::new(length, 0));
             let (more_months, more_nanos) = match (unit, unit_months(unit)) {
                 ("", _) if number.contains(':') => (0, clock_length(number)?),
+                ("", _) if signed(number).1.contains('-') => (years_and_months(number)?, 0),
                 ("", _) if rest.contains(':') && !rest.contains(char::is_alphabetic) => {
                     (0, times(DAY)?.to_units(0)?)
                 }
-                ("", _) => (years_and_months(number)?, 0),
                 ("m", _) if in_iso_date => (times(1)?.to_units(0)?, 0),
                 (_, Some(1)) => {
                     let nominal = times(Self::MONTH)?.to_units(0)?;

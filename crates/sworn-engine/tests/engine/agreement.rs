@@ -93,6 +93,9 @@ const NUMBERS: &[&str] = &[
     "extract(hour FROM T)",
     "extract(epoch FROM T)",
     "extract(epoch FROM T - T)",
+    "extract(hour FROM T AT TIME ZONE 'Asia/Tehran')",
+    "extract(milliseconds FROM T)",
+    "(ARRAY[n, 3])[n]",
 ];
 const BOOLEANS: &[&str] = &[
     "b",
@@ -111,6 +114,9 @@ const BOOLEANS: &[&str] = &[
     "(X LIKE '%b%')",
     "(N IS DISTINCT FROM N)",
     "(N IN (N, N))",
+    "(N < ALL (ARRAY[N] || N))",
+    "((N, X) < (N, X))",
+    "(substring(X FROM 'b.') IS NULL)",
 ];
 const TEXTS: &[&str] = &[
     "x",
@@ -132,6 +138,13 @@ const TIMES: &[&str] = &[
     "(T - INTERVAL '1 month')",
     "date_bin('7 minutes', T, '2026-01-01 00:00:30')",
     "to_timestamp(N)",
+    "date_trunc('day', T, 'Europe/Berlin')",
+    "time_bucket('2 months', T)",
+    "(T + CASE WHEN B THEN INTERVAL '30 days' WHEN b THEN INTERVAL '1 month' ELSE INTERVAL '30 days 1 hour' END)",
+    // These move the rows to where clocks are turned back or forward, and then move them home.
+    "((T + INTERVAL '3679 hours')::timestamptz AT TIME ZONE 'America/New_York' - INTERVAL '3674 hours')",
+    "((T - INTERVAL '2036 hours')::timestamp AT TIME ZONE 'America/New_York' + INTERVAL '2032 hours')",
+    "(date_trunc('hour', T - INTERVAL '1376 hours', 'Australia/Lord_Howe') + INTERVAL '1376 hours')",
     "CAST(T AS timestamp)",
     "CAST(T AS timestamp(9))",
 ];

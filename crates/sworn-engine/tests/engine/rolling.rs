@@ -99,6 +99,33 @@ fn any_mix_of_rollups_gives_the_same_answers_and_errors() {
     assert!(served > 200 && errors > 15, "{served} served and {errors} errors");
 }
 
+#[test]
+fn quarters_of_an_hour_serve_the_calendar_of_any_zone_and_hours_only_of_some() {
+    for (minutes, zone, is_served) in [
+        (15, "Australia/Lord_Howe", true),
+        (60, "Australia/Lord_Howe", false),
+        (60, "Pacific/Auckland", true),
+    ] {
+        // Both zones turn their clocks back in these two days.
+        let start = Timestamp::parse("2026-04-04").unwrap().nanos();
+        let row = |n| vec![Value::Timestamp(Timestamp::clamped(start + n * MINUTE))];
+        let mut stream = Stream::create(&fields("t timestamp"), LayoutKind::Auto, &[], 4096);
+        stream.add(&Vec::from_iter((0..2880).map(row)));
+        let rollup =
+            format!("SELECT bucket(t, INTERVAL '{minutes} minutes'), count(*) FROM s GROUP BY 1");
+        stream.write([declaring("r", &rollup), Command::Cover]);
+        for (key, from) in [
+            (format!("extract(hour FROM t AT TIME ZONE '{zone}')"), "s".into()),
+            (format!("date_trunc('hour', t, '{zone}')"), "s".into()),
+            (format!("date_trunc('day', t, '{zone}')"), "s".into()),
+            ("window_start".into(), format!("TUMBLE(s, t, '2 hours', '{zone}')")),
+        ] {
+            let sql = format!("SELECT {key}, count(*) FROM {from} GROUP BY 1");
+            assert_eq!(uses_a_rollup(&agrees_with_a_scan(&stream, &sql)), is_served, "{sql}");
+        }
+    }
+}
+
 pub(crate) fn sale(n: i64) -> Vec<Value> {
     let mixed = (n as u64).wrapping_mul(0x9e37_79b9_7f4a_7c15) >> 20;
     vec![

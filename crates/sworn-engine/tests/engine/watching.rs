@@ -404,6 +404,22 @@ fn a_day_in_a_zone_has_as_many_hours_as_its_clocks_give_it() {
 }
 
 #[test]
+fn windows_of_local_hours_and_of_months_follow_the_calendar() {
+    for (size, first, hours, wanted) in [
+        ("'6 hours', 'Europe/London'", "2026-03-28 18:00", 18, "Insert 6; Insert 5; Insert 6"),
+        ("'1 hour', 'Europe/London'", "2025-10-26", 4, "Insert 1; Insert 1; Insert 1"),
+        ("'1 month'", "2026-02-01", 1420, "Insert 672; Insert 744"),
+        ("'1 month', 'Europe/London'", "2026-02-01", 1420, "Insert 672; Insert 743"),
+    ] {
+        let (mut stream, mut watch) =
+            watched(&format!("SELECT count(*) FROM TUMBLE(s, t, {size})"));
+        let start = (Timestamp::parse(first).unwrap().nanos() - now().nanos()) / SECOND;
+        stream.add(&timed(&Vec::from_iter((0..hours).map(|hour| start + 3600 * hour + 1800))));
+        assert_eq!(told(&mut watch, &stream), wanted, "{size}");
+    }
+}
+
+#[test]
 fn an_update_does_not_grow_with_the_window_even_for_min_and_max() {
     let size = |window: u32| {
         let (mut stream, _) = watched("SELECT * FROM s");

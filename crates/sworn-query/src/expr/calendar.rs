@@ -1,31 +1,48 @@
 //! Time functions, on the UTC calendar.
 
 use jiff::civil::Date;
+use num_integer::Integer;
 use sworn_types::decimal::Rounding;
 use sworn_types::time::{DAY, HOUR, MINUTE};
 use sworn_types::{Decimal, Interval, Timestamp, Value};
 
 use super::{Arithmetic, EvalError, cast};
 
-const NO_SUCH_TIME: EvalError = EvalError::OutOfRange("a timestamp");
+pub(super) const NO_SUCH_TIME: EvalError = EvalError::OutOfRange("a timestamp");
 const NO_SUCH_LENGTH: EvalError = EvalError::OutOfRange("an interval");
 
-/// A stretch of the calendar whose length varies, as a number of months.
+/// The midnight that starts Julian day 0.
+pub(super) const JULIAN_EPOCH: i128 = -2_440_588 * DAY;
+
+/// The calendar repeats after 400 years, and one such cycle starts on 1 January 2000.
+const CYCLE_DAYS: i128 = 146_097;
+const CYCLE_MONTHS: i128 = 4800;
+const CYCLE_START: i128 = 10_957;
+
+/// The month of a day. Days count from 1 January 1970, and months from January 2000.
+pub(crate) fn month_of(day: i128) -> i128 {
+    let (cycles, day) = (day - CYCLE_START).div_mod_floor(&CYCLE_DAYS);
+    let date = Timestamp::clamped((CYCLE_START + day) * DAY).civil();
+    cycles * CYCLE_MONTHS + i128::from(date.year() - 2000) * 12 + i128::from(date.month() - 1)
+}
+
+pub(crate) fn first_day_of(month: i128) -> i128 {
+    let (cycles, month) = month.div_mod_floor(&CYCLE_MONTHS);
+    let date = Date::new(2000 + (month / 12) as i16, (month % 12) as i8 + 1, 1).unwrap_or_default();
+    cycles * CYCLE_DAYS + Timestamp::from_civil(date.into()).unwrap_or_default().nanos() / DAY
+}
+
+/// Stretches of a number of months, of which one starts in the month `origin`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Period {
-    Month = 1,
-    Quarter = 3,
-    Year = 12,
+pub(crate) struct Period {
+    pub(crate) months: i128,
+    pub(crate) origin: i128,
 }
 
 impl Period {
     pub(super) fn start(self, time: Timestamp) -> Result<Value, EvalError> {
-        let civil = time.civil();
-        let month = civil.month() - (civil.month() - 1) % self as i8;
-        let first = Date::new(civil.year(), month, 1)
-            .ok()
-            .and_then(|date| Timestamp::from_civil(date.into()));
-        first.map(Value::Timestamp).ok_or(NO_SUCH_TIME)
+        let month = month_of(time.nanos().div_euclid(DAY));
+        instant(first_day_of(month - (month - self.origin).rem_euclid(self.months)) * DAY)
     }
 }
 
@@ -33,6 +50,10 @@ impl Period {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum DatePart {
     Epoch,
+    Julian,
+    Millennium,
+    Century,
+    Decade,
     Year,
     IsoYear,
     Quarter,
@@ -45,56 +66,92 @@ pub(crate) enum DatePart {
     Hour,
     Minute,
     Second,
+    Millisecond,
+    Microsecond,
 }
 
 impl DatePart {
     pub(crate) fn named(name: &str) -> Option<Self> {
         Some(match name.strip_suffix('s').unwrap_or(name) {
             "epoch" => Self::Epoch,
-            "year" => Self::Year,
+            "julian" => Self::Julian,
+            "millennium" | "millennia" => Self::Millennium,
+            "century" | "centurie" => Self::Century,
+            "decade" => Self::Decade,
+            "year" | "yr" | "y" => Self::Year,
             "isoyear" => Self::IsoYear,
             "quarter" => Self::Quarter,
-            "month" => Self::Month,
+            "month" | "mon" => Self::Month,
             "week" => Self::Week,
-            "day" => Self::Day,
+            "day" | "d" => Self::Day,
             "dow" => Self::DayOfWeek,
             "isodow" => Self::IsoDayOfWeek,
             "doy" => Self::DayOfYear,
-            "hour" => Self::Hour,
-            "minute" => Self::Minute,
-            "second" => Self::Second,
+            "hour" | "hr" | "h" => Self::Hour,
+            "minute" | "min" => Self::Minute,
+            "second" | "sec" => Self::Second,
+            "millisecond" | "msec" => Self::Millisecond,
+            "microsecond" | "usec" => Self::Microsecond,
             _ => return None,
         })
     }
 
     pub(super) fn grain(self) -> i128 {
         match self {
-            Self::Epoch | Self::Second => 1,
+            Self::Epoch | Self::Julian | Self::Second | Self::Millisecond | Self::Microsecond => 1,
             Self::Minute => MINUTE,
             Self::Hour => HOUR,
             _ => DAY,
         }
     }
 
-    /// The part, as a decimal. An interval has only an `Epoch`: its length in seconds.
+    /// The part of an interval, if intervals have it.
+    pub(crate) fn of_interval(self, interval: Interval) -> Option<Decimal> {
+        let (months, nanos) = (i128::from(interval.months()), interval.nanos());
+        let (units, scale) = match self {
+            // As in PostgreSQL, a year has 365.25 days.
+            Self::Epoch => {
+                (months / 12 * (1461 * DAY / 4) + months % 12 * Interval::MONTH + nanos, 9)
+            }
+            Self::Millennium => (months / 12_000, 0),
+            Self::Century => (months / 1200, 0),
+            Self::Decade => (months / 120, 0),
+            Self::Year => (months / 12, 0),
+            Self::Quarter => (months % 12 / 3 + 1, 0),
+            Self::Month => (months % 12, 0),
+            Self::Day => (nanos / DAY, 0),
+            Self::Hour => (nanos % DAY / HOUR, 0),
+            Self::Minute => (nanos % HOUR / MINUTE, 0),
+            Self::Second => (nanos % MINUTE, 9),
+            Self::Millisecond => (nanos % MINUTE, 6),
+            Self::Microsecond => (nanos % MINUTE, 3),
+            _ => return None,
+        };
+        Some(Decimal::new(units, scale))
+    }
+
+    /// The part, as a decimal.
     pub(super) fn of(self, value: &Value) -> Result<Value, EvalError> {
-        let seconds = |nanos: i128| Ok(Value::Decimal(Decimal::new(nanos, 9)));
+        let decimal = |nanos: i128, scale| Ok(Value::Decimal(Decimal::new(nanos, scale)));
         let time = match value {
             Value::Timestamp(time) => time,
-            Value::Interval(interval) => {
-                let months = i128::from(interval.months());
-                return seconds(
-                    months / 12 * (1461 * DAY / 4)
-                        + months % 12 * Interval::MONTH
-                        + interval.nanos(),
-                );
+            Value::Interval(it) => {
+                return self.of_interval(*it).map(Value::Decimal).ok_or(EvalError::Mistyped);
             }
             _ => return Err(EvalError::Mistyped),
         };
         let civil = time.civil();
         let whole: i16 = match self {
-            Self::Epoch => return seconds(time.nanos()),
-            Self::Second => return seconds(time.nanos().rem_euclid(MINUTE)),
+            Self::Epoch => return decimal(time.nanos(), 9),
+            Self::Second => return decimal(time.nanos().rem_euclid(MINUTE), 9),
+            Self::Millisecond => return decimal(time.nanos().rem_euclid(MINUTE), 6),
+            Self::Microsecond => return decimal(time.nanos().rem_euclid(MINUTE), 3),
+            Self::Julian => {
+                return decimal((time.nanos() - JULIAN_EPOCH) * 10i128.pow(12) / DAY, 12);
+            }
+            Self::Millennium => (civil.year() + 999) / 1000,
+            Self::Century => (civil.year() + 99) / 100,
+            Self::Decade => civil.year() / 10,
             Self::Year => civil.year(),
             Self::IsoYear => civil.iso_week_date().year(),
             Self::Quarter => (i16::from(civil.month()) + 2) / 3,
@@ -157,52 +214,4 @@ pub(super) fn add_months(time: Timestamp, months: i32) -> Result<Timestamp, Eval
 
 pub(super) fn from_epoch(seconds: &Decimal) -> Result<Value, EvalError> {
     instant(seconds.round(9, Rounding::Nearest).to_units(9).ok_or(NO_SUCH_TIME)?)
-}
-
-/// The patterns of `to_char`, longest first among those that start alike, as `strftime` has them.
-const PATTERNS: [(&str, &str); 20] = [
-    ("YYYY", "%Y"),
-    ("YY", "%y"),
-    ("IYYY", "%G"),
-    ("IW", "%V"),
-    ("MM", "%m"),
-    ("DDD", "%j"),
-    ("DD", "%d"),
-    ("HH24", "%H"),
-    ("HH12", "%I"),
-    ("HH", "%I"),
-    ("MI", "%M"),
-    ("SS", "%S"),
-    ("MS", "%3f"),
-    ("US", "%6f"),
-    ("FMMonth", "%B"),
-    ("FMDay", "%A"),
-    ("Mon", "%b"),
-    ("Dy", "%a"),
-    ("AM", "%p"),
-    ("PM", "%p"),
-];
-
-/// `to_char`. A letter that is in no pattern is an error, since PostgreSQL may give it a meaning.
-pub(crate) fn format_time(time: Timestamp, mut picture: &str) -> Result<String, EvalError> {
-    let mut text = String::new();
-    while let Some(next) = picture.chars().next() {
-        let pattern = PATTERNS
-            .iter()
-            .find_map(|(pattern, format)| Some((format, picture.strip_prefix(pattern)?)));
-        let quoted = picture.strip_prefix('"').and_then(|rest| rest.split_once('"'));
-        let (part, rest) = match (pattern, quoted) {
-            (Some((format, rest)), _) if !picture.starts_with("SSSS") => {
-                (time.civil().strftime(format).to_string(), rest)
-            }
-            (_, Some((literal, rest))) if !literal.contains('\\') => (literal.to_owned(), rest),
-            _ if next.is_alphabetic() || "\"\\".contains(next) => {
-                return Err(EvalError::Picture(picture.chars().take(12).collect()));
-            }
-            _ => (next.to_string(), &picture[next.len_utf8()..]),
-        };
-        text += &part;
-        picture = rest;
-    }
-    Ok(text)
 }

@@ -3,7 +3,8 @@
 use sworn_types::decimal::Rounding;
 use sworn_types::{Decimal, Interval, Timestamp, Type, Value};
 
-use super::EvalError;
+use super::{EvalError, moment};
+use crate::zone::Zone;
 
 /// Reads `text` as `CAST` does, but keeps all the digits of a decimal.
 pub fn parse_value(text: &str, ty: Type) -> Result<Value, EvalError> {
@@ -70,13 +71,18 @@ fn parse(text: &str, to: Type) -> Option<Value> {
             None if text.contains('\\') => return None,
             None => text.into(),
         }),
-        Type::Timestamp(_) => Value::Timestamp(Timestamp::parse(trimmed)?),
+        Type::Timestamp(_) => Value::Timestamp(Timestamp::parse(trimmed).or_else(|| {
+            // A named zone would make a plain cast rest on its rules.
+            let (clock, zone) =
+                moment::read(text).filter(|it| !matches!(it.1, Some(Zone::Named(_))))?;
+            Timestamp::from_nanos(zone.unwrap_or(Zone::UTC).instant(clock))
+        })?),
         Type::Interval => Value::Interval(Interval::parse_with_months(trimmed)?),
         Type::Text | Type::Decimal { .. } => return None,
     })
 }
 
-fn unreadable(value: &Value, from: Type, ty: Type) -> EvalError {
+pub(super) fn unreadable(value: &Value, from: Type, ty: Type) -> EvalError {
     let value = value.clone().canonical(from).to_string().chars().take(60).collect();
     EvalError::Cast { value, ty }
 }

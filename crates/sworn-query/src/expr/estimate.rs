@@ -156,7 +156,7 @@ fn call(function: Function, args: &[Estimate]) -> Estimate {
     let fails = args.iter().any(|arg| arg.fails);
     let unknown = Estimate {
         values: Values::Any,
-        nulls,
+        nulls: nulls || function.gives_null(),
         fails: fails || !function.is_total(args.get(1).and_then(Estimate::constant)),
     };
     let has_values = args.iter().all(|arg| !matches!(arg.values, Values::None));
@@ -190,6 +190,13 @@ fn over_ranges(function: Function, args: &[Estimate]) -> Option<Values> {
                 || test.equal && a.0 <= b.1 && b.0 <= a.1
         };
         return Some(Values::boolean(may_hold(comparison.negated()), may_hold(comparison)));
+    }
+
+    if let (Function::Zoned(zoned, zone), [(Value::Timestamp(min), Value::Timestamp(max))]) =
+        (function, ranges.as_slice())
+        && min != max
+    {
+        return zoned.bounds(zone, *min, *max);
     }
 
     // A function that is monotonic in each varying argument has its extremes at the corners.

@@ -7,12 +7,14 @@ use sworn_types::decimal::Rounding;
 use sworn_types::time::DAY;
 use sworn_types::{Type, Value};
 
+use super::builtin::Nulls;
 use super::{
-    Arithmetic, DatePart, EvalError, Period, Placing, Real, Side, array, calendar, cast, number,
-    text,
+    Arithmetic, Builtin, DatePart, EvalError, Period, Placing, Real, Side, Zoned, array, calendar,
+    cast, number, text,
 };
 use crate::budget;
 use crate::windows::Windows;
+use crate::zone::Zone;
 
 /// A scalar function. Each gives equal results for equal arguments, on every platform.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -33,7 +35,6 @@ pub(crate) enum Function {
     /// A cast of each element of an array, which keeps all the digits of a decimal.
     Respell(Type),
     /// Always this error.
-    #[allow(dead_code, reason = "for subqueries")]
     Fail(&'static str),
 
     Arithmetic(Arithmetic),
@@ -77,9 +78,14 @@ pub(crate) enum Function {
     Extract(DatePart),
     AddMonths(i32),
     FromEpoch,
-    /// `to_char`.
-    FormatTime,
+    Zoned(Zoned, Zone),
     Place(Placing, Windows),
+
+    /// The array of its arguments, which have this type.
+    Array(Type),
+    /// Whether a value stands so to any of an array's elements, which have this type.
+    Any(Comparison, Type),
+    Builtin(&'static Builtin),
 }
 
 /// A comparison, as the orderings for which it holds.
@@ -199,9 +205,12 @@ impl Function {
                 Timestamp(calendar::add_months(*time, months)?)
             }
             (Self::FromEpoch, [seconds]) => calendar::from_epoch(&cast::exact(seconds)?)?,
-            (Self::FormatTime, [Timestamp(time), Text(picture)]) => {
-                Text(calendar::format_time(*time, picture)?)
+            (Self::Zoned(zoned, zone), args) => zoned.apply(zone, args)?,
+            (Self::Array(ty), args) => array::of(args.iter().cloned(), ty)?,
+            (Self::Any(comparison, ty), [value, array]) => {
+                array::any(value, comparison, array, ty)?
             }
+            (Self::Builtin(builtin), args) => builtin.apply(args)?,
             (Self::Place(placing, windows), [value]) => placing.apply(&windows, value)?,
             _ => return Err(EvalError::Mistyped),
         })
@@ -209,7 +218,18 @@ impl Function {
 
     /// Whether the result is null exactly when an argument is.
     pub(super) fn is_strict(self) -> bool {
-        !matches!(self, Self::IsNull | Self::Same | Self::Extreme(_) | Self::Fail(_))
+        !matches!(
+            self,
+            Self::IsNull | Self::Same | Self::Extreme(_) | Self::Fail(_) | Self::Array(_)
+        ) && !self.gives_null()
+    }
+
+    /// Whether the result can be null though no argument is.
+    pub(super) fn gives_null(self) -> bool {
+        match self {
+            Self::Builtin(builtin) => builtin.nulls != Nulls::Strict,
+            _ => matches!(self, Self::Any(..)),
+        }
     }
 
     /// Whether the function has a result for all arguments of the right types, given the
@@ -271,11 +291,23 @@ impl Function {
         }
     }
 
+    /// A zone and a length, if the result is the same throughout any stretch that divides that
+    /// length and that the zone [is aligned](Zone::is_aligned) to.
+    pub(crate) fn local_grain(self) -> Option<(Zone, i128)> {
+        match self {
+            Self::Zoned(Zoned::Truncate(width), zone) => Some((zone, width)),
+            Self::Place(Placing::Number | Placing::Pane, windows) => windows.clock(),
+            _ => None,
+        }
+    }
+
     /// Whether its results rest on the rules of time zones or of Unicode, which change.
     pub(crate) fn follows_rules(self) -> bool {
         match self {
             Self::Lower | Self::Upper | Self::Like { any_case: true, .. } => true,
-            Self::Place(_, windows) => windows.zone().is_some(),
+            Self::Place(_, windows) => windows.zone().is_some() || windows.clock().is_some(),
+            Self::Zoned(zoned, zone) => matches!(zone, Zone::Named(_)) || zoned == Zoned::Read,
+            Self::Builtin(builtin) => builtin.follows_rules,
             _ => false,
         }
     }

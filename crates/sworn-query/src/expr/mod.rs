@@ -1,18 +1,30 @@
 //! Typed expressions, and their value on one row.
 
 pub(crate) mod array;
+mod builtin;
 mod calendar;
 mod cast;
+mod clock;
 mod estimate;
 mod function;
+mod json;
+mod maths;
+mod moment;
 mod number;
+mod numeral;
+mod pattern;
+mod picture;
+mod regex;
+mod strings;
 mod text;
 mod window;
 
 use std::mem::discriminant;
 
-pub(crate) use calendar::{DatePart, Period, format_time};
+pub(crate) use builtin::Builtin;
+pub(crate) use calendar::{DatePart, Period, first_day_of, month_of};
 pub use cast::parse_value;
+pub(crate) use clock::Zoned;
 pub(crate) use estimate::{Estimate, Values};
 pub(crate) use function::{Comparison, Function};
 pub(crate) use number::{Arithmetic, Real};
@@ -21,6 +33,7 @@ pub(crate) use text::{Side, literal_prefix};
 pub(crate) use window::Placing;
 
 use crate::budget::Stopped;
+use crate::zone::Zone;
 
 /// An expression whose names are resolved and whose types are checked.
 #[derive(Clone, Debug)]
@@ -51,10 +64,12 @@ pub enum EvalError {
     Undefined(&'static str),
     #[error("cannot convert {value:?} to {ty}")]
     Cast { value: String, ty: Type },
-    #[error("to_char has no pattern at {0:?}; put other letters in double quotes")]
+    #[error("the pattern at {0:?} is not supported; put plain letters in double quotes")]
     Picture(String),
     #[error("{0} would take more than {1} MiB of memory; narrow the query")]
     TooLarge(&'static str, usize),
+    #[error("{text:?} is no time in the format {picture:?}")]
+    Unfit { text: String, picture: String },
     #[error("one row's values would take more than {0} MiB of memory")]
     RowTooLarge(usize),
     #[error("the join has more than {0} pairs of rows to test; narrow it, or add a key")]
@@ -119,6 +134,14 @@ impl Expr {
                 integer
             }
             _ => self,
+        }
+    }
+
+    /// The instant and the zone, if this is an instant's local time.
+    pub(crate) fn localized(&self) -> Option<(&Self, Zone)> {
+        match (self, self.children()) {
+            (Self::Call(Function::Zoned(Zoned::ToLocal, zone), _), [time]) => Some((time, *zone)),
+            _ => None,
         }
     }
 

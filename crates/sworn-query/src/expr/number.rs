@@ -4,6 +4,7 @@ use sworn_types::decimal::Rounding;
 use sworn_types::{Decimal, Interval, Value};
 
 use super::EvalError;
+use super::maths::{asind, cosd, sind};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Arithmetic {
@@ -62,7 +63,7 @@ pub(crate) struct Real {
 impl Real {
     /// `libm` gives the same bits everywhere, so a prover and a reader always agree.
     pub(crate) fn named(name: &str) -> Option<Self> {
-        const ALL: [Real; 15] = [
+        const ALL: [Real; 29] = [
             Real { name: "sqrt", function: libm::sqrt },
             Real { name: "cbrt", function: libm::cbrt },
             Real { name: "exp", function: libm::exp },
@@ -78,6 +79,20 @@ impl Real {
             Real { name: "atan", function: libm::atan },
             Real { name: "radians", function: f64::to_radians },
             Real { name: "degrees", function: f64::to_degrees },
+            Real { name: "sinh", function: libm::sinh },
+            Real { name: "cosh", function: libm::cosh },
+            Real { name: "tanh", function: libm::tanh },
+            Real { name: "asinh", function: libm::asinh },
+            Real { name: "acosh", function: libm::acosh },
+            Real { name: "atanh", function: libm::atanh },
+            Real { name: "cot", function: |x| 1.0 / libm::tan(x) },
+            Real { name: "sind", function: sind },
+            Real { name: "cosd", function: cosd },
+            Real { name: "tand", function: |x| sind(x) / cosd(x) },
+            Real { name: "cotd", function: |x| cosd(x) / sind(x) },
+            Real { name: "asind", function: asind },
+            Real { name: "acosd", function: |x| 90.0 - asind(x) },
+            Real { name: "atand", function: |x| libm::atan(x) / libm::atan(1.0) * 45.0 },
         ];
         ALL.into_iter().find(|real| real.name == name)
     }
@@ -105,11 +120,11 @@ pub(super) fn real(name: &'static str, result: f64, args: &[f64]) -> Result<Valu
     }
 }
 
-fn integer(result: Option<i64>) -> Result<Value, EvalError> {
+pub(super) fn integer(result: Option<i64>) -> Result<Value, EvalError> {
     result.map(Value::Integer).ok_or(EvalError::OutOfRange("a 64-bit integer"))
 }
 
-fn decimal(result: Decimal) -> Result<Value, EvalError> {
+pub(super) fn decimal(result: Decimal) -> Result<Value, EvalError> {
     result.within_limits().map(Value::Decimal).ok_or(EvalError::OutOfRange("a decimal"))
 }
 

@@ -52,6 +52,9 @@ pub(super) fn like(
     escape: Option<char>,
     any_case: bool,
 ) -> Result<bool, Stopped> {
+    if !any_case && !pattern.contains(|c| c == '_' || Some(c) == escape) {
+        return Ok(has_parts(text, pattern));
+    }
     let same =
         |a: char, b: char| a == b || any_case && a.to_lowercase().next() == b.to_lowercase().next();
     let (mut text, mut pattern) = (text.chars(), pattern.chars());
@@ -74,6 +77,21 @@ pub(super) fn like(
             _ => return Ok(false),
         }
     }
+}
+
+/// `LIKE`, for a pattern whose only special character is `%`.
+fn has_parts(text: &str, pattern: &str) -> bool {
+    let Some((first, rest)) = pattern.split_once('%') else { return text == pattern };
+    let (middle, last) = rest.rsplit_once('%').unwrap_or(("", rest));
+    let inside = text.strip_prefix(first).and_then(|text| text.strip_suffix(last));
+    // `contains` is much faster than a search that says where, and most text has no match.
+    let after = |text: &'_ str, at: usize, part: &str| {
+        let rest = Some(&text[at..]).filter(|rest| rest.contains(part))?;
+        Some(at + rest.find(part)? + part.len())
+    };
+    inside.is_some_and(|text| {
+        middle.split('%').try_fold(0, |at, part| after(text, at, part)).is_some()
+    })
 }
 
 /// The text before the `%` of a pattern that only tests how text starts.

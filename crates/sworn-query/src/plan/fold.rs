@@ -14,7 +14,8 @@ use super::filter::{Filter, Mark, rows_marked};
 use super::inputs::{Closed, Open, places};
 use super::rollup::{BoundRollup, Kept, LIMB_BITS, MeasureColumns, RollupColumns};
 use super::{Plan, Shares};
-use crate::expr::{Comparison, Estimate, Expr, Function, Placing, Values};
+use crate::expr::{Comparison, Estimate, Expr, Function, Placing, Values, Zoned};
+use crate::zone::Zone;
 
 /// The ID of the column that counts a group's rows.
 const COUNT: usize = 0;
@@ -137,8 +138,17 @@ impl Rewriter<'_> {
     /// A key that has the start of a stretch of the column `time`, if `call` cannot tell the times
     /// within such a stretch apart.
     fn stretch(&self, call: &Expr, time: &Expr) -> Option<Expr> {
+        let (time, zone) = time.localized().map_or((time, None), |(time, zone)| (time, Some(zone)));
         let (Expr::Call(function, args), id) = (call, time.input()?) else { return None };
         let Type::Timestamp(unit) = *self.plan.types.get(id)? else { return None };
+        let is_aligned = |zone: Zone, width: i128| {
+            self.outline.times(id, Type::Timestamp(unit)).is_some_and(|[first, last]| {
+                let (first, last) = (first.nanos() - 4 * DAY, last.nanos() + 4 * DAY);
+                DAY % width == 0
+                    && last - first < MAX_DAYS * DAY
+                    && zone.is_aligned(width, first, last)
+            })
+        };
         let is_blind = |width: i128| match (function, args.as_slice()) {
             (Function::IsNull, _) => true,
             (Function::Compare(test), [Expr::Input(_), Expr::Literal(Value::Timestamp(edge))]) => {
@@ -162,16 +172,26 @@ impl Rewriter<'_> {
                         && (first - 3..=last + 3).all(|day| zone.midnight(day) % width == 0)
                 })
             }
-            (function, [_]) => function.grain() % width == 0,
+            (function, [_]) => match function.local_grain() {
+                Some((zone, grain)) => grain % width == 0 && is_aligned(zone, width),
+                None => function.grain() % width == 0,
+            },
             _ => false,
         };
         let serves = |(key, _): &(Expr, Type)| match key {
             Expr::Call(Function::Bucket { width, origin }, args) => {
-                args.first() == Some(time) && origin % width == 0 && is_blind(*width)
+                args.first() == Some(time)
+                    && origin % width == 0
+                    && is_blind(*width)
+                    && zone.is_none_or(|zone| is_aligned(zone, *width))
             }
             _ => false,
         };
-        self.rollup.keys.iter().position(serves).map(|key| Expr::Input(1 + key))
+        let key = Expr::Input(1 + self.rollup.keys.iter().position(serves)?);
+        Some(match zone {
+            Some(zone) => Expr::Call(Function::Zoned(Zoned::ToLocal, zone), vec![key]),
+            None => key,
+        })
     }
 
     /// Adds to `feeds` what gives an aggregate the values of `argument`, where `guard` holds.

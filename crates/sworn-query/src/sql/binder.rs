@@ -105,6 +105,7 @@ impl Binder {
         let bound = self
             .spend(1)
             .and_then(|()| self.subquery(ast).transpose().unwrap_or_else(|| self.expression(ast)))
+            .map(|typed| self.zoned(typed))
             .and_then(|typed| match &typed.expr {
                 literal @ Expr::Literal(_) => self.spend(literal.size() - 1).map(|()| typed),
                 _ => Ok(typed),

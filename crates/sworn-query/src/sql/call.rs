@@ -4,13 +4,12 @@ use sqlparser::ast::{
     self, DuplicateTreatment, FunctionArg, FunctionArgExpr, FunctionArgumentClause,
     FunctionArguments, NullTreatment, OrderByExpr,
 };
-use sworn_types::time::DAY;
 use sworn_types::{Timestamp, Type, Value};
 
 use super::binder::{Binder, Bound};
 use super::error::Problem;
 use super::functions::exactly;
-use super::typing::{Kind, Typed, numeric};
+use super::typing::{Typed, numeric};
 use super::{Ast, functions, operators};
 use crate::expr::{Comparison, Expr};
 
@@ -131,15 +130,11 @@ impl Binder {
         let time = |time| Typed::literal(Value::Timestamp(time), Type::TIMESTAMP);
         match name {
             "current_timestamp" => Ok(time(self.now()?)),
-            "current_date" => {
-                Ok(time(Timestamp::clamped(self.now()?.nanos().div_euclid(DAY) * DAY))
-                    .of_kind(Kind::Date))
-            }
             _ => self.column(&ast::Ident::new(call.name.to_string())),
         }
     }
 
-    fn now(&self) -> Result<Timestamp, String> {
+    pub(super) fn now(&self) -> Result<Timestamp, String> {
         self.now.ok_or(
             "the current time has no one value in a continuous query or a stored column".into(),
         )

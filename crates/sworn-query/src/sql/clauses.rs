@@ -203,10 +203,10 @@ pub(super) fn tokenize(sql: &str) -> Result<Vec<TokenWithSpan>, Problem> {
             | Token::Comma
             | Token::Number(..)
             | Token::SingleQuotedString(_) => {}
-            Token::LParen => depth += 1,
-            Token::RParen => depth = depth.saturating_sub(1),
-            Token::LBracket | Token::LBrace => {
-                return Err(Problem::new(*span, "arrays and maps are not supported"));
+            Token::LParen | Token::LBracket => depth += 1,
+            Token::RParen | Token::RBracket => depth = depth.saturating_sub(1),
+            Token::LBrace => {
+                return Err(Problem::new(*span, "maps are not supported"));
             }
 
             _ => words += 1,

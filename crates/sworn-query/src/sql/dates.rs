@@ -4,11 +4,11 @@ use sworn_types::time::DAY;
 use sworn_types::{Interval, Type, Value};
 
 use super::typing::{Kind, Typed};
-use super::{functions, operators};
+use super::{functions, operators, times};
 use crate::expr::Arithmetic;
 
 /// Monday 3 January 2000.
-const MONDAY: i128 = 10_959 * DAY;
+pub(super) const MONDAY: i128 = 10_959 * DAY;
 
 /// Which meaning SQL has. What was stored keeps its own, since stored rows were made by it.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -45,7 +45,7 @@ impl Dialect {
 }
 
 /// Whether the type that all of these convert to is a date.
-pub(super) fn are_dates<'a>(all: impl IntoIterator<Item = &'a Typed>) -> bool {
+fn are_dates<'a>(all: impl IntoIterator<Item = &'a Typed>) -> bool {
     let typed = all.into_iter().filter(|typed| typed.ty.is_some());
     typed.map(|typed| typed.kind == Kind::Date).min() == Some(true)
 }
@@ -57,7 +57,6 @@ fn days_between(first: Typed, last: Typed) -> Result<Typed, String> {
     };
     let length = operators::arithmetic(Arithmetic::Subtract, date(last)?, date(first)?)?;
     let day = Typed::literal(Value::Integer(86_400), Type::Integer);
-    let days =
-        operators::arithmetic(Arithmetic::Divide, functions::extract("epoch", length)?, day)?;
+    let days = operators::arithmetic(Arithmetic::Divide, times::extract("epoch", length)?, day)?;
     Ok(Typed::new(days.cast(Type::Integer)?, Type::Integer))
 }

@@ -1,37 +1,71 @@
 //! From `sqlparser`'s expressions to typed ones.
 
 use sqlparser::ast::{
-    self, BinaryOperator as Op, CastKind, CeilFloorKind, DataType, DateTimeField, InTarget,
-    TrimWhereField, UnaryOperator,
+    self, AccessExpr, BinaryOperator as Op, CastKind, InTarget, Subscript, UnaryOperator,
 };
-use sworn_types::{Decimal, Interval, Type, Value};
+use sworn_types::{Type, Value};
 
 use super::binder::{Binder, Bound};
+use super::casts::cast;
 use super::error::Problem;
-use super::typing::{Typed, numeric};
-use super::{Ast, functions, operators};
+use super::forms::plain_call;
+use super::functions::builtin;
+use super::literals::{self, number};
+use super::typing::Typed;
+use super::{Ast, arrays, operators};
 use crate::expr::{Arithmetic, Comparison, Expr, Function};
 
 impl Binder {
     pub(super) fn expression(&mut self, ast: &Ast) -> Bound {
+        let typed = self.form(ast)?;
+        // These repeat their operands.
+        if plain_call(ast).is_some_and(|(name, _)| name == "bucket" || name == "time_bucket") {
+            self.spend(typed.expr.size())?;
+        }
+        Ok(typed)
+    }
+
+    /// Operators and functions learn the query's zone from their operands.
+    pub(super) fn zoned(&self, typed: Typed) -> Typed {
+        Typed { zone: self.zone, ..typed }
+    }
+
+    fn form(&mut self, ast: &Ast) -> Bound {
         let truth = |value| Typed::literal(Value::Boolean(value), Type::Boolean);
         let is_null = |value: Typed| Typed::call(Function::IsNull, [value.expr], Type::Boolean);
         Ok(match ast {
             Ast::Nested(inner) => self.bind(inner)?,
             Ast::Identifier(name) => self.column(name)?,
             Ast::CompoundIdentifier(parts) => self.dotted(parts)?,
-            Ast::Value(literal) => literal_value(&literal.value)?,
-            Ast::TypedString(typed) => cast(literal_value(&typed.value.value)?, &typed.data_type)?,
-            Ast::Interval(interval) => {
-                Typed::literal(Value::Interval(interval_value(interval)?), Type::Interval)
+            Ast::Value(literal) => literals::value(&literal.value)?,
+            Ast::TypedString(typed) => {
+                cast(self.zoned(literals::value(&typed.value.value)?), &typed.data_type)?
             }
+            Ast::Interval(interval) => literals::interval(interval)?,
             Ast::Cast {
                 kind: CastKind::Cast | CastKind::DoubleColon,
                 expr,
                 data_type,
                 format: None,
             } => cast(self.bind(expr)?, data_type)?,
-            Ast::Function(call) => self.call(call)?,
+            Ast::Function(call) => self.time_call(ast)?.map_or_else(|| self.call(call), Ok)?,
+            Ast::Array(array) => arrays::of(self.bind_all(&array.elem)?)?,
+            Ast::CompoundFieldAccess { root, access_chain } => {
+                self.subscript(root, access_chain)?
+            }
+            Ast::Collate { expr, collation } => {
+                let name = collation.to_string().to_ascii_lowercase().replace('"', "");
+                if !["c", "posix", "default", "ucs_basic"]
+                    .contains(&name.trim_start_matches("pg_catalog."))
+                {
+                    return Err(Problem::at(
+                        collation,
+                        "text sorts by its bytes, so the only collation is \"C\"",
+                    ));
+                }
+                self.bind(expr)
+                    .and_then(|text| Ok(text.clone().coerce(Type::Text).map(|_| text)?))?
+            }
 
             Ast::UnaryOp { op: UnaryOperator::Not, expr } => {
                 Typed::new(self.bind(expr)?.coerce(Type::Boolean)?, Type::Boolean).not_if(true)
@@ -50,6 +84,15 @@ impl Binder {
             Ast::UnaryOp { op: UnaryOperator::Plus, expr } => {
                 operators::arithmetic(Arithmetic::Add, self.bind(expr)?, number("0")?)?
             }
+            Ast::UnaryOp { op: UnaryOperator::BitwiseNot, expr } => {
+                operators::binary("#", self.bind(expr)?, Typed::integer(-1))?
+            }
+            Ast::AnyOp { left, compare_op, right, .. } => {
+                self.quantified(left, &compare_op.to_string(), true, right)?
+            }
+            Ast::AllOp { left, compare_op, right } => {
+                self.quantified(left, &compare_op.to_string(), false, right)?
+            }
             Ast::BinaryOp { op: op @ (Op::And | Op::Or), .. } => {
                 operators::junction(*op == Op::Or, self.bind_all(chain(ast, op))?)?
             }
@@ -67,12 +110,8 @@ impl Binder {
             Ast::IsNotFalse(expr) => {
                 operators::test(Function::Same, self.bind(expr)?, truth(false))?.not_if(true)
             }
-            Ast::IsNotDistinctFrom(a, b) => {
-                operators::test(Function::Same, self.bind(a)?, self.bind(b)?)?
-            }
-            Ast::IsDistinctFrom(a, b) => {
-                operators::test(Function::Same, self.bind(a)?, self.bind(b)?)?.not_if(true)
-            }
+            Ast::IsNotDistinctFrom(a, b) => self.same(a, b)?,
+            Ast::IsDistinctFrom(a, b) => self.same(a, b)?.not_if(true),
             Ast::Between { expr, negated, low, high } => {
                 let terms = vec![
                     self.compare(Comparison::AT_LEAST, expr, low)?,
@@ -84,17 +123,45 @@ impl Binder {
                 let terms = list.iter().map(|item| self.compare(Comparison::EQUAL, expr, item));
                 operators::junction(true, terms.collect::<Bound<_>>()?)?.not_if(*negated)
             }
-            Ast::Like { negated, any: false, expr, pattern, escape_char }
-            | Ast::ILike { negated, any: false, expr, pattern, escape_char } => {
+            Ast::Like { negated, any, expr, pattern, escape_char }
+            | Ast::ILike { negated, any, expr, pattern, escape_char } => {
+                let any_case = matches!(ast, Ast::ILike { .. });
+                let symbol = format!(
+                    "{}~~{}",
+                    if *negated { "!" } else { "" },
+                    if any_case { "*" } else { "" }
+                );
+                // `sqlparser` reads `ALL (…)` here as a call.
+                let all =
+                    plain_call(pattern).filter(|(name, _)| name == "all").map(|(_, args)| args);
+                match (any, all.as_deref(), escape_char) {
+                    (true, _, None) => self.quantified(expr, &symbol, true, pattern)?,
+                    (false, Some([(None, patterns)]), None) => {
+                        self.quantified(expr, &symbol, false, patterns)?
+                    }
+                    (false, None, _) => {
+                        let escape = self.escape(escape_char.as_deref())?;
+                        operators::like(self.bind(expr)?, self.bind(pattern)?, escape, any_case)?
+                            .not_if(*negated)
+                    }
+                    _ => {
+                        return Err("LIKE ANY and LIKE ALL take one array, and no ESCAPE"
+                            .to_owned()
+                            .into());
+                    }
+                }
+            }
+            Ast::SimilarTo { negated, expr, pattern, escape_char } => {
                 let escape =
-                    escape_char.as_deref().map_or(Ok(Some('\\')), |ast| self.escape(ast))?;
-                operators::like(
-                    self.bind(expr)?,
-                    self.bind(pattern)?,
-                    escape,
-                    matches!(ast, Ast::ILike { .. }),
-                )?
-                .not_if(*negated)
+                    Typed::quoted(&String::from_iter(self.escape(escape_char.as_deref())?));
+                let regex = builtin("similar_to_escape", [self.bind(pattern)?, escape])?;
+                operators::binary("~", self.bind(expr)?, regex)?.not_if(*negated)
+            }
+            Ast::IsJson { expr, kind, unique_keys: None, negated } => {
+                let kind = kind
+                    .as_ref()
+                    .map_or("value".into(), |kind| kind.to_string().to_ascii_lowercase());
+                builtin("json is", [self.bind(expr)?, Typed::quoted(&kind)])?.not_if(*negated)
             }
             Ast::Case { operand, conditions, else_result, .. } => {
                 let mut arms = Vec::new();
@@ -116,109 +183,56 @@ impl Binder {
         })
     }
 
-    /// Functions that SQL writes with keywords.
-    fn special_call(&mut self, ast: &Ast) -> Bound {
-        let (name, args): (_, Vec<&Ast>) = match ast {
-            Ast::Extract { field, expr, .. } => {
-                let part =
-                    Typed::untyped(Expr::Literal(Value::Text(field.to_string().replace('\'', ""))));
-                return Ok(functions::call("date_part", vec![part, self.bind(expr)?])?);
-            }
-            Ast::Ceil { expr, field: CeilFloorKind::DateTimeField(DateTimeField::NoDateTime) } => {
-                ("ceil", vec![expr])
-            }
-            Ast::Floor { expr, field: CeilFloorKind::DateTimeField(DateTimeField::NoDateTime) } => {
-                ("floor", vec![expr])
-            }
-            Ast::Position { expr, r#in } => ("strpos", vec![r#in, expr]),
-            Ast::Substring { expr, substring_from: None, substring_for: Some(count), .. } => {
-                return Ok(functions::call(
-                    "substring",
-                    vec![self.bind(expr)?, number("1")?, self.bind(count)?],
-                )?);
-            }
-            Ast::Substring { expr, substring_from, substring_for, .. } => (
-                "substring",
-                [&**expr]
-                    .into_iter()
-                    .chain(substring_from.as_deref())
-                    .chain(substring_for.as_deref())
-                    .collect(),
-            ),
-            Ast::Trim { trim_where, trim_what, expr, trim_characters } => {
-                let name = match trim_where {
-                    Some(TrimWhereField::Leading) => "ltrim",
-                    Some(TrimWhereField::Trailing) => "rtrim",
-                    Some(TrimWhereField::Both) | None => "btrim",
-                };
-                (
-                    name,
-                    [&**expr]
-                        .into_iter()
-                        .chain(trim_what.as_deref())
-                        .chain(trim_characters.iter().flatten())
-                        .collect(),
-                )
-            }
-            other => {
-                return Err(format!("this kind of expression is not supported: {other}").into());
-            }
+    fn subscript(&mut self, root: &Ast, chain: &[AccessExpr]) -> Bound {
+        let usage = || "an array takes one subscript, as in a[1] or a[2:3]".to_owned();
+        let Some((AccessExpr::Subscript(subscript), dots)) = chain.split_last() else {
+            return Err(usage().into());
         };
-        Ok(functions::call(name, self.bind_all(args)?)?)
+        let name =
+            |ast: &Ast| if let Ast::Identifier(name) = ast { Some(name.clone()) } else { None };
+        let dotted =
+            dots.iter().map(|it| if let AccessExpr::Dot(part) = it { name(part) } else { None });
+        let array = match dots {
+            [] => self.bind(root)?,
+            _ => self.bind(&Ast::CompoundIdentifier(
+                [name(root)].into_iter().chain(dotted).collect::<Option<_>>().ok_or_else(usage)?,
+            ))?,
+        };
+        Ok(match subscript {
+            Subscript::Index { index } => arrays::at(array, self.bind(index)?)?,
+            Subscript::Slice { lower_bound, upper_bound, stride: None } => {
+                let mut bound = |ast: &Option<Ast>, or| {
+                    ast.as_ref().map_or(Ok(Typed::integer(or)), |ast| self.bind(ast))
+                };
+                arrays::slice(array, bound(lower_bound, 1)?, bound(upper_bound, i64::MAX)?)?
+            }
+            Subscript::Slice { .. } => return Err(usage().into()),
+        })
     }
 
     fn binary(&mut self, left: &Ast, op: &Op, right: &Ast) -> Bound {
-        let (time, step) = if *op == Op::Plus && matches!(unwrapped(left), Ast::Interval(_)) {
-            (right, left)
-        } else {
-            (left, right)
+        let symbol = match op {
+            Op::Overlaps => return self.overlaps(left, right),
+            Op::PGCustomBinaryOperator(path) => path.join(".").replace("pg_catalog.", ""),
+            _ => op.to_string(),
         };
-        if let (Op::Plus | Op::Minus, Ast::Interval(interval)) = (op, unwrapped(step))
-            && let length = interval_value(interval)?
-            && length.months() != 0
-        {
-            let (months, length) =
-                (length.months(), Interval::from_nanos(length.nanos()).unwrap_or_default());
-            let (months, op) = if *op == Op::Plus {
-                (months, Arithmetic::Add)
-            } else {
-                (months.saturating_neg(), Arithmetic::Subtract)
-            };
-            let moved = Typed::call(
-                Function::AddMonths(months),
-                [self.bind(time)?.coerce(Type::TIMESTAMP)?],
-                Type::TIMESTAMP,
+        if ["+", "-", "*", "/", "%", "^"].contains(&symbol.as_str()) && ends_in_complement(left) {
+            return Err(
+                format!("write ~(x {symbol} y) or (~x) {symbol} y, to say which is meant").into()
             );
-            return Ok(operators::arithmetic(
-                op,
-                moved,
-                Typed::literal(Value::Interval(length), Type::Interval),
-            )?);
+        } else if let Some(comparison) = operators::comparison(&symbol) {
+            return self.compare(comparison, left, right);
         }
         let (a, b) = (self.bind(left)?, self.bind(right)?);
-        Ok(match op {
-            Op::Eq => operators::compare(Comparison::EQUAL, a, b),
-            Op::NotEq => operators::compare(Comparison::EQUAL.negated(), a, b),
-            Op::Lt => operators::compare(Comparison::LESS, a, b),
-            Op::LtEq => operators::compare(Comparison::AT_MOST, a, b),
-            Op::Gt => operators::compare(Comparison::GREATER, a, b),
-            Op::GtEq => operators::compare(Comparison::AT_LEAST, a, b),
-            Op::Plus => self.scope.dialect.add(Arithmetic::Add, a, b),
-            Op::Minus => self.scope.dialect.add(Arithmetic::Subtract, a, b),
-            Op::Multiply => operators::arithmetic(Arithmetic::Multiply, a, b),
-            Op::Divide => operators::arithmetic(Arithmetic::Divide, a, b),
-            Op::Modulo => operators::arithmetic(Arithmetic::Remainder, a, b),
-            Op::PGExp => functions::call("power", vec![a, b]),
-            Op::StringConcat => operators::concat(a, b),
-            other => Err(format!("the operator {other} is not supported")),
+        Ok(match symbol.as_str() {
+            "+" => self.scope.dialect.add(Arithmetic::Add, a, b),
+            "-" => self.scope.dialect.add(Arithmetic::Subtract, a, b),
+            symbol => operators::binary(symbol, a, b),
         }?)
     }
 
-    pub(super) fn compare(&mut self, comparison: Comparison, a: &Ast, b: &Ast) -> Bound {
-        Ok(operators::compare(comparison, self.bind(a)?, self.bind(b)?)?)
-    }
-
-    fn escape(&mut self, ast: &Ast) -> Bound<Option<char>> {
+    fn escape(&mut self, ast: Option<&Ast>) -> Bound<Option<char>> {
+        let Some(ast) = ast else { return Ok(Some('\\')) };
         match self.bind(ast)?.expr {
             Expr::Literal(Value::Text(text)) if text.chars().count() <= 1 => {
                 Ok(text.chars().next())
@@ -236,6 +250,17 @@ pub(super) fn unwrapped(mut ast: &Ast) -> &Ast {
     ast
 }
 
+/// `sqlparser` gives `~` a narrower operand than PostgreSQL does.
+fn ends_in_complement(mut ast: &Ast) -> bool {
+    loop {
+        ast = match ast {
+            Ast::UnaryOp { op: UnaryOperator::BitwiseNot, .. } => return true,
+            Ast::UnaryOp { expr: last, .. } | Ast::BinaryOp { right: last, .. } => last,
+            _ => return false,
+        }
+    }
+}
+
 /// The terms of `a op b op c …`, found without recursion, as such chains can be long.
 fn chain<'a>(mut ast: &'a Ast, wanted: &Op) -> Vec<&'a Ast> {
     let mut terms = Vec::new();
@@ -248,67 +273,4 @@ fn chain<'a>(mut ast: &'a Ast, wanted: &Op) -> Vec<&'a Ast> {
     terms.push(ast);
     terms.reverse();
     terms
-}
-
-fn literal_value(literal: &ast::Value) -> Result<Typed, String> {
-    let untyped = |value| Ok(Typed::untyped(Expr::Literal(value)));
-    match literal {
-        ast::Value::Null => untyped(Value::Null),
-        ast::Value::Boolean(flag) => Ok(Typed::literal(Value::Boolean(*flag), Type::Boolean)),
-        ast::Value::Number(digits, false) => number(digits),
-        ast::Value::SingleQuotedString(text) | ast::Value::EscapedStringLiteral(text) => {
-            untyped(Value::Text(text.clone()))
-        }
-        other => Err(format!("this kind of literal is not supported: {other}")),
-    }
-}
-
-fn number(digits: &str) -> Result<Typed, String> {
-    let digits = digits.replace('_', "");
-    if let Ok(integer) = digits.parse() {
-        return Ok(Typed::literal(Value::Integer(integer), Type::Integer));
-    }
-    let decimal = Decimal::parse(&digits)
-        .ok_or("a number is written in decimal, with at most 1000 digits")?;
-    let ty = numeric(decimal.scale());
-    Ok(Typed::literal(Value::Decimal(decimal), ty))
-}
-
-/// The months and the fixed length of an `INTERVAL` literal.
-fn interval_value(interval: &ast::Interval) -> Result<Interval, String> {
-    let ast::Interval {
-        value,
-        leading_field,
-        leading_precision: None,
-        last_field: None,
-        fractional_seconds_precision: None,
-    } = interval
-    else {
-        return Err("write an interval as INTERVAL '90 seconds'".into());
-    };
-    let amount = match &**value {
-        Ast::Value(literal) => {
-            literal.value.clone().into_string().unwrap_or_else(|| literal.to_string())
-        }
-        _ => String::new(),
-    };
-    let unit = leading_field.as_ref().map(ToString::to_string).unwrap_or_default();
-    Interval::parse_with_months(&format!("{amount} {unit}")).ok_or_else(|| {
-        format!("cannot read {amount:?} as an interval; write one as INTERVAL '90 seconds'")
-    })
-}
-
-fn cast(value: Typed, to: &DataType) -> Result<Typed, String> {
-    let (from, name) = (value.settled(), to.to_string().to_ascii_lowercase());
-    let to = match name.as_str() {
-        "date" => {
-            return functions::call("date", vec![value]);
-        }
-        "numeric" | "decimal" if from.is_number() || from == Type::Text => {
-            return Ok(Typed::new(value.convert(Function::Exact)?, numeric(from.scale())));
-        }
-        "interval" => Type::Interval,
-        name => name.parse().map_err(|error: sworn_types::UnknownType| error.to_string())?,
-    };
-    Ok(Typed::new(value.cast(to)?, to))
 }

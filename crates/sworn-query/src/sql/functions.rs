@@ -3,16 +3,18 @@
 use std::cmp::Ordering;
 
 use sworn_types::Type::{self, Boolean, Double, Integer, Text};
+use sworn_types::Value;
 use sworn_types::decimal::Rounding;
-use sworn_types::time::{DAY, unit_length};
-use sworn_types::{Timestamp, Value};
 
 use super::dates::Dialect;
-use super::operators;
-use super::typing::{Kind, Typed, kind, numeric, unify};
-use crate::expr::{Arithmetic, DatePart, Expr, Function, Period, Real, Side, format_time};
+use super::typing::{Typed, kind, numeric, unify};
+use super::{arrays, json, operators, times};
+use crate::expr::{Arithmetic, Builtin, Expr, Function, Real, Side};
 
 pub(super) fn call(name: &str, mut args: Vec<Typed>) -> Result<Typed, String> {
+    let name = name.strip_prefix("pg_catalog.").unwrap_or(name);
+    let zone = args.iter().find_map(|arg| arg.zone);
+    args.iter_mut().for_each(|arg| arg.zone = zone);
     let plain = |function, takes: &[Type], gives, args| {
         Ok(Typed::call(function, coerce_all(name, takes, args)?, gives))
     };
@@ -20,6 +22,9 @@ pub(super) fn call(name: &str, mut args: Vec<Typed>) -> Result<Typed, String> {
     match name {
         "coalesce" | "greatest" | "least" if args.is_empty() => {
             Err(format!("{name} takes at least one argument"))
+        }
+        "greatest" | "least" if !args.iter().all(Typed::is_ordered) => {
+            Err("arrays and JSON have no order; compare their parts".into())
         }
         "coalesce" | "greatest" | "least" => {
             let args = unify(args)?;
@@ -82,12 +87,14 @@ pub(super) fn call(name: &str, mut args: Vec<Typed>) -> Result<Typed, String> {
                 args,
             )
         }
-        "substring" | "substr"
-            if args
-                .get(1)
-                .is_some_and(|from| matches!(from.expr, Expr::Literal(Value::Text(_)))) =>
+        "substring"
+            if args.get(1).is_some_and(|from| {
+                from.settled() == Text && from.expr != Expr::Literal(Value::Null)
+            }) =>
         {
-            Err("substring takes a position; patterns are not supported".into())
+            let [text, pattern] = exactly("substring with a pattern", args)?;
+            let one = || Typed::integer(1);
+            builtin("regexp_substr", [text, pattern, one(), one(), Typed::quoted(""), one()])
         }
         "lpad" | "rpad" => {
             args.extend((args.len() == 2).then(space));
@@ -127,26 +134,17 @@ pub(super) fn call(name: &str, mut args: Vec<Typed>) -> Result<Typed, String> {
             ))
         }
 
-        "date_trunc" => {
-            exactly(name, args).and_then(|[unit, time]| of_time(truncation(&word(unit)?)?, time))
+        "concat_ws" | "format" | "quote_literal" | "quote_nullable" | "num_nulls"
+        | "num_nonnulls" => {
+            builtin(name, Vec::from_iter(args.into_iter().map(|arg| Typed::new(arg.text(), Text))))
         }
-        "date" => {
-            let [value] = exactly(name, args)?;
-            Ok(Typed::call(
-                Function::Bucket { width: DAY, origin: 0 },
-                [value.cast(Type::TIMESTAMP)?],
-                Type::TIMESTAMP,
-            )
-            .of_kind(Kind::Date))
+        "md5" if args.iter().any(|arg| arg.ty == Some(Type::Bytes)) => {
+            builtin("md5 of bytes", args)
         }
-        "to_char" => {
-            let args = coerce_all(name, &[Type::TIMESTAMP, Text], args)?;
-            let Expr::Literal(Value::Text(picture)) = &args[1] else {
-                return Err("the format of to_char must be text in quotes".into());
-            };
-            format_time(Timestamp::default(), picture).map_err(|error| error.to_string())?;
-            Ok(Typed::call(Function::FormatTime, args, Text))
+        "width_bucket" if args.iter().any(|arg| arg.ty == Some(Double)) => {
+            builtin("width_bucket of doubles", args)
         }
+
         "truncate" => exactly(name, args).and_then(|[value, kept]| match value.settled() {
             Text => call("left", vec![value, kept]),
             Type::Timestamp(_) => call("date_trunc", vec![kept, value]),
@@ -155,19 +153,40 @@ pub(super) fn call(name: &str, mut args: Vec<Typed>) -> Result<Typed, String> {
         "hash" | "blur" => {
             Err(format!("{name} is a mask, and can only be a whole column of a view"))
         }
-        "date_part" => exactly(name, args).and_then(|[part, value]| extract(&word(part)?, value)),
-        "to_timestamp" => match exactly(name, args)? {
-            [seconds] if seconds.settled().is_number() => {
-                Ok(Typed::call(Function::FromEpoch, [seconds.expr], Type::TIMESTAMP))
-            }
-            _ => Err("to_timestamp takes a number of seconds; CAST reads a time from text".into()),
-        },
 
+        _ if name.contains(' ') => Err(format!("there is no function named {name}")),
+        _ if name.contains("json") => json::call(name, args),
+        _ if name.starts_with("array_") && named(name).is_ok() => arrays::call(name, args),
+        "array_append" | "array_prepend" | "cardinality" => arrays::call(name, args),
         _ => match Real::named(name) {
             Some(real) => plain(Function::Real(real), &[Double], Double, args),
-            None => Err(format!("there is no function named {name}")),
+            None => times::call(name, args),
         },
     }
+}
+
+pub(super) fn named(name: &str) -> Result<&'static Builtin, String> {
+    Builtin::named(name).ok_or_else(|| format!("there is no function named {name}"))
+}
+
+/// A call of a function whose types are all in its table.
+pub(super) fn builtin(name: &str, args: impl Into<Vec<Typed>>) -> Result<Typed, String> {
+    let (builtin, args) = (named(name)?, args.into());
+    let count = args.len().clamp(builtin.least, builtin.most);
+    let types = builtin.takes.iter().chain(builtin.takes.last().into_iter().cycle()).take(count);
+    let args = coerce_all(name, &Vec::from_iter(types.copied()), args)?;
+    if name.starts_with("regexp_") || name == "to_date" {
+        rehearse(Function::Builtin(builtin), Value::Text(String::new()), &args)?;
+    }
+    Ok(Typed::call(Function::Builtin(builtin), args, builtin.gives).of_kind(builtin.kind))
+}
+
+/// Tries a constant pattern or format on `first`, so that a bad one is an error at its place.
+pub(super) fn rehearse(function: Function, first: Value, args: &[Expr]) -> Result<(), String> {
+    let constant = |arg: &Expr| if let Expr::Literal(it) = arg { Some(it.clone()) } else { None };
+    let values: Option<Vec<_>> =
+        [Some(first)].into_iter().chain(args.iter().skip(1).map(constant)).collect();
+    values.map_or(Ok(()), |values| function.apply(&values).map(drop).map_err(|it| it.to_string()))
 }
 
 pub(super) fn wrong_count(name: &str, count: usize) -> String {
@@ -185,14 +204,6 @@ fn coerce_all(name: &str, types: &[Type], args: Vec<Typed>) -> Result<Vec<Expr>,
     let coerce =
         |(arg, &ty): (Typed, &Type)| arg.coerce(ty).map_err(|why| format!("{name}: {why}"));
     args.into_iter().zip(types).map(coerce).collect()
-}
-
-/// A quoted word, such as the unit of `date_trunc`.
-fn word(arg: Typed) -> Result<String, String> {
-    match arg.expr {
-        Expr::Literal(Value::Text(word)) => Ok(word.to_ascii_lowercase()),
-        _ => Err("the unit must be a word in quotes, such as 'hour'".into()),
-    }
 }
 
 /// The nanoseconds of a constant interval above zero.
@@ -223,31 +234,14 @@ fn round(name: &str, rounding: Rounding, mut args: Vec<Typed>) -> Result<Typed, 
     Ok(Typed::call(Function::Round(rounding), [value.coerce(ty)?, digits], ty))
 }
 
-fn of_time(function: Function, time: Typed) -> Result<Typed, String> {
-    Ok(Typed::call(function, [time.coerce(Type::TIMESTAMP)?], Type::TIMESTAMP))
-}
-
-fn truncation(unit: &str) -> Result<Function, String> {
-    Ok(match unit.strip_suffix('s').unwrap_or(unit) {
-        "year" => Function::StartOf(Period::Year),
-        "quarter" => Function::StartOf(Period::Quarter),
-        "month" => Function::StartOf(Period::Month),
-        _ => {
-            let width =
-                unit_length(unit).ok_or_else(|| format!("date_trunc has no unit {unit:?}"))?;
-            Function::Bucket { width, origin: Dialect::Current.origin(width) }
-        }
-    })
-}
-
 /// `bucket` or `date_bin`.
 pub(super) fn bucket(name: &str, args: Vec<Typed>, dialect: Dialect) -> Result<Typed, String> {
     if name == "date_bin" {
-        return bin(name, args, dialect);
+        return times::bin(name, args, dialect);
     }
     let ([value, width], apply) = (exactly(name, args)?, operators::arithmetic);
     match value.settled() {
-        Type::Timestamp(_) => bin(name, vec![width, value], dialect),
+        Type::Timestamp(_) => times::bin(name, vec![width, value], dialect),
         Integer if width.ty == Some(Integer) => {
             let rest = apply(Arithmetic::Remainder, value.clone(), width.clone())?;
             let rest = apply(Arithmetic::Add, rest, width.clone())?;
@@ -258,26 +252,4 @@ pub(super) fn bucket(name: &str, args: Vec<Typed>, dialect: Dialect) -> Result<T
             apply(Arithmetic::Multiply, round(name, Rounding::Floor, vec![steps])?, width)
         }
     }
-}
-
-fn bin(name: &str, mut args: Vec<Typed>, dialect: Dialect) -> Result<Typed, String> {
-    let origin = match args.len() {
-        3 => match args.remove(2).coerce(Type::TIMESTAMP)? {
-            Expr::Literal(Value::Timestamp(origin)) => Some(origin.nanos()),
-            _ => return Err(format!("the origin of {name} must be a constant time")),
-        },
-        _ => None,
-    };
-    let [width, time] = exactly(name, args)?;
-    let width = positive_length(width)?;
-    of_time(Function::Bucket { width, origin: origin.unwrap_or(dialect.origin(width)) }, time)
-}
-
-pub(super) fn extract(name: &str, value: Typed) -> Result<Typed, String> {
-    let part = DatePart::named(name).ok_or_else(|| format!("a time has no part {name:?}"))?;
-    let value = match (value.ty, part) {
-        (Some(Type::Interval), DatePart::Epoch) => value.expr,
-        _ => value.coerce(Type::TIMESTAMP)?,
-    };
-    Ok(Typed::call(Function::Extract(part), [value], numeric(0u8)))
 }

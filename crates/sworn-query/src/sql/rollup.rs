@@ -131,9 +131,10 @@ pub(super) fn bind(sql: &str, schema: &Schema) -> Result<(Expr, Type), SqlError>
         let follows_rules =
             |part: &Expr| matches!(part, Expr::Call(function, _) if function.follows_rules());
         match typed.settled() {
-            _ if typed.expr.has(&follows_rules) => {
-                Err(Problem::at(&ast, "a roll-up cannot change the case of text"))
-            }
+            _ if typed.expr.has(&follows_rules) => Err(Problem::at(
+                &ast,
+                "a roll-up cannot change the case of text, match a regular expression or use a time zone",
+            )),
             // A partition stores its own row numbers, which are not those that a query sees.
             _ if typed.expr.reads(|id| id == SEQ) => {
                 Err(Problem::at(&ast, "a roll-up cannot use _seq"))

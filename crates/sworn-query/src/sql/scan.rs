@@ -143,9 +143,7 @@ impl Binder {
         let most = if self.context.is_continuous { MAX_OVERLAP } else { MAX_TURNS };
         let (windows, position) = self.over_rows(&rows, |this| this.windowing(windowing, most))?;
         // A day that a clock lengthens is still a day.
-        let length = self
-            .length(&windowing.size, "a size")
-            .map_or(windows.span(0).end, |(_, length)| length);
+        let length = windows.longest();
         let scan = filtered_scan(&rows.operator).cloned();
         for mention in self.context.mentions_of(rows.streams) {
             mention.lengths.extend((!windows.are_rows()).then_some((length, windowing.size_at)));

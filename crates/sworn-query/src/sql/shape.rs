@@ -184,10 +184,17 @@ impl Designer<'_> {
 
     /// The longest stretches of a column of times that `expr` cannot see into, as a key.
     fn stretch(&self, expr: &Expr) -> Option<String> {
-        let (Expr::Call(function, _), [Expr::Input(id)]) = (expr, expr.children()) else {
-            return None;
+        let (Expr::Call(function, _), [time]) = (expr, expr.children()) else { return None };
+        let id = &time.localized().map_or(time, |(time, _)| time).input()?;
+        // Every zone's offset is now a multiple of 15 minutes.
+        let width = match function.local_grain() {
+            Some((_, grain)) => num_integer::gcd(grain, 15 * MINUTE),
+            None if matches!(function, Function::Place(..)) && function.follows_rules() => {
+                15 * MINUTE
+            }
+            None if time.localized().is_some() => num_integer::gcd(function.grain(), 15 * MINUTE),
+            None => function.grain(),
         };
-        let width = if function.follows_rules() { 15 * MINUTE } else { function.grain() };
         let is_time = matches!(self.schema.types().get(*id), Some(Type::Timestamp(_)));
         // Longer stretches do not all start at a multiple of their length.
         let width = num_integer::gcd(width, sworn_types::time::DAY);

@@ -2,7 +2,8 @@
 
 use sworn_types::{Type, Value};
 
-use crate::expr::{Expr, Function};
+use super::{arrays, json};
+use crate::expr::{Expr, Function, Zoned};
 use crate::zone::Zone;
 
 /// An expression and its type. `NULL` and quoted literals have none until their use gives one.
@@ -118,6 +119,10 @@ pub(super) fn common_kind<'a>(all: impl IntoIterator<Item = &'a Typed>) -> Resul
 /// Converts all to their one type and kind, which is text if none has a type.
 pub(super) fn unify(all: Vec<Typed>) -> Result<Vec<Typed>, String> {
     let (ty, kind) = (common_type(&all)?, common_kind(&all)?);
+    // A literal that takes its type from the others may have days.
+    let has_untyped =
+        all.iter().any(|typed| typed.ty.is_none() && typed.expr != Expr::Literal(Value::Null));
+    let kind = if kind == Kind::Hours && has_untyped { Kind::Plain } else { kind };
     let zone = all.iter().find_map(|typed| typed.zone);
     let convert = |typed: Typed| {
         let expr = Typed { zone, ..typed }.conform(kind)?.coerce(ty)?;
@@ -126,7 +131,6 @@ pub(super) fn unify(all: Vec<Typed>) -> Result<Vec<Typed>, String> {
     all.into_iter().map(convert).collect()
 }
 
-#[allow(dead_code, reason = "for subqueries")]
 impl Typed {
     /// Another expression of the same type and kind.
     pub(super) fn with(&self, expr: Expr) -> Self {
@@ -152,11 +156,29 @@ impl Typed {
 
     /// Converts to a kind that [`common_kind`] gave.
     pub(super) fn conform(self, kind: Kind) -> Result<Self, String> {
-        let like = self.with(Expr::Literal(Value::Null)).of_kind(kind);
-        Ok(like.with(match kind {
-            Kind::Array(ty, _) if self.kind != kind => self.convert(Function::Respell(ty))?,
-            _ => self.expr,
-        }))
+        let zone = self.zone;
+        let converted = match (self.ty, kind) {
+            _ if self.kind == kind => return Ok(self),
+            (_, Kind::Json | Kind::Jsonb) => json::convert(self, kind)?,
+            (_, Kind::Array(ty, &kind)) => arrays::convert(self, &|item| {
+                Ok(Self::new(item.conform(kind)?.coerce(ty)?, ty).of_kind(kind))
+            })?,
+            (Some(ty @ Type::Timestamp(_)), _) => Self::new(self.into_time(kind, ty)?, ty),
+            (None, Kind::Date | Kind::Local) => {
+                Self::new(self.into_time(kind, Type::TIMESTAMP)?, Type::TIMESTAMP)
+            }
+            _ => self,
+        };
+        Ok(Self { kind, zone, ..converted })
+    }
+
+    /// Text in quotes, which has no type yet.
+    pub(super) fn quoted(text: &str) -> Self {
+        Self::untyped(Expr::Literal(Value::Text(text.into())))
+    }
+
+    pub(super) fn integer(integer: i64) -> Self {
+        Self::literal(Value::Integer(integer), Type::Integer)
     }
 
     pub(super) fn new(expr: Expr, ty: Type) -> Self {
@@ -192,6 +214,7 @@ impl Typed {
     pub(super) fn coerce(self, to: Type) -> Result<Expr, String> {
         match (self.ty, to) {
             (None, Type::Decimal { .. }) => self.convert(Function::Exact),
+            (None, Type::Timestamp(_)) => self.into_time(Kind::Plain, to),
             (None, _) => self.convert(Function::Cast { from: Type::Text, to }),
             (Some(Type::Decimal { .. }), Type::Decimal { .. })
             | (Some(Type::Timestamp(_)), Type::Timestamp(_)) => Ok(self.expr),
@@ -231,9 +254,13 @@ impl Typed {
 
     /// Any value as text.
     pub(super) fn text(self) -> Expr {
-        match self.settled() {
-            Type::Text => self.expr,
-            from => Expr::call(Function::Cast { from, to: Type::Text }, [self.expr]),
+        match (self.settled(), self.zone) {
+            (Type::Text, _) => self.expr,
+            (Type::Timestamp(_), Some(zone)) => {
+                let show = Zoned::Show { kind: self.kind, in_json: false };
+                Expr::call(Function::Zoned(show, zone), [self.expr])
+            }
+            (from, _) => Expr::call(Function::Cast { from, to: Type::Text }, [self.expr]),
         }
     }
 

@@ -73,29 +73,30 @@ impl Binder {
         most: i128,
     ) -> Bound<Windows> {
         let ((axis, step), (other, length)) =
-            (self.length(slide, "a slide")?, self.length(size, "a size")?);
+            (self.extent(slide, "a slide")?, self.extent(size, "a size")?);
+        if axis != other {
+            let message = match axis == Axis::Rows || other == Axis::Rows {
+                true => "the size and the slide must both be rows, or both intervals",
+                false => "the size and the slide must both be months, or neither",
+            };
+            return Err(Problem::at(slide, message));
+        }
         let origin = if axis == Axis::Time { self.scope.dialect.origin(step) } else { 0 };
         let windows = match zone {
-            _ if axis != other => {
-                return Err(Problem::at(
-                    slide,
-                    "the size and the slide must both be rows, or both intervals",
-                ));
-            }
             None => Windows::new(axis, step, length, origin),
-            Some(zone) if axis == Axis::Time && step % DAY == 0 && length % DAY == 0 => {
-                let Expr::Literal(Value::Text(name)) = self.scalar(zone, "a time zone")?.expr
-                else {
-                    return Err(Problem::at(
-                        zone,
-                        "write a time zone in quotes, as 'Europe/London'",
-                    ));
-                };
-                let days = Zone::named(&name).map_err(|why| Problem::at(zone, why))?;
-                Windows::new(Axis::Days(days), step / DAY, length / DAY, origin / DAY)
-            }
-            Some(zone) => {
-                return Err(Problem::at(zone, "only windows of whole days take a time zone"));
+            Some(ast) => {
+                let zone = super::times::constant_zone(&self.scalar(ast, "a time zone")?);
+                let zone = zone.map_err(|why| Problem::at(ast, why))?;
+                match axis {
+                    Axis::Rows => {
+                        return Err(Problem::at(ast, "windows of rows take no time zone"));
+                    }
+                    Axis::Months(_) => Windows::new(Axis::Months(zone), step, length, 0),
+                    _ if step % DAY == 0 && length % DAY == 0 => {
+                        Windows::new(Axis::Days(zone), step / DAY, length / DAY, origin / DAY)
+                    }
+                    _ => Windows::new(Axis::Clock(zone), step, length, origin),
+                }
             }
         };
         match windows.overlap() > most {
@@ -104,6 +105,21 @@ impl Binder {
         }
     }
 
+    /// Like [`length`](Self::length), but it can also be a number of months.
+    fn extent(&mut self, ast: &Ast, place: &'static str) -> Bound<(Axis, i128)> {
+        match self.scalar(ast, place)?.coerce(Type::Interval) {
+            Ok(Expr::Literal(Value::Interval(it))) if it.months() > 0 && it.nanos() == 0 => {
+                Ok((Axis::Months(Zone::UTC), it.months().into()))
+            }
+            Ok(Expr::Literal(Value::Interval(it))) if it.months() > 0 => Err(Problem::at(
+                ast,
+                format!("{place} is whole months or a fixed length, and not both"),
+            )),
+            _ => self.length(ast, place),
+        }
+    }
+
+    /// A number of rows, or of nanoseconds.
     pub(super) fn length(&mut self, ast: &Ast, place: &'static str) -> Bound<(Axis, i128)> {
         let length = self.scalar(ast, place)?;
         if let Expr::Literal(Value::Integer(rows @ 1..)) = length.expr {

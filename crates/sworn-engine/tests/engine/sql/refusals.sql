@@ -38,10 +38,10 @@ SELECT sum(item) FROM s
 -->   SELECT sum(item) FROM s
 -->          ^^^^^^^^
 
-SELECT md5(item) FROM s
---> error: there is no function named md5
--->   SELECT md5(item) FROM s
--->          ^^^^^^^^
+SELECT sha1(item) FROM s
+--> error: there is no function named sha1
+-->   SELECT sha1(item) FROM s
+-->          ^^^^^^^^^
 
 SELECT * FROM s ORDER BY qty WINDOW SIZE 3
 --> error: clauses go in the order WHERE, GROUP BY, HAVING, WINDOW, UNION, ORDER BY, LIMIT
@@ -58,20 +58,20 @@ SELECT * FROM s WINDOW SIZE 0
 -->   SELECT * FROM s WINDOW SIZE 0
 -->                               ^
 
-SELECT * FROM TUMBLE(s, ts, INTERVAL '1 month')
---> error: a slide is a number of rows or an interval, above zero
--->   SELECT * FROM TUMBLE(s, ts, INTERVAL '1 month')
--->                                        ^^^^^^^^^
+SELECT * FROM TUMBLE(s, ts, INTERVAL '1 month 1 day')
+--> error: a slide is whole months or a fixed length, and not both
+-->   SELECT * FROM TUMBLE(s, ts, INTERVAL '1 month 1 day')
+-->                                        ^^^^^^^^^^^^^^^
 
 SELECT * FROM s FOR UPDATE
 --> error: expected the end of the query, found FOR
 -->   SELECT * FROM s FOR UPDATE
 -->                   ^^^
 
-SELECT * FROM s WHERE item ~ 'a'
---> error: the operator ~ is not supported
--->   SELECT * FROM s WHERE item ~ 'a'
--->                         ^^^^^^^^^^
+SELECT * FROM s WHERE item @@ 'a'
+--> error: the operator @@ is not supported for text and text
+-->   SELECT * FROM s WHERE item @@ 'a'
+-->                         ^^^^^^^^^^^
 
 SELECT * FROM s WHERE
 --> error: expected an expression, found the end of the query
@@ -108,17 +108,17 @@ SELECT * FROM s ORDER BY -1
 -->   SELECT * FROM s ORDER BY -1
 -->                             ^
 
-SELECT substring(item FROM '2') FROM s
---> error: substring takes a position; patterns are not supported
--->   SELECT substring(item FROM '2') FROM s
--->                    ^^^^^^^^^^^^^
+SELECT substring(item FROM '2' FOR '#') FROM s
+--> error: substring with a pattern takes 2 arguments
+-->   SELECT substring(item FROM '2' FOR '#') FROM s
+-->                    ^^^^^^^^^^^^^^^^^^^^^
 
 SELECT 'a'::bytea || 'b'::bytea FROM s
 --> error: || joins text, not bytes and bytes
 -->   SELECT 'a'::bytea || 'b'::bytea FROM s
 -->          ^^^^^^^^^^^^^^^^^
 
-SELECT to_char(ts, 'YYYY Month') FROM s
---> error: to_char has no pattern at "th"; put other letters in double quotes
--->   SELECT to_char(ts, 'YYYY Month') FROM s
--->          ^^^^^^^^^^^^^^^^^^^^^^^^
+SELECT to_char(ts, 'YYYY RM') FROM s
+--> error: the pattern at "RM" is not supported; put plain letters in double quotes
+-->   SELECT to_char(ts, 'YYYY RM') FROM s
+-->          ^^^^^^^^^^^^^^^^^^^^^

@@ -62,10 +62,10 @@ SELECT window_start, window_end, count(*) FROM TUMBLE(s, ts, INTERVAL '1 day', '
 --> 2026-02-28T10:00:00Z | 2026-03-01T10:00:00Z | 4
 --> 2098-12-31T10:00:00Z | 2099-01-01T10:00:00Z | 1
 
-SELECT count(*) FROM TUMBLE(s, ts, INTERVAL '1 hour', 'Europe/London')
---> error: only windows of whole days take a time zone
--->   CT count(*) FROM TUMBLE(s, ts, INTERVAL '1 hour', 'Europe/London')
--->                                                     ^^^^^^^^^^^^^^^
+SELECT count(*) FROM TUMBLE(s, _seq, 2, 'Europe/London')
+--> error: windows of rows take no time zone
+-->   SELECT count(*) FROM TUMBLE(s, _seq, 2, 'Europe/London')
+-->                                           ^^^^^^^^^^^^^^^
 
 SELECT count(*) FROM TUMBLE(s, ts, INTERVAL '1 day', 'Mars/Olympus')
 --> error: there is no time zone named "Mars/Olympus"; write one as 'Europe/London'
