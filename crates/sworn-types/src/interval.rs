@@ -11,13 +11,13 @@ use crate::time::{DAY, HOUR, MINUTE, SECOND, Timestamp, fraction_digits, unit_le
 /// Intervals are ordered as if months had 30 days, and then by their months.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Interval {
-    nominal: i128,
-    months: i32,
+    /// The length with such months, and below that the months in 32 bits, with their sign.
+    packed: i128,
 }
 
 impl Interval {
     /// No time at all.
-    pub const ZERO: Self = Self { nominal: 0, months: 0 };
+    pub const ZERO: Self = Self { packed: 0 };
     /// What a month counts as, where it has no place in the calendar.
     pub const MONTH: i128 = 30 * DAY;
 
@@ -25,7 +25,9 @@ impl Interval {
     pub fn new(months: i32, nanos: i128) -> Option<Self> {
         (months.unsigned_abs() <= 120_000
             && nanos.unsigned_abs() <= Timestamp::MAX.abs_diff(Timestamp::MIN))
-        .then(|| Self { nominal: nanos + i128::from(months) * Self::MONTH, months })
+        .then(|| Self {
+            packed: ((nanos + i128::from(months) * Self::MONTH) << 32) + i128::from(months),
+        })
     }
 
     /// The interval of a fixed length.
@@ -35,12 +37,13 @@ impl Interval {
 
     /// The fixed part, in nanoseconds.
     pub fn nanos(self) -> i128 {
-        self.nominal - i128::from(self.months) * Self::MONTH
+        let months = i128::from(self.months());
+        ((self.packed - months) >> 32) - months * Self::MONTH
     }
 
     /// The part whose length varies.
     pub fn months(self) -> i32 {
-        self.months
+        self.packed as i32
     }
 
     /// Writes the length of a setting, which has no months.
@@ -55,7 +58,7 @@ impl Interval {
 
     /// Reads a fixed length such as `90s`, `1.5 hours` or `1 day 02:30:00`.
     pub fn parse(text: &str) -> Option<Self> {
-        Self::parse_with_months(text).filter(|length| length.months == 0)
+        Self::parse_with_months(text).filter(|length| length.months() == 0)
     }
 
     /// Reads PostgreSQL's forms, such as `1 year 2 mons`, `3 days ago` and `P1Y2MT3H`.
@@ -140,7 +143,7 @@ fn clock_length(text: &str) -> Option<i128> {
 impl fmt::Display for Interval {
     /// As PostgreSQL writes it: `1 year 2 mons 3 days 04:05:06.250`.
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let (months, rest) = (i128::from(self.months), self.nanos() % DAY);
+        let (months, rest) = (i128::from(self.months()), self.nanos() % DAY);
         let (mut gap, mut plus) = ("", "");
         for (count, unit) in
             [(months / 12, "year"), (months % 12, "mon"), (self.nanos() / DAY, "day")]
