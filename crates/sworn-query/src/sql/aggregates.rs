@@ -14,7 +14,7 @@ use super::{Ast, operators};
 use crate::expr::Arithmetic::{Divide, Multiply, Subtract};
 use crate::expr::{Comparison, Expr, Function};
 use crate::plan::{Aggregate, SortKey, Statistic};
-use crate::tree::{WindowCall, WindowFunction, reads};
+use crate::tree::{WindowCall, WindowFunction};
 
 const INSIDE: &str = "another aggregate";
 const PAIRED: &str = "corr covar_pop covar_samp regr_avgx regr_avgy regr_count regr_intercept regr_r2 regr_slope regr_sxx regr_sxy regr_syy";
@@ -72,8 +72,24 @@ impl Binder {
             {
                 format!("{name} takes no DISTINCT")
             }
-            (None, _) => return self.paired(call).map(Some),
-            (Some(statistic), _) => return self.single(call, statistic).map(Some),
+            _ => {
+                let before = self.named.borrow().len();
+                let value = match statistic {
+                    Some(statistic) => self.single(call, statistic)?,
+                    None => self.paired(call)?,
+                };
+                // In PostgreSQL, such an aggregate would be the outer query's own.
+                match self.named.borrow()[before..]
+                    .iter()
+                    .filter(|depth| **depth <= self.outer.len())
+                    .max()
+                {
+                    Some(depth) if *depth < self.outer.len() && !is_over => {
+                        "an aggregate of only an outer query's columns is not supported".into()
+                    }
+                    _ => return Ok(Some(value)),
+                }
+            }
         };
         Err(why.into())
     }
@@ -131,15 +147,7 @@ impl Binder {
                 .map_err(Into::into)
                 .and_then(|[arg]| Bound::Ok((Some(arg), self.argument(arg, INSIDE)?)))?,
         };
-        let read = reads([&value.expr]);
-        if !read.is_empty()
-            && self.level.over.is_none()
-            && read.iter().all(|id| *id < self.level.start && !self.level.own.contains(id))
-        {
-            return Err("an aggregate of only an outer query's columns is not supported"
-                .to_owned()
-                .into());
-        } else if statistic.is_ordered() {
+        if statistic.is_ordered() {
             return self.ordered(
                 call,
                 Aggregate {

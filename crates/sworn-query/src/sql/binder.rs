@@ -1,7 +1,9 @@
 //! The state in which a query's expressions are bound.
 
 use sqlparser::ast::{Ident, Spanned};
-use sqlparser::tokenizer::Span;
+use sqlparser::tokenizer::{Location, Span};
+use std::cell::RefCell;
+use std::collections::BTreeMap;
 use std::mem::take;
 use sworn_types::schema::{MAX_COLUMNS, same_name};
 use sworn_types::{Timestamp, Type};
@@ -31,6 +33,8 @@ pub(super) struct Binder {
     pub(super) outer: Vec<Scope>,
     pub(super) level: Level,
     pub(super) ids: Allocator,
+    /// For each column that has been named, how many scopes are around its own.
+    pub(super) named: RefCell<Vec<usize>>,
     /// What a whole query has, and an expression on its own lacks.
     pub(super) context: Context,
     /// The value of `now()`, where it has just one.
@@ -53,9 +57,7 @@ pub(super) struct Binder {
 pub(super) struct Level {
     /// The columns of its `FROM`,
     pub(super) own: Ids,
-    /// and the first ID that was given out after those.
-    pub(super) start: usize,
-    /// The places of the streams that those are from, as bits.
+    /// and the places of the streams that those are from, as bits.
     pub(super) streams: u64,
     pub(super) aggregates: Defined<Aggregate>,
     /// Whether it has groups, whatever aggregates it has.
@@ -63,6 +65,8 @@ pub(super) struct Level {
     /// The arguments of each `GROUPING`.
     pub(super) groupings: Defined<(Vec<Expr>, Span)>,
     pub(super) subqueries: Vec<Subquery>,
+    /// The value of each, by where it starts. `BETWEEN` and its like bind an operand more than once.
+    pub(super) answers: BTreeMap<Location, Typed>,
     pub(super) generators: Defined<Generator>,
     pub(super) windows: Vec<Over>,
     pub(super) named_windows: Vec<(Ident, syntax::Over)>,
@@ -172,10 +176,12 @@ impl Binder {
     ) -> Result<Option<&Named>, String> {
         // Spellings are of one stream's columns, whatever each query calls that.
         let qualifier = qualifier.filter(|_| self.spellings.is_none());
-        for scope in [&self.scope].into_iter().chain(self.outer.iter().rev()) {
+        for (depth, scope) in
+            Vec::from_iter(self.outer.iter().chain([&self.scope]).enumerate()).into_iter().rev()
+        {
             match scope.find(qualifier, name)? {
                 None if qualifier.is_none() || scope.under(qualifier).next().is_none() => {}
-                found => return Ok(found),
+                found => return Ok(found.inspect(|_| self.named.borrow_mut().push(depth))),
             }
         }
         Ok(None)

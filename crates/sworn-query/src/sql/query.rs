@@ -107,6 +107,7 @@ impl Query {
             partitions,
             end,
             clock,
+            is_bound: false,
             turns: None,
             newest: None,
             window: None,

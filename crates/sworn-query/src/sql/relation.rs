@@ -57,6 +57,8 @@ pub(super) struct Mention {
     pub(super) partitions: u32,
     pub(super) end: u64,
     pub(super) clock: Option<Timestamp>,
+    /// It has one scan, and so one place in the tree.
+    pub(super) is_bound: bool,
     /// How many windows a row is tried in, once it has any.
     pub(super) turns: Option<i64>,
     /// Its `WINDOW SIZE`, and the rows that this came to.

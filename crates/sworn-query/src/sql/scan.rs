@@ -23,6 +23,9 @@ use crate::windows::{Axis, Windows};
 impl Binder {
     pub(super) fn scan(&mut self, place: usize, name: &str, select: &Select) -> Bound<Relation> {
         let mention = &mut self.context.mentions[place];
+        if replace(&mut mention.is_bound, true) {
+            return Err("this subquery would have to be read twice".to_owned().into());
+        }
         mention.size_at = select.size_at;
         let ids = self.ids.several(mention.schema.types().len() + 1)..self.ids.0;
         let scope = Scope::from(&mention.schema, name, ids.start);

@@ -52,7 +52,7 @@ impl Binder {
     ) -> Bound<Relation> {
         // A key can be null where what it is made from is not, so no two columns may share a part.
         let mut rows = self.computed(rows, |_| select.grouping.sets.is_some());
-        (self.scope, self.level.start) = (rows.scope.clone(), self.ids.0);
+        self.scope = rows.scope.clone();
         (self.level.own, self.level.streams) =
             (rows.operator.outputs().into_iter().collect(), rows.streams);
         if let Some(filter) = &select.filter {

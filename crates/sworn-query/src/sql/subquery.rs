@@ -1,6 +1,7 @@
 //! Subqueries in expressions. Each waits until the operator that reads it is built.
 
 use sqlparser::ast::{self, BinaryOperator as Op, FunctionArguments, InTarget, SetExpr};
+use sqlparser::tokenizer::Location;
 use sworn_types::{Type, Value};
 
 use super::binder::{Binder, Bound};
@@ -34,41 +35,58 @@ impl Subquery {
 impl Binder {
     /// The value of `ast`, if it is a subquery or a test of one.
     pub(super) fn subquery(&mut self, ast: &Ast) -> Bound<Option<Typed>> {
-        Ok(Some(match ast {
-            Ast::Subquery(query) => self.only(query)?,
-            Ast::Exists { subquery, negated } => {
-                let rows = self.rows_of(subquery, None)?;
-                let count = self.wait(limited(rows, 1), Test::Count);
-                operators::compare(Comparison::GREATER, count, integer(0))?.not_if(*negated)
-            }
-            Ast::In { expr, target: InTarget::Subquery(query), negated, global: false } => {
-                self.any(expr, Comparison::EQUAL, query)?.not_if(*negated)
-            }
-            Ast::AnyOp { left, compare_op, right, .. } if let Ast::Subquery(query) = &**right => {
-                self.any(left, comparison(compare_op)?, query)?
-            }
-            Ast::AllOp { left, compare_op, right } if let Ast::Subquery(query) = &**right => {
-                self.any(left, comparison(compare_op)?.negated(), query)?.not_if(true)
+        let query = match ast {
+            Ast::Subquery(query)
+            | Ast::Exists { subquery: query, .. }
+            | Ast::In { target: InTarget::Subquery(query), global: false, .. } => query,
+            Ast::AnyOp { right, .. } | Ast::AllOp { right, .. }
+                if let Ast::Subquery(query) = &**right =>
+            {
+                query
             }
             Ast::Function(
                 call @ ast::Function { args: FunctionArguments::Subquery(query), .. },
-            ) if function_name(call) == "array" => {
-                let rows = self.rows_of(query, Some(1))?;
+            ) if function_name(call) == "array" => query,
+            _ => return Ok(None),
+        };
+        let SetExpr::Select(select) = &*query.body else {
+            return Err("a subquery is not allowed here".to_owned().into());
+        };
+        let start = select.select_token.0.span.start;
+        if let Some(known) = self.level.answers.get(&start).cloned() {
+            return self.spend(known.expr.size()).map(|()| Some(known));
+        }
+        let value = match ast {
+            Ast::Exists { negated, .. } => {
+                let rows = self.rows_of(start, None)?;
+                let count = self.wait(limited(rows, 1), Test::Count);
+                operators::compare(Comparison::GREATER, count, integer(0))?.not_if(*negated)
+            }
+            Ast::In { expr, negated, .. } => {
+                self.any(expr, Comparison::EQUAL, start)?.not_if(*negated)
+            }
+            Ast::AnyOp { left, compare_op, .. } => {
+                self.any(left, comparison(compare_op)?, start)?
+            }
+            Ast::AllOp { left, compare_op, .. } => {
+                self.any(left, comparison(compare_op)?.negated(), start)?.not_if(true)
+            }
+            Ast::Function(_) => {
+                let rows = self.rows_of(start, Some(1))?;
                 let element = rows.scope.columns[0].value.clone();
                 let [all] = self.totals(rows, [(Statistic::Collect, element.expr.clone())]);
                 element
                     .array_of(Expr::Coalesce(vec![all, Expr::Literal(Value::Text("{}".into()))]))?
             }
-            _ => return Ok(None),
-        }))
+            _ => self.only(start)?,
+        };
+        self.level.answers.insert(start, value.clone());
+        Ok(Some(value))
     }
 
     /// Binds the query that a stand-in is for.
-    fn rows_of(&mut self, query: &ast::Query, columns: Option<usize>) -> Bound<Relation> {
-        let SetExpr::Select(select) = &*query.body else {
-            return Err("a subquery is not allowed here".to_owned().into());
-        };
-        let rows = self.block(select.select_token.0.span.start, false)?;
+    fn rows_of(&mut self, start: Location, columns: Option<usize>) -> Bound<Relation> {
+        let rows = self.block(start, false)?;
         match columns.filter(|count| *count != rows.scope.columns.len()) {
             Some(1) => Err("this subquery must have one column".to_owned().into()),
             Some(count) => Err(format!("this subquery must have {count} columns").into()),
@@ -93,8 +111,8 @@ impl Binder {
     }
 
     /// The value in the one row of a subquery. More rows are an error only where the value is used.
-    fn only(&mut self, query: &ast::Query) -> Bound {
-        let rows = self.rows_of(query, Some(1))?;
+    fn only(&mut self, start: Location) -> Bound {
+        let rows = self.rows_of(start, Some(1))?;
         let value = rows.scope.columns[0].value.clone();
         if matches!(&rows.operator.step, Step::Aggregate(it) if it.keys.is_empty() && it.sets.is_none())
         {
@@ -129,7 +147,7 @@ impl Binder {
     }
 
     /// Whether a comparison holds with any row of a subquery. It is null if it might, but for nulls.
-    fn any(&mut self, left: &Ast, test: Comparison, query: &ast::Query) -> Bound {
+    fn any(&mut self, left: &Ast, test: Comparison, start: Location) -> Bound {
         let needles =
             match unwrapped(left) {
                 Ast::Tuple(all) if test == Comparison::EQUAL && all.len() <= MAX_COMPARED => {
@@ -141,7 +159,7 @@ impl Binder {
                 .into()),
                 one => vec![self.bind(one)?],
             };
-        let rows = self.rows_of(query, Some(needles.len()))?;
+        let rows = self.rows_of(start, Some(needles.len()))?;
         let pairs = needles
             .into_iter()
             .zip(rows.values())
