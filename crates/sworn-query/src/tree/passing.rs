@@ -127,15 +127,16 @@ impl<'a> Passing<'a> {
             waits: vec![0; streams.len()],
         };
         for scan in tree.parts().flat_map(Operator::scans) {
-            this.waits[scan.place] = this.behind_constants(&reads(&scan.conditions));
+            let mut read = reads(&scan.conditions);
+            read.retain(|id| !scan.ids.contains(id));
+            this.waits[scan.place] = this.behind_constants(&read);
         }
         tree.parts().flat_map(Operator::all).for_each(|operator| this.find(operator));
         this
     }
 
     fn behind_constants(&self, ids: &Ids) -> u64 {
-        let read =
-            self.constants.iter().filter(|it| it.outputs().iter().any(|id| ids.contains(id)));
+        let read = self.constants.iter().filter(|it| it.keeps.iter().any(|id| ids.contains(id)));
         read.fold(0, |bits, constant| bits | self.behind(constant))
     }
 
@@ -207,7 +208,9 @@ impl<'a> Passing<'a> {
             Step::Scan(scan) => scan.conditions.is_empty() && self.waits[scan.place] == 0,
             step => !matches!(step, Step::Filter(_) | Step::Limit(_) | Step::Values(..)),
         };
-        let behind = self.behind(from) | self.behind_constants(&reads([key]));
+        let (own, mut read) = (from.outputs(), reads([key]));
+        read.retain(|id| !own.contains(id));
+        let behind = self.behind(from) | self.behind_constants(&read);
         let pays = from.is_cheap(self.streams)
             && (is_list || !from.all().into_iter().all(is_whole))
             && from.size(self.streams).saturating_mul(LEAST_RATIO) <= self.streams[scan.place].rows;
