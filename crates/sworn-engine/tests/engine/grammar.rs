@@ -109,7 +109,8 @@ const RELATION: &[&str] = &[
     "SELECT percentile_disc(0.4) WITHIN GROUP (ORDER BY {.t}) t, mode() WITHIN GROUP (ORDER BY {.a}) k, {key}.a % 2 a, \
      round(covar_pop({.a}, {.k})::numeric + 0.0000001, 4) d, string_agg(DISTINCT {key}.x, ',' ORDER BY {key}.x) x FROM {from} GROUP BY 3",
     "SELECT {own}.t, {ranking} OVER ({partition} ORDER BY {own}.d {way}) k, {own}.a, {own}.d, {own}.x FROM {rows}",
-    "SELECT {own}.t, {counting} OVER ({partition} ORDER BY {order}) k, lag({own}.a, {0}::int, -1::bigint) OVER ({partition} ORDER BY {order}) a, {own}.d, {own}.x FROM {rows}",
+    "SELECT {own}.t, {counting} OVER w k, lag({own}.a, {0}::int, -1::bigint) OVER w a, {own}.d, {own}.x \
+     FROM {rows} WINDOW w AS ({partition} ORDER BY {order})",
     "SELECT {valuing}({own}.t) OVER w t, count({own}.a) OVER w k, nth_value({own}.a, 2) OVER w a, sum({own}.d) OVER w d, min({own}.x) OVER w x \
      FROM {rows} WINDOW w AS ({partition} ORDER BY {order} ROWS {frame})",
     "SELECT max({own}.t) OVER w t, count(*) OVER w k, {own}.a, round(avg({own}.d) OVER w, 2) d, {own}.x \

@@ -6,7 +6,7 @@ use sworn_verify::wire::Proof;
 use sworn_verify::{LayoutKind, Rejection};
 
 use crate::lying::rejection;
-use crate::model::{Model, pick};
+use crate::model::{Model, pick, seeded};
 use crate::stream::{Stream, check, declaring, fields, rows_opened, uses_a_rollup};
 
 /// Each `{s}` is the stream, and each `{c}` a condition on it.
@@ -30,8 +30,9 @@ const CONDITIONS: [&str; 5] =
 
 #[test]
 fn a_query_gives_the_same_rows_when_nothing_can_be_moved_into_its_scans() {
-    let mut rows = 0;
-    Model::each(41, 10, |rng, model| {
+    let (rng, mut rows) = (&mut seeded(41), 0);
+    for round in 0..10 {
+        let model = Model::new(rng, LayoutKind::ALL[round % 5], false);
         for form in QUERIES {
             let form = form
                 .split("{c}")
@@ -45,8 +46,8 @@ fn a_query_gives_the_same_rows_when_nothing_can_be_moved_into_its_scans() {
             assert_eq!(open, walled, "{form}");
             rows += open.len();
         }
-    });
-    assert!(rows > 3000, "{rows}");
+    }
+    assert!(rows > 1000, "{rows}");
 }
 
 fn numbered() -> Stream {

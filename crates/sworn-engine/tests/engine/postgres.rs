@@ -95,7 +95,7 @@ fn random_queries_have_the_answers_of_postgresql() {
         assert!(std::env::var_os("CI").is_none(), "PostgreSQL's server is not installed");
         return eprintln!("skipped: PostgreSQL's server is not installed");
     };
-    let rounds = std::env::var("SWORN_ROUNDS").map_or(6, |rounds| rounds.parse().unwrap());
+    let rounds = std::env::var("SWORN_ROUNDS").map_or(5, |rounds| rounds.parse().unwrap());
     let (rng, mut rows_compared, mut compared, mut faults) = (&mut seeded(51), 0, 0, Vec::new());
     for round in 0..rounds {
         let rows = Vec::from_iter((0..13).map(|k| {

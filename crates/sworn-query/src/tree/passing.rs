@@ -210,6 +210,7 @@ impl<'a> Passing<'a> {
         };
         let (own, mut read) = (from.outputs(), reads([key]));
         read.retain(|id| !own.contains(id));
+        read.iter().all(|id| self.constants.iter().any(|it| it.keeps.contains(id))).then_some(())?;
         let behind = self.behind(from) | self.behind_constants(&read);
         let pays = from.is_cheap(self.streams)
             && (is_list || !from.all().into_iter().all(is_whole))
