@@ -30,20 +30,39 @@ impl Framing {
         chunk: &'a Decoded<'_>,
         mut take: impl FnMut(&'a str, usize) -> Result<(), Problem>,
     ) -> Result<(), Fault> {
-        let (text, mut start) = (chunk.text(), 0);
-        loop {
-            start = self.skip_gap(text.as_bytes(), start);
-            if start == text.len() {
-                return Ok(());
-            }
-            let end = self.end(text.as_bytes(), start).unwrap_or(text.len());
-            chunk.check(start..end)?;
-            let record = text[start..end].trim_ascii();
-            if !record.is_empty() {
-                take(record, end).map_err(|problem| problem.at(start))?;
-            }
-            start = end;
+        let bytes = chunk.text().as_bytes();
+        let mut start = self.skip_gap(bytes, 0);
+        while start < bytes.len() {
+            start = self.skip_gap(bytes, self.one(chunk, start, &mut take)?);
         }
+        Ok(())
+    }
+
+    /// The same for the record at `start`, unless it is blank. Gives its end.
+    pub(crate) fn one<'a>(
+        self,
+        chunk: &'a Decoded<'_>,
+        start: usize,
+        take: impl FnOnce(&'a str, usize) -> Result<(), Problem>,
+    ) -> Result<usize, Fault> {
+        let text = chunk.text();
+        let end = self.end(text.as_bytes(), start).unwrap_or(text.len());
+        chunk.check(start..end)?;
+        let record = text[start..end].trim_ascii();
+        if !record.is_empty() {
+            take(record, end).map_err(|problem| problem.at(start))?;
+        }
+        Ok(end)
+    }
+
+    /// Where a record ends if it is just the object that ends at `end`.
+    #[inline(always)]
+    pub(crate) fn end_after(self, bytes: &[u8], end: usize) -> Option<usize> {
+        if self == Self::Values {
+            return Some(end);
+        }
+        let end = skip_blanks(bytes, end);
+        matches!(bytes.get(end), None | Some(b'\r' | b'\n')).then_some(end)
     }
 
     /// The length of the whole records that start `bytes` and reach past `size`.
@@ -58,9 +77,15 @@ impl Framing {
         Some(end)
     }
 
-    fn skip_gap(self, bytes: &[u8], from: usize) -> usize {
-        let gap: &[u8] = if self == Self::Lines { b"\r\n" } else { b"\r\n\t ,[]" };
-        from + bytes[from..].iter().take_while(|byte| gap.contains(byte)).count()
+    /// The start of the first record from `from` on.
+    #[inline(always)]
+    pub(crate) fn skip_gap(self, bytes: &[u8], from: usize) -> usize {
+        let is_gap = |byte: &&u8| match byte {
+            b'\r' | b'\n' => true,
+            b'\t' | b' ' | b',' | b'[' | b']' => self == Self::Values,
+            _ => false,
+        };
+        from + bytes[from..].iter().take_while(is_gap).count()
     }
 
     fn end(self, bytes: &[u8], start: usize) -> Option<usize> {
@@ -69,6 +94,12 @@ impl Framing {
             Self::Values => value_end(bytes, start),
         }
     }
+}
+
+/// The place of the first byte from `from` on that is neither a space nor a tab.
+#[inline(always)]
+pub(crate) fn skip_blanks(bytes: &[u8], from: usize) -> usize {
+    from + bytes[from..].iter().take_while(|byte| matches!(byte, b' ' | b'\t')).count()
 }
 
 /// The end of the JSON object at `start`, going by its braces alone. What is no object ends at

@@ -1,10 +1,12 @@
 //! What every syntax yields, and the visitor that takes it.
 
 use std::borrow::Cow;
+use std::cell::Cell;
 use std::ops::Range;
 use std::str;
 
 use crate::error::Problem;
+use crate::grid::Grid;
 use crate::limits::MAX_RECORD_BYTES;
 use crate::value::array::{Array, Entry};
 use crate::value::words::Words;
@@ -36,6 +38,11 @@ pub(crate) trait Visitor {
     /// it has. That is far quicker than row by row, but its fault need not be the chunk's first.
     fn slice(&mut self, _column: usize, _slice: Slice<'_>) -> Result<bool, Fault> {
         Ok(false)
+    }
+
+    /// Takes whole rows. One that goes a column at a time need not give their first fault.
+    fn grid(&mut self, grid: &Grid<'_>) -> Result<(), Fault> {
+        grid.visit(self)
     }
 
     /// Notes that the row's line is cut off, though it can be read.
@@ -112,7 +119,9 @@ impl Problem {
 pub(crate) struct Decoded<'a> {
     text: Cow<'a, str>,
     /// Up to here, offsets in `text` are offsets in the chunk.
-    sound: usize,
+    valid: usize,
+    /// No byte before this is zero. It moves on only as far as checks need.
+    searched: Cell<usize>,
 }
 
 impl<'a> Decoded<'a> {
@@ -121,11 +130,17 @@ impl<'a> Decoded<'a> {
             Ok(text) => (Cow::Borrowed(text), chunk.len()),
             Err(error) => (String::from_utf8_lossy(chunk), error.valid_up_to()),
         };
-        Self { text, sound: memchr::memchr(0, &chunk[..valid]).unwrap_or(valid) }
+        Self { text, valid, searched: Cell::new(0) }
     }
 
     pub(crate) fn text(&self) -> &str {
         &self.text
+    }
+
+    /// Whether a record that has no zero byte would pass its [`check`](Self::check).
+    #[inline(always)]
+    pub(crate) fn is_sound(&self, record: &Range<usize>) -> bool {
+        record.end - record.start <= MAX_RECORD_BYTES && record.end <= self.valid
     }
 
     /// Checks the length and the encoding of a record, given that those before it passed.
@@ -133,13 +148,27 @@ impl<'a> Decoded<'a> {
     pub(crate) fn check(&self, record: Range<usize>) -> Result<(), Fault> {
         if record.len() > MAX_RECORD_BYTES {
             Err(Problem::TooLong.at(record.start))
-        } else if record.end <= self.sound {
+        } else if record.end <= self.searched.get() || record.end <= self.search_past(record.end) {
             Ok(())
-        } else if self.text.as_bytes().get(self.sound) == Some(&0) {
+        } else if self.text.as_bytes().get(self.searched.get()) == Some(&0) {
             Err(Problem::ZeroByte.at(record.start))
         } else {
             Err(Problem::NotUtf8.at(record.start))
         }
+    }
+
+    /// Searches somewhat past `end`, or up to a byte that is not text, and says how far it came.
+    fn search_past(&self, end: usize) -> usize {
+        const AHEAD: usize = 16 << 10;
+        let (start, end) = (self.searched.get(), self.valid.min(end + AHEAD));
+        let zero = memchr::memchr(0, &self.text.as_bytes()[start..end]);
+        self.searched.set(zero.map_or(end, |zero| start + zero));
+        self.searched.get()
+    }
+
+    /// Notes that the records up to `end` have no zero byte, and would pass their checks.
+    pub(crate) fn pass(&self, end: usize) {
+        self.searched.set(self.searched.get().max(end.min(self.valid)));
     }
 }
 

@@ -66,7 +66,7 @@ impl Counts {
     /// Counts a value that has had this `look` before, unless values are now looked at more closely.
     #[inline]
     pub(crate) fn again(&mut self, look: Look) -> bool {
-        let is_same = self.looks[Look::Line as usize] == 0;
+        let is_same = self.is_settled();
         self.looks[look as usize] += u64::from(is_same);
         is_same
     }
@@ -74,6 +74,18 @@ impl Counts {
     #[inline]
     pub(crate) fn add(&mut self, look: Look) {
         self.looks[look as usize] += 1;
+    }
+
+    /// Counts values that are nothing like an address.
+    #[inline]
+    pub(crate) fn add_others(&mut self, count: usize) {
+        self.looks[Look::Other as usize] += count as u64;
+    }
+
+    /// Whether a value still has the look that it had before.
+    #[inline]
+    pub(crate) fn is_settled(&self) -> bool {
+        self.looks[Look::Line as usize] == 0
     }
 
     /// Whether values that are not text count too.

@@ -8,9 +8,11 @@ use std::borrow::Cow;
 use std::fs::File;
 use std::io::{self, BufWriter, ErrorKind, Read, Seek, SeekFrom, Write};
 use std::ops::Range;
-use std::os::unix::fs::FileExt;
 use std::path::Path;
 use std::sync::Arc;
+
+use rustix::buffer::spare_capacity;
+use rustix::io::Errno;
 
 pub(crate) use self::budget::Budget;
 pub(crate) use self::contain::contain;
@@ -178,12 +180,19 @@ impl Input {
             }
             Content::File { file, .. } => file,
         };
-        let mut bytes = vec![0; (end - start) as usize];
-        match file.read_exact_at(&mut bytes, start) {
-            Ok(()) => Ok(bytes.into()),
-            Err(cause) if cause.kind() == ErrorKind::UnexpectedEof => Err(self.changed()),
-            Err(cause) => Err(Error::Io { file: self.name(), cause }),
+        // Unlike `read_exact_at`, this needs no memory filled with zeros first.
+        let length = (end - start) as usize;
+        let mut bytes = Vec::with_capacity(length);
+        while bytes.len() < length {
+            let offset = start + bytes.len() as u64;
+            match rustix::io::pread(file, spare_capacity(&mut bytes), offset) {
+                Ok(0) => return Err(self.changed()),
+                Ok(_) | Err(Errno::INTR) => {}
+                Err(cause) => return Err(Error::Io { file: self.name(), cause: cause.into() }),
+            }
         }
+        bytes.truncate(length);
+        Ok(bytes.into())
     }
 
     /// An unbuffered reader that starts at `offset`.

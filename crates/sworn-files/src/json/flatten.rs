@@ -29,7 +29,7 @@ pub(super) struct Flattener<'a> {
     /// Counted from 1.
     row: usize,
     /// Of the last row that was parsed in full.
-    stencil: Stencil<'a>,
+    pub(super) stencil: Stencil<'a>,
 }
 
 /// What is known of a path.
@@ -51,8 +51,6 @@ impl<'a> Flattener<'a> {
     pub(super) fn row(&mut self, json: &'a str, visitor: &mut impl Visitor) -> Result<(), Problem> {
         if !json.starts_with('{') {
             return Err(Problem::Json("this is not an object".to_owned()));
-        } else if let Some(values) = self.stencil.fit(json) {
-            return values.iter().try_for_each(|&(column, raw)| visitor.value(column, raw));
         }
         self.stencil.trace(json);
         self.path.clear();

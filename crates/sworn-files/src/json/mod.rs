@@ -4,7 +4,8 @@ mod flatten;
 mod stencil;
 
 use self::flatten::Flattener;
-use crate::framing::Framing;
+use crate::framing::{Framing, skip_blanks};
+use crate::grid::{Grid, Syntax};
 use crate::record::{Decoded, Fault, Visitor};
 use crate::rules::Rules;
 
@@ -15,11 +16,30 @@ pub(crate) fn scan(
     rules: &Rules,
     visitor: &mut impl Visitor,
 ) -> Result<(), Fault> {
-    let mut flattener = Flattener::new(rules);
-    framing.each(chunk, |record, end| {
-        flattener.row(record, visitor)?;
-        visitor.end_row(end)
-    })
+    let (mut flattener, mut grid) = (Flattener::new(rules), Grid::new(chunk.text(), Syntax::Json));
+    let bytes = grid.bytes();
+    let mut start = framing.skip_gap(bytes, 0);
+    while start < bytes.len() {
+        let end = flattener.stencil.fit(bytes, skip_blanks(bytes, start), grid.next_row());
+        let mut end = end.and_then(|end| framing.end_after(bytes, end));
+        end.take_if(|end| !chunk.is_sound(&(start..*end)));
+        let end = match end {
+            Some(end) => grid.end_row(start..end, visitor).and(Ok(end))?,
+            None => {
+                grid.flush(visitor)?;
+                chunk.pass(start);
+                let end = framing.one(chunk, start, |record, end| {
+                    flattener.row(record, visitor)?;
+                    visitor.end_row(end)
+                })?;
+                grid.columns.clear();
+                grid.columns.extend(flattener.stencil.columns());
+                end
+            }
+        };
+        start = framing.skip_gap(bytes, end);
+    }
+    grid.flush(visitor)
 }
 
 /// Whether `text` has an array that starts with an object, as `{"data": [{` does.

@@ -1,88 +1,117 @@
 //! A short cut for rows that differ from an earlier one only in their plain values.
 
-use crate::value::{Hint, Raw};
+use crate::grid::Span;
+use crate::value::digits;
 
 /// What surrounds the values of a row that the full parser has accepted.
 #[derive(Default)]
 pub(super) struct Stencil<'a> {
     /// For each value, the text since the one before, and its column.
-    slots: Vec<(&'a str, usize)>,
-    /// The text after the last value.
-    rest: &'a str,
-    found: Vec<(usize, Raw<'a>)>,
+    slots: Vec<(Literal<'a>, usize)>,
+    /// The text after the last value. It is empty only before the first row.
+    rest: Literal<'a>,
+}
+
+/// Text that a row must have as it is.
+#[derive(Default)]
+struct Literal<'a> {
+    bytes: &'a [u8],
+    /// Ones over as many of sixteen bytes as it has.
+    mask: u128,
+    /// Those bytes.
+    head: u128,
 }
 
 impl<'a> Stencil<'a> {
     /// Starts again from `row`, whose values are then each [`cut`](Self::cut) in turn.
     pub(super) fn trace(&mut self, row: &'a str) {
         self.slots.clear();
-        self.rest = row;
+        self.rest = Literal::new(row.as_bytes());
     }
 
     /// Takes out `value`, which is a part of the row.
     pub(super) fn cut(&mut self, value: &'a str, column: usize) {
-        let (lead, rest) = self.rest.split_at(value.as_ptr().addr() - self.rest.as_ptr().addr());
-        self.slots.push((lead, column));
-        self.rest = &rest[value.len()..];
+        let rest = self.rest.bytes;
+        let (lead, rest) = rest.split_at(value.as_ptr().addr() - rest.as_ptr().addr());
+        self.slots.push((Literal::new(lead), column));
+        self.rest = Literal::new(&rest[value.len()..]);
     }
 
-    /// The values of `row` that are not null, with their columns, if it fits.
-    #[inline]
-    pub(super) fn fit(&mut self, mut row: &'a str) -> Option<&[(usize, Raw<'a>)]> {
-        self.found.clear();
-        for &(lead, column) in &self.slots {
-            let value;
-            (value, row) = split_plain(row.strip_prefix(lead)?)?;
-            self.found.extend(value.map(|value| (column, value)));
+    /// The column of each value.
+    pub(super) fn columns(&self) -> impl Iterator<Item = usize> {
+        self.slots.iter().map(|(_, column)| *column)
+    }
+
+    /// The end of the object that starts `at`, if that fits. Then `cells` has each of its values.
+    #[inline(always)]
+    pub(super) fn fit(&self, bytes: &[u8], mut at: usize, cells: &mut [Span]) -> Option<usize> {
+        for ((lead, _), cell) in self.slots.iter().zip(cells) {
+            (*cell, at) = plain_value(bytes, lead.skip(bytes, at)?)?;
         }
-        (row == self.rest).then_some(&self.found)
+        self.rest.skip(bytes, at).filter(|&end| end > at)
     }
 }
 
-/// Splits off a string with no escapes, a number with no exponent, a boolean or a null.
-#[inline]
-fn split_plain(json: &str) -> Option<(Option<Raw<'_>>, &str)> {
-    let bytes = json.as_bytes();
-    let digits = |from: usize| bytes[from..].iter().take_while(|it| it.is_ascii_digit()).count();
-    let length = match bytes {
+impl<'a> Literal<'a> {
+    fn new(bytes: &'a [u8]) -> Self {
+        let length = bytes.len().min(16);
+        let head = match bytes.first_chunk() {
+            Some(head) => u128::from_le_bytes(*head),
+            None => bytes.iter().rfold(0, |head, &byte| head << 8 | u128::from(byte)),
+        };
+        Self { bytes, mask: u128::MAX.unbounded_shr(128 - 8 * length as u32), head }
+    }
+
+    /// Where it ends, if `bytes` has it `at` that place.
+    #[inline(always)]
+    fn skip(&self, bytes: &[u8], at: usize) -> Option<usize> {
+        let rest = bytes.get(at..)?;
+        let is_there = match rest.first_chunk().filter(|_| self.bytes.len() <= 16) {
+            Some(head) => u128::from_le_bytes(*head) & self.mask == self.head,
+            None => rest.starts_with(self.bytes),
+        };
+        is_there.then_some(at + self.bytes.len())
+    }
+}
+
+/// The cell and the end of a string with no escapes, a number with no exponent, a boolean or a null.
+#[inline(always)]
+fn plain_value(bytes: &[u8], start: usize) -> Option<(Span, usize)> {
+    let end = match bytes.get(start..)? {
         [b'"', text @ ..] => {
-            let length = plain_length(text)?;
-            let (text, rest) = json[1..].split_at(length);
-            return Some((Some(Raw { text, hint: Hint::String }), rest.strip_prefix('"')?));
+            let end = start + 1 + plain_length(text)?;
+            return (bytes[end] == b'"').then_some((Span { start: start + 1, end }, end + 1));
         }
-        [b'n', b'u', b'l', b'l', ..] => return Some((None, &json[4..])),
-        [b't', b'r', b'u', b'e', ..] => 4,
-        [b'f', b'a', b'l', b's', b'e', ..] => 5,
-        _ => {
-            let sign = usize::from(bytes.first() == Some(&b'-'));
-            let whole = sign
-                + match bytes.get(sign)? {
-                    b'0' => 1,
-                    b'1'..=b'9' => digits(sign),
-                    _ => return None,
-                };
+        [first @ (b'-' | b'0'..=b'9'), ..] => {
+            let first = start + usize::from(*first == b'-');
+            let whole = first + digits::count(bytes, first);
+            // Only zero starts with a zero.
+            ((whole == first + 1) | (whole > first) & (*bytes.get(first)? != b'0')).then_some(())?;
             match bytes[whole..] {
-                [b'.', b'0'..=b'9', ..] => whole + 1 + digits(whole + 1),
+                [b'.', b'0'..=b'9', ..] => whole + 1 + digits::count(bytes, whole + 1),
                 _ => whole,
             }
         }
+        [b'n', b'u', b'l', b'l', ..] => return Some((Span { start, end: start }, start + 4)),
+        [b't', b'r', b'u', b'e', ..] => start + 4,
+        [b'f', b'a', b'l', b's', b'e', ..] => start + 5,
+        _ => return None,
     };
-    let (text, rest) = json.split_at(length);
-    Some((Some(Raw { text, hint: Hint::Typed }), rest))
+    Some((Span { start, end }, end))
 }
 
 /// The place of the first quote, backslash or control character. It tests eight bytes at once.
-#[inline]
+#[inline(always)]
 fn plain_length(bytes: &[u8]) -> Option<usize> {
     const ONES: u64 = u64::from_le_bytes([1; 8]);
     let (words, tail) = bytes.as_chunks();
     for (index, word) in words.iter().enumerate() {
-        // The lowest byte of this to have its top bit set is the first of `count` from `least` on.
-        let find = |least: u8, count: u64| {
-            let difference = u64::from_le_bytes(*word) ^ (ONES * u64::from(least));
-            difference.wrapping_sub(ONES * count) & !difference
-        };
-        let found = (find(b'"', 1) | find(b'\\', 1) | find(0, 32)) & (ONES << 7);
+        // With one bit turned, a quote comes right after the control characters. The lowest byte of
+        // a difference to gain its top bit is the first that was below what is taken from it.
+        let word = u64::from_le_bytes(*word);
+        let below =
+            |turned: u8, limit: u64| (word ^ (ONES * u64::from(turned))).wrapping_sub(ONES * limit);
+        let found = (below(2, 33) | below(b'\\', 1)) & !word & (ONES << 7);
         if found != 0 {
             return Some(index * 8 + found.trailing_zeros() as usize / 8);
         }
@@ -95,6 +124,8 @@ mod tests {
     use serde_json::Value;
 
     use super::*;
+    use crate::grid::{Grid, Syntax};
+    use crate::value::{Hint, Raw};
 
     #[test]
     fn a_plain_string_ends_at_its_first_special_byte_wherever_that_is() {
@@ -121,9 +152,13 @@ mod tests {
             stencil.trace(first);
             stencil.cut(&first[5..6], 0);
             stencil.cut(&first[17..18], 1);
-            let Some(found) = stencil.fit(&row) else { continue };
+            let (text, mut cells) =
+                (row.clone() + &" ".repeat(rng.usize(..20)), [Span { start: 0, end: 0 }; 2]);
+            let Some(end) = stencil.fit(text.as_bytes(), 0, &mut cells) else { continue };
+            let (row, grid) = (&text[..end], Grid::new(&text, Syntax::Json));
             let mut values = [Value::Null, Value::Null];
-            for &(column, Raw { text, hint }) in found {
+            for (column, cell) in cells.into_iter().enumerate() {
+                let Some(Raw { text, hint }) = grid.value(cell) else { continue };
                 values[column] =
                     if hint == Hint::String { text.into() } else { text.parse().unwrap() };
             }

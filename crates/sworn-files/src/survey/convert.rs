@@ -123,6 +123,12 @@ impl<'a> Converter<'a> {
         self.columns[column].put(self.rows, Cell::Word(word));
     }
 
+    /// Takes a field's words in the rows from `first` on.
+    #[inline]
+    pub(crate) fn words(&mut self, column: usize, first: usize, words: &[i64]) {
+        self.columns[column].skip_to(first, words.len()).extend(words.iter().copied());
+    }
+
     /// Takes the value of a field of text, and gives its number among the distinct ones so far.
     #[inline(always)]
     pub(crate) fn text(&mut self, column: usize, text: &str) -> usize {

@@ -126,21 +126,36 @@ impl Evidence {
     /// are. Gives its word, so that it need not be parsed again.
     #[inline(always)]
     pub(crate) fn observe_usual(&mut self, text: &str, ty: Type) -> Option<i64> {
-        let (word, marks) = match ty {
-            _ if self.has(TEXT) => return None,
-            Type::Integer => (self.known(text)?.units(Type::NARROW_DIGITS, 0)?, NUMBER),
+        match ty {
+            _ if self.has(TEXT) => None,
+            Type::Integer => self.observe_plain(Plain::parse(text)?, Type::NARROW_DIGITS, 0),
             Type::Decimal { precision, scale } => {
-                (self.known(text)?.units(precision, scale)?, NUMBER)
+                self.observe_plain(Plain::parse(text)?, precision, scale)
             }
-            Type::Timestamp(unit) => {
-                let time = scalar::rfc_3339(text.as_bytes())?;
-                (time.count(unit)?, time_marks(time))
-            }
-            Type::Boolean => (scalar::boolean(text)?.into(), BOOLEAN),
-            Type::Double | Type::Text | Type::Bytes | Type::Interval => return None,
-        };
-        self.seen |= marks;
+            Type::Timestamp(unit) => self.observe_time(scalar::rfc_3339(text.as_bytes())?, unit),
+            Type::Boolean => self.observe_boolean(text.as_bytes()),
+            Type::Double | Type::Text | Type::Bytes | Type::Interval => None,
+        }
+    }
+
+    /// The same for a number that is read already, in a column that is not known to be text.
+    #[inline(always)]
+    pub(crate) fn observe_plain(&mut self, number: Plain, precision: u8, scale: u8) -> Option<i64> {
+        let word = Some(number).filter(|it| self.knows(it))?.units(precision, scale)?;
+        self.seen |= NUMBER;
         Some(word)
+    }
+
+    /// The same for a time.
+    #[inline(always)]
+    pub(crate) fn observe_time(&mut self, time: Time, unit: TimeUnit) -> Option<i64> {
+        time.count(unit).inspect(|_| self.seen |= time_marks(time))
+    }
+
+    /// The same for what may be a boolean.
+    #[inline(always)]
+    pub(crate) fn observe_boolean(&mut self, text: &[u8]) -> Option<i64> {
+        scalar::boolean(text).map(i64::from).inspect(|_| self.seen |= BOOLEAN)
     }
 
     /// Whether only text can hold the values, so that one which comes again shows nothing new.
@@ -180,14 +195,14 @@ impl Evidence {
 
     #[inline(always)]
     fn number(&mut self, text: &str) -> Option<u16> {
-        if self.known(text).is_some() { Some(NUMBER) } else { self.new_number(text) }
+        let is_known = Plain::parse(text).is_some_and(|it| self.knows(&it));
+        if is_known { Some(NUMBER) } else { self.new_number(text) }
     }
 
     /// Most numbers are plain, and no longer on either side of the point than an earlier one.
     #[inline(always)]
-    fn known(&self, text: &str) -> Option<Plain> {
-        Plain::parse(text)
-            .filter(|it| it.whole_digits <= self.whole_digits && it.written_scale <= self.scale)
+    fn knows(&self, number: &Plain) -> bool {
+        number.whole_digits <= self.whole_digits && number.written_scale <= self.scale
     }
 
     fn new_number(&mut self, text: &str) -> Option<u16> {

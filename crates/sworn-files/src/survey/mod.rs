@@ -12,6 +12,7 @@ mod convert;
 mod eager;
 mod first_pass;
 mod infer;
+mod known;
 mod recent;
 mod renamed;
 mod screen;

@@ -120,7 +120,7 @@ pub(crate) struct Tally<'a> {
     /// For the columns that have no rule, by their numbers.
     pub(crate) addresses: Vec<Counts>,
     start: u64,
-    /// How many rows the value in hand is ahead of those that have ended.
+    /// How far the row of the value in hand is past those that have ended.
     ahead: u64,
     checks_rules: bool,
     scratch: Vec<u8>,
@@ -155,6 +155,25 @@ impl<'a> Tally<'a> {
         let word = self.columns.states[column].1.observe_usual(text, ty)?;
         counts.add(Look::Other);
         Some(word)
+    }
+
+    /// The evidence of a column whose values of type `ty` can be taken in bulk, by observing them
+    /// there and counting them as [`Look::Other`]. For text, those that had that memo need only the count.
+    #[inline(always)]
+    pub(crate) fn in_bulk(&mut self, column: usize, ty: Type) -> Option<&mut Evidence> {
+        let (counts, evidence) = (&self.addresses[column], &mut self.columns.states[column].1);
+        match ty {
+            Type::Text => counts.is_settled(),
+            _ => !counts.takes_any_type() && !evidence.is_text(),
+        }
+        .then_some(evidence)
+    }
+
+    /// Notes that the next values are of the row after one that has not ended yet, and will at
+    /// the offset `end`. With none, they are of the next row to end.
+    #[inline]
+    pub(crate) fn skip_to(&mut self, end: Option<usize>) {
+        self.ahead = end.map_or(0, |end| self.start + end as u64 - self.end());
     }
 
     /// Takes a value by the `memo` that [`text`](Self::text) gave for it, if that is enough.
@@ -209,7 +228,18 @@ impl<'a> Tally<'a> {
     fn take_keys(&mut self, column: usize, slice: Slice<'_>, keys: &Words) -> Result<(), Fault> {
         let mut memos = vec![None; keys.bounds[1] as usize];
         for (first, run) in keys.runs() {
-            for (place, &key) in (first..).zip(run) {
+            let mut keys = (first..).zip(run);
+            loop {
+                // Most values need only be counted, and that is quicker in a register.
+                let (counts, mut others) = (&mut self.addresses[column], 0);
+                let is_other = |key: i64| memos.get(key as usize) == Some(&Some(Look::Other));
+                let next = keys.find(|&(_, &key)| {
+                    let is_plain = counts.is_settled() && is_other(key);
+                    others += usize::from(is_plain);
+                    !is_plain
+                });
+                counts.add_others(others);
+                let Some((place, &key)) = next else { break };
                 let memo = memos.get_mut(key as usize);
                 if self.again(column, memo.as_deref().copied().flatten()) {
                     continue;
@@ -224,6 +254,20 @@ impl<'a> Tally<'a> {
             }
         }
         Ok(())
+    }
+
+    /// Ends `count` rows, where `end` gives the offset of each one's end.
+    #[inline]
+    pub(crate) fn end_rows(&mut self, count: usize, end: impl Fn(usize) -> usize) {
+        let mut ended = 0;
+        while ended < count {
+            let last = self.runs.pop_if(|run| run.rows < RUN_ROWS);
+            let mut run = last.unwrap_or(Run { range: self.end()..0, rows: 0, follows_gap: false });
+            let rows = (RUN_ROWS - run.rows).min(count - ended);
+            ended += rows;
+            (run.range.end, run.rows) = (self.start + end(ended - 1) as u64, run.rows + rows);
+            self.runs.push(run);
+        }
     }
 
     /// The offset at which the last row ended.

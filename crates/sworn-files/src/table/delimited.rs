@@ -3,8 +3,7 @@
 //! This is RFC 4180, with spaces allowed around a quoted field and a quote inside an unquoted
 //! one taken as data. `csv-core` is not used because it never fails: it reads `"a"b` as `ab`,
 //! and the rows below an unclosed quote as one value, which are errors in
-//! `the_first_bad_record_is_named_by_its_physical_line`. Nor does it tell `""` from a null. On
-//! fields of varied lengths it splits 0.2 to 0.8 GB a second, and this 0.7 to 1.6.
+//! `the_first_bad_record_is_named_by_its_physical_line`. Nor does it tell `""` from a null.
 
 use std::ops::Range;
 
@@ -12,11 +11,9 @@ use memchr::memchr;
 
 use super::separator::Separator;
 use crate::error::Problem;
+use crate::grid::is_bare_null;
 use crate::limits::{MAX_FIELDS, MAX_RECORD_BYTES};
 use crate::record::{Fault, line_end};
-
-/// A plain record is searched this many bytes at a time.
-const STRETCH: usize = 48;
 
 /// The first line end at or after `from` that is outside quotes. `bytes` starts a record.
 ///
@@ -60,7 +57,7 @@ impl<'a> Token<'a> {
     #[inline]
     pub(super) fn value(&'a self, scratch: &'a mut String) -> Option<&'a str> {
         match *self {
-            Self::Bare("" | "NULL" | r"\N") => None,
+            Self::Bare(text) if is_bare_null(text) => None,
             Self::Bare(text) | Self::Quoted(text) => Some(text),
             Self::Escaped(text) => {
                 scratch.clear();
@@ -102,9 +99,7 @@ impl<'a> Records<'a> {
             let start = self.at;
             self.tokens.clear();
             match self.separator {
-                &Separator::Byte(delimiter) => {
-                    self.split_plain(delimiter).map_or_else(|| self.split(delimiter), Ok)
-                }
+                &Separator::Byte(delimiter) => self.split(delimiter),
                 Separator::Spaces(alignment) => {
                     self.at = line_end(self.text.as_bytes(), start).unwrap_or(self.text.len());
                     let width = alignment.split(&self.text[start..self.at], &mut self.tokens);
@@ -125,6 +120,11 @@ impl<'a> Records<'a> {
             }
         }
         Ok(None)
+    }
+
+    /// Goes on from `start`, where a record or a blank line starts.
+    pub(super) fn skip_to(&mut self, start: usize) {
+        self.at = start;
     }
 
     /// Takes the line at `start`, which could not be split, as a record of one field.
@@ -164,33 +164,7 @@ impl<'a> Records<'a> {
         &self.tokens
     }
 
-    /// Splits a record that has no quote, and leaves any other to [`split`](Self::split).
-    #[inline]
-    fn split_plain(&mut self, delimiter: u8) -> Option<()> {
-        let (bytes, mut start) = (self.text.as_bytes(), self.at);
-        for (stretch, from) in bytes[start..].as_chunks().0.iter().zip((start..).step_by(STRETCH)) {
-            let stops = places(stretch, |byte| (byte == b'\n') | (byte == b'\r') | (byte == b'"'));
-            let before_stop = stops.wrapping_sub(1) & !stops;
-            let mut ends = places(stretch, |byte| byte == delimiter) & before_stop;
-            while ends != 0 {
-                let end = from + ends.trailing_zeros() as usize;
-                self.tokens.push(Token::Bare(self.text.get(start..end)?));
-                (start, ends) = (end + 1, ends & (ends - 1));
-            }
-            (self.tokens.len() < MAX_FIELDS).then_some(())?;
-            if stops != 0 {
-                let end =
-                    Some(from + stops.trailing_zeros() as usize).filter(|&at| bytes[at] != b'"')?;
-                self.tokens.push(Token::Bare(self.text.get(start..end)?));
-                (self.at, self.width) = (end, self.tokens.len());
-                return Some(());
-            }
-        }
-        None
-    }
-
     fn split(&mut self, delimiter: u8) -> Result<(), Problem> {
-        self.tokens.clear();
         self.width = 0;
         loop {
             let token = self.token(delimiter)?;
@@ -228,20 +202,6 @@ impl<'a> Records<'a> {
 #[inline]
 fn ends_field(byte: u8, delimiter: u8) -> bool {
     byte == delimiter || byte == b'\r' || byte == b'\n'
-}
-
-/// A bit for each byte that passes `test`, the first lowest. The compiler tests many at once.
-#[inline(always)]
-fn places(stretch: &[u8; STRETCH], test: impl Fn(u8) -> bool) -> u64 {
-    // `map` is not always inlined.
-    let mut flags = *stretch;
-    for flag in &mut flags {
-        *flag = u8::from(test(*flag));
-    }
-    // The product has each byte's lowest bit in its top byte.
-    let gather =
-        |flags: &[u8; 8]| u64::from_le_bytes(*flags).wrapping_mul(0x0102_0408_1020_4080) >> 56;
-    flags.as_chunks().0.iter().rev().fold(0, |places, flags| places << 8 | gather(flags))
 }
 
 /// The length of the unquoted field that starts `bytes`.

@@ -1,20 +1,23 @@
 //! Tables as text: rows of fields under a header, with whatever people put above and below.
 //!
 //! `separator` finds what splits a line, `heading` finds the header and `footer` the last row.
-//! `delimited` and `aligned` split the records.
+//! `delimited` and `aligned` split the records, and `plain` is a short cut for most.
 
 mod aligned;
 pub(crate) mod delimited;
 pub(crate) mod footer;
 pub(crate) mod heading;
+mod plain;
 mod sample;
 pub(crate) mod separator;
 mod totals;
 
 use self::delimited::{Records, Token};
+use self::plain::Plain;
 use self::sample::{Line, sample};
 use self::separator::Separator;
 use crate::error::Problem;
+use crate::grid::{Grid, Span, Syntax};
 use crate::notation::Look;
 use crate::record::{Decoded, Fault, Visitor};
 use crate::value::{Hint, Raw};
@@ -51,6 +54,7 @@ impl Table {
             columns.collect::<Result<Vec<_>, _>>().map_err(|problem| problem.at(0))?;
         let (mut records, mut scratch) =
             (Records::new(chunk.text(), &self.separator), String::new());
+        let mut grid = Grid::new(chunk.text(), Syntax::Bare);
         while let Some(record) = records.next()? {
             chunk.check(record.clone())?;
             if self.is_padded {
@@ -78,8 +82,58 @@ impl Table {
                 visitor.end_row(record.end)
             };
             visit().map_err(|problem| problem.at(record.start))?;
+
+            // Most rows are like the one before: as wide, and with quotes only if that has some.
+            let width = columns.iter().take_while(|column| column.is_some()).count();
+            if records.tokens().iter().all(|token| matches!(token, Token::Bare(_)))
+                && columns[width..].iter().all(Option::is_none)
+                && let Some(spare) = records.width().checked_sub(width)
+            {
+                grid.columns.clear();
+                grid.columns.extend(columns.iter().flatten());
+                records.skip_to(self.scan_plain((chunk, record.end), spare, &mut grid, visitor)?);
+            }
         }
         Ok(())
+    }
+
+    /// Hands `visitor` the rows that need no care, from the one after the line `end` on. Each has
+    /// the grid's columns and `spare` empty fields. Gives the start of the rest.
+    fn scan_plain(
+        &self,
+        (chunk, end): (&Decoded<'_>, usize),
+        spare: usize,
+        grid: &mut Grid<'_>,
+        visitor: &mut impl Visitor,
+    ) -> Result<usize, Fault> {
+        let bytes = chunk.text().as_bytes();
+        let mut start = end + 1 + usize::from(bytes[end..].starts_with(b"\r\n"));
+        // The header is known by its second cell.
+        let is_simple = !self.is_padded && !self.is_sheet && (spare == 0 || grid.columns.len() > 1);
+        let (&Separator::Byte(delimiter), true) = (&self.separator, is_simple) else {
+            return Ok(start);
+        };
+        let mut plain = Plain::new(bytes, delimiter, spare, start);
+        let text = |cell: &Span| bytes[cell.start..cell.end].trim_ascii();
+        let name = self.header.get(1).map(String::as_bytes);
+        loop {
+            let cells = grid.next_row();
+            let Some([end, next]) = plain.split(start, cells) else { break };
+            // A first byte settles each of these for most rows.
+            let is_blank = (bytes[start] <= b' ' || bytes[start] == delimiter)
+                && cells.iter().all(|cell| text(cell).is_empty());
+            let may_be_header = cells.get(1).zip(name).is_some_and(|(cell, name)| {
+                let first = bytes[cell.start];
+                (first <= b' ' || name.first().is_none_or(|&it| it == first)) && text(cell) == name
+            });
+            if is_blank || may_be_header || !chunk.is_sound(&(start..end)) {
+                break;
+            }
+            grid.end_row(start..end, visitor)?;
+            start = next;
+        }
+        chunk.pass(start);
+        grid.flush(visitor).and(Ok(start))
     }
 
     /// Whether the first line of `text` is like the `rows`, and so neither a footer nor units.

@@ -81,3 +81,26 @@ fn random_bytes_give_the_same_outcome_at_any_chunk_size_and_never_panic() {
         read_all(&[&bytes], rng.choice(&options).unwrap());
     }
 }
+
+/// The first record of a chunk takes no short cut, so the smallest chunks are the reference.
+#[test]
+fn an_odd_line_among_many_plain_ones_is_read_as_it_would_be_alone() {
+    let odd_fields = ["n,v", " n , v ", ",", " , ", "", "1", "1,x,y", "1,\"\"", "1,NULL", "1,\0"];
+    let odd_members = [r#""""#, "null", r#""null""#, r#""\n""#, "01", "-0.5", "1} x", "1}{", "{}"];
+    let (mut rng, mut read) = (Rng::with_seed(9), 0);
+    for round in 0..48 {
+        let (end, spare) = (["\n", "\r\n", "\r"][round % 3], ["", ","][rng.usize(..2)]);
+        let line = |n: usize| match (round % 2, n, rng.u8(..20)) {
+            (0, 0, _) => format!("n,v{}{end}", rng.choice(["", spare]).unwrap()),
+            (0, _, 0) => format!("{}{spare}{end}", rng.choice(odd_fields).unwrap()),
+            (0, ..) => format!("{n},tea {}{spare}{end}", n % 3),
+            (_, _, 0) => format!(" {{\"n\":{n},\"v\":{}}} {end}", rng.choice(odd_members).unwrap()),
+            _ => format!("{{\"n\":{n},\"v\":\"tea {}\"}}{end}", n % 3),
+        };
+        let (text, options) = (String::from_iter((0..50).map(line)), flags("header=1"));
+        read += usize::from(read_all(&[text.as_bytes()], &options).starts_with("n="));
+        let (inputs, expected) = (&[text.as_bytes()], survey(&[text.as_bytes()], &options, 0));
+        early::check(unpack(inputs, &options.reading).unwrap(), &options, 1 << 21, &expected);
+    }
+    assert!((10..44).contains(&read), "{read}");
+}

@@ -1,6 +1,7 @@
 //! One value of an input: [`Raw`] text, or a [`Datum`] that comes with a type.
 
 pub(crate) mod array;
+pub(crate) mod digits;
 pub(crate) mod number;
 pub(crate) mod scalar;
 pub(crate) mod words;

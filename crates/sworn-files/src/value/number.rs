@@ -3,6 +3,8 @@
 use std::io::{Cursor, Write};
 use std::{fmt, str};
 
+use super::digits;
+
 /// The most digits that always fit a `u64`.
 const SHORT_DIGITS: usize = 19;
 /// Past any type's range, yet small enough that sums of digit counts cannot overflow.
@@ -63,6 +65,38 @@ impl Plain {
         let (whole_digits, written_scale) = (whole.len() as u32, fraction.len() as u32);
         let digits = if is_negative { -(digits as i64) } else { digits as i64 };
         rest.is_empty().then_some(Self { digits, whole_digits, written_scale })
+    }
+
+    /// The same for the first `length` of `bytes`. It is quicker if they are few and others follow.
+    #[inline(always)]
+    pub(crate) fn parse_start(bytes: &[u8], length: usize) -> Option<Self> {
+        const POINT: u64 = (b'.' ^ b'0') as u64;
+        let sign = usize::from(bytes.first() == Some(&b'-'));
+        let (Some(word), count @ 1..=8) = (digits::load(bytes, sign), length.wrapping_sub(sign))
+        else {
+            return Self::parse_long(&bytes[..length]);
+        };
+        // Zeros come in before the first digit.
+        let (is_below_one, mut word) = (word as u8 == 0, word << (64 - 8 * count));
+        let (mut whole_digits, mut written_scale) = (count as u32, 0);
+        if let others @ 1.. = digits::others(word) {
+            let point = others.trailing_zeros() - 7;
+            written_scale = 7 - point / 8;
+            whole_digits -= written_scale + 1;
+            let is_point = others & (others - 1) == 0 && (word >> point) & 0xff == POINT;
+            (is_point && whole_digits > 0 && written_scale > 0).then_some(())?;
+            word = word & (!0xff << point) | (word & !(u64::MAX << point)) << 8;
+        }
+        if is_below_one & (whole_digits > 1) {
+            return None;
+        }
+        let digits = digits::value(word) as i64 * (1 - 2 * sign as i64);
+        Some(Self { digits, whole_digits: whole_digits - u32::from(is_below_one), written_scale })
+    }
+
+    #[inline(never)]
+    fn parse_long(bytes: &[u8]) -> Option<Self> {
+        Self::parse(str::from_utf8(bytes).ok()?)
     }
 
     /// The number times `10^scale`, if it has no more digits than a word of that type is sure to hold.
@@ -271,6 +305,22 @@ mod tests {
     use sworn_types::Decimal;
 
     use super::*;
+
+    #[test]
+    fn a_number_is_read_alike_whatever_follows_it() {
+        let (mut rng, mut read) = (fastrand::Rng::with_seed(8), 0);
+        let parts = |it: Plain| (it.digits, it.whole_digits, it.written_scale);
+        let characters = Vec::from_iter("000112345678999..-/:é ".chars());
+        for _ in 0..100_000 {
+            let [text, rest] = [(); 2].map(|()| {
+                String::from_iter((0..rng.u8(..11)).map(|_| rng.choice(&characters).unwrap()))
+            });
+            let found = Plain::parse_start((text.clone() + &rest).as_bytes(), text.len());
+            assert_eq!(found.map(parts), Plain::parse(&text).map(parts), "{text} {rest}");
+            read += usize::from(found.is_some());
+        }
+        assert!(read > 10_000, "{read}");
+    }
 
     #[test]
     fn agrees_with_exact_arithmetic() {

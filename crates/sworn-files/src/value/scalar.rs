@@ -2,6 +2,8 @@
 
 use sworn_types::{TimeUnit, Timestamp};
 
+use super::digits;
+
 /// Whether `text` means null in a column that is not text. In one of doubles, `NaN` is a value.
 pub(crate) fn is_null(text: &str) -> bool {
     const WORDS: [&str; 19] = [
@@ -15,9 +17,10 @@ pub(crate) fn is_null(text: &str) -> bool {
     ) && WORDS.iter().any(|word| text.eq_ignore_ascii_case(word))
 }
 
-pub(crate) fn boolean(text: &str) -> Option<bool> {
-    let is_true = text.eq_ignore_ascii_case("true");
-    (is_true || text.eq_ignore_ascii_case("false")).then_some(is_true)
+#[inline]
+pub(crate) fn boolean(text: &(impl AsRef<[u8]> + ?Sized)) -> Option<bool> {
+    let is_true = text.as_ref().eq_ignore_ascii_case(b"true");
+    (is_true || text.as_ref().eq_ignore_ascii_case(b"false")).then_some(is_true)
 }
 
 /// Whether `text` is an infinity, in a spelling that `f64` can parse.
@@ -118,6 +121,55 @@ pub(crate) fn rfc_3339(bytes: &[u8]) -> Option<Time> {
     Some(Time { micros, nanos: nanos % 1000 })
 }
 
+/// Reads times as [`rfc_3339`] does, and sooner if most have the date of the one before.
+#[derive(Default)]
+pub(crate) struct Times {
+    /// The last date with the byte after it, and the second at which that day starts.
+    last: Option<([u8; 11], i64)>,
+}
+
+impl Times {
+    /// The time in the first `length` of `bytes`.
+    #[inline(always)]
+    pub(crate) fn read(&mut self, bytes: &[u8], length: usize) -> Option<Time> {
+        self.read_in_utc(bytes, length).or_else(|| rfc_3339(&bytes[..length]))
+    }
+
+    #[inline(always)]
+    fn read_in_utc(&mut self, bytes: &[u8], length: usize) -> Option<Time> {
+        const COLONS: u64 = u64::from_le_bytes([0, 0, 10, 0, 0, 10, 0, 0]);
+        // With these added, a pair that is too large for its place has its top bit set.
+        const HEADROOM: u64 = u64::from_le_bytes([104, 0, 0, 68, 0, 0, 68, 0]);
+        const PAIRS: u64 = u64::from_le_bytes([255, 0, 0, 255, 0, 0, 255, 0]);
+        let bytes: &[u8; 30] = bytes.first_chunk().filter(|_| (19..=29).contains(&length))?;
+        let (date, end) = (*bytes.first_chunk()?, length - usize::from(bytes[length - 1] == b'Z'));
+        let midnight = match self.last {
+            Some((last, midnight)) if last == date => midnight,
+            _ => self.last.insert((date, Self::midnight(date)?)).1,
+        };
+
+        let (clock, places) = (digits::load(bytes, 11)? ^ COLONS, end.saturating_sub(20) as u32);
+        let fraction = digits::load(bytes, 20)? & !u64::MAX.unbounded_shl(8 * places);
+        let pairs = clock.wrapping_mul(10).wrapping_add(clock >> 8) & PAIRS;
+        let faults = digits::others(clock)
+            | digits::others(fraction)
+            | clock & (COLONS / 10 * 255)
+            | (pairs + HEADROOM) & (PAIRS / 255 * 128);
+        let is_ended = (end == 19) | (bytes[19] == b'.') & (1..=8).contains(&places);
+        (faults == 0 && is_ended).then_some(())?;
+
+        let second = (pairs & 255) * 3600 + (pairs >> 24 & 255) * 60 + (pairs >> 48);
+        let hundredths = digits::value(fraction);
+        let micros = (midnight + second as i64) * 1_000_000 + (hundredths / 100) as i64;
+        Some(Time { micros, nanos: (hundredths % 100 * 10) as i64 })
+    }
+
+    fn midnight(date: [u8; 11]) -> Option<i64> {
+        let [date @ .., b'T' | b' '] = date else { return None };
+        Some(rfc_3339(&date)?.micros / 1_000_000)
+    }
+}
+
 #[inline]
 fn pair(tens: u8, ones: u8) -> Option<i64> {
     let (tens, ones) = (tens.wrapping_sub(b'0'), ones.wrapping_sub(b'0'));
@@ -160,6 +212,26 @@ fn days_since_epoch(year: i64, month: i64, day: i64) -> Option<i64> {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_time_is_read_alike_whatever_came_before_it_and_follows_it() {
+        let (mut rng, mut times, mut quick) = (fastrand::Rng::with_seed(3), Times::default(), 0);
+        for _ in 0..200_000 {
+            let date = ["2024-02-29T", "2024-02-29 ", "1969-12-31 "][rng.usize(..9) / 4];
+            let clock = format!("{:02}:{:02}:{:02}", rng.u8(..25), rng.u8(..61), rng.u8(..61));
+            let end = rng.choice(["", "", "Z", "+01:00"]).unwrap();
+            let mut bytes =
+                [date, &clock, &".9081726354"[..rng.usize(..12)], end].concat().into_bytes();
+            let (length, place) = (bytes.len() - rng.usize(..9) / 8, rng.usize(..60));
+            bytes.extend(&b"123Z.5678901"[rng.usize(..4)..]);
+            if let Some(byte) = bytes.get_mut(place) {
+                *byte = rng.choice([b'Z', b'.', b':', b'9', b'3', b'/', b';', 0xff]).unwrap();
+            }
+            assert_eq!(times.read(&bytes, length), rfc_3339(&bytes[..length]), "{bytes:?}");
+            quick += usize::from(times.read_in_utc(&bytes, length).is_some());
+        }
+        assert!(quick > 30_000, "{quick}");
+    }
 
     #[test]
     fn the_fast_path_for_times_agrees_with_the_full_parser() {
