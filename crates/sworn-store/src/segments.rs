@@ -6,12 +6,13 @@
 
 use std::collections::HashMap;
 use std::fs::File;
-use std::io::ErrorKind;
+use std::io::{self, ErrorKind};
 use std::ops::Range;
 use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex, OnceLock};
+use std::thread::{self, JoinHandle};
 
 use sworn_engine::{Blob, StorageError};
 use sworn_types::codec::{Malformed, Reader, Writer};
@@ -32,6 +33,8 @@ const HEADER_BYTES: u64 = 1024;
 const MAX_BYTES: u64 = 64 << 20;
 /// Each commit ends on a page of the disk, so that a torn write cannot reach an earlier one.
 const PAGE_BYTES: u64 = 4096;
+/// A long write has the disk take its bytes meanwhile, whenever this many are waiting.
+const FLUSH_BYTES: u64 = 4 << 20;
 const MAX_OPEN_FILES: usize = 64;
 const MAX_PINNED_FILES: usize = 256;
 
@@ -116,7 +119,7 @@ impl Segments {
         if size == 0 {
             file.set_len(0).and_then(|()| file.write_all_at(&header(id), 0)).map_err(at(&path))?;
         }
-        Ok(OpenSegment { id, start: size, path, file, size })
+        Ok(OpenSegment { id, start: size, path, file, size, flushed: size, flush: None })
     }
 
     /// The segments whose files have more than their `committed` sizes, each with that size.
@@ -264,6 +267,9 @@ pub(crate) struct OpenSegment {
     path: PathBuf,
     file: File,
     size: u64,
+    /// Its size when the last flush began, and that flush until its outcome is known.
+    flushed: u64,
+    flush: Option<JoinHandle<io::Result<()>>>,
 }
 
 impl OpenSegment {
@@ -276,11 +282,26 @@ impl OpenSegment {
         let offset = self.size;
         self.file.write_all_at(blob, HEADER_BYTES + offset).map_err(at(&self.path))?;
         self.size += blob.len() as u64;
+        if self.size - self.flushed >= FLUSH_BYTES
+            && self.flush.as_ref().is_none_or(JoinHandle::is_finished)
+        {
+            self.end_flush()?;
+            // If no flush can begin, `finish` only has more to do.
+            let begin = |file: File| thread::Builder::new().spawn(move || file.sync_data());
+            (self.flushed, self.flush) = (self.size, self.file.try_clone().and_then(begin).ok());
+        }
         Ok(offset)
     }
 
+    /// The system reports a failure to one sync only, so that of a flush must fail the write.
+    fn end_flush(&mut self) -> Result<()> {
+        let Some(flush) = self.flush.take() else { return Ok(()) };
+        flush.join().unwrap_or_else(|_| Err(ErrorKind::Other.into())).map_err(at(&self.path))
+    }
+
     /// Makes the contents durable, and returns their size.
-    pub(crate) fn finish(self) -> Result<u64> {
+    pub(crate) fn finish(mut self) -> Result<u64> {
+        self.end_flush()?;
         let length = file_bytes(self.size).next_multiple_of(PAGE_BYTES);
         self.file.set_len(length).and_then(|()| self.file.sync_data()).map_err(at(&self.path))?;
         Ok(length - HEADER_BYTES)
