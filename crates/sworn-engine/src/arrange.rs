@@ -1,5 +1,6 @@
 //! The ways of splitting rows into a tree. Any of them verifies; each suits other queries.
 
+use sworn_types::summary::ends;
 use sworn_types::time::{HOUR, MINUTE};
 use sworn_types::{Column, Type};
 use sworn_verify::{Layout, LayoutKind};
@@ -60,14 +61,35 @@ pub(crate) fn arrange(columns: &[&Column], rows: std::ops::Range<u32>) -> Arrang
 /// The rows of `column` in order of their cells, and otherwise as they are.
 pub(crate) fn sorted(column: &Column) -> Vec<u32> {
     let rows = 0..column.words().len() as u32;
-    let mut keyed =
-        Vec::from_iter(rows.clone().filter_map(|row| Some((column.word(row as usize)?, row))));
-    sort(&mut keyed);
-    let nulls = column
-        .nulls()
-        .into_iter()
-        .flat_map(|nulls| rows.clone().filter(|&row| nulls[row as usize]));
-    keyed.into_iter().map(|(_, row)| row).chain(nulls).collect()
+    let present = column.present(0..rows.len());
+    let mut order = order_of(&present);
+    if let Some(nulls) = column.nulls() {
+        let (nulls, others): (Vec<_>, Vec<_>) = rows.partition(|&row| nulls[row as usize]);
+        order.iter_mut().for_each(|place| *place = others[*place as usize]);
+        order.extend(nulls);
+    }
+    order
+}
+
+/// The places of `words` in order of those, and otherwise as they are.
+fn order_of(words: &[i64]) -> Vec<u32> {
+    /// More counters than this do not stay in a core's cache.
+    const MAX_COUNTERS: u64 = 1 << 17;
+    let (least, most) = ends(words).unwrap_or_default();
+    if most.abs_diff(least) >= MAX_COUNTERS.min(words.len() as u64) {
+        let mut keyed = Vec::from_iter(words.iter().copied().zip(0..words.len() as u32));
+        sort(&mut keyed);
+        return keyed.iter().map(|(_, place)| *place).collect();
+    }
+    let (mut next, mut order) = (vec![0u32; (most - least) as usize + 1], vec![0; words.len()]);
+    words.iter().for_each(|word| next[(word - least) as usize] += 1);
+    next.iter_mut().fold(0, |before, count| before + std::mem::replace(count, before));
+    for (word, place) in words.iter().zip(0..) {
+        let next = &mut next[(word - least) as usize];
+        order[*next as usize] = place;
+        *next += 1;
+    }
+    order
 }
 
 fn key(column: &Column, row: u32) -> i64 {
@@ -123,4 +145,27 @@ fn nearest_edge(rows: &[Keyed], cell: impl Fn(&Keyed) -> i64) -> (Option<usize>,
         ..rows.partition_point(|row| cell(row) <= central);
     let edges = [run.start, run.end].into_iter().filter(|edge| (1..rows.len()).contains(edge));
     (edges.min_by_key(|edge| edge.abs_diff(middle)), run.len())
+}
+
+#[cfg(test)]
+mod tests {
+    use sworn_types::{Cell, ColumnBuilder};
+
+    use super::*;
+
+    #[test]
+    fn rows_are_sorted_by_cell_and_then_by_place_with_nulls_last() {
+        let mut rng = fastrand::Rng::with_seed(1);
+        for (rows, spread, nulls) in (0..200).map(|n| ([0, 9, 3000][n % 3], n % 64, n % 4 * 4)) {
+            let mut column = ColumnBuilder::new(Type::Integer, rows);
+            for _ in 0..rows {
+                let word = Cell::Word(rng.i64(..) >> spread);
+                column.push(if rng.usize(..12) < nulls { Cell::Null } else { word });
+            }
+            let (column, mut expected) = (column.finish(), Vec::from_iter(0..rows as u32));
+            let word = |&row: &u32| column.word(row as usize);
+            expected.sort_by_key(|row| (word(row).is_none(), word(row)));
+            assert_eq!(sorted(&column), expected);
+        }
+    }
 }

@@ -51,6 +51,14 @@ impl Block {
         }))
     }
 
+    /// How many rows it has.
+    pub(crate) fn rows(&self) -> usize {
+        match &self.0 {
+            Stored::Rows(tree) => tree.root().rows.len(),
+            Stored::Columns(tree) => tree.header.rows,
+        }
+    }
+
     /// How it was built.
     pub fn blueprint(&self) -> Result<Blueprint, StorageError> {
         Ok(match &self.0 {

@@ -14,6 +14,7 @@
 //! preorder, padded to `width`, and where each page but the first starts.
 
 mod build;
+mod packing;
 pub(crate) mod page;
 
 use std::borrow::Cow;

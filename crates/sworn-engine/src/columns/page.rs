@@ -7,10 +7,12 @@ use std::ops::Range;
 
 use foldhash::HashMap;
 use sworn_types::codec::Writer;
-use sworn_types::summary::{ColumnSummary, ends};
+use sworn_types::summary::{Bounds, ColumnSummary, ends};
 use sworn_types::{Column, Type, word_to_double};
 use sworn_verify::bits;
 use sworn_verify::page::{MAX_DIGITS, MAX_INFLATED_BYTES, MAX_SHARED_BYTES, double, encodings};
+
+use super::packing::Packing;
 
 /// Fewer bytes of strings are not worth compressing.
 const MIN_COMPRESSED_BYTES: usize = 512;
@@ -33,31 +35,43 @@ pub fn encode(
         runs_or_packed(&Vec::from_iter(flags[rows].iter().map(|&is_null| i64::from(is_null))), w);
     }
 
-    if present.is_empty() {
-    } else if column.ty().is_bytes() {
-        let (distinct, places) = dictionary(&present);
+    if column.ty().is_bytes() && !present.is_empty() {
+        let all = Some(column.dictionary().strings()).filter(|&all| all <= 2 * present.len());
+        let bounds = all.map(|all| (0, all as i64 - 1)).or_else(|| ends(&present));
+        let (distinct, places) = dictionary(&present, bounds.unwrap_or_default());
         strings(
             &Vec::from_iter(distinct.iter().map(|&word| column.bytes_of(word))),
             may_compress,
             w,
         );
-        runs_or_packed(&places, w);
+        write_places(&places, distinct.len(), w);
+        // Only a sum depends on how often each comes.
+        let summarised = if column.ty().is_number() { &present[..] } else { &distinct };
+        return ColumnSummary::of_column(column, nulls as u64, summarised);
+    }
+
+    let summary = ColumnSummary::of_column(column, nulls as u64, &present);
+    if present.is_empty() {
     } else if let Some((digits, units)) =
         (column.ty() == Type::Double).then(|| decimals(&present)).flatten()
     {
         w.raw(&[encodings::DECIMALS, digits]);
-        words(&units, true, w);
+        words(&units, Packing::of(&units), true, w);
     } else {
-        words(&present, true, w);
+        let packing = match summary.bounds {
+            Bounds::Words(least, most) => Packing::within(&present, (least, most)),
+            _ => Packing::of(&present),
+        };
+        words(&present, packing, true, w);
     }
-    ColumnSummary::of_column(column, nulls as u64, &present)
+    summary
 }
 
 fn strings(sorted: &[&[u8]], may_compress: bool, w: &mut Writer) {
-    let (mut shared, mut lengths, mut bytes) = (Vec::new(), Vec::new(), Vec::new());
+    let [mut shared, mut lengths] = [(); 2].map(|()| Vec::with_capacity(sorted.len()));
+    let mut bytes = Vec::with_capacity(sorted.iter().map(|string| string.len()).sum());
     for (string, before) in sorted.iter().zip([&[][..]].iter().chain(sorted)) {
-        let same =
-            string.iter().zip(*before).take(MAX_SHARED_BYTES).take_while(|(a, b)| a == b).count();
+        let same = common_start(string, before).min(MAX_SHARED_BYTES);
         shared.push(same as i64);
         lengths.push((string.len() - same) as i64);
         bytes.extend_from_slice(&string[same..]);
@@ -75,6 +89,18 @@ fn strings(sorted: &[&[u8]], may_compress: bool, w: &mut Writer) {
     }
 }
 
+/// How many bytes two strings start with alike. It compares eight at once.
+fn common_start(a: &[u8], b: &[u8]) -> usize {
+    let mut same = 0;
+    for (a, b) in a.as_chunks().0.iter().zip(b.as_chunks().0) {
+        match u64::from_le_bytes(*a) ^ u64::from_le_bytes(*b) {
+            0 => same += 8,
+            difference => return same + difference.trailing_zeros() as usize / 8,
+        }
+    }
+    same + a[same..].iter().zip(&b[same..]).take_while(|(a, b)| a == b).count()
+}
+
 /// Doubles as whole numbers of the largest power of a tenth that gives each back exactly.
 fn decimals(words: &[i64]) -> Option<(u8, Vec<i64>)> {
     let units = |word: i64, digits: u8| {
@@ -88,54 +114,23 @@ fn decimals(words: &[i64]) -> Option<(u8, Vec<i64>)> {
     Some((digits, words.iter().map(|&word| units(word, digits)).collect::<Option<_>>()?))
 }
 
-/// How a list of words packs.
-#[derive(Clone, Copy)]
-struct Packing {
-    base: i64,
-    step: u64,
-    width: u8,
-}
-
-impl Packing {
-    fn of(words: &[i64]) -> Self {
-        let (base, most) = ends(words).unwrap_or_default();
-        let mut step = most.abs_diff(base);
-        for offset in words.iter().map(|word| word.abs_diff(base)) {
-            if step <= 1 {
-                break;
-            } else if offset % step != 0 {
-                step = num_integer::gcd(step, offset);
-            }
-        }
-        Self { base, step: step.max(1), width: bits::width(most.abs_diff(base) / step.max(1)) }
-    }
-
-    fn bits(self, count: usize) -> usize {
-        count * usize::from(self.width)
-    }
-
-    fn write(self, words: &[i64], w: &mut Writer) {
-        w.byte(encodings::PACKED);
-        w.int(self.base);
-        w.uint(self.step);
-        w.byte(self.width);
-        if self.step == 1 {
-            return bits::pack(words, self.base, self.width, w);
-        }
-        let steps =
-            Vec::from_iter(words.iter().map(|word| (word.abs_diff(self.base) / self.step) as i64));
-        bits::pack(&steps, 0, self.width, w);
-    }
-}
-
 /// About how many bits `words` take as runs.
 fn run_bits(words: &[i64], packing: Packing) -> usize {
-    let runs = 1 + words.windows(2).filter(|pair| pair[0] != pair[1]).count();
+    let is_change = |(before, word): (&i64, &i64)| usize::from(before != word);
+    let runs = 1 + words.iter().zip(&words[words.len().min(1)..]).map(is_change).sum::<usize>();
     packing.bits(runs) + runs * usize::from(bits::width(words.len() as u64)) + 2 * OVERHEAD
 }
 
 fn runs_or_packed(words: &[i64], w: &mut Writer) {
-    let packing = Packing::of(words);
+    runs_or_packed_as(words, Packing::of(words), w);
+}
+
+/// Writes the places of words among this many distinct ones.
+fn write_places(places: &[i64], distinct: usize, w: &mut Writer) {
+    runs_or_packed_as(places, Packing::below(distinct), w);
+}
+
+fn runs_or_packed_as(words: &[i64], packing: Packing, w: &mut Writer) {
     if run_bits(words, packing) < packing.bits(words.len()) {
         runs(words, w)
     } else {
@@ -153,12 +148,12 @@ fn runs(all: &[i64], w: &mut Writer) {
 }
 
 fn deltas_or_packed(list: &[i64], w: &mut Writer) {
-    words(list, false, w);
+    words(list, Packing::of(list), false, w);
 }
 
 /// Writes a list in whichever way is likely to be smallest. Unless it `may_repeat`, that is packed or as deltas.
-fn words(list: &[i64], may_repeat: bool, w: &mut Writer) {
-    let (packing, count) = (Packing::of(list), list.len());
+fn words(list: &[i64], packing: Packing, may_repeat: bool, w: &mut Writer) {
+    let count = list.len();
     let sample = &list[..count.min(SAMPLE)];
     let deltas =
         |list: &[i64]| Vec::from_iter(list.windows(2).map(|pair| pair[1].wrapping_sub(pair[0])));
@@ -168,16 +163,19 @@ fn words(list: &[i64], may_repeat: bool, w: &mut Writer) {
 
     let delta_bits =
         deltas.as_ref().map_or(usize::MAX, |(packing, _)| packing.bits(count) + OVERHEAD);
-    let run_bits = if may_repeat { run_bits(list, packing) } else { usize::MAX };
+    // Where no step from a word to the next is zero, runs are longer than the words themselves.
+    let is_strict = |(steps, _): &(Packing, _)| steps.ends.0 > 0 || steps.ends.1 < 0;
+    let has_runs = may_repeat && !deltas.as_ref().is_some_and(is_strict);
+    let run_bits = if has_runs { run_bits(list, packing) } else { usize::MAX };
     let least = packing.bits(count).min(delta_bits).min(run_bits);
     if may_repeat && is_repetitive(sample, least / count) {
-        let (distinct, places) = dictionary(list);
+        let (distinct, places) = dictionary(list, packing.ends);
         let place_bits = count * usize::from(bits::width(distinct.len() as u64 - 1));
         if packing.bits(distinct.len()) + place_bits + 2 * OVERHEAD < least {
             w.byte(encodings::DICTIONARY);
             w.size(distinct.len());
             deltas_or_packed(&distinct, w);
-            return runs_or_packed(&places, w);
+            return write_places(&places, distinct.len(), w);
         }
     }
 
@@ -194,15 +192,25 @@ fn words(list: &[i64], may_repeat: bool, w: &mut Writer) {
 
 /// Whether a sample has so few distinct words that their places could take under this many bits.
 fn is_repetitive(sample: &[i64], bits: usize) -> bool {
-    let mut distinct = sample.to_vec();
-    distinct.sort_unstable();
-    distinct.dedup();
-    distinct.len() <= SAMPLE / 8 * 7 && usize::from(bits::width(distinct.len() as u64)) + 1 < bits
+    let are_few = |distinct: usize| {
+        distinct <= SAMPLE / 8 * 7 && usize::from(bits::width(distinct as u64)) + 1 < bits
+    };
+    // There are no more distinct hashes than words, which mostly settles it without a sort.
+    let mut hashes = [0u64; 32];
+    for &word in sample {
+        let mixed = (word as u64).wrapping_mul(0x9e37_79b9_7f4a_7c15) >> 53;
+        hashes[mixed as usize / 64] |= 1 << (mixed % 64);
+    }
+    are_few(hashes.iter().map(|it| it.count_ones() as usize).sum()) && {
+        let mut distinct = sample.to_vec();
+        distinct.sort_unstable();
+        distinct.dedup();
+        are_few(distinct.len())
+    }
 }
 
-/// The distinct words in order, and each word's place among them.
-fn dictionary(words: &[i64]) -> (Vec<i64>, Vec<i64>) {
-    let (least, most) = ends(words).unwrap_or_default();
+/// The distinct words in order, and each word's place among them. None is outside these bounds.
+fn dictionary(words: &[i64], (least, most): (i64, i64)) -> (Vec<i64>, Vec<i64>) {
     if most.abs_diff(least) < 8 * words.len() as u64 {
         let mut places = vec![0u32; most.abs_diff(least) as usize + 1];
         words.iter().for_each(|word| places[(word - least) as usize] = 1);

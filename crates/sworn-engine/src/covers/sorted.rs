@@ -6,7 +6,8 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use sworn_types::schema::SEQ;
-use sworn_types::{Column, Schema};
+use sworn_types::summary::ends;
+use sworn_types::{Column, ColumnBuilder, Schema};
 use sworn_verify::{Address, Cover, CoverKind, Hash, Layout, Seed, Sorting, SpineNode};
 
 use super::waves::MAX_NODE_BYTES;
@@ -114,17 +115,20 @@ pub(crate) fn build(
     }
     let (types, blocks) =
         (schema.types_at(version)?, parallel::map(blobs.iter().cloned(), Block::open)?);
+    let rows = blocks.iter().map(Block::rows).sum();
     // One column at a time for each core, which bounds memory. Its strings may have been compressed.
     let read = |id: usize| {
-        let (mut parts, mut bytes) = (Vec::new(), 0);
+        let (mut column, mut bytes) = (ColumnBuilder::new(types[id], rows), 0);
         for block in &blocks {
-            parts.extend(block.read(schema, version, &[id])?.into_columns());
-            bytes += parts.last().map_or(0, |part: &Column| part.dictionary().bytes());
+            for part in block.read(schema, version, &[id])?.columns() {
+                bytes += part.dictionary().bytes();
+                column.append(part);
+            }
             if bytes > MAX_NODE_BYTES {
                 return Ok(None);
             }
         }
-        Ok::<_, StorageError>(Some(Column::concat(types[id], parts.iter())))
+        Ok::<_, StorageError>(Some(column.finish()))
     };
 
     let Some(key) = read(sorting.key)? else { return Ok(None) };
@@ -135,9 +139,13 @@ pub(crate) fn build(
         parallel::map(sorting.ids(types.len()).into_iter().enumerate(), |(place, id)| {
             let column = if id == sorting.key {
                 Some(key.take(&order))
+            } else if id == SEQ
+                && let Some(first) = first_of_unbroken(&blocks, (schema, version))?
+            {
+                let numbers = order.iter().map(|&row| first + i64::from(row));
+                Some(Column::from_words(types[SEQ], numbers.collect()))
             } else {
-                read(id)?
-                    .map(|it| if id == SEQ { row_numbers(&it, &order) } else { it.take(&order) })
+                read(id)?.map(|column| column.take(&order))
             };
             Ok::<_, StorageError>(
                 column
@@ -149,13 +157,16 @@ pub(crate) fn build(
     Ok(sections.map(|sections| header.cover(&sections, &[])).transpose()?)
 }
 
-/// Unless some rows have gone, their numbers need no reads from all over memory.
-fn row_numbers(numbers: &Column, order: &[u32]) -> Column {
-    match *numbers.words() {
-        [first, .., last] if last.abs_diff(first) + 1 == order.len() as u64 => Column::from_words(
-            numbers.ty(),
-            order.iter().map(|&row| first + i64::from(row)).collect(),
-        ),
-        _ => numbers.take(order),
-    }
+/// The number of the first row, unless some have gone. Then the others' need not be read.
+fn first_of_unbroken(
+    blocks: &[Block],
+    (schema, version): (&Schema, usize),
+) -> Result<Option<i64>, StorageError> {
+    let numbers = |block: Option<&Block>| {
+        let rows = block.ok_or(INVALID)?.read(schema, version, &[SEQ])?;
+        Ok::<_, StorageError>(ends(rows.columns()[0].words()).ok_or(INVALID)?)
+    };
+    let ((first, _), (_, last)) = (numbers(blocks.first())?, numbers(blocks.last())?);
+    let rows = blocks.iter().map(Block::rows).sum::<usize>();
+    Ok((last.abs_diff(first).checked_add(1) == Some(rows as u64)).then_some(first))
 }
