@@ -53,8 +53,11 @@ pub(crate) fn complete(
     let (schema, count, formulas) = (&state.schema, rows.rows(), formulas(state)?);
     let mut given = Vec::from_iter(fields.iter().zip(rows.into_columns()));
     // A formula sees `_seq` as a query does.
-    let numbers = next_numbers(state, count);
-    let mut columns = vec![state.partition().column(numbers.words())];
+    let mut columns = vec![next_numbers(state, count)];
+    let numbers = (!formulas.is_empty()).then(|| {
+        let seen = state.partition().column(columns[SEQ].words());
+        std::mem::replace(&mut columns[SEQ], seen)
+    });
     for (id, (name, &ty)) in schema.names().iter().zip(schema.types()).enumerate().skip(1) {
         let place = given.iter().position(|(field, _)| same_name(&field.name, name));
         let column = match (formulas.iter().find(|(own, _)| *own == id), place) {
@@ -74,12 +77,13 @@ pub(crate) fn complete(
         };
         columns.push(column);
     }
-    columns[SEQ] = numbers;
+    numbers.into_iter().for_each(|numbers| columns[SEQ] = numbers);
     Ok(Batch::new(columns))
 }
 
 fn next_numbers(state: &State, count: usize) -> Column {
-    Column::from_words(Type::Integer, (state.rows.end as i64..).take(count).collect())
+    let first = state.rows.end as i64;
+    Column::from_words(Type::Integer, (first..first + count as i64).collect())
 }
 
 /// Numbers rows that have every column, and moves the state's counters and clock past them.

@@ -1,5 +1,6 @@
 //! A stream's clock: the newest event time of its rows that is not in the future.
 
+use sworn_types::summary::ends;
 use sworn_types::time::{MINUTE, SECOND};
 use sworn_types::{Batch, Outline, Timestamp, Type};
 use sworn_verify::State;
@@ -45,9 +46,17 @@ impl Frontier {
         let times = &rows.columns()[id];
         let unit = if let Type::Timestamp(unit) = times.ty() { unit.nanos().into() } else { 1 };
         let limit = latest_timely(now).nanos().div_euclid(unit);
-        let words = (0..rows.rows()).filter_map(|row| times.word(row)).map(i128::from);
-        let timely = words.clone().filter(|&word| word <= limit).max();
-        for word in timely.into_iter().chain(words.filter(|&word| word > limit).min()) {
+        let present = times.present(0..rows.rows());
+        let Some((_, latest)) = ends(&present) else { return };
+        let words = present.iter().copied().map(i128::from);
+        let (timely, ahead) = match i128::from(latest) {
+            latest if latest <= limit => (Some(latest), None),
+            _ => (
+                words.clone().filter(|&word| word <= limit).max(),
+                words.filter(|&word| word > limit).min(),
+            ),
+        };
+        for word in timely.into_iter().chain(ahead) {
             self.add(Timestamp::clamped(word * unit), now);
         }
     }

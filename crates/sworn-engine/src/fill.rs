@@ -49,7 +49,7 @@ impl Draft<'_> {
     pub(crate) fn append(
         &mut self,
         tail: &mut Tail,
-        batch: Batch,
+        batch: &Batch,
         moment: Moment,
     ) -> Result<(), SealError> {
         let first = self.state.rows.end - batch.rows() as u64;
@@ -58,11 +58,17 @@ impl Draft<'_> {
             held => held,
         };
         let (mut start, mut topped, mut blocks) = (0, None, Vec::new());
+        let widest = widest_row(batch);
         while start < batch.rows() {
             let OpenBlock { index, first_row } = self.state.open;
             let full = (first_row + u64::from(self.state.layout.block_rows) - first) as usize;
             let before = held.as_ref().map_or(0, |held| held.bytes);
-            let (end, bytes) = fill(&batch, start..full.min(batch.rows()), before);
+            // The bytes of a block that its rows are sure to fill first need no count.
+            let most = widest.saturating_mul(full - start).saturating_add(before);
+            let (end, bytes) = match full <= batch.rows() && most < FULL_BYTES {
+                true => (full, most),
+                false => fill(batch, start..full.min(batch.rows()), before),
+            };
             let (address, rows) = (Address::block(index), start..end);
             let mut grown = || {
                 let mut held = held.take().unwrap_or_else(|| Unsealed::new(moment.now));
@@ -75,7 +81,7 @@ impl Draft<'_> {
             } else if first_row < first {
                 topped = Some((address, grown().into_batch(self.state)));
             } else {
-                blocks.push(Filled { address, batch: &batch, rows, first_arrival: moment.now });
+                blocks.push(Filled { address, batch, rows, first_arrival: moment.now });
             }
             self.state.open = OpenBlock { index: index + 1, first_row: first + end as u64 };
             start = end;
@@ -185,6 +191,15 @@ fn fill(batch: &Batch, rows: Range<usize>, before: usize) -> (usize, usize) {
         (end, bytes) = (end + 1, bytes + bytes_of(batch, end..end + 1));
     }
     (end, bytes)
+}
+
+/// No row has more bytes than this, as [`bytes_of`] counts them.
+fn widest_row(batch: &Batch) -> usize {
+    let longest = |column: &Column| match column.dictionary().strings() {
+        strings if strings > batch.rows() => column.dictionary().bytes(),
+        strings => (0..strings as i64).map(|word| column.bytes_of(word).len()).max().unwrap_or(0),
+    };
+    batch.columns().iter().map(longest).sum()
 }
 
 /// The size of the text and bytes in some rows. Other values are too small to count.

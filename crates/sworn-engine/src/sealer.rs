@@ -87,10 +87,12 @@ impl Sealer {
             return Ok(());
         } else if let Command::Append(fields, rows) = command {
             let rows = self.complete(storage, &fields, rows, moment)?;
-            return self.apply(storage, Command::Admit(rows), moment);
+            return self.admit(storage, rows, moment).map(drop);
+        } else if let Command::Admit(rows) = command {
+            return self.admit(storage, rows, moment).map(drop);
         }
         let (mut draft, tail) = self.draft(storage)?;
-        if !matches!(command, Command::Admit(_) | Command::Follow(..)) {
+        if !matches!(command, Command::Follow(..)) {
             draft.seal_tail(tail, matches!(command, Command::Cover), moment)?;
         }
         match command {
@@ -105,11 +107,6 @@ impl Sealer {
                 draft.follow_layout(&before)?;
             }
             Command::Tune(_) => {}
-            Command::Admit(rows) if rows.rows() > 0 => {
-                let rows = admit(draft.state, rows, moment.now);
-                draft.storage.note_arrival(draft.state.rows.end, moment.now)?;
-                draft.append(tail, rows, moment)?;
-            }
             Command::Append(..) | Command::Admit(_) | Command::Flush => {}
             Command::Weigh => draft.adopt(draft.state.schema.weighted()?)?,
             Command::Configure(settings) => {
@@ -164,6 +161,22 @@ impl Sealer {
             draft.evolve(&changes)?;
         }
         complete(draft.state, fields, rows, moment.now)
+    }
+
+    /// Applies [`Command::Admit`], and gives the rows back with their numbers.
+    pub fn admit(
+        &mut self,
+        storage: &mut dyn Ledger,
+        mut rows: Batch,
+        moment: Moment,
+    ) -> Result<Batch, SealError> {
+        let (mut draft, tail) = self.draft(storage)?;
+        if rows.rows() > 0 {
+            rows = admit(draft.state, rows, moment.now);
+            draft.storage.note_arrival(draft.state.rows.end, moment.now)?;
+            draft.append(tail, &rows, moment)?;
+        }
+        Ok(rows)
     }
 
     /// The numbers of the rows that [`Command::Tick`] would expire at this moment.

@@ -71,7 +71,8 @@ impl BoundView {
         record: impl Fn(usize) -> Option<&'a SubjectRecord>,
     ) -> VisibleRows {
         let numbers = rows.columns()[SEQ].words();
-        let (mut allowed, mut released) = (vec![false; numbers.len()], vec![None; numbers.len()]);
+        // `released` stays empty unless some subject withholds a column.
+        let (mut allowed, mut released) = (Vec::with_capacity(numbers.len()), Vec::new());
         let mut nameless = Vec::new();
         // A verdict holds for a run of one subject's rows, up to the next change of terms.
         let mut last = (None, 0..0, Verdict::Undeclared);
@@ -95,7 +96,11 @@ impl BoundView {
             match &last.2 {
                 Verdict::Allowed(_, since @ Some(_)) if self.time_of(rows, row) <= *since => {}
                 Verdict::Allowed(columns, _) => {
-                    (allowed[row], released[row]) = (true, columns.clone())
+                    allowed.push(row as u32);
+                    if columns.is_some() {
+                        released.resize(numbers.len(), None);
+                        released[row].clone_from(columns);
+                    }
                 }
                 Verdict::NoSubject => nameless.push(row),
                 Verdict::Undeclared | Verdict::NoConsent => {}
@@ -105,8 +110,10 @@ impl BoundView {
             Some(rows) => self.projection.condition.test(&rows).0,
             None => self.projection.condition.test(rows).0,
         };
-        let shown =
-            (0..).zip(released).filter(|&(row, _)| allowed[row as usize] && meets[row as usize]);
+        allowed.retain(|&row| meets[row as usize]);
+        let shown = allowed
+            .into_iter()
+            .map(|row| (row, released.get_mut(row as usize).and_then(Option::take)));
         VisibleRows {
             rows: shown.collect(),
             without_subject: nameless.into_iter().filter(|&row| meets[row]).count() as u64,

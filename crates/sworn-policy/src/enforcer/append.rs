@@ -52,9 +52,10 @@ impl<S: Storage> Enforcer<'_, S> {
         };
         granted.iter().try_for_each(|views| self.blank_unneeded(&mut rows, views, &mut tally))?;
         tally.erased = count_out(&keeps);
-        tally.without_subject = (0..rows.rows())
-            .filter(|&row| self.own.has_subject() && subjects.place(row).is_none())
-            .count() as u64;
+        if self.own.has_subject() {
+            let nameless = (0..rows.rows()).filter(|&row| subjects.place(row).is_none());
+            tally.without_subject = nameless.count() as u64;
+        }
         // A preference counts even if its row is not kept.
         preferences.iter().try_for_each(|preferences| {
             self.take_preferences(preferences, &rows, &subjects, &keeps)
@@ -81,11 +82,9 @@ impl<S: Storage> Enforcer<'_, S> {
         if tally.left_out() > 0 {
             self.renumber(&mut rows, first, &subjects);
         }
-        if per_view.is_empty() {
-            self.logs.apply_at(&self.own.name, Command::Admit(rows), moment)?;
-            return Ok(tally);
-        }
-        self.logs.apply_at(&self.own.name, Command::Admit(rows.clone()), moment)?;
+        let rows = self
+            .logs
+            .with_sealer(&self.own.name, |sealer, storage| sealer.admit(storage, rows, moment))?;
         for (view, VisibleRows { rows: shown, without_subject }) in per_view.into_iter().enumerate()
         {
             self.own.views[view].progress.without_subject += without_subject;

@@ -76,6 +76,7 @@ pub(super) struct Identified {
 }
 
 impl Identified {
+    #[inline]
     pub(super) fn place(&self, row: usize) -> Option<usize> {
         self.of_rows.get(row).copied().flatten().map(|place| place as usize)
     }

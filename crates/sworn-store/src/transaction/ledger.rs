@@ -110,8 +110,10 @@ impl StreamWrite<'_, '_> {
             Some(((_, source), released)) => Some((*source, released.clone())),
             None => unsealed.pop_front(),
         };
-        let (sources, released): (Vec<_>, _) =
-            system[SEQ].iter().map(origin).collect::<Option<_>>().ok_or(INVALID)?;
+        let mut origins = (Vec::with_capacity(rows.len()), Vec::with_capacity(rows.len()));
+        origins.extend(system[SEQ].iter().map_while(origin));
+        let (sources, released) =
+            Some(origins).filter(|it| it.0.len() == rows.len()).ok_or(INVALID)?;
 
         let types = Vec::from_iter(batch.columns().iter().map(Column::ty));
         let (root, blob) = (built.root.digest(&types), Arc::new(built.blob));
