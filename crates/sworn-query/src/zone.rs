@@ -9,7 +9,7 @@ use sworn_types::{Interval, Timestamp};
 
 /// A time zone. No offset reaches a whole day.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Zone {
+pub enum Zone {
     /// One of the IANA database. The rules are built in, so that a prover and a reader do not
     /// depend on their machines to agree.
     Named(&'static TimeZone),
@@ -18,7 +18,8 @@ pub(crate) enum Zone {
 }
 
 impl Zone {
-    pub(crate) const UTC: Self = Self::Fixed(0);
+    /// Coordinated Universal Time.
+    pub const UTC: Self = Self::Fixed(0);
 
     pub(crate) fn fixed(offset: i128) -> Option<Self> {
         (offset.abs() < DAY && offset % SECOND == 0)
@@ -26,7 +27,7 @@ impl Zone {
     }
 
     /// As in PostgreSQL, the offset in a name such as `UTC+3` or `+03:00` counts westward.
-    pub(crate) fn named(name: &str) -> Result<Self, String> {
+    pub fn named(name: &str) -> Result<Self, String> {
         /// Each zone is loaded once and for good, which lets an expression copy it freely.
         static LOADED: Mutex<BTreeMap<String, Zone>> = Mutex::new(BTreeMap::new());
         let key = name.to_ascii_lowercase();
@@ -50,7 +51,7 @@ impl Zone {
     }
 
     /// How far its clocks are ahead of UTC at an instant. All times here are in nanoseconds.
-    pub(crate) fn offset(self, instant: i128) -> i128 {
+    pub fn offset(self, instant: i128) -> i128 {
         SECOND
             * i128::from(match self {
                 Self::Named(rules) => rules.to_offset(second_of(instant)).seconds(),

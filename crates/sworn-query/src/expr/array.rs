@@ -90,7 +90,7 @@ fn is_space(c: char) -> bool {
 }
 
 /// The elements of an array of `ty`.
-pub(crate) fn elements(array: &str, ty: Type) -> Result<Vec<Value>, EvalError> {
+pub fn elements(array: &str, ty: Type) -> Result<Vec<Value>, EvalError> {
     let inside = array.trim_matches(is_space).strip_prefix('{').and_then(|it| it.strip_suffix('}'));
     let mut rest = inside.ok_or(MALFORMED)?.trim_start_matches(is_space);
     let (mut values, mut has_more) = (Vec::new(), !rest.is_empty());
@@ -137,7 +137,7 @@ fn take_element(rest: &mut &str) -> Option<Option<String>> {
 }
 
 /// The array of these values of `ty`.
-pub(crate) fn of(values: impl IntoIterator<Item = Value>, ty: Type) -> Result<Value, EvalError> {
+pub fn of(values: impl IntoIterator<Item = Value>, ty: Type) -> Result<Value, EvalError> {
     try_of(values.into_iter().map(Ok), ty)
 }
 

@@ -37,6 +37,11 @@ impl Problem {
         if self.span == Span::empty() { Self { span: span(), ..self } } else { self }
     }
 
+    /// For a problem that was found in other text than the query's.
+    pub(super) fn without_place(self) -> Self {
+        Self { span: Span::empty(), ..self }
+    }
+
     pub(super) fn within(self, sql: &str) -> SqlError {
         const CONTEXT: usize = 50;
         let Span { start, end } = self.span;

@@ -17,7 +17,7 @@ use crate::expr::{Arithmetic, Comparison, Expr, Function};
 
 impl Binder {
     pub(super) fn expression(&mut self, ast: &Ast) -> Bound {
-        let typed = self.form(ast)?;
+        let typed = self.defined(ast)?.map_or_else(|| self.form(ast), Ok)?;
         // These repeat their operands.
         if plain_call(ast).is_some_and(|(name, _)| name == "bucket" || name == "time_bucket") {
             self.spend(typed.expr.size())?;

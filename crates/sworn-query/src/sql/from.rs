@@ -28,6 +28,11 @@ impl Binder {
     /// The scope is that of the sources before it, which only a lateral one can read.
     pub(super) fn source(&mut self, source: &Source, select: &Select) -> Bound<Relation> {
         let relation = match &source.factor {
+            Factor::Name(_, Some(_)) | Factor::Session { .. }
+                if self.context.environment.is_some() =>
+            {
+                Err("windows of time are only for streams".to_owned().into())
+            }
             Factor::Name(name, windowing) => {
                 self.table(name, select).and_then(|rows| match windowing {
                     Some(windowing) => self.windowed(rows, windowing),
@@ -58,6 +63,7 @@ impl Binder {
     fn table(&mut self, name: &Ident, select: &Select) -> Bound<Relation> {
         match (self.place_of(name), self.context.syntax.references.get(&name.span.start)) {
             (_, Some(&reference)) => self.reference(reference),
+            _ if self.context.environment.is_some() => self.constant_table(&name.value, select),
             (Some(place), _) => self.scan(place, &name.value, select),
             _ => Err(format!("there is no stream named {name}").into()),
         }

@@ -124,6 +124,7 @@ impl Binder {
                 .map(|array| self.generator(name, vec![array]))
                 .collect::<Bound<_>>()?,
             _ if is_generator(name) => vec![self.generator(name, args)?],
+            _ if self.is_defined(name) => vec![self.expand(name, args)?],
             _ => vec![functions::call(name, args)?],
         };
         let own = match alias {

@@ -84,6 +84,7 @@ impl Binder {
         match ast {
             Ast::Nested(inner) | Ast::Cast { expr: inner, .. } => self.default_name(inner),
             Ast::Function(call) => function_name(call),
+            Ast::Identifier(name) if self.is_defined(&name.value) => name.value.clone(),
             Ast::Identifier(name) => own(self.find(None, &name.value)),
             Ast::CompoundIdentifier(parts) => own(self.find_dotted(parts)),
             Ast::Subquery(_) => {

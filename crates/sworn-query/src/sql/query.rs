@@ -132,7 +132,7 @@ impl Query {
 }
 
 impl Binder {
-    fn finish(self, rows: Relation) -> (Tree, Vec<Stream>, Vec<Field>) {
+    pub(super) fn finish(self, rows: Relation) -> (Tree, Vec<Stream>, Vec<Field>) {
         let Context { mentions, shared, .. } = self.context;
         let stream = |Mention { schema, end, turns, .. }: &Mention| Stream {
             types: schema.types().to_vec(),

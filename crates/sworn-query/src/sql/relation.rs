@@ -9,6 +9,7 @@ use sworn_types::{Schema, Timestamp};
 use super::binder::{Binder, Bound};
 use super::error::Problem;
 use super::scope::Scope;
+use super::standalone::Environment;
 use super::syntax::{Alias, Syntax};
 use super::typing::Typed;
 use crate::expr::Expr;
@@ -41,6 +42,8 @@ pub(super) struct Context {
     pub(super) series: Option<(Windows, Form, u64)>,
     /// The places of the streams that are joined with others.
     pub(super) joined: u64,
+    /// Only a standalone query has one.
+    pub(super) environment: Option<Environment>,
 }
 
 /// How a continuous query's windows are written.
