@@ -72,9 +72,10 @@ impl Admission {
             demand(password, &mut wire)?;
         }
         wire.send(Reply::Authentication(Authentication::Ok))?;
-        wire.send(Reply::BackendKeyData(BackendKeyData::new(0, Default::default())))?;
+        let settings = Settings::new(&startup.parameters).map_err(|why| wire.hang_up(why))?;
+        wire.send(Reply::BackendKeyData(BackendKeyData::new(settings.pid, Default::default())))?;
         socket.set_read_timeout(None)?;
-        Ok(Some((wire, Settings::new(&startup.parameters))))
+        Ok(Some((wire, settings)))
     }
 
     fn negotiate(&self, mut wire: Wire) -> io::Result<Option<(Wire, Startup)>> {

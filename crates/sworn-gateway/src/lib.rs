@@ -3,6 +3,7 @@
 //! `pgwire` reads and writes the messages. Each connection has a thread, as verifying blocks.
 
 mod catalogue;
+mod cursor;
 mod describe;
 mod error;
 mod greeting;
@@ -13,7 +14,9 @@ mod settings;
 mod statement;
 mod template;
 mod types;
+mod values;
 mod wire;
+mod zone;
 
 use std::io;
 use std::net::TcpStream;

@@ -1,23 +1,24 @@
 //! A statement that waits for its parameters.
 
 use std::cell::OnceCell;
+use std::rc::Rc;
 
 use bytes::Bytes;
 use pgwire::api::Type as PgType;
-use sworn_types::{Field, Type};
 
 use super::error::{Error, State};
 use super::settings::Settings;
 use super::statement::Statement;
 use super::template::{Argument, Template};
-use super::types::{self, Formats};
-use super::{Source, catalogue, describe};
+use super::types::{self, Column};
+use super::values::{self, Formats};
+use super::{Source, describe};
 
 /// Finding their types takes time in the square of this.
 const MAX_PARAMETERS: usize = 1024;
 
 pub(super) struct Prepared {
-    pub(super) statement: Statement,
+    pub(super) statement: Rc<Statement>,
     /// For each parameter, any type that the client gave it.
     declared: Vec<Option<PgType>>,
     /// Once a client has been told this, it must stay true.
@@ -27,13 +28,13 @@ pub(super) struct Prepared {
 pub(super) struct Description {
     pub(super) parameters: Vec<PgType>,
     /// Absent for a command.
-    pub(super) fields: Option<Vec<Field>>,
+    pub(super) columns: Option<Vec<Column>>,
 }
 
 impl Prepared {
-    pub(super) fn new(statement: Statement, oids: &[u32]) -> Result<Self, Error> {
+    pub(super) fn new(statement: Rc<Statement>, oids: &[u32]) -> Result<Self, Error> {
         let declare = |&oid: &u32| match PgType::from_oid(oid) {
-            Some(ty) if types::sworn(&ty).is_some() => Ok(Some(ty)),
+            Some(ty) if types::known(&ty).is_some() => Ok(Some(ty)),
             ty if oid == 0 || ty == Some(PgType::UNKNOWN) => Ok(None),
             ty => {
                 let name = ty.map_or(oid.to_string(), |ty| ty.name().into());
@@ -60,25 +61,15 @@ impl Prepared {
             return Ok(description);
         }
         let known = |(place, declared): (usize, &Option<PgType>)| {
-            declared.as_ref().and_then(types::sworn).or(self.statement.template()?.stated(place))
+            declared.clone().or_else(|| self.statement.template()?.stated(place))
         };
         let mut known = Vec::from_iter(self.declared.iter().enumerate().map(known));
-        let fields = match &self.statement {
-            Statement::Question(template) => {
-                Some(describe::question(source, template, &mut known)?)
-            }
-            Statement::Catalogue(template) => {
-                let sql = template.fill(&describe::samples(template, &known))?;
-                Some(catalogue::query(&sql, source, settings)?.fields)
-            }
-            Statement::Show(name) => Some(settings.show(name)?.fields),
-            Statement::Empty | Statement::Command(..) => None,
-        };
-        let settle = |(declared, known): (&Option<PgType>, Option<Type>)| {
-            declared.clone().unwrap_or(types::postgres(known.unwrap_or(Type::Text)).0)
+        let columns = columns(&self.statement, (source, settings), &mut known)?;
+        let settle = |(declared, known): (&Option<PgType>, Option<PgType>)| {
+            declared.clone().or(known).unwrap_or(PgType::TEXT)
         };
         let parameters = self.declared.iter().zip(known).map(settle).collect();
-        Ok(self.description.get_or_init(|| Description { parameters, fields }))
+        Ok(self.description.get_or_init(|| Description { parameters, columns }))
     }
 
     /// Reads the values that a client sent for the parameters.
@@ -107,14 +98,31 @@ impl Prepared {
             let ty = described.or(self.declared[place].as_ref());
             let text = |bytes: &Bytes| {
                 let form = ty.filter(|_| formats.is_binary(place)).unwrap_or(&PgType::TEXT);
-                let text = types::from_binary(form, bytes).map(|value| value.to_string());
+                let text = values::from_binary(form, bytes);
                 let why = || format!("${} is no {} that Sworn can hold", place + 1, form.name());
                 text.ok_or_else(|| State::DATA_EXCEPTION.because(why()))
             };
             // Drivers call any string text, so it may still stand for a time or a number.
-            let ty = ty.and_then(types::sworn).filter(|ty| *ty != Type::Text);
+            let ty = ty.filter(|ty| !types::is_text(ty)).cloned();
             Ok(Argument { text: value.as_ref().map(text).transpose()?, ty })
         };
         values.iter().enumerate().map(read).collect()
     }
+}
+
+/// Fills in the types of a statement's parameters, and returns any columns of its own.
+fn columns(
+    statement: &Statement,
+    session: (&Source, &Settings),
+    types: &mut [Option<PgType>],
+) -> Result<Option<Vec<Column>>, Error> {
+    Ok(match statement {
+        Statement::Question(template) => Some(describe::question(session, template, types)?),
+        Statement::Catalogue(template) => Some(describe::catalogue(session, template, types)?),
+        Statement::Show(name) => Some(vec![session.1.show(name)?.0]),
+        Statement::Declare(cursor) => columns(&cursor.query, session, types).map(|_| None)?,
+        Statement::Empty | Statement::Command(..) | Statement::Fetch(..) | Statement::Move(..) => {
+            None
+        }
+    })
 }

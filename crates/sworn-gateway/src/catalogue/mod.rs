@@ -1,113 +1,130 @@
 //! PostgreSQL's catalogue, in which clients look streams up as tables.
 //!
-//! Their queries use much of PostgreSQL, but nearly all of it on tables that are empty here, such
-//! as those of indexes and constraints. So this is a small interpreter that looks at an expression
-//! only when a row reaches it. All that it knows of streams is from a verified `SHOW STREAMS`.
+//! Its queries run on Sworn's own evaluator, over constant tables. All that those hold of streams
+//! is from a verified `SHOW STREAMS`.
 
-mod datum;
-mod expression;
-mod functions;
-mod select;
 mod tables;
 
-use std::cell::{Cell, RefCell};
-use std::collections::HashMap;
-use std::fmt::Display;
+use std::cell::OnceCell;
 use std::rc::Rc;
+use std::sync::LazyLock;
+use std::time::{Duration, Instant, SystemTime};
 
-use sqlparser::dialect::PostgreSqlDialect;
-use sqlparser::parser::Parser;
-use sqlparser::tokenizer::Token;
-use sworn_query::Table;
-use sworn_types::{Field, Type, Value};
+use sworn_client::Answer;
+use sworn_query::{
+    Environment, EvalError, Macros, Query, Question, SqlError, Standalone, Statement, Unanswered,
+    budget,
+};
+use sworn_types::Value;
 
-use self::datum::Datum;
 pub(super) use self::tables::has;
 use super::Source;
 use super::error::{Error, State};
 use super::settings::Settings;
+use super::types::{self, Column};
 
-/// What one query may spend, in expressions, rows and bytes of text.
-const MAX_WORK: usize = 50_000_000;
-const MAX_DEPTH: usize = 200;
+pub(super) const ASYNCPG_TYPES: &str = include_str!("asyncpg.sql");
 
-/// The run of one query.
-struct Catalogue<'a> {
+/// What one query may spend.
+const MAX_TIME: Duration = Duration::from_secs(10);
+const MAX_BYTES: usize = 256 << 20;
+
+static MACROS: LazyLock<Result<Macros, SqlError>> =
+    LazyLock::new(|| Macros::parse(include_str!("functions.sql")));
+
+/// The catalogue as one statement sees it.
+pub(super) struct Catalogue<'a> {
     source: &'a Source,
     settings: &'a Settings,
-    /// Those that it has read so far.
-    tables: RefCell<HashMap<String, Rc<Relation>>>,
-    work: Cell<usize>,
-    depth: Cell<usize>,
+    /// With the tables that have been read so far.
+    environment: Environment,
+    listing: OnceCell<Answer>,
 }
 
-/// Rows, with the names of their columns. A table that is always empty names none, and has any.
-#[derive(Default)]
-struct Relation {
-    names: Vec<String>,
-    rows: Vec<Vec<Datum>>,
-}
-
-pub(super) fn query(sql: &str, source: &Source, settings: &Settings) -> Result<Table, Error> {
-    let parsed = Parser::new(&PostgreSqlDialect {}).try_with_sql(sql).and_then(|mut parser| {
-        parser.parse_query().and_then(|query| parser.expect_token(&Token::EOF).map(|_| query))
-    });
-    let query = parsed.map_err(|why| State::SYNTAX_ERROR.because(why))?;
-    let (tables, work, depth) = Default::default();
-    let Relation { names, rows } =
-        Catalogue { source, settings, tables, work, depth }.query(&query, None)?;
-    if names.len() > sworn_types::schema::MAX_COLUMNS {
-        return Err(State::PROGRAM_LIMIT_EXCEEDED.because("the query has too many columns"));
+impl<'a> Catalogue<'a> {
+    pub(super) fn new(source: &'a Source, settings: &'a Settings) -> Result<Self, Error> {
+        let macros = MACROS.clone().map_err(|why| State::SYSTEM_ERROR.because(why))?;
+        let named = || types::names().map(|(oid, name)| (oid.to_string(), name));
+        let spelled =
+            types::names().chain(types::aliases()).map(|(oid, name)| (name, oid.to_string()));
+        let values = settings.all().map(|(name, value)| (name.to_lowercase(), value.to_owned()));
+        let facts = settings.facts().into_iter().chain([
+            ("_pid", settings.pid.to_string()),
+            ("_settings", object(values)),
+            ("_type_names", object(named())),
+            ("_type_oids", object(spelled)),
+        ]);
+        let failures = [
+            ("_no_such_setting", Err("there is no setting of that name")),
+            ("_no_such_object", Err("there is no table, type or schema of that name")),
+        ];
+        let constants = facts.map(|(name, text)| (name, Ok(text))).chain(failures).collect();
+        let environment = Environment { macros, constants, ..Environment::default() };
+        Ok(Self { source, settings, environment, listing: OnceCell::new() })
     }
-    let rows = Vec::from_iter(
-        rows.into_iter().map(|row| Vec::from_iter(row.into_iter().map(Datum::into_value))),
-    );
-    let field = |(place, name): (usize, String)| {
-        Field::new(
-            name,
-            rows.iter().find_map(|row| datum::type_of(&row[place])).unwrap_or(Type::Text),
-        )
-    };
-    let fields = Vec::from_iter(names.into_iter().enumerate().map(field));
-    Ok(conform(Table { fields, rows }, &[]))
-}
 
-/// Makes text of each column that the client was `told` is text, or whose values differ in type.
-/// A type comes from the values here, so a description, which has only samples, can lack one.
-pub(super) fn conform(mut table: Table, told: &[Field]) -> Table {
-    for (place, field) in table.fields.iter_mut().enumerate() {
-        let ty = told.get(place).map_or(field.ty, |told| told.ty);
-        let fits =
-            table.rows.iter().all(|row| datum::type_of(&row[place]).is_none_or(|own| own == ty));
-        field.ty = if fits { ty } else { Type::Text };
-        for row in table.rows.iter_mut().filter(|row| !fits && !row[place].is_null()) {
-            row[place] = Value::Text(row[place].to_string());
+    /// The columns of a query's answer.
+    pub(super) fn describe(&mut self, sql: &str) -> Result<Vec<Column>, Error> {
+        self.plan(sql).map(|plan| columns(&plan))
+    }
+
+    pub(super) fn query(&mut self, sql: &str) -> Result<(Vec<Column>, Vec<Vec<Value>>), Error> {
+        let plan = self.plan(sql)?;
+        Ok((columns(&plan), evaluate(&plan)?))
+    }
+
+    fn plan(&mut self, sql: &str) -> Result<Standalone, Error> {
+        let question = Question::parse(sql).map_err(|why| State::SYNTAX_ERROR.because(why))?;
+        let Statement::Select(query) = question.statement() else {
+            return Err(State::FEATURE_NOT_SUPPORTED.because("the catalogue only takes queries"));
+        };
+        if let Some(name) = query.streams().into_iter().find(|name| !has(name)) {
+            return Err(State::FEATURE_NOT_SUPPORTED.because(format!(
+                "the gateway's catalogue does not have {name:?}, and a stream cannot be read together with it"
+            )));
         }
+        // Other queries, such as a pool's `SELECT 1`, need no server.
+        if ["regclass", "_privilege"].iter().any(|word| sql.to_lowercase().contains(word)) {
+            let classes = self.classes()?;
+            let oids = classes.iter().map(|(oid, name)| (name.to_lowercase(), oid.clone()));
+            let maps = [("_class_oids", Ok(object(oids))), ("_class_names", Ok(object(classes)))];
+            self.environment.constants.extend(maps);
+        }
+        self.bind(query)
     }
-    table
-}
 
-impl Catalogue<'_> {
-    fn spend(&self, work: usize) -> Result<(), Error> {
-        self.work.set(self.work.get() + work);
-        match self.work.get() <= MAX_WORK && self.depth.get() <= MAX_DEPTH {
-            true => Ok(()),
-            false => {
-                Err(State::PROGRAM_LIMIT_EXCEEDED
-                    .because("the query of the catalogue is too large"))
+    fn bind(&mut self, query: &Query) -> Result<Standalone, Error> {
+        for name in query.streams() {
+            if !self.environment.tables.contains_key(name) {
+                let table = self.table(name)?;
+                self.environment.tables.insert(name.into(), table.into());
             }
         }
-    }
-
-    /// Takes a step of any recursion.
-    fn deeper<T>(&self, step: impl FnOnce() -> Result<T, Error>) -> Result<T, Error> {
-        self.depth.update(|depth| depth + 1);
-        let outcome = self.spend(1).and_then(|()| step());
-        self.depth.update(|depth| depth - 1);
-        outcome
+        let plan = query.over(&self.environment, SystemTime::now().into());
+        plan.map_err(|why| State::SYNTAX_ERROR_OR_ACCESS_RULE_VIOLATION.because(why))
     }
 }
 
-fn unsupported(what: impl Display) -> Error {
-    State::FEATURE_NOT_SUPPORTED.because(format!("the gateway's catalogue does not have {what}"))
+fn columns(plan: &Standalone) -> Vec<Column> {
+    Column::all(plan.fields(), plan.kinds())
+}
+
+fn evaluate(plan: &Standalone) -> Result<Vec<Vec<Value>>, Error> {
+    let start = Instant::now();
+    let allows = Rc::new(move |bytes| bytes <= MAX_BYTES && start.elapsed() <= MAX_TIME);
+    match budget::within(allows, || plan.evaluate()) {
+        Ok(Ok(table)) => Ok(table.rows),
+        Ok(Err(Unanswered::Failed(why @ EvalError::TooLarge(..), _))) => {
+            Err(State::PROGRAM_LIMIT_EXCEEDED.because(why))
+        }
+        Ok(Err(Unanswered::Failed(why, _))) => Err(State::DATA_EXCEPTION.because(why)),
+        Ok(Err(Unanswered::Unjustified(_))) | Err(_) => {
+            Err(State::PROGRAM_LIMIT_EXCEEDED.because("the query of the catalogue is too large"))
+        }
+    }
+}
+
+/// JSON, in which functions look names up.
+fn object(entries: impl IntoIterator<Item = (String, String)>) -> String {
+    serde_json::Value::from_iter(entries).to_string()
 }

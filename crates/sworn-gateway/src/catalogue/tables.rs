@@ -1,125 +1,174 @@
 //! The catalogue's tables: a few that are filled, views of those, and many that are empty.
 
 use std::collections::HashMap;
-use std::rc::Rc;
 use std::sync::LazyLock;
 
 use sha2::{Digest, Sha256};
-use sqlparser::ast::{Query, Statement};
-use sqlparser::dialect::PostgreSqlDialect;
-use sqlparser::parser::Parser;
-use sworn_types::{Field, Type};
+use sworn_query::{Kind, Question, Statement, Table};
+use sworn_types::{Field, Type, Value};
 use sworn_verify::Partitions;
 
-use super::datum::Datum;
-use super::{Catalogue, Relation, unsupported};
-use crate::error::Error;
-use crate::types::{self, NUMERIC};
+use super::{Catalogue, evaluate};
+use crate::error::{Error, State};
+use crate::types::{self, TYPES};
 
-/// Tables of things that Sworn does not have.
-const EMPTY: &str = "pg_am pg_attrdef pg_auth_members pg_collation pg_constraint pg_depend \
-    pg_description pg_enum pg_extension pg_foreign_table pg_index pg_indexes pg_inherits \
-    pg_matviews pg_opclass pg_partitioned_table pg_policy pg_proc pg_publication \
-    pg_publication_namespace pg_publication_rel pg_range pg_rewrite pg_roles pg_sequence \
-    pg_shdescription pg_statistic_ext pg_tablespace pg_trigger \
-    information_schema.key_column_usage information_schema.referential_constraints \
-    information_schema.routines information_schema.table_constraints";
-
-pub(super) const TYPES: [Type; 8] = [
-    Type::Boolean,
-    Type::Integer,
-    NUMERIC,
-    Type::Double,
-    Type::Text,
-    Type::Bytes,
-    Type::TIMESTAMP,
-    Type::Interval,
-];
-
-static VIEWS: LazyLock<HashMap<String, Box<Query>>> = LazyLock::new(|| {
-    let statements = Parser::parse_sql(&PostgreSqlDialect {}, include_str!("views.sql"));
-    let view = |statement| match statement {
-        Statement::CreateView(view) => Some((view.name.to_string(), view.query)),
-        _ => None,
-    };
-    statements.into_iter().flatten().filter_map(view).collect()
+/// The query of each view.
+static VIEWS: LazyLock<HashMap<&str, &str>> = LazyLock::new(|| {
+    let views = include_str!("views.sql").split("CREATE VIEW ");
+    views.filter_map(|view| view.split_once(" AS\n")).collect()
 });
 
-/// Whether this is the name of one of the catalogue's schemas or tables. Any other is a stream's.
+/// The columns of each table, as `columns.txt` marks them.
+static COLUMNS: LazyLock<HashMap<String, String>> = LazyLock::new(|| {
+    let text = include_str!("columns.txt").replace("\n ", " ");
+    let tables = text.lines().filter(|line| !line.starts_with('#'));
+    tables.filter_map(|line| line.split_once(' ')).map(|(a, b)| (a.into(), b.into())).collect()
+});
+
+type Constant = (Table, Vec<Kind>);
+
+/// Whether this is the name of one of the catalogue's tables.
 pub(crate) fn has(name: &str) -> bool {
-    ["pg_catalog", "information_schema"].contains(&name)
-        || VIEWS.contains_key(name)
-        || is_empty(name)
+    let name = unqualified(name);
+    VIEWS.contains_key(&*name) || COLUMNS.contains_key(&name)
 }
 
-fn is_empty(name: &str) -> bool {
-    EMPTY.split(' ').any(|empty| empty == name)
+fn unqualified(name: &str) -> String {
+    name.to_lowercase().trim_start_matches("pg_catalog.").into()
 }
 
 /// A table's number, which must be the same from one query to the next. It is above those that
 /// PostgreSQL keeps for itself, and fits the signed 32 bits in which some drivers hold it.
-pub(super) fn oid(name: &str) -> i64 {
+fn oid(name: &str) -> i64 {
     let hash = Sha256::digest(name.to_lowercase());
     i64::from(u32::from_be_bytes([hash[0], hash[1], hash[2], hash[3]]) >> 2 | 1 << 30)
 }
 
 impl Catalogue<'_> {
-    pub(super) fn table(&self, name: &str) -> Result<Rc<Relation>, Error> {
-        if let Some(table) = self.tables.borrow().get(name) {
-            return Ok(Rc::clone(table));
-        }
-        let table = match (name, VIEWS.get(name)) {
-            (_, Some(view)) => self.query(view, None)?,
-            ("_streams" | "_columns", _) => {
-                return self.list_streams().and_then(|()| self.table(name));
+    pub(super) fn table(&mut self, name: &str) -> Result<Constant, Error> {
+        let name = unqualified(name);
+        Ok(match &*name {
+            "_streams" => declared("oid:i name is_view:b size:i width:i", self.stream_rows()?),
+            "_columns" => {
+                let columns = "stream_oid:i stream name place:i type_oid:i digits:i scale:i";
+                declared(columns, self.column_rows()?)
             }
-            ("_types", _) => {
-                let row = |ty| {
-                    let (ty, _) = types::postgres(ty);
-                    vec![i64::from(ty.oid()).into(), ty.name().into()]
-                };
-                relation("oid name", TYPES.map(row).into())
+            "_types" => {
+                let rows = TYPES.iter().map(|it| {
+                    let numbers = [it.own.oid().into(), it.array.oid().into(), it.size.into()];
+                    let names = [it.own.name(), it.category].map(text);
+                    numbers.map(Value::Integer).into_iter().chain(names).collect()
+                });
+                declared("oid:i array_oid:i size:i name category", rows.collect())
             }
-            _ if is_empty(name) => Relation::default(),
+            "_settings" => {
+                let rows = self.settings.all().map(|(name, value)| vec![text(name), text(value)]);
+                declared("name setting", rows.collect())
+            }
             _ => {
-                return Err(unsupported(format_args!(
-                    "{name:?}; a stream can be read only in the FROM of a query of its own"
-                )));
+                let view = VIEWS.get(&*name).map(|sql| self.view(sql)).transpose()?;
+                match (view, COLUMNS.get(&name)) {
+                    (Some(view), None) => view,
+                    (Some((view, _)), Some(columns)) => widened(&view, columns),
+                    (None, columns) => declared(columns.map_or("", String::as_str), Vec::new()),
+                }
             }
+        })
+    }
+
+    fn view(&mut self, sql: &str) -> Result<Constant, Error> {
+        let question = Question::parse(sql).map_err(|why| State::SYSTEM_ERROR.because(why))?;
+        let Statement::Select(query) = question.statement() else {
+            return Err(State::SYSTEM_ERROR.because("a view of the catalogue is not a query"));
         };
-        Ok(Rc::clone(self.tables.borrow_mut().entry(name.into()).or_insert(table.into())))
+        let plan = self.bind(query)?;
+        Ok((Table { fields: plan.fields().into(), rows: evaluate(&plan)? }, plan.kinds().into()))
     }
 
     /// Each signed state in the list holds its stream's schema.
-    fn list_streams(&self) -> Result<(), Error> {
-        let answer = self.source.query("SHOW STREAMS")?;
-        let (mut streams, mut columns) = (Vec::new(), Vec::new());
-        for listed in Partitions::listed(&answer.verified().heads) {
+    fn streams(&self) -> Result<Vec<Partitions<'_>>, Error> {
+        let answer = match self.listing.get() {
+            Some(answer) => answer,
+            None => self.source.query("SHOW STREAMS").map(|it| self.listing.get_or_init(|| it))?,
+        };
+        Ok(Partitions::listed(&answer.verified().heads))
+    }
+
+    /// The number and the name of each stream, and of each of the catalogue's tables.
+    pub(super) fn classes(&self) -> Result<Vec<(String, String)>, Error> {
+        let own = VIEWS.keys().copied().chain(COLUMNS.keys().map(String::as_str));
+        let names = self.streams()?.into_iter().map(|it| it.first().stream().to_owned());
+        Ok(names.chain(own.map(String::from)).map(|name| (oid(&name).to_string(), name)).collect())
+    }
+
+    fn stream_rows(&self) -> Result<Vec<Vec<Value>>, Error> {
+        let row = |listed: Partitions<'_>| {
             let state = listed.first();
-            let stream = [oid(state.stream()).into(), Datum::from(state.stream())];
-            let size = listed.total(|state| state.row_count()) as i64;
-            streams.push([&stream[..], &[state.view.is_some().into(), size.into()]].concat());
+            vec![
+                Value::Integer(oid(state.stream())),
+                text(state.stream()),
+                Value::Boolean(state.view.is_some()),
+                Value::Integer(listed.total(|state| state.row_count()) as i64),
+                Value::Integer(state.schema.fields().count() as i64),
+            ]
+        };
+        Ok(self.streams()?.into_iter().map(row).collect())
+    }
+
+    fn column_rows(&self) -> Result<Vec<Vec<Value>>, Error> {
+        let mut rows = Vec::new();
+        for state in self.streams()?.iter().map(Partitions::first) {
             for (place, Field { name, ty }) in (1..).zip(state.schema.fields()) {
                 let figures = match ty {
                     Type::Decimal { precision, scale } => {
-                        [precision, scale].map(|n| i64::from(n).into())
+                        [precision, scale].map(|n| Value::Integer(n.into()))
                     }
-                    _ => [Datum::NULL; 2],
+                    _ => [Value::Null, Value::Null],
                 };
-                let type_oid = i64::from(types::postgres(ty).0.oid());
-                let own = [Datum::from(&*name), i64::into(place), type_oid.into()];
-                columns.push([&stream[..], &own, &figures].concat());
+                let names =
+                    [Value::Integer(oid(state.stream())), text(state.stream()), text(&name)];
+                let numbers = [place, types::postgres(ty, Kind::Plain).oid().into()];
+                rows.push([&names[..], &numbers.map(Value::Integer), &figures].concat());
             }
         }
-        let columns = relation("stream_oid stream name place type_oid digits scale", columns);
-        self.tables.borrow_mut().extend([
-            ("_streams".into(), relation("oid name is_view size", streams).into()),
-            ("_columns".into(), columns.into()),
-        ]);
-        Ok(())
+        Ok(rows)
     }
 }
 
-fn relation(names: &str, rows: Vec<Vec<Datum>>) -> Relation {
-    Relation { names: names.split(' ').map(String::from).collect(), rows }
+fn text(text: &str) -> Value {
+    Value::Text(text.into())
+}
+
+fn declared(columns: &str, rows: Vec<Vec<Value>>) -> Constant {
+    let column = |column: &str| {
+        let (name, mark) = column.split_once(':').unwrap_or((column, ""));
+        let (ty, kind) = match mark {
+            "i" => (Type::Integer, Kind::Plain),
+            "b" => (Type::Boolean, Kind::Plain),
+            "f" => (Type::Double, Kind::Plain),
+            "I" => (Type::Text, Kind::Array(Type::Integer, &Kind::Plain)),
+            "T" => (Type::Text, Kind::Array(Type::Text, &Kind::Plain)),
+            _ => (Type::Text, Kind::Plain),
+        };
+        (Field::new(name, ty), kind)
+    };
+    let (fields, kinds) = columns.split_whitespace().map(column).unzip();
+    (Table { fields, rows }, kinds)
+}
+
+/// The rows of a view, with all of its table's columns.
+fn widened(view: &Table, columns: &str) -> Constant {
+    let (mut table, kinds) = declared(columns, vec![Vec::new(); view.rows.len()]);
+    for field in &table.fields {
+        let place = view.fields.iter().position(|own| own.name == field.name);
+        for (row, own) in table.rows.iter_mut().zip(&view.rows) {
+            row.push(match (place, field.ty) {
+                (Some(place), _) => own[place].clone(),
+                (None, Type::Integer) => Value::Integer(0),
+                (None, Type::Boolean) => Value::Boolean(false),
+                (None, _) => Value::Null,
+            });
+        }
+    }
+    (table, kinds)
 }

@@ -1,6 +1,7 @@
-//! The gateway, as psql, psycopg, pandas and Grafana's queries meet it.
+//! The gateway, as PostgreSQL's clients and the queries of BI tools meet it.
 
 mod protocol;
+mod session;
 
 use std::process::Command;
 
@@ -133,8 +134,8 @@ fn what_the_gateway_cannot_do_is_an_error_with_a_state() {
     scene.run("ingest zeros.jsonl --stream zeros --data pub --public").ok();
     let doubled = format!(
         "{}SELECT 'ab' AS a FROM pg_namespace{}",
-        "SELECT a || a || a || a AS a FROM (".repeat(10),
-        ") t".repeat(10)
+        "SELECT a || a || a || a AS a FROM (".repeat(14),
+        ") t".repeat(14)
     );
     let sum = format!("SELECT {}1", "1+".repeat(30_000));
     for (sql, error) in [
@@ -144,20 +145,24 @@ fn what_the_gateway_cannot_do_is_an_error_with_a_state() {
         ("SELECT * FROM pg_secret", "42501"),
         ("DELETE FROM sales WHERE true", "25006"),
         ("SELECT * FROM sales WHERE total > $1", "42601: $1 has no value"),
-        ("SET TIME ZONE 'Europe/Paris'", "0A000: the gateway's TimeZone is always UTC"),
+        ("SET DateStyle TO German", "0A000: the gateway's DateStyle is always ISO"),
+        ("SET TIME ZONE 'Europe/Atlantis'", "22023"),
+        ("SELECT set_config('Time' || 'Zone', 'Asia/Tokyo', false)", "0A000"),
+        ("DECLARE c CURSOR FOR SELECT 1", "25P01"),
+        ("FETCH c", "34000"),
         ("SHOW nothing", "42704"),
         ("BEGIN ISOLATION LEVEL SERIALIZABLE", "0A000"),
         // No stream can be reached through the catalogue, where nothing is proved.
-        ("SELECT (SELECT count(*) FROM sales)", "0A000"),
+        ("SELECT (SELECT count(*) FROM sales) FROM pg_class", "0A000"),
         ("SELECT item FROM pg_class JOIN sales ON true", "0A000"),
-        ("SELECT max(oid) FROM pg_proc", "0A000"),
+        // Nor can the catalogue's functions be reached from a question.
+        ("SELECT format_type(20, -1) FROM sales", "42000: there is no function"),
+        ("SELECT nothing FROM pg_proc", "42000"),
+        ("SELECT has_table_privilege('secret', 'select')", "22000: there is no table"),
         ("SELECT * FROM pg_catalog.generate_series(1, 9000000000000)", "54000"),
-        ("SELECT 1.999::numeric(3, 1)", "0A000"),
-        ("SELECT '2020-01-01 10:00'::date", "0A000"),
-        ("SELECT 1.1 + 2.2", "0A000"),
         ("SELECT note FROM zeros", "22000: the answer has text with a zero byte"),
-        (&sum, "54000"),
-        (&doubled, "54000"),
+        (&sum, "42601: a query can have at most"),
+        (&doubled, "22000: a result is out of range for text"),
     ] {
         psql(&gateway.url, &[sql]).fails(1, &format!("ERROR:  {error}"));
     }
@@ -280,4 +285,36 @@ fn psycopg_sends_and_gets_every_type_in_text_and_in_binary() {
 fn pandas_reads_queries_and_tables_through_sqlalchemy() {
     let setup = Setup::new();
     python("frames", "psycopg pandas sqlalchemy", &setup.gateway);
+}
+
+#[test]
+fn asyncpgs_pool_resets_its_connections_and_sends_arrays() {
+    let setup = Setup::new();
+    python("pool", "psycopg asyncpg", &setup.gateway);
+}
+
+#[test]
+fn ibis_lists_tables_and_runs_its_expressions() {
+    let setup = Setup::new();
+    python("expressions", "psycopg ibis", &setup.gateway);
+}
+
+#[test]
+fn jdbc_reads_the_catalogue_and_sends_dates_in_its_own_zone() {
+    const DRIVER: &str = "/usr/share/java/postgresql.jar";
+    if !std::path::Path::new(DRIVER).exists()
+        || Command::new("javac").arg("-version").output().is_err()
+    {
+        return skip(&format!("there is no javac, or no {DRIVER}"));
+    }
+    let Setup { gateway, scene, publisher: _publisher } = Setup::new();
+    let source = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/cli/gateway/Jdbc.java");
+    let classes = scene.path("classes");
+    let mut javac = Command::new("javac");
+    // The driver's jar names others that it can do without.
+    Run::of(javac.args(["-Xlint:all,-path", "-Werror", "-cp", DRIVER, source, "-d"]).arg(&classes))
+        .ok();
+    let path = format!("{DRIVER}:{}", classes.display());
+    let args = ["-Duser.timezone=Asia/Tokyo", "-cp", &path, "Jdbc", gateway.address()];
+    assert_eq!(Run::of(Command::new("java").args(args)).ok().out, "passed\n");
 }

@@ -99,6 +99,17 @@ fn a_statement_is_described_before_it_has_parameters() {
         ("SELECT count(*), max(ts) - min(ts) FROM TUMBLE(sales, ts, $1)", "[1186] [20, 1186]"),
         ("SELECT n FROM kinds UNION ALL SELECT total FROM sales", "[] [1700]"),
         ("SELECT s.total, k.flag FROM sales s JOIN kinds k USING (ts)", "[] [1700, 16]"),
+        (
+            "SELECT ts::date, ts::timestamp, to_jsonb(n), ARRAY[x] FROM kinds WHERE note = ANY($1)",
+            "[1009] [1082, 1114, 3802, 1022]",
+        ),
+        (
+            "WITH k AS (SELECT * FROM kinds WHERE flag = $2) SELECT n FROM k WHERE EXISTS (SELECT 1 FROM sales WHERE ts > $1)",
+            "[1184, 16] [20]",
+        ),
+        ("SELECT n FROM kinds WHERE ts::date = $1 AND ts::timestamp < $2", "[1082, 1114] [20]"),
+        ("SELECT n FROM kinds WHERE ts > $1 AND n = ANY('{}')", "[1184] [20]"),
+        ("SELECT relname FROM pg_class WHERE relhasindex = $1", "[16] [25]"),
         ("DESCRIBE sales", "[] [25, 25, 25]"),
         ("SELECT $1::int, true", "[20] [20, 16]"),
         ("SELECT nothing FROM sales", "42000"),
@@ -144,7 +155,14 @@ fn a_malformed_request_fails_its_batch_and_no_more() {
         (20, bind(&[], &[], &[]), "08P01"),
         (20, bind(&[0, 0], &[b"1"], &[]), "08P01"),
         (20, bind(&[], &[b"1"], &[0, 7]), "08P01"),
-        (1007, bind(&[], &[b"{1}"], &[]), "0A000"),
+        (600, bind(&[], &[b"(1,2)"], &[]), "0A000"),
+        // An array that claims more elements than it has, and one of two dimensions.
+        (
+            1016,
+            bind(&[1], &[b"\0\0\0\x01\0\0\0\0\0\0\0\x14\x7f\xff\xff\xff\0\0\0\x01"], &[]),
+            "22000",
+        ),
+        (1016, bind(&[1], &[b"\0\0\0\x02\0\0\0\0\0\0\0\x14"], &[]), "22000"),
     ] {
         assert_eq!(connection.batch([parse(SQL, &[ty]), bound, execute(0)]), outcome);
     }

@@ -1,5 +1,7 @@
 //! One client's conversation: simple queries, prepared statements, portals and transactions.
 
+mod commands;
+
 use std::collections::HashMap;
 use std::io;
 use std::rc::Rc;
@@ -14,15 +16,16 @@ use pgwire::messages::response::{
 };
 use pgwire::messages::startup::ParameterStatus;
 use pgwire::messages::{PgWireBackendMessage as Reply, PgWireFrontendMessage as Request};
-use sworn_types::Field;
 
 use super::Source;
+use super::cursor::Motion;
 use super::error::{Error, State};
 use super::portal::Portal;
-use super::prepared::Prepared;
+use super::prepared::{Description, Prepared};
 use super::settings::Settings;
 use super::statement::{Command, Statement};
-use super::types::Formats;
+use super::types::Column;
+use super::values::Formats;
 use super::wire::Wire;
 
 const MAX_STATEMENTS: usize = 1024;
@@ -34,6 +37,8 @@ pub(super) struct Session<'a> {
     settings: Settings,
     source: &'a Source,
     status: TransactionStatus,
+    /// The zone that the client was last told.
+    told_zone: String,
     statements: HashMap<Option<String>, Rc<Prepared>>,
     portals: HashMap<Option<String>, Portal>,
 }
@@ -46,8 +51,16 @@ enum Halt {
 
 impl<'a> Session<'a> {
     pub(super) fn new(wire: Wire, settings: Settings, source: &'a Source) -> Self {
-        let (statements, portals) = Default::default();
-        Self { wire, settings, source, status: TransactionStatus::Idle, statements, portals }
+        let (told_zone, statements, portals) = Default::default();
+        Self {
+            wire,
+            settings,
+            source,
+            status: TransactionStatus::Idle,
+            told_zone,
+            statements,
+            portals,
+        }
     }
 
     pub(super) fn run(mut self) -> io::Result<()> {
@@ -85,6 +98,9 @@ impl<'a> Session<'a> {
                 Ok(()) => {}
                 Err(Halt::Disconnected(error)) => return Err(error),
                 Err(Halt::Failed(error)) => {
+                    if self.status == TransactionStatus::Idle {
+                        self.end_transaction(false);
+                    }
                     (is_skipping, self.status) = (true, self.status.to_error_state());
                     self.wire.send(Reply::ErrorResponse(error.with_severity("ERROR").into()))?;
                 }
@@ -98,7 +114,12 @@ impl<'a> Session<'a> {
 
     fn ready(&mut self) -> io::Result<()> {
         if self.status == TransactionStatus::Idle {
-            self.portals.clear();
+            self.end_transaction(true);
+        }
+        if self.told_zone != self.settings.zone().shown {
+            self.told_zone = self.settings.zone().shown.clone();
+            let status = ParameterStatus::new("TimeZone".into(), self.told_zone.clone());
+            self.wire.send(Reply::ParameterStatus(status))?;
         }
         self.wire.send(Reply::ReadyForQuery(ReadyForQuery::new(self.status)))
     }
@@ -107,13 +128,17 @@ impl<'a> Session<'a> {
         let mut statements = Statement::parse_all(sql)?;
         statements.extend(statements.is_empty().then_some(Statement::Empty));
         for statement in statements {
-            let mut portal =
-                Portal::new(Prepared::new(statement, &[])?.into(), Vec::new(), Formats::default());
+            let formats = match &statement {
+                Statement::Fetch(_, name) => self.cursor(name)?.formats.clone(),
+                _ => Formats::default(),
+            };
+            let prepared = Prepared::new(statement.into(), &[])?.into();
+            let mut portal = Portal::new(prepared, Vec::new(), formats);
             self.open(&mut portal)?;
-            if let Some(fields) = portal.fields() {
-                self.send_fields(Some(fields), &portal.formats)?;
+            if let Some(columns) = portal.columns() {
+                self.send_columns(Some(columns), &portal.formats)?;
             }
-            self.drain(&mut portal, usize::MAX)?;
+            self.drain(&mut portal, i64::MAX)?;
         }
         Ok(())
     }
@@ -125,7 +150,7 @@ impl<'a> Session<'a> {
             let why = "only one statement can be prepared at a time";
             return Err(State::SYNTAX_ERROR.because(why).into());
         }
-        let prepared = Prepared::new(statement, &type_oids)?.into();
+        let prepared = Prepared::new(statement.into(), &type_oids)?.into();
         keep(&mut self.statements, name, prepared, (MAX_STATEMENTS, "prepared statements"))?;
         Ok(self.wire.send(Reply::ParseComplete(ParseComplete::new()))?)
     }
@@ -143,18 +168,22 @@ impl<'a> Session<'a> {
     fn describe(&mut self, Describe { target_type, name, .. }: Describe) -> Result<(), Halt> {
         if target_type != TARGET_TYPE_BYTE_STATEMENT {
             return self.with_portal(name, |this, portal| {
-                this.send_fields(portal.fields(), &portal.formats)
+                this.send_columns(portal.columns(), &portal.formats)
             });
         }
         let prepared = self.prepared(&name)?;
+        if let Statement::Fetch(_, name) = &*prepared.statement {
+            let columns = self.cursor(name)?.columns().map(<[_]>::to_vec);
+            prepared.description.get_or_init(|| Description { parameters: Vec::new(), columns });
+        }
         let description = prepared.describe(self.source, &self.settings)?;
         let oids = description.parameters.iter().map(|ty| ty.oid()).collect();
         self.wire.send(Reply::ParameterDescription(ParameterDescription::new(oids)))?;
-        self.send_fields(description.fields.as_deref(), &Formats::default())
+        self.send_columns(description.columns.as_deref(), &Formats::default())
     }
 
     fn execute(&mut self, Execute { name, max_rows, .. }: Execute) -> Result<(), Halt> {
-        let most = usize::try_from(max_rows).ok().filter(|most| *most > 0).unwrap_or(usize::MAX);
+        let most = if max_rows > 0 { max_rows.into() } else { i64::MAX };
         self.with_portal(name, |this, portal| this.drain(portal, most))
     }
 
@@ -188,66 +217,66 @@ impl<'a> Session<'a> {
 
     fn open(&mut self, portal: &mut Portal) -> Result<(), Halt> {
         let recovers = matches!(
-            portal.prepared.statement,
-            Statement::Empty | Statement::Command(Command::End | Command::RollBackToSavepoint, _)
+            *portal.prepared.statement,
+            Statement::Empty
+                | Statement::Command(
+                    Command::Commit | Command::RollBack | Command::RollBackTo(_),
+                    _
+                )
         );
         if self.status == TransactionStatus::Error && !recovers {
             let why = "the transaction has failed; end it with ROLLBACK";
             return Err(State::IN_FAILED_TRANSACTION.because(why).into());
         }
-        for remark in portal.open(self.source, &self.settings)? {
+        if let Statement::Fetch(motion, name) = &*Rc::clone(&portal.prepared.statement)
+            && portal.columns().is_none()
+        {
+            portal.fetch(self.cursor(name)?, *motion)?;
+        }
+        for remark in portal.open(self.source, &mut self.settings)? {
             self.wire.send(Reply::NoticeResponse(remark.into()))?;
         }
         Ok(())
     }
 
-    fn send_fields(&mut self, fields: Option<&[Field]>, formats: &Formats) -> Result<(), Halt> {
-        Ok(self.wire.send(match fields {
-            Some(fields) => Reply::RowDescription(RowDescription::new(formats.describe(fields))),
+    fn send_columns(&mut self, columns: Option<&[Column]>, formats: &Formats) -> Result<(), Halt> {
+        Ok(self.wire.send(match columns {
+            Some(columns) => Reply::RowDescription(RowDescription::new(formats.describe(columns))),
             None => Reply::NoData(NoData::new()),
         })?)
     }
 
     /// Carries out a portal's command, or sends at most this many of its rows.
-    fn drain(&mut self, portal: &mut Portal, most: usize) -> Result<(), Halt> {
+    fn drain(&mut self, portal: &mut Portal, most: i64) -> Result<(), Halt> {
         let done = |tag: String| Reply::CommandComplete(CommandComplete::new(tag));
-        let last = match &portal.prepared.statement {
+        let last = match &*Rc::clone(&portal.prepared.statement) {
             Statement::Empty => Reply::EmptyQueryResponse(EmptyQueryResponse::new()),
             Statement::Command(command, tag) => {
                 let tag = if self.status == TransactionStatus::Error { "ROLLBACK" } else { tag };
                 self.run_command(command).map(|()| done(tag.into()))?
             }
-            Statement::Question(_) | Statement::Catalogue(_) | Statement::Show(_) => {
-                let mut rows = portal.take(most);
-                let count = rows.len();
-                rows.try_for_each(|row| self.wire.send(Reply::DataRow(row)))?;
-                match count == most {
-                    true => Reply::PortalSuspended(PortalSuspended::new()),
-                    false => done(format!("SELECT {count}")),
+            Statement::Declare(cursor) => {
+                self.declare(cursor, portal).map(|()| done("DECLARE CURSOR".into()))?
+            }
+            Statement::Move(motion, name) => {
+                done(format!("MOVE {}", self.cursor(name)?.go(*motion).len()))
+            }
+            statement => {
+                let places = portal.go(Motion::Over(most));
+                for &place in &places {
+                    self.wire
+                        .send(Reply::DataRow(portal.encode(place, self.settings.zone().rules)?))?;
+                }
+                match (places.len(), statement) {
+                    (count, _) if count as i64 == most => {
+                        Reply::PortalSuspended(PortalSuspended::new())
+                    }
+                    (count, Statement::Fetch(..)) => done(format!("FETCH {count}")),
+                    (count, _) => done(format!("SELECT {count}")),
                 }
             }
         };
         Ok(self.wire.send(last)?)
-    }
-
-    fn run_command(&mut self, command: &Command) -> Result<(), Error> {
-        match command {
-            Command::Begin => self.status = TransactionStatus::Transaction,
-            Command::End => self.status = TransactionStatus::Idle,
-            Command::RollBackToSavepoint if self.status == TransactionStatus::Error => {
-                self.status = TransactionStatus::Transaction;
-            }
-            Command::Set(name, value) => self.settings.set(name, value.as_deref())?,
-            Command::ResetAll => self.settings.reset(),
-            Command::Deallocate(None) => self.statements.clear(),
-            Command::Deallocate(name) => drop(self.statements.remove(name)),
-            Command::Discard => {
-                self.statements.clear();
-                self.settings.reset();
-            }
-            Command::RollBackToSavepoint | Command::Nothing => {}
-        }
-        Ok(())
     }
 }
 
