@@ -3,8 +3,8 @@
 
 use pgwire::api::Type as PgType;
 use sqlparser::tokenizer::Token;
-use sworn_query::MAX_SQL_BYTES;
 use sworn_query::script::{Lexeme, extent, quoted};
+use sworn_query::{MAX_SQL_BYTES, Question};
 
 use super::error::{Error, State};
 use super::settings::{FACTS, Settings};
@@ -133,7 +133,7 @@ impl Template {
         arguments: &[Argument],
         settings: &Settings,
     ) -> Result<String, Error> {
-        let mut sql = String::new();
+        let (mut sql, zone) = (String::new(), quoted(&settings.zone().name));
         for (text, hole) in &self.holes {
             sql += text;
             sql += &match hole {
@@ -146,12 +146,11 @@ impl Template {
                 Hole::Fact(place, _) => {
                     format!("CAST({} AS text) ", quoted(&settings.facts()[*place].1))
                 }
-                Hole::Zone { is_clause } => match (settings.zone().option(), is_clause) {
-                    (Some(zone), true) => format!("\nWITH (timezone = {})", quoted(zone)),
-                    (Some(zone), false) => format!("(timezone = {}, ", quoted(zone)),
-                    (None, true) => String::new(),
-                    (None, false) => "(".into(),
-                },
+                Hole::Zone { is_clause: false } => format!("(timezone = {zone}, "),
+                // A query that stops short must not take the clause for its own next words.
+                Hole::Zone { is_clause: true } => Question::parse(&sql)
+                    .map(|_| format!("\nWITH (timezone = {zone})"))
+                    .map_err(|why| State::SYNTAX_ERROR.because(why))?,
             };
             if sql.len() > MAX_SQL_BYTES {
                 let why =

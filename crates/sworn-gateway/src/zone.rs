@@ -12,8 +12,9 @@ pub(super) struct SessionZone {
     pub(super) rules: Zone,
     /// As the client is told it.
     pub(super) shown: String,
-    /// As a query names it.
-    name: String,
+    /// As a query names it. Even UTC is named, as only then are times read and written as text by
+    /// PostgreSQL's rules.
+    pub(super) name: String,
 }
 
 impl SessionZone {
@@ -44,10 +45,5 @@ impl SessionZone {
             Zone::Fixed(_) => shown.to_uppercase(),
         };
         Ok(Self { rules, shown, name })
-    }
-
-    /// What a query must name to be in this zone. UTC needs no name.
-    pub(super) fn option(&self) -> Option<&str> {
-        (self.rules != Zone::UTC).then_some(&self.name)
     }
 }

@@ -45,7 +45,7 @@ impl Scene {
 
     /// A gateway whose mirror answers its first query with the proof of `sql`, with one letter changed.
     fn deceived_gateway(&self, sql: &str) -> Server {
-        self.query(sql, "--data pub --proof p").ok();
+        self.query(&format!("{sql} WITH (timezone = 'UTC')"), "--data pub --proof p").ok();
         let mut proof = std::fs::read(self.path("p")).unwrap();
         let place = proof.windows(4).rposition(|bytes| bytes == b"cake").unwrap();
         proof[place] = b'b';
@@ -140,6 +140,7 @@ fn what_the_gateway_cannot_do_is_an_error_with_a_state() {
     let sum = format!("SELECT {}1", "1+".repeat(30_000));
     for (sql, error) in [
         ("SELECT FROM sales", "42601"),
+        ("SELECT * FROM", "42601: expected a name, found the end of the query"),
         ("SELECT nothing FROM sales", "42000: there is no column named \"nothing\""),
         ("SELECT * FROM secret", "42501"),
         ("SELECT * FROM pg_secret", "42501"),

@@ -29,6 +29,10 @@ fn the_sessions_zone_is_that_of_its_questions_and_of_their_times() {
                 &format!("SET TIME ZONE 5.5; SHOW timezone; {DAY}"),
                 "<+05:30>-05:30 2026-03-01 00:00:00+05:30|2026-03-01",
             ),
+            (
+                "SELECT '2026-03-01 23:00-05'::date, ts::text FROM sales LIMIT 1",
+                "2026-03-01|2026-03-01 09:00:00+00",
+            ),
             ("SET TIME ZONE INTERVAL '-08:00' HOUR TO MINUTE; SHOW timezone", "<-08>+08"),
             ("SET TIME ZONE 'UTC+3'; SELECT '2026-03-01'::timestamptz", "2026-03-01 00:00:00-03"),
             ("SELECT set_config('timezone', 'Japan', false); SHOW timezone", "Japan Japan"),
