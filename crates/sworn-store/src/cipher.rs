@@ -3,6 +3,18 @@
 //! A message is a random salt, then its chunks, each with its tag. HKDF makes the message's key
 //! from the salt, and a chunk's number is its nonce. So any chunk can be read alone, and no nonce
 //! comes twice even when a write is rolled back and made again.
+//!
+//! # Bytes
+//!
+//! ```text
+//! message = salt:16 bytes chunk…
+//! chunk   = AES-256-GCM of up to 1,024 bytes, then its 16-byte tag
+//! ```
+//!
+//! A message's key is HKDF-Expand with SHA-256, of the master key or a segment's key, with the salt
+//! as its info. A chunk's nonce is its number from 0, as 12 bytes, big-endian. Each blob in a
+//! segment is one message, and so is each encrypted value in the catalogue. A segment's key is the
+//! message in its row of the table `segments`.
 
 use std::ops::Range;
 

@@ -2,6 +2,24 @@
 //!
 //! One is a C2SP signed note, followed by the certificate of its key. Its first line names its
 //! kind, and is no checkpoint's origin. Each further line is a name, a space and a value.
+//!
+//! # Bytes
+//!
+//! Each is a C2SP signed note under the name `sworn-publisher`, followed by the certificate of its
+//! signing key. Its first line gives its kind, and each further line is a name, a space and a
+//! value.
+//!
+//! | First line | Further lines |
+//! |---|---|
+//! | `sworn erasure receipt v1` | `at`, `request`, `script`, an `erased` for each stream and view, a `not-searched` for each stream that was not, `purged-by` |
+//! | `sworn ticket v1` | A `log` with each origin, `user`, `mirror`, `holder` (the SHA-256 of that mirror's token), `until`, any quotas |
+//! | `sworn publisher address v1` | A `url` for each, `at`. A reader takes one that is up to ten minutes old. |
+//!
+//! `request` and `script` each have a salt, then the SHA-256 of that salt, a space and some text:
+//! the subject or the condition, and the whole script. A client ends a script that erases with a
+//! random comment, so that no earlier receipt fits it.
+//!
+//! A token is `sworn_`, 64 hex digits of secret, `_`, and the root key's 32 bytes in hex.
 
 use sha2::{Digest, Sha256};
 use sworn_types::codec::Malformed;

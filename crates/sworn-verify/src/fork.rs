@@ -1,4 +1,15 @@
 //! Evidence that a publisher signed two histories of one stream.
+//!
+//! # Bytes
+//!
+//! ```text
+//! fork = "sworn fork\n" 01 certificate:bytes checkpoint:bytes certificate:bytes checkpoint:bytes extension
+//! ```
+//!
+//! Both checkpoints have one origin, and the shorter comes first. The extension proves that the
+//! longer log had `old_root` at the shorter one's size, and that is not the shorter one's root. An
+//! extension carries its old root because a proof that merely fails shows nothing about the
+//! publisher.
 
 use sworn_types::codec::{Malformed, Reader, Writer};
 use sworn_types::format::Record;
