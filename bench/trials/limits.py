@@ -85,7 +85,7 @@ LIMITS = [
     Limit("sql: streams in a query, 16", [16], [17, 500], "exit 2 .*at most 16", query(union)),
     Limit("sql: windows of a row, 10,000", [10_000], [10_001, 10**15], "exit 2 .*10000",
           query("SELECT count(*) FROM HOP(t, _seq, 1, {}) GROUP BY window_start".format)),
-    Limit("sql: pairs in a join, 50 million", [7071], [7072, 100_000], "exit 2 .*50000000 pairs",
+    Limit("sql: pairs in a join, 1 GiB", [7071], [100_000], "exit 2 .*a join would take more",
           query(lambda _: f"SELECT count(*) {JOIN}", numbered), ONE_GIB),
     Limit("sql: a pattern of LIKE, 1,000 bytes", [1000], [1001, 60_000], "exit 2 .*1000 bytes",
           query(lambda n: f"{SELECT} WHERE a::text LIKE '{'%' * n}'")),

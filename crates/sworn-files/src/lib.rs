@@ -27,7 +27,6 @@ mod rules;
 
 // 4. Bytes, taken out of archives and encodings, and the records in them.
 mod encoding;
-mod grid;
 mod input;
 mod parallel;
 mod record;

@@ -32,6 +32,7 @@ mod tree;
 mod windows;
 mod zone;
 
+pub use expr::Kind;
 pub use expr::array::{elements as array_elements, of as array_of};
 pub use expr::{EvalError, parse_value};
 pub use paged::{Paged, Series};
@@ -43,10 +44,9 @@ pub use program::{Program, Run};
 pub use sql::statistics;
 pub use sql::{
     Alteration, Asking, ColumnDefinition, Condition, ConsentChange, Dialect, Directive,
-    Environment, Formula, FormulaError, Grant, Horizon, Kind, MAX_SQL_BYTES, Macros, Mask, Options,
-    Page, Partial, Privilege, Projection, Promise, Query, Question, Refusal, Rollup, Shape,
-    SqlError, Standalone, Statement, Statistics, Task, Terms, Thin, Use, ViewQuery, column_sql,
-    redact,
+    Environment, Formula, FormulaError, Grant, Horizon, MAX_SQL_BYTES, Macros, Mask, Options, Page,
+    Partial, Privilege, Projection, Promise, Query, Question, Refusal, Rollup, Shape, SqlError,
+    Standalone, Statement, Statistics, Task, Terms, Thin, Use, ViewQuery, column_sql, redact,
 };
 pub use tree::Reach;
 pub use windows::{FAR, Position, Windows};

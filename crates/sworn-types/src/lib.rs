@@ -13,7 +13,6 @@ pub mod codec;
 mod column;
 pub mod decimal;
 pub mod format;
-mod interval;
 mod partition;
 mod row_set;
 pub mod schema;

@@ -109,6 +109,22 @@ fn a_query_that_looks_across_windows_is_refused() {
         ("SELECT n FROM {w} UNION ALL SELECT n FROM s", "each side"),
         ("SELECT n FROM {w} EXCEPT SELECT n + 1 FROM {w}", "equate"),
         ("SELECT count(*) FROM s", "needs either"),
+        ("SELECT n FROM s b WHERE NOT EXISTS (SELECT 1 FROM {w} a WHERE a.n = b.n)", "lacks"),
+        ("SELECT a.n FROM s b LEFT JOIN {w} a ON a._seq = b._seq", "lacks"),
+        ("SELECT a.n FROM s b ASOF JOIN {w} a ON b.t > a.t", "lacks"),
+        ("SELECT n FROM s EXCEPT SELECT n FROM {w}", "lacks"),
+        (
+            "SELECT n FROM {w} WHERE (window_start, n) IN (SELECT window_start, n FROM {w} ORDER BY x LIMIT 1)",
+            "QUALIFY",
+        ),
+        (
+            "SELECT max(c) FROM (SELECT count(*) c FROM {w} GROUP BY ROLLUP (window_start, n))",
+            "QUALIFY",
+        ),
+        (
+            "SELECT rank() OVER (PARTITION BY window_start ORDER BY x) FROM SESSION(s, t, INTERVAL '3 s', n)",
+            "both",
+        ),
     ] {
         let query = Query::continuous(&sql.replace("{w}", WINDOWS[0])).unwrap();
         let reply = sworn_engine::prove_step(
@@ -125,4 +141,29 @@ fn a_query_that_looks_across_windows_is_refused() {
 
 fn watch_request(query: &Query) -> sworn_verify::watch::Request {
     Watch::new(Query::continuous(query.sql()).unwrap(), Verifier::new(key()), true).request()
+}
+
+#[test]
+fn a_row_of_a_stream_without_windows_corrects_a_window_of_any_age() {
+    for windows in ["TUMBLE(s, t, INTERVAL '1 s')", "SESSION(s, t, INTERVAL '1 s')"] {
+        let (mut stream, mut watch) = watched(&format!(
+            "SELECT count(r.t) FROM {windows} a LEFT JOIN s r ON r._seq = 101 AND a._seq = 0"
+        ));
+        stream.add(&timed(&Vec::from_iter((0..=100).map(|step| 3 * step))));
+        assert_eq!(told(&mut watch, &stream), ["Insert 0"; 100].join("; "));
+        stream.add(&timed(&[300]));
+        assert_eq!(told(&mut watch, &stream), "Correct 1");
+    }
+}
+
+#[test]
+fn an_as_of_join_pairs_rows_of_one_window() {
+    let (mut stream, mut watch) = watched(
+        &"SELECT a._seq, b._seq FROM {w} a ASOF JOIN {w} b ON a.window_start = b.window_start AND a.t > b.t"
+            .replace("{w}", WINDOWS[0]),
+    );
+    stream.add(&timed(&[1, 2, 21, 60]));
+    let updates = catch_up(&mut watch, &stream);
+    let rows = Vec::from_iter(updates.into_iter().flat_map(|update| update.table.rows));
+    assert_eq!(rows, [[1, 0].map(Value::Integer)]);
 }

@@ -102,6 +102,7 @@ const LINK: &[&str] = &[
 const RELATION: &[&str] = &[
     "SELECT {all} FROM {from} WHERE {bool}",
     "SELECT {all} FROM {from}",
+    "SELECT {own}.t, (SELECT count(*) FROM {relation} q) k, {own}.a, {own}.d, {own}.x FROM {rows}",
     "SELECT DISTINCT {time} t, {0} k, {.a} a, 0.5 d, {text} x FROM {from}",
     "SELECT max({.t}) t, count({.d}) k, {key}.a, sum({.d}) d, min({.x}) x FROM {from} WHERE {bool} GROUP BY {key}.a",
     "SELECT min({.t}) t, count(*) FILTER (WHERE {.a} > 1) k, count(DISTINCT {.x}) a, round(avg({.a}), 2) d, max({.x}) x FROM {from} WHERE {bool}",

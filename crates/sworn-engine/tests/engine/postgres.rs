@@ -92,7 +92,6 @@ fn read(line: &str, types: &[Type]) -> Row {
 #[test]
 fn random_queries_have_the_answers_of_postgresql() {
     let Some(postgres) = Postgres::start() else {
-        
         return eprintln!("skipped: PostgreSQL's server is not installed");
     };
     let rounds = std::env::var("SWORN_ROUNDS").map_or(5, |rounds| rounds.parse().unwrap());

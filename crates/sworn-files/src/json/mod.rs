@@ -5,7 +5,7 @@ mod stencil;
 
 use self::flatten::Flattener;
 use crate::framing::{Framing, skip_blanks};
-use crate::grid::{Grid, Syntax};
+use crate::record::grid::{Grid, Syntax};
 use crate::record::{Decoded, Fault, Visitor};
 use crate::rules::Rules;
 

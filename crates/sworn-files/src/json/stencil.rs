@@ -1,6 +1,6 @@
 //! A short cut for rows that differ from an earlier one only in their plain values.
 
-use crate::grid::Span;
+use crate::record::grid::Span;
 use crate::value::digits;
 
 /// What surrounds the values of a row that the full parser has accepted.
@@ -124,7 +124,7 @@ mod tests {
     use serde_json::Value;
 
     use super::*;
-    use crate::grid::{Grid, Syntax};
+    use crate::record::grid::{Grid, Syntax};
     use crate::value::{Hint, Raw};
 
     #[test]

@@ -8,7 +8,7 @@ use super::known::Known;
 use super::tally::Tally;
 use crate::addresses::Look;
 use crate::error::Problem;
-use crate::grid::Grid;
+use crate::record::grid::Grid;
 use crate::record::{Fault, Slice, Visitor};
 use crate::value::number::Plain;
 use crate::value::scalar::Times;

@@ -11,8 +11,8 @@ use memchr::memchr;
 
 use super::separator::Separator;
 use crate::error::Problem;
-use crate::grid::is_bare_null;
 use crate::limits::{MAX_FIELDS, MAX_RECORD_BYTES};
+use crate::record::grid::is_bare_null;
 use crate::record::{Fault, line_end};
 
 /// The first line end at or after `from` that is outside quotes. `bytes` starts a record.

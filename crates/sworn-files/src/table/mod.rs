@@ -17,8 +17,8 @@ use self::plain::Plain;
 use self::sample::{Line, sample};
 use self::separator::Separator;
 use crate::error::Problem;
-use crate::grid::{Grid, Span, Syntax};
 use crate::notation::Look;
+use crate::record::grid::{Grid, Span, Syntax};
 use crate::record::{Decoded, Fault, Visitor};
 use crate::value::{Hint, Raw};
 

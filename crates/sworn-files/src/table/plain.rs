@@ -1,6 +1,6 @@
 //! A short cut for the records of CSV and its kin that have no quotes and the usual width.
 
-use crate::grid::Span;
+use crate::record::grid::Span;
 
 /// Text is searched this many bytes at a time.
 const STRETCH: usize = 64;

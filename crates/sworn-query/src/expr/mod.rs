@@ -8,6 +8,7 @@ mod clock;
 mod estimate;
 mod function;
 mod json;
+mod kind;
 mod maths;
 mod moment;
 mod number;
@@ -32,6 +33,7 @@ use sworn_types::{Type, Value};
 pub(crate) use text::{Side, literal_prefix};
 pub(crate) use window::Placing;
 
+pub use self::kind::Kind;
 use crate::budget::Stopped;
 use crate::zone::Zone;
 

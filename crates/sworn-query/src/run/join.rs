@@ -90,7 +90,7 @@ impl Executor<'_> {
 
     pub(super) fn paired(&self, sides: [&Rows; 2], pairs: &Pairs, keeps: &[usize]) -> Outcome {
         let width = sides.iter().flat_map(|side| &side.ids).filter(|id| keeps.contains(id)).count();
-        self.reserve(pairs[0].len() * (1 + width) * size_of::<i64>())?;
+        self.reserve(pairs[0].len().saturating_mul((1 + width) * size_of::<i64>()))?;
         Ok(self
             .take(sides[0], &pairs[0], keeps)?
             .with(self.take(sides[1], &pairs[1], keeps)?.iter()))
@@ -103,7 +103,9 @@ fn spreads(parts: &[Rows], terms: &[Expr]) -> BTreeMap<usize, (f64, f64)> {
     let columns = parts.iter().flat_map(Rows::iter).filter(|(id, _)| read.contains(id));
     let spread = |(id, column): (usize, sworn_types::Column)| {
         let span = ends(column.words()).map_or(0, |(least, most)| most.abs_diff(least));
-        (id, (span as f64 + 1.0, column.words().len() as f64))
+        let rows = column.words().len() as f64;
+        // The words of text depend on which pages the prover sent.
+        (id, (if column.ty().is_bytes() { rows } else { span as f64 + 1.0 }, rows))
     };
     columns.map(spread).collect()
 }

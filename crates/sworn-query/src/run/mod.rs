@@ -14,6 +14,7 @@ mod sets;
 mod window;
 
 use std::collections::BTreeMap;
+use std::sync::atomic::{AtomicUsize, Ordering};
 
 use sworn_types::{Batch, Column, Value};
 
@@ -39,6 +40,8 @@ pub(crate) struct Executor<'a> {
     is_last: bool,
     /// The bytes of the rows that wait for an operator.
     held: usize,
+    /// The most that has been counted against a server's budget.
+    peak: AtomicUsize,
     /// What is running, for a message.
     operator: &'static str,
 }
@@ -54,6 +57,7 @@ impl<'a> Executor<'a> {
             constants,
             is_last: false,
             held: 0,
+            peak: AtomicUsize::new(0),
             operator: "the scan of a stream's rows",
         }
     }
@@ -216,7 +220,9 @@ impl<'a> Executor<'a> {
 
     /// Refuses to take this much more memory, if that is too much.
     fn reserve(&self, bytes: usize) -> Outcome<()> {
-        (self.held.saturating_add(bytes) <= MAX_BYTES).then_some(()).ok_or(too_large(self.operator))
+        let total = self.held.saturating_add(bytes);
+        (total <= MAX_BYTES).then_some(()).ok_or(too_large(self.operator))?;
+        Ok(budget::take(total.saturating_sub(self.peak.fetch_max(total, Ordering::Relaxed)))?)
     }
 }
 

@@ -60,7 +60,7 @@ impl Executor<'_> {
         let (candidates, rest) = self.candidates([build, probe], terms)?;
         let slices = slices(0..probe.count(), SLICE_ROWS);
         let count = |rows: &Range<usize>| {
-            Ok(rows.clone().map(|row| candidates.of(row).len()).sum::<usize>())
+            Ok(rows.clone().map(|row| candidates.of(row).len()).fold(0, usize::saturating_add))
         };
         let total = self
             .shared_out(probe.count(), &slices, count)?

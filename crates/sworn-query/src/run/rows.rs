@@ -184,7 +184,7 @@ impl Executor<'_> {
         if picks.iter().copied().eq(0..batch.rows() as u32) {
             return Ok(Rows { ids, batch });
         }
-        self.reserve(picks.len() * ids.len() * size_of::<i64>())?;
+        self.reserve(picks.len().saturating_mul(ids.len() * size_of::<i64>()))?;
         let take = if picks.contains(&NO_ROW) { Column::take_or_null } else { Column::take };
         let columns =
             self.shared_out(picks.len(), batch.columns(), |column| Ok(take(column, picks)))?;

@@ -4,7 +4,8 @@ use sworn_types::Type::{self, Text};
 use sworn_types::Value;
 
 use super::functions::{builtin, exactly};
-use super::typing::{Kind, Typed, unify};
+use super::typing::{Typed, unify};
+use crate::Kind;
 use crate::expr::{Comparison, Expr, Function, array};
 
 pub(super) fn call(name: &str, mut args: Vec<Typed>) -> Result<Typed, String> {

@@ -247,6 +247,8 @@ impl Binder {
         self.context.recursions.push(slot);
         let next = self.body(last, false)?;
         self.context.recursions.pop();
+        // Each round meets the rows of the one before.
+        self.context.join(next.streams, next.streams);
 
         let conform =
             |(own, like): (&Typed, &Typed)| own.clone().conform(like.kind)?.coerce(like.settled());

@@ -3,8 +3,9 @@
 use sqlparser::ast::DataType;
 use sworn_types::{Interval, Type, UnknownType, Value};
 
-use super::typing::{Kind, Typed, numeric};
+use super::typing::{Typed, numeric};
 use super::{arrays, functions, json, times};
+use crate::Kind;
 use crate::expr::{Arithmetic, Expr, Function};
 
 pub(super) fn cast(value: Typed, to: &DataType) -> Result<Typed, String> {

@@ -3,8 +3,9 @@
 use sworn_types::time::DAY;
 use sworn_types::{Interval, Type, Value};
 
-use super::typing::{Kind, Typed};
+use super::typing::Typed;
 use super::{functions, operators, times};
+use crate::Kind;
 use crate::expr::Arithmetic;
 
 /// Monday 3 January 2000.

@@ -10,8 +10,9 @@ use sworn_types::{Type, Value};
 use super::binder::{Binder, Bound};
 use super::literals::number;
 use super::times::INTERVAL_PARTS;
-use super::typing::{Kind, Typed};
+use super::typing::Typed;
 use super::{Ast, functions};
+use crate::Kind;
 use crate::expr::Expr;
 
 impl Binder {

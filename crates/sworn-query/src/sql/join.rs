@@ -23,7 +23,13 @@ impl Binder {
         select: &Select,
     ) -> Bound<Relation> {
         let left = self.source(&sides[0], select)?;
-        let left = if kind.is_some_and(|it| it.keeps()[1]) { self.nullable(left) } else { left };
+        // The terms of an as-of join must each read both sides, whatever turns out to be constant.
+        let is_as_of_join = matches!(kind, Some(OuterKind::AsOf { .. }));
+        let left = if is_as_of_join || kind.is_some_and(|it| it.keeps()[1]) {
+            self.nullable(left)
+        } else {
+            left
+        };
         let before = replace(&mut self.scope, left.scope.clone());
         self.scope.columns.extend(before.columns.iter().cloned());
         let right = self.source(&sides[1], select);
@@ -35,7 +41,7 @@ impl Binder {
                 sides[1].alias.as_ref().map_or(sides[1].span, |it| it.name.span),
                 format!("{name} is named twice; give one an alias"),
             ));
-        } else if kind.is_some_and(|it| it.keeps()[0]) {
+        } else if is_as_of_join || kind.is_some_and(|it| it.keeps()[0]) {
             right = self.nullable(right);
         }
 
@@ -96,7 +102,14 @@ impl Binder {
 
     /// Computes before an outer join each column that would not be null where its inputs are.
     fn nullable(&mut self, side: Relation) -> Relation {
-        let (own, is_continuous) = (side.operator.outputs(), self.context.is_continuous);
+        let (mut own, is_continuous) = (side.operator.outputs(), self.context.is_continuous);
+        // What a subquery gives may be taken out of the tree as a constant, which no join makes null.
+        for operator in side.operator.all() {
+            if let Step::Apply(Apply { test: Test::Count, result, domain: None }) = operator.step {
+                let given = operator.inputs[1].outputs();
+                own.retain(|id| *id != result && !given.contains(id));
+            }
+        }
         self.computed(side, |expr| {
             let is_strict =
                 expr.estimate(&|_| Estimate::exactly(Value::Null)).constant() == Some(&Value::Null);

@@ -4,7 +4,8 @@ use sworn_types::Type::{self, Text};
 
 use super::arrays;
 use super::functions::{builtin, exactly, named};
-use super::typing::{Kind, Typed, kind};
+use super::typing::{Typed, kind};
+use crate::Kind;
 use crate::expr::{Comparison, Expr, Function, Zoned};
 use crate::zone::Zone;
 

@@ -70,7 +70,6 @@ pub use standalone::{Environment, Macros, Standalone};
 pub use statistics::Statistics;
 use sworn_types::{Schema, Timestamp};
 pub use task::{Partial, Task, Use};
-pub use typing::Kind;
 pub use view::{Mask, Projection, ViewQuery};
 
 use self::admission::Closing;

@@ -3,8 +3,9 @@
 use sworn_types::{Type, Value};
 
 use super::functions::{self, builtin};
-use super::typing::{Kind, Typed, common_kind, common_type, kind, numeric, unify};
+use super::typing::{Typed, common_kind, common_type, kind, numeric, unify};
 use super::{arrays, json, times};
+use crate::Kind;
 use crate::expr::{Arithmetic, Comparison, Expr, Function};
 
 /// The comparison that a symbol stands for, if it is one.

@@ -79,7 +79,7 @@ impl Binder {
         }
         rows = self.attach(rows, outputs.iter().map(|it| &it.value.expr).chain(&distinct))?;
         rows.scope.time.take_if(|_| !order.is_empty());
-        rows.scope.weight.take_if(|_| !is_whole || limit.is_some());
+        rows.scope.weight.take_if(|_| !is_whole);
         rows = self.with_step(rows, Step::Sort(order))?;
         for limit in
             (!distinct.is_empty()).then(|| Limit::firsts(distinct)).into_iter().chain(limit)
@@ -159,8 +159,11 @@ impl Binder {
             |bound: &Expr| uses.iter().any(|expr| expr.contains(bound)) && !keys.contains(bound);
         keys.extend(Vec::from_iter(keys.iter().filter_map(other_bound).filter(is_wanted)));
         let keys = Vec::from_iter(keys.into_iter().map(|key| (self.ids.one(), key)));
-        let first =
-            |place: &usize| keys.iter().find(|(_, key)| *key == keys[*place].1).map(|(id, _)| *id);
+        let count = grouping.sets.as_ref().map_or(0, Vec::len);
+        self.spend(count * (2 * self.level.groupings.len() + keys.len() / 8))?;
+        let firsts =
+            Vec::from_iter(keys.iter().map(|(_, own)| keys.iter().find(|it| it.1 == *own)));
+        let first = |place: &usize| firsts[*place].map(|(id, _)| *id);
         let mut sets = grouping.sets.as_ref().map(|sets| {
             Vec::<Ids>::from_iter(sets.iter().map(|set| set.iter().filter_map(first).collect()))
         });

@@ -78,14 +78,21 @@ impl Query {
         let items = items
             .filter_map(|item| if let Item::Expr(ast, _) = item { Some(&**ast) } else { None });
         // What only `HAVING` has is part of a condition, and so is known by its columns.
-        let clauses = self
-            .syntax
-            .selects()
-            .flat_map(|select| select.filter.iter().chain(&select.grouping.keys));
+        let clauses = self.syntax.selects().flat_map(|select| &select.grouping.keys);
         let order =
             self.syntax.blocks.values().flat_map(|block| &block.tail.order_by).map(|key| &key.expr);
         // An alias does not bind here, and is spelled where it is defined.
         let _ = with_stack_for(&self.sql, || {
+            // A part of a `WHERE` can become a key, and must not bring its constants.
+            let filters = self.syntax.selects().flat_map(|select| &select.filter);
+            filters.for_each(|ast| drop(binder.bind(ast)));
+            let is_unit = |expr: &Expr| {
+                matches!(
+                    (expr, expr.children()),
+                    (Expr::Call(Function::Extract(_), _), [Expr::Input(_)])
+                )
+            };
+            binder.spellings.iter_mut().for_each(|all| all.retain(|(expr, _)| is_unit(expr)));
             items.chain(clauses).chain(order).for_each(|ast| drop(binder.bind(ast)));
             Ok(())
         });

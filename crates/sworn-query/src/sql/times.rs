@@ -9,7 +9,8 @@ use sworn_types::{Interval, Timestamp, Value};
 use super::dates::{Dialect, MONDAY};
 use super::functions::{self, builtin, exactly, named, positive_length};
 use super::operators::arithmetic;
-use super::typing::{Kind, Typed, common_kind, numeric};
+use super::typing::{Typed, common_kind, numeric};
+use crate::Kind;
 use crate::expr::{Arithmetic, DatePart, Expr, Function, Period, Zoned, first_day_of, month_of};
 use crate::zone::Zone;
 

@@ -1,17 +1,16 @@
 //! Rewriting a continuous query: which rows of each stream bear on a window, and how they are kept.
 //!
 //! A window's answer is the query over the window's own rows of each stream that has windows, and
-//! over all the rows of any other. That is its part of the one-shot answer only if no operator looks
-//! from one window into another, which is checked here.
+//! over all the rows of any other.
 
-use std::collections::BTreeMap;
 use std::ops::Range;
 
 use sworn_types::schema::SEQ;
 use sworn_types::{Interval, Value};
 
+use super::separation::{Objection, check};
 use super::*;
-use crate::expr::{Arithmetic, Comparison, Function, Placing};
+use crate::expr::{Arithmetic, Function};
 use crate::plan::{Grouping, Plan};
 use crate::windows::{FAR, Position, Windows};
 
@@ -80,30 +79,12 @@ pub(crate) struct Standing {
     pub(crate) session: Option<(usize, Session)>,
 }
 
-/// The rule that a query breaks, and the place of a stream that it concerns.
-pub(crate) type Objection = (&'static str, usize);
-
-struct Checker<'a> {
-    tree: &'a Tree,
-    /// The columns that are known to be a window's start or end, or a domain's number.
-    bounds: BTreeMap<usize, Option<Placing>>,
-    /// By slot, a windowed stream that its rows come from.
-    slots: BTreeMap<usize, Option<usize>>,
-    places: u64,
-}
-
 impl Tree {
     pub(crate) fn stand(mut self, windowed: &Windowed<'_>) -> Result<Standing, Objection> {
         self.push_filters();
         self.prune();
         if windowed.has_bounds {
-            Checker {
-                tree: &self,
-                bounds: BTreeMap::new(),
-                slots: BTreeMap::new(),
-                places: windowed.places,
-            }
-            .check(&self.root)?;
+            check(&self, windowed.places)?;
         }
         let own = |place: usize| {
             if windowed.places >> place & 1 == 1 { Reach::Window } else { Reach::Whole }
@@ -258,112 +239,5 @@ fn offset(time: &Expr) -> Option<Position> {
             _ => None,
         },
         _ => None,
-    }
-}
-
-impl Checker<'_> {
-    const JOIN: &'static str = "a continuous join or subquery pairs rows within one window; equate the sides' window_start";
-    const OVER: &'static str = "in a continuous query, a window function sees one window at a time; put window_start in its PARTITION BY";
-
-    /// Returns a windowed stream that the operator's rows come from, if there is one.
-    fn check(&mut self, operator: &Operator) -> Result<Option<usize>, Objection> {
-        let mut sides = Vec::new();
-        for input in &operator.inputs {
-            // By the second input, the first has said what a domain's columns are.
-            if let (Step::Apply(Apply { domain: Some(domain), .. }), [first]) =
-                (&operator.step, &sides[..])
-            {
-                self.define(&domain.columns);
-                self.bounds.insert(domain.slot, None);
-                self.slots.insert(domain.slot, *first);
-            }
-            sides.push(self.check(input)?);
-        }
-        let windowed = sides.iter().flatten().next_back().copied();
-        let object =
-            |holds: bool, why| windowed.filter(|_| !holds).map_or(Ok(()), |it| Err((why, it)));
-        match &operator.step {
-            Step::Scan(scan) => {
-                return Ok((self.places >> scan.place & 1 == 1).then_some(scan.place));
-            }
-            Step::Shared(slot, columns) => {
-                if let (Some(query), false) =
-                    (self.tree.shared.get(slot), self.slots.contains_key(slot))
-                {
-                    let place = self.check(query)?;
-                    self.slots.insert(*slot, place);
-                }
-                self.define(
-                    &columns.iter().map(|&(id, source)| (id, Expr::Input(source))).collect(),
-                );
-                return Ok(self.slots.get(slot).copied().flatten());
-            }
-            Step::Map(columns) | Step::Aggregate(Aggregation { keys: columns, .. }) => {
-                self.define(columns)
-            }
-            Step::Set(Set { kind, ids, columns }) => {
-                let either = |place| {
-                    Expr::Coalesce(
-                        columns.iter().map(|own: &Vec<Expr>| Expr::clone(&own[place])).collect(),
-                    )
-                };
-                self.define(&ids.iter().copied().zip((0..).map(either)).collect());
-                let is_apart = *kind == SetKind::Union || sides.contains(&None);
-                object(is_apart || ids.iter().any(|id| self.bounds.contains_key(id)), Self::JOIN)?;
-            }
-            Step::Session(session) => self
-                .bounds
-                .extend(session.bounds.into_iter().zip([Placing::Start, Placing::End].map(Some))),
-            Step::Window(over) => {
-                object(over.partition.iter().any(|key| self.bound(key).is_some()), Self::OVER)?
-            }
-            Step::Join(terms) | Step::Outer(_, terms) => {
-                let each = operator.inputs.iter().zip(&sides).filter(|(_, place)| place.is_some());
-                let (mut rest, mut joined) =
-                    (Vec::from_iter(each.map(|(input, _)| input.outputs())), Vec::new());
-                let is_linked = |own: &[usize], joined: &[usize]| {
-                    joined.is_empty()
-                        || terms
-                            .iter()
-                            .filter_map(|it| Link::of(it, own, joined))
-                            .any(|it| it.test == Comparison::EQUAL && self.are_alike(it.sides))
-                };
-                while let Some(next) = rest.iter().position(|own| is_linked(own, &joined)) {
-                    joined.extend(rest.remove(next));
-                }
-                object(rest.is_empty(), Self::JOIN)?;
-            }
-            Step::Apply(Apply { test, domain: None, .. }) if sides.iter().all(Option::is_some) => {
-                object(
-                    matches!(test, Test::In(pairs) if pairs.iter().any(|it| self.are_alike(it.each_ref()))),
-                    Self::JOIN,
-                )?
-            }
-            _ => {}
-        }
-        Ok(windowed)
-    }
-
-    fn define(&mut self, columns: &Defined) {
-        for (id, expr) in columns {
-            self.bounds.extend(self.bound(expr).map(|bound| (*id, bound)));
-        }
-    }
-
-    fn bound(&self, expr: &Expr) -> Option<Option<Placing>> {
-        match expr {
-            Expr::Input(id) => self.bounds.get(id).copied(),
-            Expr::Call(Function::Place(placing, _), _) => Some(Some(*placing)),
-            Expr::Coalesce(options) => options
-                .iter()
-                .map(|it| self.bound(it))
-                .reduce(|a, b| a.filter(|_| a == b))
-                .flatten(),
-            _ => None,
-        }
-    }
-
-    fn are_alike(&self, [a, b]: [&Expr; 2]) -> bool {
-        self.bound(a).is_some() && self.bound(a) == self.bound(b)
     }
 }

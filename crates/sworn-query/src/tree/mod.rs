@@ -11,6 +11,7 @@ mod partial;
 mod passing;
 mod prune;
 mod pushdown;
+mod separation;
 mod step;
 
 use std::collections::{BTreeMap, BTreeSet};

@@ -7,6 +7,9 @@ use sworn_types::Value;
 use super::*;
 use crate::expr::{Comparison, Estimate, Function, Values};
 
+/// What a `WITH` query's readers ask can double with each that reads another, and is dropped past this size.
+const MAX_ASKED: usize = 400;
+
 /// For each slot, what each of its readers asks of its rows.
 #[derive(Default)]
 pub(super) struct Pushing(BTreeMap<usize, Vec<Expr>>);
@@ -18,7 +21,8 @@ impl Tree {
         for (slot, query) in self.shared.iter_mut().rev() {
             let any =
                 Expr::Junction { decider: true, terms: pushing.0.remove(slot).unwrap_or_default() };
-            let is_whole = any.children().iter().any(|asked| asked.children().is_empty());
+            let is_whole = any.size() > MAX_ASKED
+                || any.children().iter().any(|asked| asked.children().is_empty());
             *query = pushing
                 .push(std::mem::take(query), if is_whole { Vec::new() } else { factored(any) });
         }

@@ -137,7 +137,7 @@ impl Progress {
     /// Stops trusting the panes that an amendment may have changed.
     fn note_amendment(&mut self, amendment: Amendment) {
         let (reach, reset) = match amendment {
-            Amendment::Reloaded => return self.told.suspect(self.first_kept()..FAR),
+            Amendment::Reloaded => return self.told.suspect_all(),
             Amendment::Changed { is_erased } => {
                 // A state does not say when an erased row was, so it can have been in any window.
                 is_erased.then(|| self.told.suspect_all());
@@ -155,8 +155,7 @@ impl Progress {
         }
     }
 
-    /// Has the windows checked again on which a fresh row of a stream without windows could bear. One
-    /// that could bear on any is tried against the recent ones.
+    /// Has the windows checked again on which a fresh row of a stream without windows could bear.
     fn note_other_rows(&mut self, rows: &[PageRows]) {
         let windows = self.series.windows;
         for (rows, reach) in rows.iter().zip(self.taken.paged.reaches()) {
@@ -167,7 +166,7 @@ impl Progress {
             };
             match *reach {
                 Reach::Window => {}
-                Reach::Whole => self.told.suspect(self.first_kept()..FAR),
+                Reach::Whole => self.told.suspect_all(),
                 Reach::Near { before, after, .. } => {
                     let end = if before < FAR / 2 {
                         windows.holding(last + before.max(0)).end() + 2

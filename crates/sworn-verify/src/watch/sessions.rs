@@ -13,9 +13,6 @@ use super::taken::{Amendment, Taken};
 use super::told::{MAX_WINDOWS, digest};
 use super::{Follower, Request, Step, Update, UpdateKind};
 
-/// A change to a stream that has no windows is tried against the sessions of this many gaps.
-const GAPS_CHECKED: i128 = 64;
-
 /// A session's end and start. Sessions with the same bounds are one window, whatever their keys.
 type Bounds = (Position, Position);
 
@@ -64,6 +61,11 @@ impl Sessions {
     fn note_change(&mut self, from: Position) {
         let from = from.max(self.passed.start);
         self.changed = Some(self.changed.map_or(from, |changed| changed.min(from)));
+    }
+
+    fn suspect_all(&mut self) {
+        self.unchecked = Some(self.passed.start).filter(|_| self.told.len() == MAX_WINDOWS);
+        self.note_change(-FAR);
     }
 
     /// Where rows must be fetched from to know all the sessions that end after `changed`, if they must.
@@ -144,7 +146,6 @@ impl Follower for Sessions {
 
     fn advance(&mut self, step: Step) -> Result<(), Unanswered> {
         let (amendments, Page { again, .. }, rows) = self.taken.begin(step);
-        let recent = self.passed.end - GAPS_CHECKED * self.gap;
         for amendment in amendments {
             match amendment {
                 Amendment::Expired(floor)
@@ -157,12 +158,7 @@ impl Follower for Sessions {
                     continue;
                 }
                 Amendment::Expired(_) => self.note_change(self.passed.end),
-                Amendment::Reloaded => self.note_change(recent),
-                Amendment::Changed { .. } => {
-                    self.unchecked =
-                        Some(self.passed.start).filter(|_| self.told.len() == MAX_WINDOWS);
-                    self.note_change(-FAR);
-                }
+                Amendment::Reloaded | Amendment::Changed { .. } => self.suspect_all(),
             }
             self.whole_from = FAR;
         }
@@ -171,7 +167,7 @@ impl Follower for Sessions {
         if !self.told.is_empty()
             && others.into_iter().any(|(rows, _)| rows.fresh.positions(-FAR).next().is_some())
         {
-            self.note_change(recent);
+            self.suspect_all();
         }
         if let Some(late) = self
             .taken

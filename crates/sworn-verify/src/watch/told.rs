@@ -17,7 +17,7 @@ pub(super) struct Told {
     suspects: Range<i128>,
     /// The last that was forgotten for lack of room,
     forgotten: Option<i128>,
-    /// and whether there has been an erasure since the watcher was last told of that.
+    /// and whether any window may have changed since the watcher was last told of that.
     has_unchecked: bool,
 }
 

@@ -124,3 +124,11 @@ SELECT sum(a.qty + (SELECT 1)), (SELECT sum(a.qty)) FROM s a
 --> error: an aggregate of only an outer query's columns is not supported
 -->   SELECT sum(a.qty + (SELECT 1)), (SELECT sum(a.qty)) FROM s a
 -->                                           ^^^^^^^^^
+
+SELECT a.k, r.m, r.e FROM (VALUES (1), (99)) a(k) LEFT JOIN (SELECT DISTINCT qty, (SELECT max(qty) FROM s) m, EXISTS (SELECT 1 FROM s) e FROM s) r ON a.k = r.qty
+
+SELECT a.k, r.m, r.e FROM (SELECT qty, (SELECT max(qty) FROM s) m, EXISTS (SELECT 1 FROM s) e FROM s) r RIGHT JOIN (VALUES (6), (99)) a(k) ON a.k = r.qty
+
+SELECT a.k FROM (VALUES (6), (99)) a(k) LEFT JOIN LATERAL (SELECT (SELECT max(qty) FROM s) m FROM s WHERE qty = a.k) r ON true WHERE r.m IS NULL
+
+WITH w AS (SELECT 1 AS n) SELECT * FROM (TABLE w UNION TABLE w) q

@@ -124,6 +124,7 @@ fn is_query(before: Option<&TokenWithSpan>, inside: &[TokenWithSpan]) -> bool {
             "as materialized in exists from join lateral union intersect except all",
         );
     is_any(inside.first(), "select with")
+        || is_any(inside.first(), "table") && !is_call && !is_open(1)
         || is_any(inside.first(), "values") && is_open(1)
         || is_open(0)
             && is_any(inside.get(1), "select")

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use crate::record::{Fault, Visitor};
+use super::{Fault, Visitor};
 use crate::value::{Hint, Raw};
 
 /// It is full with this many cells, so that its text stays in the nearest caches,

@@ -1,5 +1,7 @@
 //! Instants and units of time, in nanoseconds, on the UTC calendar.
 
+mod interval;
+
 use std::fmt;
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
@@ -7,8 +9,8 @@ use jiff::SignedDuration;
 use jiff::civil::{self, DateTime};
 use jiff::fmt::temporal::Pieces;
 
+pub use self::interval::{Interval, unit_months};
 use crate::codec::{Malformed, Reader, Writer};
-pub use crate::interval::{Interval, unit_months};
 
 /// Nanoseconds in a second.
 pub const SECOND: i128 = 1_000_000_000;

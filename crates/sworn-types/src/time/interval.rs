@@ -2,9 +2,9 @@
 
 use std::fmt;
 
+use super::{DAY, HOUR, MINUTE, SECOND, Timestamp, fraction_digits, unit_length};
 use crate::codec::{Malformed, Reader, Writer};
 use crate::decimal::{Decimal, Rounding};
-use crate::time::{DAY, HOUR, MINUTE, SECOND, Timestamp, fraction_digits, unit_length};
 
 /// A number of months, whose lengths vary, and a fixed length in nanoseconds.
 ///

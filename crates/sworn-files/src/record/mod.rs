@@ -1,12 +1,14 @@
 //! What every syntax yields, and the visitor that takes it.
 
+pub(crate) mod grid;
+
 use std::borrow::Cow;
 use std::cell::Cell;
 use std::ops::Range;
 use std::str;
 
+use self::grid::Grid;
 use crate::error::Problem;
-use crate::grid::Grid;
 use crate::limits::MAX_RECORD_BYTES;
 use crate::value::array::{Array, Entry};
 use crate::value::words::Words;
