@@ -22,6 +22,7 @@
 
 pub mod budget;
 mod expr;
+mod months;
 mod paged;
 mod plan;
 mod program;

@@ -6,7 +6,7 @@ use num_integer::Integer;
 use sworn_types::time::{DAY, HOUR, SECOND};
 use sworn_types::{Timestamp, Type, Value};
 
-use crate::expr::{first_day_of, month_of};
+use crate::months::{first_day_of, month_of};
 use crate::zone::Zone;
 
 /// A row number, or a time in nanoseconds.

@@ -114,7 +114,7 @@ fn a_query_that_looks_across_windows_is_refused() {
         ("SELECT a.n FROM s b ASOF JOIN {w} a ON b.t > a.t", "lacks"),
         ("SELECT n FROM s EXCEPT SELECT n FROM {w}", "lacks"),
         (
-            "SELECT n FROM {w} WHERE (window_start, n) IN (SELECT window_start, n FROM {w} ORDER BY x LIMIT 1)",
+            "SELECT n FROM {w} WHERE (window_start, n) IN (SELECT window_start, n FROM {w} ORDER BY n LIMIT 1)",
             "QUALIFY",
         ),
         (
@@ -122,7 +122,7 @@ fn a_query_that_looks_across_windows_is_refused() {
             "QUALIFY",
         ),
         (
-            "SELECT rank() OVER (PARTITION BY window_start ORDER BY x) FROM SESSION(s, t, INTERVAL '3 s', n)",
+            "SELECT rank() OVER (PARTITION BY window_start ORDER BY t) FROM SESSION(s, t, INTERVAL '3 s', n)",
             "both",
         ),
     ] {

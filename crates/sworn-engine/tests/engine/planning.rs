@@ -122,3 +122,14 @@ fn a_roll_up_serves_a_query_through_subqueries_joins_and_grouping_sets() {
         assert!(uses_a_rollup(&proof) && rows_opened(&proof) == 0, "{sql}");
     }
 }
+
+#[test]
+fn a_filter_on_a_long_chain_of_shared_queries_does_not_double_with_each() {
+    let link =
+        |n| format!(", w{n} AS (SELECT a, b FROM w{0} UNION ALL SELECT b, a FROM w{0})", n - 1);
+    let chain = String::from_iter((1..=40).map(link));
+    let sql = format!(
+        "WITH w0 AS (SELECT n a, k b FROM s WHERE n < 0){chain} SELECT count(*) FROM w40 WHERE a = 1"
+    );
+    assert_eq!(numbered().query(&sql).unwrap().rows, [[Value::Integer(0)]]);
+}

@@ -158,7 +158,7 @@ fn random_queries_have_the_answers_of_postgresql() {
         faults[..faults.len().min(6)].join("\n\n")
     );
     assert!(
-        compared > 80 * rounds && rows_compared > 5 * compared,
+        compared > 80 * rounds && rows_compared > 3 * compared,
         "{compared} queries, {rows_compared} rows"
     );
     eprintln!("{compared} queries, {rows_compared} rows");

@@ -100,6 +100,7 @@ fn a_query_past_a_limit_is_refused() {
         (format!("SELECT lpad('', 1000000) IN ({}item) FROM s", "item,".repeat(1000)), "too large"),
         (format!("SELECT {} 1 FROM s", "lpad(item, 1000000),".repeat(40)), "more than 32 MiB"),
         ("SELECT lpad(item, 3000000, 'é') FROM s".into(), "at most 4 MiB"),
+        (format!("SELECT {} 1 FROM s GROUP BY CUBE ({}qty)", "grouping(qty),".repeat(150), "qty,".repeat(11)), "too large"),
         (["SELECT 1 FROM s"; 65].join(" UNION ALL "), "at most 64 streams"),
 (format!("SELECT 1 FROM s GROUP BY CUBE ({}qty)", "qty,".repeat(12)), "at most 4096 grouping sets"),
 ("SELECT count(*) FROM generate_series(1, 100000) a, generate_series(1, 100000) b WHERE a + b = 7".into(), "pairs of rows"),

@@ -55,6 +55,10 @@ fn a_shape_has_no_value_from_a_condition() {
             "SELECT place, size, price, count(*) FROM s GROUP BY 1, 2, 3",
         ),
         (
+            "SELECT v.name, count(*) FROM s, (VALUES (1, 'a')) v(k, name) WHERE size - 4242 = v.k GROUP BY 1",
+            "SELECT size, count(*) FROM s GROUP BY 1",
+        ),
+        (
             "SELECT window_start, place, max(price) FROM TUMBLE(s, t, '1 hour') GROUP BY 1, 2",
             "SELECT bucket(t, INTERVAL '3600 seconds'), place, count(*), min(price), max(price) FROM s GROUP BY 1, 2",
         ),

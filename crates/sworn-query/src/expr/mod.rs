@@ -23,7 +23,7 @@ mod window;
 use std::mem::discriminant;
 
 pub(crate) use builtin::Builtin;
-pub(crate) use calendar::{DatePart, Period, first_day_of, month_of};
+pub(crate) use calendar::{DatePart, Period};
 pub use cast::parse_value;
 pub(crate) use clock::Zoned;
 pub(crate) use estimate::{Estimate, Values};

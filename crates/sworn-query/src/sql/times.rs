@@ -11,7 +11,8 @@ use super::functions::{self, builtin, exactly, named, positive_length};
 use super::operators::arithmetic;
 use super::typing::{Typed, common_kind, numeric};
 use crate::Kind;
-use crate::expr::{Arithmetic, DatePart, Expr, Function, Period, Zoned, first_day_of, month_of};
+use crate::expr::{Arithmetic, DatePart, Expr, Function, Period, Zoned};
+use crate::months::{first_day_of, month_of};
 use crate::zone::Zone;
 
 const TIME: Type = Type::TIMESTAMP;

@@ -29,8 +29,18 @@ fn p07_an_answer_states_its_delay_and_its_sampling_rate() {
         matches!(answer.rows().next().unwrap().get(0), Some(Value::Integer(count)) if (count - 20_000).abs() < 2200),
         "{answer:?}"
     );
-    let join = "SELECT count(*) FROM tenth JOIN sales USING (ts)";
-    scene.ask(&publisher.url, join).fails(5, "rule faithful_join");
+    let plain = scene.ask(&publisher.url, "SELECT count(*) FROM tenth").ok().out;
+    for wrapped in ["SELECT * FROM tenth", "SELECT * FROM tenth LIMIT 1000000"] {
+        let sql = format!("SELECT count(*) FROM ({wrapped}) q");
+        assert_eq!(scene.ask(&publisher.url, &sql).ok().out, plain, "{sql}");
+    }
+    for join in [
+        "SELECT count(*) FROM tenth JOIN sales USING (ts)",
+        "SELECT count(*) FROM sales WHERE ts IN (SELECT ts FROM tenth)",
+        "WITH RECURSIVE r(n) AS (SELECT 1 UNION SELECT 2 FROM r, tenth) SELECT * FROM r",
+    ] {
+        scene.ask(&publisher.url, join).fails(5, "rule faithful_join");
+    }
 }
 
 #[test]

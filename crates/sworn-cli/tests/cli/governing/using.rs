@@ -109,6 +109,10 @@ fn p04_a_window_that_is_too_long_is_negotiated_and_older_rows_are_not_in_the_vie
             "SELECT count(*) FROM TUMBLE(v, ts, INTERVAL '1 hour')",
             "SELECT count(*) FROM TUMBLE(v, ts, INTERVAL '10 minutes')",
         ),
+        (
+            "SELECT (SELECT count(*) FROM TUMBLE(v, ts, INTERVAL '1 hour'))",
+            "SELECT (SELECT count(*) FROM TUMBLE(v, ts, INTERVAL '10 minutes'))",
+        ),
     ] {
         scene.query(asked, "--data pub").fails(5, &format!("rule max_window: v allows windows of up to 10 minutes\nthe nearest query that would be accepted is:\n{offered}\n"));
         scene.query(offered, "--data pub").ok();

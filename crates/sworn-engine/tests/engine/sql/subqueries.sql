@@ -126,9 +126,19 @@ SELECT sum(a.qty + (SELECT 1)), (SELECT sum(a.qty)) FROM s a
 -->                                           ^^^^^^^^^
 
 SELECT a.k, r.m, r.e FROM (VALUES (1), (99)) a(k) LEFT JOIN (SELECT DISTINCT qty, (SELECT max(qty) FROM s) m, EXISTS (SELECT 1 FROM s) e FROM s) r ON a.k = r.qty
+--> k | m | e
+--> 1 | 6 | true
+--> 99 | NULL | NULL
 
 SELECT a.k, r.m, r.e FROM (SELECT qty, (SELECT max(qty) FROM s) m, EXISTS (SELECT 1 FROM s) e FROM s) r RIGHT JOIN (VALUES (6), (99)) a(k) ON a.k = r.qty
+--> k | m | e
+--> 6 | 6 | true
+--> 99 | NULL | NULL
 
 SELECT a.k FROM (VALUES (6), (99)) a(k) LEFT JOIN LATERAL (SELECT (SELECT max(qty) FROM s) m FROM s WHERE qty = a.k) r ON true WHERE r.m IS NULL
+--> k
+--> 99
 
 WITH w AS (SELECT 1 AS n) SELECT * FROM (TABLE w UNION TABLE w) q
+--> n
+--> 1
