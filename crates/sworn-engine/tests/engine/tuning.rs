@@ -55,8 +55,8 @@ fn a_shape_has_no_value_from_a_condition() {
             "SELECT place, size, price, count(*) FROM s GROUP BY 1, 2, 3",
         ),
         (
-            "SELECT v.name, count(*) FROM s, (VALUES (1, 'a')) v(k, name) WHERE size - 4242 = v.k GROUP BY 1",
-            "SELECT size, count(*) FROM s GROUP BY 1",
+            "SELECT v.name, count(*) FROM s, (VALUES (1, 'a'), (2, 'b')) v(k, name) WHERE least(size, 4242) = v.k GROUP BY 1, place",
+            "SELECT size, place, count(*) FROM s GROUP BY 1, 2",
         ),
         (
             "SELECT window_start, place, max(price) FROM TUMBLE(s, t, '1 hour') GROUP BY 1, 2",
