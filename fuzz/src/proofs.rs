@@ -115,7 +115,7 @@ pub fn seeds() -> Vec<Vec<u8>> {
         let request = Request {
             page: Page { rows: vec![3..90; logs], again: 0..1 << 70 },
             seen: vec![1; logs],
-            until: Some(Until { in_rows: true, position: 16 }),
+            until: Some(Until { in_rows: true, position: 16, others: 0 }),
         };
         for asked in 0..CONTINUOUS.len() {
             let dials = |lie: Lie| [lie as usize, sample, asked];

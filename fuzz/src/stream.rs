@@ -144,7 +144,7 @@ pub(crate) fn assert_same<T: PartialEq + std::fmt::Debug>(
     other: &Outcome<T>,
 ) {
     let is_full = |outcome: &Outcome<T>| {
-        matches!(outcome, Err(VerifyError::Failed { error: EvalError::TooLarge(_), .. }))
+        matches!(outcome, Err(VerifyError::Failed { error: EvalError::TooLarge(..), .. }))
     };
     if !is_full(honest) && !is_full(other) {
         assert_eq!(honest, other, "{sql}");
