@@ -13,7 +13,7 @@ from pathlib import Path
 PURE = ["types", "query", "verify", "protocol", "engine", "record", "policy", "cookie"]
 REST = ["store", "files", "client", "server", "cluster", "edge", "gateway", "console", "demo"]
 # A crate may use only those before it.
-ORDER = [f"sworn-{name}" for name in [*PURE, *REST, "cli"]]
+ORDER = [f"sworn-{name}" for name in [*PURE, *REST, "cli", "python"]]
 # Libraries that exist to do I/O, start threads or draw on the system's randomness.
 IMPURE = {"axum", "getrandom", "hyper", "rayon", "rusqlite", "rustix", "tempfile", "tokio", "ureq"}
 

@@ -75,6 +75,7 @@ impl Printer<'_> {
             proof: proof.as_ref().map(|it| &it.file),
             rows: Some(&mut rows),
             progress: Some(&progress),
+            ..Outlets::default()
         });
         bar.finish_and_clear();
 

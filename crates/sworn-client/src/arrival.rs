@@ -3,6 +3,7 @@
 use std::cell::RefCell;
 use std::fs::File;
 use std::io::{self, BufReader, Read, Seek, Write};
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use sworn_query::Question;
 use sworn_verify::wire::{MAX_PROOF_BYTES, Preamble};
@@ -23,6 +24,11 @@ pub struct Outlets<'a> {
     pub rows: Option<&'a mut dyn FnMut(Verified<Prefix>) -> Result<(), String>>,
     /// Is told now and then how many of the streams' rows have been accounted for, and how many there are.
     pub progress: Option<&'a (dyn Fn(u64, u64) + Sync)>,
+    /// Is called before each proof, to forget the rows so far. With it, another server can take
+    /// over from one that has given some.
+    pub restart: Option<&'a dyn Fn()>,
+    /// Once this is set, no more of a proof is read and no other server is asked.
+    pub stop: Option<&'a AtomicBool>,
 }
 
 /// What one question does with each proof that it is sent.
@@ -45,11 +51,16 @@ struct Copying<'a> {
     file: Option<&'a File>,
     kept: Option<Vec<u8>>,
     size: u64,
+    stop: Option<&'a AtomicBool>,
 }
 
 impl<'a> Receiver<'a> {
     pub(crate) fn new(outlets: Option<Outlets<'a>>) -> Self {
         Self { outlets, has_rows: false }
+    }
+
+    pub(crate) fn is_stopped(&self) -> bool {
+        is_set(self.outlets.as_ref().and_then(|outlets| outlets.stop))
     }
 
     /// Reads as far as the first frame.
@@ -62,11 +73,13 @@ impl<'a> Receiver<'a> {
         if let Some(mut file) = file {
             let _ = file.set_len(0).and_then(|()| file.rewind());
         }
+        self.outlets.iter().filter_map(|outlets| outlets.restart).for_each(|restart| restart());
         let copying = Copying {
             input: Box::new(input),
             file,
             kept: self.outlets.is_none().then(Vec::new),
             size: 0,
+            stop: self.outlets.as_ref().and_then(|outlets| outlets.stop),
         };
         let mut input = BufReader::with_capacity(BUFFER_BYTES, copying);
         Ok(Arrival { preamble: Preamble::read(&mut input)?, rest: RefCell::new((input, self)) })
@@ -83,9 +96,10 @@ impl Arrival<'_, '_> {
     ) -> Result<Answer, VerifyError> {
         let (input, Receiver { outlets, has_rows }) = &mut *self.rest.borrow_mut();
         let progress = outlets.as_ref().and_then(|outlets| outlets.progress).unwrap_or(&|_, _| {});
+        let is_final = outlets.as_ref().is_some_and(|outlets| outlets.restart.is_none());
         let mut outlet = outlets.as_mut().and_then(|outlets| outlets.rows.as_mut()).map(|rows| {
             |prefix| {
-                *has_rows = true;
+                *has_rows = is_final;
                 rows(prefix)
             }
         });
@@ -125,8 +139,15 @@ fn on_all_cores(work: &(dyn Fn() + Sync)) {
     });
 }
 
+fn is_set(flag: Option<&AtomicBool>) -> bool {
+    flag.is_some_and(|flag| flag.load(Ordering::Relaxed))
+}
+
 impl Read for Copying<'_> {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        if is_set(self.stop) {
+            return Err(io::Error::other("the query was stopped"));
+        }
         let count = self.input.read(buffer)?;
         self.size += count as u64;
         if let Some(mut file) = self.file {

@@ -41,7 +41,7 @@ pub(crate) fn ask(
         let outcome = match asking.alone(&**prover, receiver) {
             Ok(Alone::Answer(answer)) => Ok(*answer),
             Ok(Alone::Share(share)) => asking.together(place, share, receiver),
-            Err(error) if receiver.has_rows => Err(error.of(prover.url())),
+            Err(error) if receiver.has_rows || receiver.is_stopped() => Err(error.of(prover.url())),
             Err(error) if error.kind() == ErrorKind::Invalid => Err(error),
             Err(error) => {
                 failures.push(error.of(prover.url()));

@@ -50,10 +50,15 @@ pub fn particulars(answer: &Answer) -> Vec<String> {
 
 /// The verdict on the first update of a continuous query.
 pub fn of_watch(heads: &[SignedHead], quality: Quality, key: &PublicKey) -> String {
+    let later = "each later update is printed only once it is verified too";
+    format!("{}{NEW_LINE}{later}", of_update(heads, quality, key))
+}
+
+/// The verdict on any one update.
+pub fn of_update(heads: &[SignedHead], quality: Quality, key: &PublicKey) -> String {
     let mut views = heads.iter().filter_map(|signed| signed.claim.state.view.as_ref());
     let mut lines = vec![signed(heads, key), accuracy(quality)];
     lines.extend(views.any(|view| view.incomplete_before.is_some()).then(|| INCOMPLETE.into()));
-    lines.push("each later update is printed only once it is verified too".into());
     lines.join(NEW_LINE)
 }
 

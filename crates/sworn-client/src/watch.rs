@@ -1,6 +1,8 @@
 //! Following a continuous query through whichever server is sound.
 
 use std::fmt;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant, SystemTime};
 
 use sworn_protocol::continuous;
@@ -53,6 +55,7 @@ pub struct Watch {
     /// Whether the query's promise was missed at the last step.
     is_missing: bool,
     has_ended: bool,
+    stop: Arc<AtomicBool>,
 }
 
 impl Watch {
@@ -68,6 +71,7 @@ impl Watch {
             warn: Box::new(|_| {}),
             is_missing: false,
             has_ended: false,
+            stop: Arc::default(),
         })
     }
 
@@ -78,12 +82,23 @@ impl Watch {
         self
     }
 
-    fn update(&mut self) -> Result<Update, Error> {
-        loop {
+    /// Ends the watch once `stop` is set, as another thread may do while `next` blocks. That then
+    /// returns as soon as the server has replied, which it does within seconds.
+    pub fn until(mut self, stop: Arc<AtomicBool>) -> Self {
+        self.stop = stop;
+        self
+    }
+
+    fn is_stopped(&self) -> bool {
+        self.stop.load(Ordering::Relaxed)
+    }
+
+    fn update(&mut self) -> Result<Option<Update>, Error> {
+        while !self.is_stopped() {
             match self.inner.next_update()? {
                 Some(update) => {
                     let quality = Quality::of(&update.heads, SystemTime::now().into());
-                    return Ok(Update(update, quality));
+                    return Ok(Some(Update(update, quality)));
                 }
                 None => {
                     self.inner.next_warning().into_iter().for_each(|it| (self.warn)(&it));
@@ -91,6 +106,7 @@ impl Watch {
                 }
             }
         }
+        Ok(None)
     }
 
     /// Takes one step, through the first server that can be made to give it.
@@ -101,7 +117,7 @@ impl Watch {
                 outcome => return outcome,
             }
         }
-        loop {
+        while !self.is_stopped() {
             for _ in 0..self.failures.len() {
                 if !self.failures[self.current].as_ref().is_some_and(is_lasting) {
                     let Err(error) = self.step() else { return Ok(()) };
@@ -124,6 +140,7 @@ impl Watch {
             }
             std::thread::sleep(PAUSE);
         }
+        Ok(())
     }
 
     /// Records why the current server failed, and warns if that is news and there is hope.
@@ -255,7 +272,7 @@ impl Iterator for Watch {
     type Item = Result<Update, Error>;
 
     fn next(&mut self) -> Option<Self::Item> {
-        let outcome = (!self.has_ended).then(|| self.update());
+        let outcome = (!self.has_ended).then(|| self.update().transpose()).flatten();
         self.has_ended = !matches!(outcome, Some(Ok(_)));
         outcome
     }

@@ -49,8 +49,10 @@ impl Query {
 
     /// What each column of the answer means, where its type does not say.
     pub fn kinds(&self, horizons: &[Horizon<'_>]) -> Result<Vec<Kind>, SqlError> {
+        // Only a continuous query slides, and only then does it have its window's bounds.
+        let slides = self.syntax.selects().any(|select| select.slide.is_some());
         with_stack_for(&self.sql, || {
-            Ok(self.bind(horizons, false)?.1.values().map(|it| it.kind).collect())
+            Ok(self.bind(horizons, slides)?.1.values().map(|it| it.kind).collect())
         })
     }
 
