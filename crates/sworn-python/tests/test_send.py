@@ -51,6 +51,15 @@ def test_wide_rows_are_cut_into_writes_that_fit(publisher: Publisher) -> None:
         client.send("wide", pa.table({"note": ["x" * (33 << 20)]}))
 
 
+def test_a_column_of_nothing_but_nulls_is_sent(publisher: Publisher) -> None:
+    publisher.publish("blank", "n integer, x double, note text")
+    client, columns = publisher.connect(token=publisher.token), {"n": [1], "x": [None]}
+    categories = pl.DataFrame({"n": [1], "note": pl.Series([None], dtype=pl.Categorical)})
+    for frame in [pa.table(columns), pd.DataFrame(columns), pl.DataFrame(columns), categories]:
+        receipt = client.send("blank", frame)
+    assert client.query("SELECT * FROM blank", after=receipt).rows() == [(1, None, None)] * 4
+
+
 def test_a_frame_with_no_rows_adds_none(publisher: Publisher) -> None:
     client = publisher.connect(token=publisher.token)
     receipt = client.send("sales", FRAMES["arrow"].slice(0, 0))

@@ -59,6 +59,7 @@ def test_a_value_and_a_null_arrive_in_every_form(
     assert arrow_type in (None, table["v"].type)
     assert answer.to_polars()["v"].to_list() == [value, None]
     series = answer.to_pandas()["v"]
+    assert len(series.to_string().splitlines()) == 2
     assert (series[0], series.isna().tolist()) == (value, [False, True])
 
 
@@ -103,7 +104,9 @@ def test_intervals_keep_their_months_and_nanoseconds(publisher: Publisher) -> No
     assert answer.rows() == [(Interval(14, (2 * 86_400 + 3) * 10**9),), (None,)]
     parts = [pa.MonthDayNano([14, 2, 3 * 10**9]), None]
     assert answer.to_arrow()["v"].to_pylist() == parts
-    assert answer.to_pandas()["v"].tolist() == [parts[0], pd.NA]
+    offset = pd.DateOffset(months=14, days=2, nanoseconds=3 * 10**9)
+    assert answer.to_pandas()["v"].tolist() == [offset, None]
+    assert "months=14" in answer.to_pandas().to_string()
     struct = {"months": 14, "days": 2, "nanoseconds": 3 * 10**9}
     assert answer.to_polars()["v"].to_list() == [struct, None]
 

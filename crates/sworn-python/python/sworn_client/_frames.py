@@ -20,9 +20,9 @@ def to_pandas(rows: ArrowStream) -> object:
     pandas, pyarrow = _library("pandas", "to_pandas"), _library("pyarrow", "to_pandas")
 
     def dtype(arrow_type: object) -> object:
-        # NumPy's own types would turn integers with a null into floats, and a null into NaN.
-        is_exact = pyarrow.types.is_timestamp(arrow_type) or pyarrow.types.is_duration(arrow_type)
-        return None if is_exact else pandas.ArrowDtype(arrow_type)
+        # Only for these are pandas' own types exact: integers with a null would become floats.
+        tests = [pyarrow.types.is_timestamp, pyarrow.types.is_duration, pyarrow.types.is_interval]
+        return None if any(test(arrow_type) for test in tests) else pandas.ArrowDtype(arrow_type)
 
     return pyarrow.table(rows).to_pandas(types_mapper=dtype)
 
@@ -33,9 +33,12 @@ def to_polars(rows: ArrowStream) -> object:
 
 def to_send(frame: ArrowStream) -> ArrowStream:
     """`frame`, with each named level of a pandas index as a column, and without the others."""
-    pandas = sys.modules.get("pandas")
-    if pandas and isinstance(frame, pandas.DataFrame):
-        table: Any = frame
+    pandas, polars = sys.modules.get("pandas"), sys.modules.get("polars")
+    table: Any = frame
+    if polars and isinstance(frame, polars.DataFrame):
+        # Polars exports a column of its type Null with a buffer, which Arrow does not allow.
+        frame = table.cast({polars.Null: polars.String})
+    elif pandas and isinstance(frame, pandas.DataFrame):
         if named := [name for name in table.index.names if name is not None]:
             table = table.reset_index(named)
         pyarrow = _library("pyarrow", "sending a pandas DataFrame")
