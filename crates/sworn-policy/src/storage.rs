@@ -159,6 +159,12 @@ pub trait SubjectTable {
     fn subject(&self, log: Slot, tag: Tag) -> Result<Option<StoredSubject>>;
     /// Replaces that or, with nothing, deletes it.
     fn put_subject(&self, log: Slot, tag: Tag, subject: Option<&StoredSubject>) -> Result<()>;
+    /// The receipts that are kept under a tag, for the stream with this name in lower case.
+    fn erasure_receipts(&self, stream: &str, tag: Tag) -> Result<Vec<String>>;
+    /// Replaces them.
+    fn put_erasure_receipts(&self, stream: &str, tag: Tag, receipts: &[String]) -> Result<()>;
+    /// Deletes all of that stream's.
+    fn forget_erasure_receipts(&self, stream: &str) -> Result<()>;
     /// The subjects that are due by `now`.
     fn due_subjects(&self, log: Slot, now: Timestamp) -> Result<Vec<Tag>>;
     /// The number after that of the last row to have come by `time`.

@@ -7,6 +7,7 @@ use sworn_types::{Partition, Timestamp};
 use sworn_verify::{Attestation, State};
 
 use super::consents::check_spellings;
+use super::receipts;
 use super::streams::by_name;
 use crate::audit::AUDIT;
 use crate::draft::Draft;
@@ -56,9 +57,17 @@ pub(super) fn erase_subject(
 ) -> Result<String> {
     // Every partition is searched, so that nothing rests on where the rows should be.
     let erase = |name: &String| draft.enforcers(name, |enforcer| enforcer.erase_named(&[subject]));
-    let removed = names.iter().map(erase).collect::<Result<_, _>>()?;
+    let removed = names.iter().map(erase).collect::<Result<Vec<_>, _>>()?;
+    let total = |logs: &Vec<Removed>| logs.iter().flatten().map(|(_, rows)| rows).sum();
+    let totals: Vec<u64> = removed.iter().map(total).collect();
     let unsearched = report_unsearched(draft, names)?;
-    give_receipt(draft, [subject, script], removed, unsearched)
+    let outcome = give_receipt(draft, [subject, script], removed, unsearched)?;
+    if let Some(receipt) = draft.logs.outcome.report.receipts.last() {
+        for (name, rows) in names.iter().zip(totals) {
+            receipts::keep(draft, (name, subject), receipt, rows)?;
+        }
+    }
+    Ok(outcome)
 }
 
 /// `removed` has, for each stream, what left each of its partitions. The hash of the whole
@@ -175,6 +184,7 @@ pub(super) fn report_unsearched(
 pub(super) fn note_dropping(draft: &mut Draft<impl Storage>, name: &str) -> Result<()> {
     if draft.enforcer(name)?.own.has_subject() {
         draft.logs.catalogue().put_mark(&(DROPPED.to_owned() + &name.to_ascii_lowercase()))?;
+        draft.logs.catalogue().forget_erasure_receipts(&name.to_ascii_lowercase())?;
     }
     draft.logs.outcome.restrictions.push(Restriction::Dropped(name.to_owned()));
     Ok(())

@@ -8,6 +8,7 @@ mod consents;
 mod erasure;
 mod grants;
 mod linking;
+mod receipts;
 mod restore;
 mod rollups;
 mod rows;
@@ -156,7 +157,10 @@ fn direct(
             for name in &names {
                 let reports =
                     draft.enforcers(name, |enforcer| subject_report(enforcer, &subject))?;
-                draft.logs.outcome.report.shown.extend(reports.into_iter().flatten());
+                for report in reports.iter().flatten() {
+                    let report = receipts::add_to_report(draft, (name, &subject), report)?;
+                    draft.logs.outcome.report.shown.push(report);
+                }
             }
             report_unsearched(draft, &names)?;
         }

@@ -34,6 +34,7 @@ pub(crate) struct Publisher {
     logs: RefCell<Vec<Log>>,
     users: RefCell<BTreeMap<i64, User>>,
     marks: RefCell<BTreeSet<String>>,
+    receipts: RefCell<BTreeMap<(String, Tag), Vec<String>>>,
 }
 
 #[derive(Clone, Default)]
@@ -371,6 +372,20 @@ impl SubjectTable for Publisher {
     fn put_subject(&self, log: Slot, tag: Tag, subject: Option<&StoredSubject>) -> Result<()> {
         self.records(log).subjects.remove(&tag);
         self.records(log).subjects.extend(subject.map(|subject| (tag, subject.clone())));
+        Ok(())
+    }
+
+    fn erasure_receipts(&self, stream: &str, tag: Tag) -> Result<Vec<String>> {
+        Ok(self.receipts.borrow().get(&(stream.into(), tag)).cloned().unwrap_or_default())
+    }
+
+    fn put_erasure_receipts(&self, stream: &str, tag: Tag, receipts: &[String]) -> Result<()> {
+        self.receipts.borrow_mut().insert((stream.into(), tag), receipts.to_vec());
+        Ok(())
+    }
+
+    fn forget_erasure_receipts(&self, stream: &str) -> Result<()> {
+        self.receipts.borrow_mut().retain(|(own, _), _| own != stream);
         Ok(())
     }
 

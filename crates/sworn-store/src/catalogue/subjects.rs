@@ -1,11 +1,22 @@
-//! Subjects' consents, and the tombstones of erased rows.
+//! Subjects' consents, and the tombstones and the receipts of erased rows.
 
 use sworn_policy::storage::{Slot, StoredSubject, SubjectTable};
 use sworn_policy::{FoldedHash, SubjectRecord, Tag};
+use sworn_record::Codec;
 use sworn_types::Timestamp;
+use sworn_types::codec::{Reader, Writer};
 
 use super::{Catalogue, from_micros, micros};
-use crate::error::{PolicyResult, Result};
+use crate::error::{Error, PolicyResult, Result};
+
+/// The word that starts the names of the records of a stream's receipts.
+fn receipts_of(stream: &str) -> String {
+    format!("receipts/{stream}")
+}
+
+fn receipts_name(stream: &str, tag: Tag) -> String {
+    format!("{} {:032x}", receipts_of(stream), u128::from_be_bytes(tag))
+}
 
 impl Catalogue {
     /// The logs in which a subject is due by `now`.
@@ -48,6 +59,25 @@ impl SubjectTable for Catalogue {
         })?;
         let sql = "INSERT OR REPLACE INTO subjects VALUES (?, ?, ?, ?)";
         Ok(self.run(sql, (id, tag, due.map(micros), stored))?)
+    }
+
+    fn erasure_receipts(&self, stream: &str, tag: Tag) -> PolicyResult<Vec<String>> {
+        let Some(bytes) = self.record(&receipts_name(stream, tag))? else { return Ok(Vec::new()) };
+        Ok(Reader::whole(&bytes, Codec::decode).map_err(Error::from)?)
+    }
+
+    fn put_erasure_receipts(
+        &self,
+        stream: &str,
+        tag: Tag,
+        receipts: &[String],
+    ) -> PolicyResult<()> {
+        let bytes = Writer::collect(|w| receipts.to_vec().encode(w));
+        Ok(self.put_record(&receipts_name(stream, tag), &bytes)?)
+    }
+
+    fn forget_erasure_receipts(&self, stream: &str) -> PolicyResult<()> {
+        Ok(self.remove_records(&receipts_of(stream))?)
     }
 
     fn due_subjects(&self, Slot(id): Slot, now: Timestamp) -> PolicyResult<Vec<Tag>> {
