@@ -9,7 +9,8 @@ use sworn_cookie::{App, Budget, Mode, Secret};
 use sworn_protocol::OutcomeBody;
 use sworn_store::Step;
 use sworn_types::schema::same_name;
-use sworn_types::{Batch, Field};
+use sworn_types::time::SECOND;
+use sworn_types::{Batch, Field, Timestamp};
 
 use super::record::{Device, Record, Version};
 use super::{Controller, DEFAULT_REGION};
@@ -134,7 +135,7 @@ impl Controller {
                 "{name}: enrolled {own} in the region {region}; its token is not shown again"
             );
             let (region, key) = (region.clone(), link_key(&token));
-            record.devices.push(Device { name: own, role, region, key, edition: 0 });
+            record.devices.push(Device::new(own, role, region, key));
             record.revise();
             Ok(notice)
         })?;
@@ -274,10 +275,14 @@ fn describe(record: &Record) -> Result<String, Error> {
     let counting = record.older_versions(false).chain([&record.live]);
     let counting = Vec::from_iter(counting.map(|version| version.number.to_string())).join(", ");
     let device = |device: &Device| {
-        let status = match device.edition {
-            0 => "has never asked",
-            _ if record.is_current(device) => "is up to date",
-            _ => "is behind",
+        let status = match (device.edition, device.heard.map(Timestamp::from)) {
+            (0, _) => "has never asked".into(),
+            (_, None) => "is silent".into(),
+            (_, Some(heard)) if device.is_silent(SystemTime::now()) => {
+                format!("is silent since {}", Timestamp::clamped(heard.nanos() / SECOND * SECOND))
+            }
+            _ if record.is_current(device) => "is up to date".into(),
+            _ => "is behind".to_owned(),
         };
         format!("\n  {} ({} in {}) {status}", device.name, device.role, device.region)
     };

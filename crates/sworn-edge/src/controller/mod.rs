@@ -4,12 +4,14 @@ mod commands;
 mod record;
 mod routes;
 
-use std::sync::Arc;
+use std::collections::HashMap;
+use std::sync::{Arc, Mutex};
 use std::time::{Duration, SystemTime};
 
 use sworn_cookie::Secret;
 use sworn_query::Refusal;
 use sworn_store::{Step, Store, Swap, Writer};
+use sworn_types::sync::hold;
 
 pub use self::commands::AppCommand;
 use self::record::{Device, Record};
@@ -20,16 +22,18 @@ const UPKEEP_PERIOD: Duration = Duration::from_millis(500);
 /// The region of a device that was given none.
 const DEFAULT_REGION: &str = "default";
 
-/// It holds nothing but a data directory, so any number of processes can be the controller of one.
+/// All that it decides by is in a data directory, so any number of processes can be the controller of one.
 #[derive(Clone)]
 pub struct Controller {
     store: Arc<Store>,
+    /// When each device last asked this process, by ID. Its upkeep writes these.
+    heard: Arc<Mutex<HashMap<u64, SystemTime>>>,
 }
 
 impl Controller {
     /// The controller of the applications in `store`.
     pub fn new(store: Arc<Store>) -> Self {
-        Self { store }
+        Self { store, heard: Arc::default() }
     }
 
     /// Its directory.
@@ -52,7 +56,10 @@ impl Controller {
                     Some((_, record)) if record.is_due_to_rotate(SystemTime::now()) => {
                         this.rotate_when_due(name, &record)
                     }
-                    Some(_) => this.change(name, |_| Ok(())),
+                    Some(_) => this.change(name, |record| {
+                        record.note_heard(&hold(&this.heard));
+                        Ok(())
+                    }),
                     None => Ok(()),
                 };
                 let outcome =
@@ -71,7 +78,7 @@ impl Controller {
             if role != Role::Aggregator && record.live.paillier.is_some() {
                 return Err(Error::Invalid("a data directory holds the key that reads blind cookies, so give this device --server and --token".into()));
             } else if !record.devices.iter().any(|device| device.key == key) {
-                record.devices.push(Device { name: format!("local-{role}"), role, region: DEFAULT_REGION.into(), key, edition: 0 });
+                record.devices.push(Device::new(format!("local-{role}"), role, DEFAULT_REGION.into(), key));
                 record.revise();
             }
             Ok(token)
@@ -107,8 +114,11 @@ impl Controller {
                 );
                 return Err(Refusal::new("token", why).into());
             }
+            let now = SystemTime::now();
+            hold(&self.heard).insert(id, now);
+            record.devices[place].heard.get_or_insert(now);
             record.confirm(place, hello.edition);
-            record.advance(SystemTime::now());
+            record.advance(now);
             let reply = Reply {
                 ask_soon: record.rollout.is_some(),
                 config: record.config_for(&device, hello.edition)?,

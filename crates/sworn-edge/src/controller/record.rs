@@ -1,5 +1,6 @@
 //! All that the controller keeps of one application, and how that changes with time.
 
+use std::collections::HashMap;
 use std::time::{Duration, SystemTime};
 
 use serde::{Deserialize, Serialize};
@@ -17,6 +18,10 @@ use crate::error::Error;
 const PATIENCE: Duration = Duration::from_secs(30);
 /// The aggregator keeps a retired version for at most this long, for reports that are on their way.
 const GRACE: Duration = Duration::from_hours(24);
+/// Devices ask every second, and the times of that are written this seldom.
+const HEARD_PERIOD: Duration = Duration::from_secs(15);
+/// A device whose last written request is older than this is silent.
+const SILENCE: Duration = Duration::from_secs(45);
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(super) struct Record {
@@ -71,6 +76,19 @@ pub(super) struct Device {
     pub(super) key: Secret,
     /// That of the config that it last said it works by, or 0.
     pub(super) edition: u64,
+    /// When it last asked, to within [`HEARD_PERIOD`].
+    #[serde(default)]
+    pub(super) heard: Option<SystemTime>,
+}
+
+impl Device {
+    pub(super) fn new(name: String, role: Role, region: String, key: Secret) -> Self {
+        Self { name, role, region, key, edition: 0, heard: None }
+    }
+
+    pub(super) fn is_silent(&self, now: SystemTime) -> bool {
+        self.heard.is_none_or(|heard| now > heard + SILENCE)
+    }
 }
 
 impl Record {
@@ -244,6 +262,16 @@ impl Record {
             device.edition.max(if edition <= self.edition { edition } else { 0 }).max(1);
     }
 
+    /// Takes the times at which devices last asked, by their IDs, once any of them is far from the
+    /// one that it has. So all the devices share one write.
+    pub(super) fn note_heard(&mut self, times: &HashMap<u64, SystemTime>) {
+        let time = |device: &Device| times.get(&device.key.id()).copied();
+        let is_due = |device: &Device| time(device) > device.heard.map(|it| it + HEARD_PERIOD);
+        if self.devices.iter().any(is_due) {
+            self.devices.iter_mut().for_each(|it| it.heard = it.heard.max(time(it)));
+        }
+    }
+
     pub(super) fn is_current(&self, device: &Device) -> bool {
         device.edition == self.edition
     }
@@ -270,6 +298,11 @@ mod tests {
         }
     }
 
+    fn device(role: Role) -> Device {
+        let key = Secret::random(&mut OsRng);
+        Device { edition: 1, ..Device::new(String::new(), role, String::new(), key) }
+    }
+
     /// The live version and the others, as the device at `place` is told of them.
     fn told(record: &Record, place: usize) -> (u64, Vec<u64>) {
         let json = record.config_for(&record.devices[place], 0).unwrap().unwrap();
@@ -284,17 +317,28 @@ mod tests {
     }
 
     #[test]
+    fn devices_that_ask_every_second_share_a_few_writes_and_only_one_that_stops_is_silent() {
+        let at = |second| SystemTime::UNIX_EPOCH + Duration::from_secs(second);
+        let mut record = Record::new(Secret::random(&mut OsRng), version(), at(0));
+        record.devices = [Role::Edge; 3].map(device).into();
+        let (mut times, mut writes) = (HashMap::new(), 0);
+        for second in 0..160 {
+            let asking = record.devices.iter().take(if second <= 100 { 3 } else { 2 });
+            times.extend(asking.map(|device| (device.key.id(), at(second))));
+            let before = record.devices[0].heard;
+            record.note_heard(&times);
+            writes += u32::from(record.devices[0].heard != before);
+            let silent = Vec::from_iter(record.devices.iter().map(|it| it.is_silent(at(second))));
+            assert_eq!(silent, [false, false, second > 145]);
+        }
+        assert_eq!((writes, record.devices[2].heard), (10, Some(at(100))));
+    }
+
+    #[test]
     fn a_version_reaches_the_aggregator_then_every_edge_and_only_then_goes_live() {
         let start = SystemTime::UNIX_EPOCH;
         let mut record = Record::new(Secret::random(&mut OsRng), version(), start);
-        record.devices =
-            Vec::from_iter([Role::Aggregator, Role::Edge, Role::Edge].map(|role| Device {
-                name: String::new(),
-                role,
-                region: String::new(),
-                key: Secret::random(&mut OsRng),
-                edition: 1,
-            }));
+        record.devices = [Role::Aggregator, Role::Edge, Role::Edge].map(device).into();
         let step = |record: &mut Record, place: Option<usize>, after: Duration| {
             place.into_iter().for_each(|place| record.confirm(place, record.edition));
             record.advance(start + after);

@@ -10,19 +10,20 @@ use hyper::header::{
 };
 use hyper::{HeaderMap, Method, Request, Response, StatusCode};
 
+use super::consent_page::{self, Standing};
 use super::visit::Visit;
 use crate::cookies::SET;
 use crate::proxy::{Body, Inbound, text};
 
 pub(super) const PATH: &str = "/.sworn/consent";
-const PAGE: &str = include_str!("consent.html");
 const POLICY: &str =
     "default-src 'none'; style-src 'unsafe-inline'; form-action 'self'; frame-ancestors 'self'";
 const MAX_BODY_BYTES: usize = 4096;
 const BODY_TIMEOUT: Duration = Duration::from_secs(10);
 
 pub(super) async fn answer(request: Request<Inbound>, visit: &Visit<'_>) -> Response<Body> {
-    let ((head, body), (consents, can_consent)) = (request.into_parts(), visit.consent());
+    let ((head, body), standing) = (request.into_parts(), visit.standing());
+    let query = head.uri.query().unwrap_or_default().as_bytes();
     let types = head.headers.get(ACCEPT).and_then(|types| types.to_str().ok());
     let wants_page = types.is_some_and(|types| types.contains("text/html"));
     let status = |consents: bool| {
@@ -30,8 +31,8 @@ pub(super) async fn answer(request: Request<Inbound>, visit: &Visit<'_>) -> Resp
         with(json, CONTENT_TYPE, "application/json")
     };
     match head.method {
-        Method::GET | Method::HEAD if wants_page => return page(consents, can_consent),
-        Method::GET | Method::HEAD => return status(consents),
+        Method::GET | Method::HEAD if wants_page => return page(standing, query),
+        Method::GET | Method::HEAD => return status(standing == Standing::Consents),
         Method::POST if is_same_origin(&head.headers) => {}
         Method::POST => {
             return text(StatusCode::FORBIDDEN, "only this site's own pages can give consent\n");
@@ -45,11 +46,7 @@ pub(super) async fn answer(request: Request<Inbound>, visit: &Visit<'_>) -> Resp
     let body =
         tokio::time::timeout(BODY_TIMEOUT, Limited::new(body, MAX_BODY_BYTES).collect()).await;
     let body = body.ok().and_then(Result::ok).map(|body| body.to_bytes()).unwrap_or_default();
-    let field = |name: &str| {
-        let mut fields = form_urlencoded::parse(&body)
-            .chain(form_urlencoded::parse(head.uri.query().unwrap_or_default().as_bytes()));
-        fields.find(|(key, _)| key == name).map(|(_, value)| value)
-    };
+    let field = |name: &str| field(&body, name).or_else(|| field(query, name));
     let (agrees, change) = match field("consent").as_deref() {
         Some("1" | "true") => (true, "consent=?1"),
         Some("0" | "false") => (false, "consent=?0"),
@@ -58,30 +55,33 @@ pub(super) async fn answer(request: Request<Inbound>, visit: &Visit<'_>) -> Resp
             return text(StatusCode::BAD_REQUEST, why);
         }
     };
-    // Only a path of this site: a browser reads `//host` and `/\host` as another.
-    let is_path = |next: &str| {
-        next.starts_with('/')
-            && !next.starts_with("//")
-            && next.bytes().all(|byte| byte.is_ascii_graphic() && byte != b'\\')
-    };
-    let next = field("next").filter(|next| is_path(next));
     let response = match wants_page {
-        true => with(text(StatusCode::SEE_OTHER, ""), LOCATION, next.as_deref().unwrap_or("/")),
-        false => status(agrees && can_consent),
+        true => with(text(StatusCode::SEE_OTHER, ""), LOCATION, &own_path(field("next"))),
+        false => status(agrees && matches!(standing, Standing::Consents | Standing::MayConsent)),
     };
     with(response, SET, change)
 }
 
-fn page(consents: bool, can_consent: bool) -> Response<Body> {
-    let status = match (consents, can_consent) {
-        (true, _) => "You have allowed it.",
-        (false, true) => "You have not allowed it.",
-        (false, false) => {
-            "No cookie will be kept: your browser asks sites not to, or this site is not counting."
-        }
+fn page(standing: Standing, query: &[u8]) -> Response<Body> {
+    let chosen = field(query, "chosen").map(|choice| choice == "1");
+    let page = consent_page::render(standing, chosen, PATH, &own_path(field(query, "next")));
+    let page = with(text(StatusCode::OK, page), CONTENT_TYPE, "text/html; charset=utf-8");
+    with(page, CONTENT_SECURITY_POLICY, POLICY)
+}
+
+fn field(form: &[u8], name: &str) -> Option<String> {
+    form_urlencoded::parse(form).find(|(key, _)| key == name).map(|(_, value)| value.into_owned())
+}
+
+/// `next` if it is a path of this site, or else the root. A browser reads `//host` and `/\host` as
+/// another site.
+fn own_path(next: Option<String>) -> String {
+    let is_path = |next: &String| {
+        next.starts_with('/')
+            && !next.starts_with("//")
+            && next.bytes().all(|byte| byte.is_ascii_graphic() && byte != b'\\')
     };
-    let page = text(StatusCode::OK, PAGE.replace("STATUS", status));
-    with(with(page, CONTENT_TYPE, "text/html; charset=utf-8"), CONTENT_SECURITY_POLICY, POLICY)
+    next.filter(is_path).unwrap_or_else(|| "/".into())
 }
 
 /// Another site must not be able to consent for its visitors. A client that is no browser says neither.

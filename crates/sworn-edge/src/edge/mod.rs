@@ -4,6 +4,7 @@
 //! trouble with the controller, the aggregator or the disk can reach a page.
 
 mod consent;
+mod consent_page;
 mod forwarding;
 mod redirects;
 mod screen;

@@ -14,6 +14,7 @@ use sworn_types::codec::Writer;
 use sworn_types::sync::hold;
 
 use super::Counting;
+use super::consent_page::Standing;
 use super::redirects::Dropped;
 use crate::config::{CounterKeys, Rules, Version};
 use crate::cookies::{self, FEATURES};
@@ -252,9 +253,14 @@ impl<'a> Visit<'a> {
         }
     }
 
-    /// Whether the visitor consents now, and whether a consent could be kept.
-    pub(super) fn consent(&self) -> (bool, bool) {
-        (self.visitor.is_some(), self.rules.is_some() && !self.objects)
+    /// Whether the visitor consents now or, if not, whether a consent could be kept.
+    pub(super) fn standing(&self) -> Standing {
+        match (&self.visitor, &self.rules) {
+            _ if self.objects => Standing::Objects,
+            (Some(_), _) => Standing::Consents,
+            (None, Some(_)) => Standing::MayConsent,
+            (None, None) => Standing::Uncounted,
+        }
     }
 
     /// Counts the request by its response, and does what that asks to the visitor's cookies.

@@ -5,6 +5,7 @@ use std::time::{Duration, Instant, SystemTime};
 
 use sworn_cookie::{Ack, Address, Counter, Counters};
 use sworn_types::Timestamp;
+use sworn_types::time::DAY;
 use tokio::net::UdpSocket;
 
 use super::cut::Cut;
@@ -244,7 +245,8 @@ impl Line {
     }
 }
 
-/// The start of the period that has `time`.
+/// The start of the period that has `time`. Periods begin anew at midnight, so that no report
+/// counts a visit in the day before its own.
 fn start_of(time: Timestamp, period: Duration) -> Timestamp {
-    Timestamp::clamped(time.nanos() - time.nanos().rem_euclid(period.as_nanos() as i128))
+    Timestamp::clamped(time.nanos() - time.nanos().rem_euclid(DAY) % period.as_nanos() as i128)
 }
