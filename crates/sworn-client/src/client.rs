@@ -6,12 +6,13 @@ use std::time::{Duration, Instant};
 
 use sworn_query::Question;
 use sworn_types::schema::same_name;
-use sworn_verify::Verifier;
+use sworn_verify::{SignedHead, Verifier};
 
 use crate::answer::Answer;
 use crate::arrival::{Outlets, Receiver};
 use crate::ask::ask;
 use crate::error::{Error, ErrorKind};
+use crate::heads::{self, Holdings};
 use crate::key::PublicKey;
 use crate::memory::Memory;
 use crate::producer::Producer;
@@ -192,6 +193,19 @@ impl Client {
     /// Follows a query that has `SLIDE EVERY`, `TUMBLE` or `HOP`, window by window.
     pub fn watch(&self, sql: &str, start: Start) -> Result<Watch, Error> {
         Watch::new(self.0.clone(), sql, start)
+    }
+
+    /// The heads of a stream, once its logs are larger than `sizes` or a few seconds have passed.
+    /// They are signed and fresh, but not checked against those that it remembers.
+    #[doc(hidden)]
+    pub fn await_change(&self, stream: &str, sizes: &[u64]) -> Result<Vec<SignedHead>, Error> {
+        heads::await_change(&self.0, stream, sizes)
+    }
+
+    /// The streams that its first server to answer holds, judged in the same way.
+    #[doc(hidden)]
+    pub fn holdings(&self) -> Result<Holdings, Error> {
+        heads::holdings(&self.0)
     }
 
     /// The address of each of its servers, with a client that asks it alone. That starts with no

@@ -50,6 +50,7 @@ mod client;
 mod erasure;
 mod error;
 mod gather;
+mod heads;
 mod key;
 mod memory;
 mod outcome;
@@ -76,6 +77,8 @@ pub use answer::{Answer, Row};
 pub use arrival::Outlets;
 pub use client::{Client, ClientBuilder};
 pub use error::{Error, ErrorKind};
+#[doc(hidden)]
+pub use heads::Holdings;
 pub use key::PublicKey;
 #[doc(hidden)]
 pub use memory::save_evidence;

@@ -46,6 +46,13 @@ pub(crate) struct Pass {
     pub(crate) failure: Option<Error>,
 }
 
+impl Pass {
+    pub(crate) fn of_ticket(ticket: &[u8]) -> Self {
+        let authorization = Some(format!("Ticket {}", BASE64_STANDARD.encode(ticket)));
+        Self { authorization, failure: None }
+    }
+}
+
 /// The header that carries a token.
 fn bearer(token: &str) -> Result<String, Error> {
     match !token.trim().is_empty() && token.trim().chars().all(|c| c.is_ascii_graphic()) {
@@ -110,10 +117,7 @@ impl Credentials {
             old => old.and_then(|(pass, _)| pass.authorization),
         };
         let pass = match server.ticket(&publisher, &self.bearer, &streams) {
-            Ok(ticket) => Pass {
-                authorization: Some(format!("Ticket {}", BASE64_STANDARD.encode(ticket))),
-                failure: None,
-            },
+            Ok(ticket) => Pass::of_ticket(&ticket),
             Err(failure) => Pass {
                 authorization: old.filter(|_| failure.kind() != ErrorKind::Refused),
                 failure: Some(failure),

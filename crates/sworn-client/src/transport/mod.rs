@@ -146,6 +146,11 @@ impl Server {
         Ok(Self { credentials: Some(Credentials::new(token, Some(key.clone()))?.into()), ..self })
     }
 
+    /// Gives it a ticket that its publisher issued, to read with in place of a token.
+    pub fn with_ticket(self, ticket: &str) -> Self {
+        Self { pass: Pass::of_ticket(ticket.as_bytes()), ..self }
+    }
+
     pub(crate) fn credentials(&self) -> Option<&Arc<Credentials>> {
         self.credentials.as_ref()
     }
@@ -160,7 +165,7 @@ impl Server {
     /// The same server, with any token or ticket that it takes to read these streams.
     pub(crate) fn reading(&self, streams: &[&str]) -> Self {
         let pass = self.credentials.as_ref().map(|credentials| credentials.pass(self, streams));
-        Self { pass: pass.unwrap_or_default(), ..self.clone() }
+        Self { pass: pass.unwrap_or_else(|| self.pass.clone()), ..self.clone() }
     }
 
     /// The same server, with any token that it takes to copy from it, and why that is not used if it is not.

@@ -114,9 +114,9 @@ pub(crate) async fn publisher_address(
 
 #[derive(Deserialize)]
 pub(crate) struct Wanted {
-    mirror: String,
+    pub(crate) mirror: String,
     #[serde(default)]
-    streams: String,
+    pub(crate) streams: String,
 }
 
 pub(crate) async fn ticket(
