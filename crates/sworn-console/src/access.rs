@@ -1,15 +1,18 @@
 //! What a session may read and change. Every answer that leaves here has passed the verifier.
 
+use std::collections::BTreeMap;
 use std::path::PathBuf;
 use std::sync::Arc;
+use std::time::Duration;
 
 use axum::http::StatusCode;
-use sworn_client::{Answer, Client, Error, PublicKey};
+use sworn_client::{Answer, Client, Error, ErrorKind, PublicKey};
 use sworn_edge::{AppCommand, Controller};
+use sworn_policy::AUDIT;
 use sworn_protocol::OutcomeBody;
 use sworn_query::{Question, Refusal};
 use sworn_server::Api;
-use sworn_store::User;
+use sworn_store::{Store, User};
 use sworn_verify::Verifier;
 use tokio::runtime::Handle;
 use tokio::sync::Semaphore;
@@ -81,6 +84,16 @@ impl Publisher {
         Arc::new(Self { api, controller, key, authorities, verifiers: Semaphore::new(VERIFIERS) })
     }
 
+    /// Those of the streams whose logs no longer have the sizes `seen`, once there are any.
+    pub(super) async fn await_change(
+        &self,
+        token: &str,
+        seen: &BTreeMap<String, u64>,
+        patience: Duration,
+    ) -> Result<Vec<String>, Error> {
+        self.api.await_change(token, seen, patience).await.map_err(failure)
+    }
+
     fn query(&self, token: &str, sql: &str) -> Result<Answer, Error> {
         Question::parse(sql).map_err(Error::invalid)?;
         let runtime = Handle::current();
@@ -95,9 +108,7 @@ impl Publisher {
         })?;
         let verifier = Verifier { is_own: true, ..Verifier::new((*self.key).clone()) };
         let sql = sql.to_owned();
-        let verify = move || {
-            sworn_client::verify_from(&proof[..], &verifier, Some(&sql), Default::default())
-        };
+        let verify = move || sworn_client::verify_from(&proof[..], &verifier, Some(&sql), None);
         runtime.block_on(self.api.compute(verify)).map_err(failure)?
     }
 }
@@ -116,6 +127,38 @@ impl Access {
         match self {
             Self::Reader(_) => Ok(None),
             Self::User(publisher, token) => publisher.api.user(token).map(Some).map_err(failure),
+        }
+    }
+
+    /// Whether it is the owner or a superuser. If the publisher cannot be asked, it may be.
+    pub(super) fn may_govern(&self) -> bool {
+        !is_refused(&self.run_app_command(AppCommand::List))
+    }
+
+    /// Whether it may read the audit trail, which is in no list. A reader would have to spend a
+    /// query to find out, so any with a token is taken to.
+    pub(super) fn may_audit(&self) -> Result<bool, Error> {
+        match self {
+            Self::Reader(reader) => {
+                Ok(reader.dir.is_some() || !is_refused(&reader.client.at_publisher()))
+            }
+            Self::User(publisher, token) => publisher.api.may_read(token, AUDIT).map_err(failure),
+        }
+    }
+
+    /// The ticket with which it can read private streams at the mirror at `url`. A reader of
+    /// servers needs none, as its client fetches its own.
+    pub(super) fn ticket(&self, url: &str) -> Result<Option<String>, Error> {
+        match self {
+            Self::Reader(reader) => {
+                let issue =
+                    |dir| Store::open(dir)?.snapshot()?.issue_ticket(&User::owner(), url, &[]);
+                reader.dir.as_deref().map(issue).transpose().map_err(Error::failed)
+            }
+            Self::User(publisher, token) => Handle::current()
+                .block_on(publisher.api.ticket(token, url))
+                .map(Some)
+                .map_err(failure),
         }
     }
 
@@ -138,18 +181,14 @@ impl Access {
         if let Self::User(publisher, _) = self { publisher.authorities.as_deref() } else { None }
     }
 
-    pub(super) fn query(&self, sql: &str) -> Result<Answer, Error> {
+    /// A query that is `at_publisher` can ask about what no mirror holds, such as the audit trail.
+    pub(super) fn query(&self, sql: &str, at_publisher: bool) -> Result<Answer, Error> {
         match self {
+            Self::Reader(reader) if at_publisher && reader.dir.is_none() => {
+                reader.client.at_publisher()?.0.query(sql)
+            }
             Self::Reader(reader) => reader.client.query(sql),
             Self::User(publisher, token) => publisher.query(token, sql),
-        }
-    }
-
-    /// Asks about what no mirror holds, such as the audit trail.
-    pub(super) fn query_publisher(&self, sql: &str) -> Result<Answer, Error> {
-        match self.reader() {
-            Some(Reader { client, dir: None, .. }) => client.at_publisher()?.0.query(sql),
-            _ => self.query(sql),
         }
     }
 
@@ -177,6 +216,10 @@ impl Access {
             ))),
         }
     }
+}
+
+fn is_refused<T>(outcome: &Result<T, Error>) -> bool {
+    outcome.as_ref().is_err_and(|why| why.kind() == ErrorKind::Refused)
 }
 
 fn failure((status, why): (StatusCode, String)) -> Error {

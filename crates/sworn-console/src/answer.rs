@@ -1,22 +1,26 @@
 //! A verified answer as the page takes it: rows, the verdict, and the proof itself.
 
+use std::collections::BTreeMap;
+
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
 use serde::Deserialize;
 use serde_json::{Value as Json, json};
 use sworn_client::{Answer, Error, verdict};
-use sworn_files::printable;
+use sworn_files::{Format, RowWriter, printable};
 use sworn_types::{Field, Type, Value};
 
 use super::access::Access;
 use super::footprint;
-use crate::reply::legible;
+use crate::reply::{Problem, legible};
+use crate::streams;
 
 /// A browser is sent an answer's first rows, up to either of these.
 const MAX_ROWS: usize = 5000;
 const MAX_TEXT_BYTES: usize = 8 << 20;
 /// A proof comes with its answer, so that what is saved is the proof of what was shown.
 const MAX_PROOF_BYTES: usize = 16 << 20;
+const MAX_CSV_BYTES: usize = 64 << 20;
 
 #[derive(Deserialize)]
 pub(super) struct Query {
@@ -25,9 +29,33 @@ pub(super) struct Query {
     at_publisher: bool,
 }
 
-pub(super) fn query(access: &Access, Query { sql, at_publisher }: Query) -> Result<Json, Error> {
-    let answer = if at_publisher { access.query_publisher(&sql) } else { access.query(&sql) }?;
-    Ok(present(&answer, access))
+impl Query {
+    fn ask(&self, access: &Access) -> Result<Answer, Problem> {
+        let Self { sql, at_publisher } = self;
+        let explain = |error| streams::explain(access, sql, *at_publisher, error);
+        access.query(sql, *at_publisher).map_err(explain)
+    }
+}
+
+pub(super) fn query(access: &Access, query: Query) -> Result<Json, Problem> {
+    Ok(present(&query.ask(access)?, access))
+}
+
+/// All of an answer's rows, as `sworn query --format csv` prints them: no text is a formula.
+pub(super) fn csv(access: &Access, query: Query) -> Result<Json, Problem> {
+    let (answer, mut text) = (query.ask(access)?, Vec::new());
+    let (table, mut writer) = (&answer.verified().table, RowWriter::new(Format::Csv));
+    // The first writes the header, even of no rows.
+    for rows in [&[][..]].into_iter().chain(table.rows.chunks(MAX_ROWS)) {
+        writer.write(&mut text, &table.fields, rows).map_err(Error::failed)?;
+        if text.len() > MAX_CSV_BYTES {
+            return Err(Problem::from(Error::invalid(format!(
+                "the file takes over {}; save it with `sworn query --output FILE.csv`",
+                verdict::bytes(MAX_CSV_BYTES)
+            ))));
+        }
+    }
+    Ok(json!({ "text": String::from_utf8_lossy(&text) }))
 }
 
 pub(super) fn present(answer: &Answer, access: &Access) -> Json {
@@ -50,8 +78,20 @@ pub(super) fn present_rows(answer: &Answer, rows: &[Vec<Value>], access: &Access
         "columns": Vec::from_iter(verified.table.fields.iter().map(column)),
         "rows": Vec::from_iter(shown),
         "total": rows.len(),
+        "sizes": sizes(answer),
         "verdict": judge(answer, access),
         "footprints": Vec::from_iter(states.zip(&verified.touches).map(footprint::of)),
+    })
+}
+
+/// The sum of the sizes of each stream's logs, which grows with every change to it.
+fn sizes(answer: &Answer) -> BTreeMap<&str, u64> {
+    let claims = answer.verified().heads.iter().map(|signed| &signed.claim);
+    // A join can name a stream twice.
+    let logs = BTreeMap::from_iter(claims.map(|claim| (&claim.state.name, claim)));
+    logs.into_values().fold(BTreeMap::new(), |mut sizes, claim| {
+        *sizes.entry(claim.state.stream()).or_default() += claim.checkpoint.size;
+        sizes
     })
 }
 
@@ -74,6 +114,7 @@ fn judge(answer: &Answer, access: &Access) -> Option<Json> {
         "question": legible(answer.question()),
         "checked_by": if access.reader().is_some() { "reader" } else { "publisher" },
         "signer": access.key().label(),
+        "key": access.key().to_string(),
         "as_of": as_of.to_string(),
         "size": verdict::bytes(proof.len()),
         "is_incomplete": answer.is_incomplete(),

@@ -53,7 +53,8 @@ pub(super) fn of((state, touches): (&State, &Vec<Touch>)) -> Json {
         })
     });
     json!({
-        "stream": state.name,
+        "stream": state.stream(),
+        "log": state.name,
         "block_rows": block_rows,
         "start": start,
         "end": end,

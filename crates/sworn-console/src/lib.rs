@@ -12,7 +12,9 @@ mod health;
 mod login;
 mod privacy;
 mod reply;
+mod streams;
 mod subject;
+mod watches;
 
 use std::sync::Arc;
 
@@ -55,7 +57,10 @@ pub fn routes(auth: Auth, hosts: Hosts, demo: Option<Call>) -> Router {
         ("login", post(login::login)),
         ("logout", post(login::logout)),
         ("whoami", call(login::whoami)),
-        ("query", call(answer::query)),
+        ("streams", call(streams::streams)),
+        ("query", login::route(answer::query)),
+        ("csv", login::route(answer::csv)),
+        ("watch", watches::route()),
         ("policy", call(privacy::policy)),
         ("subject", call(privacy::subject)),
         ("export", call(privacy::export)),

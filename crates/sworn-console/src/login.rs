@@ -5,7 +5,7 @@
 
 use std::collections::VecDeque;
 use std::sync::{Arc, Mutex, MutexGuard};
-use std::time::{Duration, Instant};
+use std::time::{Duration, Instant, SystemTime};
 
 use axum::body::Bytes;
 use axum::extract::State;
@@ -21,7 +21,7 @@ use sworn_types::sync::hold;
 
 use super::access::{Access, Publisher};
 use crate::access::Reader;
-use crate::reply::{parse, respond};
+use crate::reply::{Problem, blocking, parse, respond};
 
 /// Not `Authorization`, which a proxy in front may want for a login of its own.
 const HEADER: &str = "sworn-session";
@@ -47,8 +47,17 @@ pub struct Sessions {
 struct Session {
     id: Fingerprint,
     secret: Fingerprint,
-    since: Instant,
+    /// Of the random name that its browser gave. A browser's sessions all end together.
+    browser: Option<Fingerprint>,
+    since: (Instant, SystemTime),
     access: Access,
+}
+
+impl Session {
+    /// The steady clock stops while a machine sleeps, and the wall clock can be set back.
+    fn has_expired(&self) -> bool {
+        self.since.0.elapsed().max(self.since.1.elapsed().unwrap_or_default()) >= LIFETIME
+    }
 }
 
 /// Secrets are compared by their hashes, so the time that it takes says nothing of them.
@@ -75,11 +84,11 @@ impl Sessions {
 
     fn lasting(&self) -> MutexGuard<'_, VecDeque<Session>> {
         let mut open = hold(&self.open);
-        open.retain(|session| session.since.elapsed() < LIFETIME);
+        open.retain(|session| !session.has_expired());
         open
     }
 
-    fn begin(&self, given: &str) -> Result<String, Error> {
+    fn begin(&self, given: &str, browser: Option<String>) -> Result<String, Error> {
         let access = match &self.auth {
             Auth::Secret(own, reader) if Fingerprint::of(own) == Fingerprint::of(given) => {
                 Access::Reader(Arc::clone(reader))
@@ -97,56 +106,75 @@ impl Sessions {
         if let Some((oldest, _)) = own.nth_back(SESSIONS_PER_SECRET - 1) {
             open.remove(oldest);
         }
-        open.push_back(Session { id: Fingerprint::of(&id), secret, since: Instant::now(), access });
+        let (browser, since) = (browser.map(Fingerprint::of), (Instant::now(), SystemTime::now()));
+        open.push_back(Session { id: Fingerprint::of(&id), secret, browser, since, access });
         Ok(id)
     }
 
     /// What the session that a request names may do. It ends with its user.
-    pub(super) fn find(&self, headers: &HeaderMap) -> Result<Option<Access>, Error> {
+    pub(super) fn find(&self, headers: &HeaderMap) -> Result<Access, Problem> {
         let id = headers.get(HEADER).map(Fingerprint::of);
         let is_named = |session: &&Session| Some(&session.id) == id.as_ref();
         let access = self.lasting().iter().find(is_named).map(|session| session.access.clone());
-        match access.as_ref().map(Access::user) {
-            Some(Err(failure)) if failure.kind() == ErrorKind::Refused => {
-                self.end(headers);
-                Ok(None)
+        let access = access.ok_or(Problem::SignedOut)?;
+        match access.user() {
+            Err(failure) if failure.kind() == ErrorKind::Refused => {
+                self.end(headers, None);
+                Err(Problem::SignedOut)
             }
-            checked => checked.transpose().and(Ok(access)),
+            checked => Ok(checked.and(Ok(access))?),
         }
     }
 
-    fn end(&self, headers: &HeaderMap) {
-        let id = headers.get(HEADER).map(Fingerprint::of);
-        self.lasting().retain(|session| Some(&session.id) != id.as_ref());
+    /// Ends the session that a request names, and all those of a browser.
+    fn end(&self, headers: &HeaderMap, browser: Option<String>) {
+        let (id, browser) =
+            (headers.get(HEADER).map(Fingerprint::of), browser.map(Fingerprint::of));
+        self.lasting().retain(|session| {
+            Some(&session.id) != id.as_ref() && (browser.is_none() || session.browser != browser)
+        });
     }
 }
 
 /// All that the page may know before it signs in.
 pub(super) async fn auth(State(sessions): State<Arc<Sessions>>) -> Response {
     let takes = if matches!(sessions.auth, Auth::Token(_)) { "token" } else { "secret" };
-    respond(move || Ok(Some(json!({ "takes": takes, "demo": sessions.is_demo })))).await
+    respond(Ok(json!({ "takes": takes, "demo": sessions.is_demo })))
 }
 
 pub(super) async fn login(State(sessions): State<Arc<Sessions>>, body: Bytes) -> Response {
     #[derive(Deserialize)]
     struct Login {
         secret: String,
+        browser: Option<String>,
     }
-    respond(move || {
-        let id = sessions.begin(parse::<Login>(&body)?.secret.trim())?;
-        Ok(Some(json!({ "session": id })))
-    })
-    .await
+    let begin = move || {
+        let Login { secret, browser } = parse(&body)?;
+        Ok(json!({ "session": sessions.begin(secret.trim(), browser)? }))
+    };
+    respond(blocking(begin).await)
 }
 
-pub(super) async fn logout(State(sessions): State<Arc<Sessions>>, headers: HeaderMap) -> Response {
-    sessions.end(&headers);
-    respond(|| Ok(Some(json!({})))).await
+pub(super) async fn logout(
+    State(sessions): State<Arc<Sessions>>,
+    headers: HeaderMap,
+    body: Bytes,
+) -> Response {
+    #[derive(Deserialize)]
+    struct Logout {
+        browser: Option<String>,
+    }
+    sessions.end(&headers, parse(&body).ok().and_then(|logout: Logout| logout.browser));
+    respond(Ok(json!({})))
 }
 
 pub(super) fn whoami(access: &Access, _: IgnoredAny) -> Result<Json, Error> {
+    let user = access.user()?;
     Ok(json!({
-        "user": access.user()?.map(|user| user.name),
+        "user": user.as_ref().map(|user| &user.name),
+        "max_queries": user.and_then(|user| user.account.quotas.queries),
+        "may_govern": access.may_govern(),
+        "may_audit": access.may_audit()?,
         "key": access.key().to_string(),
         "sources": access.sources(),
     }))
@@ -159,10 +187,14 @@ pub type Call = MethodRouter<Arc<Sessions>>;
 pub fn call<R: DeserializeOwned>(
     handle: impl Fn(&Access, R) -> Result<Json, Error> + Clone + Send + Sync + 'static,
 ) -> Call {
-    post(move |State(sessions): State<Arc<Sessions>>, headers: HeaderMap, body: Bytes| {
-        respond(move || match sessions.find(&headers)? {
-            Some(access) => handle(&access, parse(&body)?).map(Some),
-            None => Ok(None),
-        })
+    route(move |access, request| Ok(handle(access, request)?))
+}
+
+/// The same, for a call that can fail in more ways.
+pub(super) fn route<R: DeserializeOwned>(
+    handle: impl Fn(&Access, R) -> Result<Json, Problem> + Clone + Send + Sync + 'static,
+) -> Call {
+    post(move |State(sessions): State<Arc<Sessions>>, headers: HeaderMap, body: Bytes| async move {
+        respond(blocking(move || handle(&sessions.find(&headers)?, parse(&body)?)).await)
     })
 }

@@ -68,7 +68,7 @@ fn reports(access: &Access, whom: &Whom) -> Result<Vec<SubjectReport>, Error> {
 
 /// Each stream's report, with the subject's first rows there and the reads that may have reached any.
 pub(super) fn subject(access: &Access, whom: Whom) -> Result<Json, Error> {
-    let ask = |sql: &str| access.query_publisher(sql);
+    let ask = |sql: &str| access.query(sql, true);
     let look_up = |report: SubjectReport| {
         let (trail, reads) = report.reads(&ask)?;
         let rows = report.row_queries().first().map(|sql| ask(sql)).transpose()?;
@@ -85,7 +85,7 @@ pub(super) fn subject(access: &Access, whom: Whom) -> Result<Json, Error> {
 pub(super) fn export(access: &Access, whom: Whom) -> Result<Json, Error> {
     let mut text = String::new();
     for report in reports(access, &whom)? {
-        report.export(&|sql| access.query_publisher(sql), &mut |line| {
+        report.export(&|sql| access.query(sql, true), &mut |line| {
             text.extend([&line, "\n"]);
             Ok(())
         })?;
@@ -101,22 +101,35 @@ pub(super) struct Consent {
     is_granted: bool,
     #[serde(default)]
     includes_past: bool,
+    /// The limits of a consent that is given, as `GRANT CONSENT` takes them.
+    until: Option<String>,
+    retention: Option<String>,
+    columns: Option<String>,
     #[serde(default)]
     exact: bool,
 }
 
+impl Consent {
+    fn statement(&self) -> Result<String, Error> {
+        sworn_engine::check_name(&self.stream).map_err(Error::invalid)?;
+        let (purpose, subject) = (quoted(&self.purpose), quoted(&self.subject));
+        let what = format!("CONSENT ON {} FOR {purpose} FROM {subject}", self.stream);
+        if !self.is_granted {
+            return Ok(format!("REVOKE {what}{}", if self.exact { " EXACTLY" } else { "" }));
+        }
+        let past = self.includes_past.then(|| " INCLUDING PAST".to_owned());
+        let until = self.until.as_ref().map(|time| format!(" UNTIL {}", quoted(time)));
+        let limits = [("retention", &self.retention), ("columns", &self.columns)];
+        let limits = limits.map(|(name, value)| {
+            value.as_ref().map(|value| format!(" WITH ({name} = {})", quoted(value)))
+        });
+        let terms = [past, until].into_iter().chain(limits).flatten();
+        Ok(format!("GRANT {what}{}", String::from_iter(terms)))
+    }
+}
+
 pub(super) fn consent(access: &Access, consent: Consent) -> Result<Json, Error> {
-    let Consent { stream, subject, purpose, is_granted, includes_past, exact } = consent;
-    sworn_engine::check_name(&stream).map_err(Error::invalid)?;
-    let verb = if is_granted { "GRANT" } else { "REVOKE" };
-    let terms = match is_granted {
-        true if includes_past => " INCLUDING PAST",
-        false if exact => " EXACTLY",
-        _ => "",
-    };
-    let (purpose, subject) = (quoted(&purpose), quoted(&subject));
-    let outcome = access
-        .execute(&format!("{verb} CONSENT ON {stream} FOR {purpose} FROM {subject}{terms}"))?;
+    let outcome = access.execute(&consent.statement()?)?;
     Ok(json!({ "notice": legible(&outcome.notices.join("\n")) }))
 }
 
@@ -133,14 +146,9 @@ pub(super) fn erase(access: &Access, erasure: Erasure) -> Result<Json, Error> {
         return Err(Error::invalid("nothing is erased, as the confirmation is not the subject"));
     }
     let outcome = access.execute(&erasure.whom.statement("ERASE")?)?;
-    let (receipt, key) = (outcome.receipts.concat(), access.key());
-    if let Err(why) = Attestation::Receipt.open(&receipt, key) {
+    if let Err(why) = Attestation::Receipt.open(&outcome.receipts.concat(), access.key()) {
         let why = format!("the publisher took the erasure, but its receipt is rejected: {why}");
         return Err(Error::new(ErrorKind::Rejected, why));
     }
-    Ok(json!({
-        "notice": legible(&outcome.notices.join("\n")),
-        "signer": key.label(),
-        "receipt": receipt,
-    }))
+    Ok(json!({ "notice": legible(&outcome.notices.join("\n")) }))
 }

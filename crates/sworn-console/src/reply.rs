@@ -18,18 +18,47 @@ pub(super) fn parse<R: DeserializeOwned>(body: &[u8]) -> Result<R, Error> {
         .map_err(|why| Error::invalid(format!("the request cannot be read: {why}")))
 }
 
-/// Replies with what `work` gives. It gives nothing to a caller that is not signed in.
-pub(super) async fn respond(
-    work: impl FnOnce() -> Result<Option<Json>, Error> + Send + 'static,
-) -> Response {
+/// Why a call gives nothing.
+pub(super) enum Problem {
+    /// The request names no session that lasts.
+    SignedOut,
+    /// A query reads a stream that is not listed for this session. Those that are `near` it are.
+    Unlisted {
+        stream: String,
+        near: Vec<String>,
+        error: Error,
+    },
+    Other(Error),
+}
+
+impl From<Error> for Problem {
+    fn from(error: Error) -> Self {
+        Self::Other(error)
+    }
+}
+
+/// Does `work` on a thread that may block.
+pub(super) async fn blocking<T: Send + 'static>(
+    work: impl FnOnce() -> Result<T, Problem> + Send + 'static,
+) -> Result<T, Problem> {
     let permit = PERMITS.acquire().await;
     let outcome = tokio::task::spawn_blocking(move || (work(), permit).0).await;
-    let (status, body) = match outcome.unwrap_or_else(|error| Err(Error::failed(error))) {
-        Ok(Some(body)) => (StatusCode::OK, body),
-        Ok(None) => {
+    outcome.unwrap_or_else(|error| Err(Error::failed(error).into()))
+}
+
+pub(super) fn respond(outcome: Result<Json, Problem>) -> Response {
+    let (status, body) = match outcome {
+        Ok(body) => (StatusCode::OK, body),
+        Err(Problem::SignedOut) => {
             (StatusCode::UNAUTHORIZED, json!({ "kind": "signed-out", "message": "sign in first" }))
         }
-        Err(failure) => (name(failure.kind()).1, describe(&failure)),
+        Err(Problem::Unlisted { stream, near, error }) => {
+            let (stream, message) = (printable(&stream), legible(&error.to_string()));
+            let body =
+                json!({ "kind": "unlisted", "message": message, "stream": stream, "near": near });
+            (StatusCode::NOT_FOUND, body)
+        }
+        Err(Problem::Other(failure)) => (name(failure.kind()).1, describe(&failure)),
     };
     (status, [(CONTENT_TYPE, "application/json")], body.to_string()).into_response()
 }

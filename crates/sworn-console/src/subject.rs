@@ -121,7 +121,8 @@ impl SubjectReport {
             self.list(list).try_for_each(|item| write(kind, &item.to_string()))?;
         }
         if !self.0["erased"].is_null() {
-            write("erasure", &json!({ "at": self.0["erased"] }).to_string())?;
+            let erasure = json!({ "at": self.0["erased"], "receipts": self.0["receipts"] });
+            write("erasure", &erasure.to_string())?;
         }
         let reads = objects(&trail.verified().table.fields, &reads)?;
         reads.lines().try_for_each(|read| write("read", read))

@@ -1,67 +1,36 @@
 //! A publisher on a machine whose wall clock is wrong.
 
-use std::process::Command;
-
 use sworn_client::Producer;
 
 use crate::scene::{COUNT, Run, Scene, at, eventually};
 
-/// Adds the seconds in the file `lead` to the wall clock, and leaves the monotonic one alone.
-const SHIM: &str = r#"
-#define _GNU_SOURCE
-#include <stdio.h>
-#include <sys/syscall.h>
-#include <time.h>
-#include <unistd.h>
-
-int clock_gettime(clockid_t clock, struct timespec *time) {
-    int outcome = syscall(SYS_clock_gettime, clock, time);
-    FILE *file = clock == CLOCK_REALTIME ? fopen("lead", "r") : NULL;
-    long lead = 0;
-    if (file && fscanf(file, "%ld", &lead) == 1) time->tv_sec += lead;
-    if (file) fclose(file);
-    return outcome;
-}
-"#;
-
 /// A scene whose `sales` has these options and ten rows, and a producer's token.
 fn scene(options: &str) -> (Scene, String) {
     let (scene, token) = Scene::live(options);
-    scene.write("shim.c", SHIM);
-    let mut cc = Command::new("cc");
-    Run::of(cc.args(["-shared", "-fPIC", "-o", "shim.so", "shim.c"]).current_dir(scene.path("")))
-        .ok();
     scene.write("sales.csv", at(0..10));
     scene.ingest("");
     (scene, token)
 }
 
 fn set_lead(scene: &Scene, days: i64) {
-    scene.write("lead.draft", (days * 86_400).to_string());
-    std::fs::rename(scene.path("lead.draft"), scene.path("lead")).unwrap();
-}
-
-fn skewed(scene: &Scene, words: &str) -> Command {
-    let mut command = scene.command(words);
-    command.env("LD_PRELOAD", scene.path("shim.so"));
-    command
+    scene.set_lead(days * 86_400);
 }
 
 #[test]
 fn rows_that_expire_by_an_unexplained_time_are_withheld_until_it_is_confirmed() {
     let (scene, _) = scene(", retention = '30 days'");
-    let query = || Run::of(skewed(&scene, "query --format csv --data pub").arg(COUNT));
+    let query = || Run::of(scene.skewed("query --format csv --data pub").arg(COUNT));
     set_lead(&scene, 40);
     scene.write("more.csv", at([20]));
-    Run::of(&mut skewed(&scene, "ingest more.csv --stream sales --data pub"))
+    Run::of(&mut scene.skewed("ingest more.csv --stream sales --data pub"))
         .fails(1, "days later than it can account for");
     query().fails(1, "sworn clock --confirm");
-    Run::of(&mut skewed(&scene, "clock --data pub")).fails(1, "put it right");
+    Run::of(&mut scene.skewed("clock --data pub")).fails(1, "put it right");
 
     set_lead(&scene, 0);
     assert_eq!(query().rows(), "10");
     set_lead(&scene, 40);
-    Run::of(&mut skewed(&scene, "clock --confirm --data pub")).ok();
+    Run::of(&mut scene.skewed("clock --confirm --data pub")).ok();
     assert_eq!(query().rows(), "0");
 }
 
@@ -73,7 +42,7 @@ fn a_long_gap_across_a_reboot_is_in_doubt_and_a_short_one_is_not() {
     let query = |days| {
         scene.write("pub/clock", &rebooted);
         set_lead(&scene, days);
-        Run::of(skewed(&scene, "query --format csv --data pub").arg(COUNT))
+        Run::of(scene.skewed("query --format csv --data pub").arg(COUNT))
     };
     query(4000).fails(1, "closed while the time is in doubt");
     assert_eq!(query(0).rows(), "10");
@@ -82,7 +51,7 @@ fn a_long_gap_across_a_reboot_is_in_doubt_and_a_short_one_is_not() {
 #[test]
 fn a_running_server_keeps_its_own_time_through_a_step() {
     let (scene, token) = scene(", retention = '30 days'");
-    let server = scene.start_with(&mut skewed(&scene, "serve --data pub --listen 0"));
+    let server = scene.start_with(&mut scene.skewed("serve --data pub --listen 0"));
     let producer = Producer::new(&server.url, &token).unwrap();
     for (days, count) in [(40, "11"), (-40, "12"), (0, "13")] {
         set_lead(&scene, days);
@@ -98,8 +67,8 @@ fn a_reader_refuses_a_time_from_the_future_and_the_publisher_comes_back_from_it(
     let (scene, _) = scene("");
     set_lead(&scene, 40);
     scene.write("more.csv", at([20]));
-    Run::of(&mut skewed(&scene, "ingest more.csv --stream sales --data pub")).ok();
-    let fast = scene.start_with(&mut skewed(&scene, "serve --data pub --listen 0"));
+    Run::of(&mut scene.skewed("ingest more.csv --stream sales --data pub")).ok();
+    let fast = scene.start_with(&mut scene.skewed("serve --data pub --listen 0"));
     let mirror = scene.mirror("mir", &fast.url);
     scene.ask(&mirror.url, COUNT).fails(4, "which is in the future");
     drop(fast);
@@ -120,7 +89,7 @@ fn no_retention_begins_to_take_rows_by_a_time_that_nobody_confirmed() {
     scene.write("people.csv", "who\nann\n");
     scene.run("ingest people.csv --stream people --data pub").ok();
     set_lead(&scene, 40);
-    let sql = |text: &str| Run::of(skewed(&scene, "sql --data pub").arg(text));
+    let sql = |text: &str| Run::of(scene.skewed("sql --data pub").arg(text));
     let retain = "ALTER STREAM sales SET (retention = '30 days')";
     sql(retain).fails(1, "40 days later");
     sql("CREATE STREAM fresh (n INTEGER) WITH (retention = '1 day')").ok();
@@ -142,7 +111,7 @@ fn a_restored_directory_doubts_the_time_too_and_so_does_one_that_lost_the_file()
     scene.copy("backup", "restored");
     std::fs::remove_file(scene.path("pub/clock")).unwrap();
     set_lead(&scene, 4000);
-    let run = |words: &str| Run::of(&mut skewed(&scene, words));
+    let run = |words: &str| Run::of(&mut scene.skewed(words));
     run("reconcile --data restored --new-origin").fails(1, "sworn clock --confirm");
     run("ingest sales.csv --stream sales --data pub").fails(1, "sworn clock --confirm");
     // A stream that is closed holds up no erasure from another.

@@ -30,6 +30,7 @@ mod rollups;
 mod scene;
 mod servers;
 mod shell;
+mod skew;
 mod stress;
 mod watchers;
 mod witnesses;

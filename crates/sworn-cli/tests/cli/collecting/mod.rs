@@ -1,8 +1,10 @@
 //! Edges, sidecars, aggregators and their controller, from a request to a verified count.
 
 mod browsing;
+mod consenting;
 mod controlling;
 mod counting;
+mod days;
 mod fixtures;
 mod kernel;
 mod proxying;

@@ -98,6 +98,11 @@ fn nothing_is_erased_without_its_confirmation_and_no_field_becomes_sql() {
             consent[field] = text.into();
             assert_fails(&session.call("consent", consent), "invalid", "");
         }
+        for field in ["until", "retention", "columns"] {
+            let mut consent = json!({ "stream": "sales", "purpose": "analytics", "subject": "c1", "is_granted": true });
+            consent[field] = text.into();
+            assert_fails(&session.call("consent", consent), "invalid", "");
+        }
     }
     assert_eq!(scene.query("SELECT count(*) FROM research", "--data pub").rows(), "2");
 }

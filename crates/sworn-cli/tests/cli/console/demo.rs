@@ -68,6 +68,15 @@ fn the_page_shows_each_lie_caught_and_recovers() {
         tab.click("button", example);
         tab.shows(drawn, "");
     }
+    tab.click("label", "Live");
+    tab.click("button", "A price range");
+    assert_eq!(tab.count("main input:checked"), 0);
+    for (lie, shown) in
+        [("Honest", ".figure"), ("Drop a row", "[data-kind=rejected]"), ("Honest", ".figure")]
+    {
+        tab.click("label", lie);
+        tab.shows(shown, "");
+    }
     tab.assert_sound();
 }
 

@@ -7,8 +7,10 @@ use serde_json::json;
 use super::assert_fails;
 use crate::scene::{COUNT, Scene, Server, own_address};
 
-const CALLS: [&str; 9] =
-    ["whoami", "query", "policy", "subject", "export", "consent", "erase", "devices", "mirrors"];
+const OPEN_CALLS: [&str; 3] = ["whoami", "streams", "watch"];
+const QUERIES: [&str; 2] = ["query", "csv"];
+const GOVERNING_CALLS: [&str; 7] =
+    ["policy", "subject", "export", "consent", "erase", "devices", "mirrors"];
 
 #[test]
 fn only_a_known_host_and_the_pages_own_origin_are_served() {
@@ -90,7 +92,7 @@ fn a_loopback_port_is_no_login_and_the_secret_is_in_no_log() {
     let link = std::fs::read_to_string(scene.path("link")).unwrap();
     let secret = link.trim().split_once("#secret=").unwrap().1;
 
-    for name in CALLS {
+    for name in [&OPEN_CALLS[..], &QUERIES, &GOVERNING_CALLS].concat() {
         for session in ["", secret, &officer] {
             assert_eq!(console.call(session, name, &json!({ "sql": COUNT })).0, 401, "{name}");
         }
@@ -123,14 +125,14 @@ fn a_token_gets_its_users_rights_under_the_same_quotas_and_audit() {
         (&answer["rows"], &answer["verdict"]["checked_by"]),
         (&json!([["2"]]), &json!("publisher"))
     );
-    for sql in [COUNT, "SELECT * FROM _audit"] {
-        let reply = lab.call("query", json!({ "sql": sql, "at_publisher": true }));
-        assert_fails(&reply, "refused", "rule grant");
+    for (name, sql) in QUERIES.into_iter().zip([COUNT, "SELECT * FROM _audit"]) {
+        let reply = lab.call(name, json!({ "sql": sql, "at_publisher": true }));
+        assert!(reply["message"].as_str().unwrap().contains("rule grant"), "{reply}");
     }
     let request = json!({
         "subject": "c2", "confirmation": "c2", "stream": "sales", "purpose": "analytics", "is_granted": true,
     });
-    for name in &CALLS[2..] {
+    for name in GOVERNING_CALLS {
         assert_fails(&lab.call(name, request.clone()), "refused", "refused by the rule");
     }
     let trail = "SELECT DISTINCT action, stream FROM _audit WHERE who = 'lab' AND stream <> '_audit' ORDER BY 1";
@@ -161,7 +163,7 @@ fn one_users_sessions_do_not_crowd_out_anothers() {
 
 #[test]
 fn a_reader_of_a_mirror_governs_at_the_publisher_and_the_mirror_sees_no_token() {
-    let ((scene, officer, _), address) = (Scene::governed(), own_address());
+    let ((scene, officer, lab), address) = (Scene::governed(), own_address());
     let script = format!(
         "CREATE USER cdn WITH (mirror = 'http://{address}'); GRANT SELECT ON research TO cdn"
     );
@@ -188,4 +190,10 @@ fn a_reader_of_a_mirror_governs_at_the_publisher_and_the_mirror_sees_no_token() 
 
     let public = scene.start(&format!("console --server {from} --key {key}"));
     assert_fails(&public.follow_link().call("policy", json!({})), "refused", "superuser's token");
+    let granted = scene.start(&format!("console --server {from} --key {key} --token {lab}"));
+    let rights = [&console, &granted, &public].map(|console| {
+        let identity = console.follow_link().call("whoami", json!({}));
+        json!([identity["may_govern"], identity["may_audit"]])
+    });
+    assert_eq!(json!(rights), json!([[true, true], [false, true], [false, false]]));
 }

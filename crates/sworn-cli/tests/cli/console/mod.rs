@@ -1,13 +1,21 @@
 //! The console and the demo: their calls over HTTP, and their pages in Chromium.
 
+mod audience;
 mod calling;
+mod charts;
 mod demo;
+mod editor;
 mod guarding;
+mod health;
+mod live;
 mod pages;
+mod privacy;
+mod sessions;
 pub(crate) mod tab;
 
 use serde_json::{Value as Json, json};
 
+use self::tab::Tab;
 use crate::scene::{Scene, Server};
 
 /// Markup, which would show as an element and run a script if it were ever taken as such.
@@ -37,6 +45,32 @@ impl Scene {
         let tokens = scene.sql(&script).ok().out;
         let (officer, lab) = tokens.trim().split_once('\n').unwrap();
         (scene, officer.into(), lab.into())
+    }
+}
+
+/// The selector of the card whose title starts so.
+pub(crate) fn card(title: &str) -> String {
+    format!("section[aria-label^='{title}']")
+}
+
+impl Tab {
+    /// One that has signed in to a publisher's console.
+    fn of_user(scene: &Scene, publisher: &Server, token: &str) -> Option<Self> {
+        let mut tab = Self::open(scene, &format!("{}/console", publisher.url))?;
+        tab.sign_in(token);
+        Some(tab)
+    }
+
+    fn sign_in(&mut self, token: &str) {
+        self.fill("input[type=password]", token);
+        self.press("Enter");
+        self.shows("nav a", "Streams");
+    }
+
+    /// Runs a query in the editor.
+    fn run(&mut self, sql: &str) {
+        self.fill("textarea", sql);
+        self.press("Ctrl+Enter");
     }
 }
 

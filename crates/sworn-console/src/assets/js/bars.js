@@ -4,13 +4,13 @@ import { el } from "./dom.js";
 import { grouped } from "./format.js";
 
 /**
- * @param {import("./api.js").Row[]} rows A label, then a number.
+ * @param {{ label: string | null, figure: string | null, colour?: string }[]} all
  * @param {string} [unnamed] The label that stands for null.
  */
-export function bars(rows, unnamed = "null") {
-  const lengths = rows.map(([, figure]) => Math.abs(Number(figure)) || 0);
+export function bars(all, unnamed = "null") {
+  const lengths = all.map(({ figure }) => Math.abs(Number(figure)) || 0);
   const longest = Math.max(...lengths.filter(Number.isFinite), Number.MIN_VALUE);
-  const items = rows.map(([label, figure], place) => {
+  const items = all.map(({ label, figure, colour }, place) => {
     const item = el(
       "li",
       { class: figure?.startsWith("-") && "negative" },
@@ -18,6 +18,7 @@ export function bars(rows, unnamed = "null") {
       el("b", {}, figure === null ? "null" : grouped(figure)),
     );
     item.style.setProperty("--length", `${Math.min(100, (100 * lengths[place]) / longest)}%`);
+    if (colour && !item.className) item.style.setProperty("--bar", `${colour}44`);
     return item;
   });
   return el("ol", { class: "bars" }, items);

@@ -3,11 +3,16 @@
 import { query } from "./api.js";
 import { el, fill } from "./dom.js";
 import { keep } from "./live.js";
-import { loading, trouble } from "./notice.js";
+import { heldBack, loading, trouble } from "./notice.js";
+import { allowance, spend } from "./quota.js";
+import { handsOff, keepingPlace } from "./steady.js";
 import { unproved, verdictLine } from "./verdict.js";
+import { ended, pause } from "./waiting.js";
+import { change } from "./watch.js";
 
 /**
  * @typedef {import("./api.js").Answer} Answer
+ * @typedef {import("./api.js").Problem} Problem
  * @typedef {import("./dom.js").Child} Child
  */
 
@@ -22,12 +27,20 @@ import { unproved, verdictLine } from "./verdict.js";
  * @typedef {object} Frame
  * @property {string} title
  * @property {string} [size] A class of the grid.
- * @property {number} [every] Milliseconds between results.
- * @property {boolean} [once] Whether it asks no more after a failure.
+ * @property {number} [gap] The least milliseconds between results. With it, the card is live.
+ *
+ * @typedef {object} Asking
+ * @property {string} sql
+ * @property {boolean} [atPublisher]
+ * @property {boolean} [isUnasked] Whether even its first query is the page's idea, and not the user's.
+ * @property {number} [drift] The milliseconds after which the time alone can change a live answer.
+ * @property {(problem: Problem) => void} [onFail]
  */
 
 /** What has been waiting this long for its successor is dimmed. */
 const OVERDUE_MS = 10_000;
+/** These may pass by themselves, so even a card that is not live asks again. */
+const PASSING = ["failed", "stale", "unreachable"];
 
 /**
  * @param {string} title
@@ -44,62 +57,127 @@ export function card(title, size, ...contents) {
 }
 
 /**
- * The card of a verified answer.
+ * The card of a verified answer. A live one asks again when a stream that it reads has changed.
  *
- * @param {Frame} frame
- * @param {string | ((signal: AbortSignal) => Promise<Answer>)} source A query, or a way to ask one.
+ * @param {Frame & Asking} frame
  * @param {View<Answer>} view
  * @param {AbortSignal} signal
  */
-export function answerCard(frame, source, view, signal) {
-  const ask = typeof source === "string" ? () => query(source, signal) : source;
-  return liveCard(frame, ask, view, verdictLine().show, signal);
+export function answerCard(frame, view, signal) {
+  const { sql, atPublisher, gap, drift, onFail } = frame;
+  const { node, body, timed, show, fail } = parts(frame, view, verdictLine().show, signal);
+  const isFree = /^\s*show\b/i.test(sql);
+  let isUnasked = frame.isUnasked ?? false;
+
+  const awaitQuota = async () => {
+    const insisted = new AbortController();
+    const waits = AbortSignal.any([signal, insisted.signal]);
+    const insist = () => {
+      insisted.abort();
+      spend();
+    };
+    /** @type {Element | undefined} */
+    let remark;
+    /** @param {number} most */
+    const onWait = (most) => {
+      body.querySelector(".loading")?.remove();
+      body.append((remark = heldBack(most, insist)));
+    };
+    await Promise.race([allowance(waits, onWait), ended(waits)]);
+    remark?.remove();
+  };
+  /** @type {import("./live.js").Task<Answer>} */
+  const task = {
+    async ask() {
+      if (!isFree) await (isUnasked ? awaitQuota() : spend());
+      isUnasked = true;
+      return timed(query(sql, signal, atPublisher));
+    },
+    show,
+    fail(problem, willRetry) {
+      onFail?.(problem);
+      fail(problem, willRetry);
+    },
+    // A query that a server gave up on must not be sent again and again unasked.
+    retries: ({ kind }) => gap !== undefined || kind === "stale",
+    async next({ sizes }, turn) {
+      if (gap === undefined) return ended(turn);
+      await pause(gap, turn);
+      await Promise.race([change(sizes, turn), drift ? pause(drift, turn) : ended(turn)]);
+    },
+  };
+  keep(task, signal);
+  return node;
 }
 
 /**
- * The card of what no proof covers.
+ * The card of what no proof covers and no watch can follow, which it asks for after each `gap`.
  *
  * @template Result
- * @param {Frame & { source: string }} frame
+ * @param {Frame & { gap: number, source: string }} frame
  * @param {(signal: AbortSignal) => Promise<Result>} ask
  * @param {View<Result>} view
  * @param {AbortSignal} signal
  */
 export function reportCard(frame, ask, view, signal) {
-  return liveCard(frame, ask, view, () => unproved(frame.source), signal);
+  const { node, timed, show, fail } = parts(frame, view, () => unproved(frame.source), signal);
+  /** @type {import("./live.js").Task<Result>} */
+  const task = {
+    ask: (signal) => timed(ask(signal)),
+    show,
+    fail,
+    retries: ({ kind }) => PASSING.includes(kind),
+    next: (_, turn) => pause(frame.gap, turn),
+  };
+  keep(task, signal);
+  return node;
 }
 
 /**
  * @template Result
  * @param {Frame} frame
- * @param {(signal: AbortSignal) => Promise<Result>} ask
  * @param {View<Result>} view
  * @param {View<Result>} foot
  * @param {AbortSignal} signal
  */
-function liveCard({ title, size = "wide", every, once }, ask, view, foot, signal) {
+function parts({ title, size = "wide" }, view, foot, signal) {
   const [body, footer] = [el("div", { class: "body" }, loading()), el("footer")];
   const node = card(title, size, body, footer);
-  /** @param {AbortSignal} signal */
-  const timed = (signal) => {
+  /** @param {Promise<Result>} asking */
+  const timed = (asking) => {
     const timer = setTimeout(() => node.classList.add("overdue"), OVERDUE_MS);
-    return ask(signal).finally(() => {
+    return asking.finally(() => {
       clearTimeout(timer);
       node.classList.remove("overdue");
     });
   };
-  /** @param {Result} result */
-  const show = (result) => {
-    fill(body, view(result));
-    fill(footer, foot(result));
+  /** @type {(result: Result, turn: AbortSignal) => Promise<void>} */
+  const show = async (result, turn) => {
+    await handsOff(node, turn);
+    if (signal.aborted) return;
+    keepingPlace(node, () => {
+      fill(body, view(result));
+      fill(footer, foot(result));
+    });
   };
-  /** @param {import("./api.js").Problem} problem */
-  const fail = (problem) => {
-    fill(body, trouble(problem));
+  /** @type {(problem: Problem, willRetry: boolean) => void} */
+  const fail = (problem, willRetry) => {
+    showTrouble(body, problem, willRetry);
     fill(footer);
   };
-  keep({ ask: timed, show, fail, every, once }, signal);
-  return node;
+  return { node, body, timed, show, fail };
+}
+
+/**
+ * The same failure again leaves its notice alone, so that it can be read, copied and clicked.
+ *
+ * @param {HTMLElement} node
+ * @param {Problem} problem
+ * @param {boolean} willRetry
+ */
+function showTrouble(node, problem, willRetry) {
+  const notice = trouble(problem, willRetry);
+  if (!notice.isEqualNode(node.firstChild)) fill(node, notice);
 }
 
 /**
@@ -116,9 +194,9 @@ export function awaited(ask, view, signal, { once } = {}) {
   /** @type {import("./live.js").Task<Result>} */
   const task = {
     ask,
-    once,
     show: (result) => fill(node, view(result)),
-    fail: (problem) => fill(node, trouble(problem)),
+    fail: (problem, willRetry) => showTrouble(node, problem, willRetry),
+    retries: ({ kind }) => !once && [...PASSING, "rejected"].includes(kind),
   };
   keep(task, signal);
   return node;

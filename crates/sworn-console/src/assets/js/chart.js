@@ -1,13 +1,15 @@
 // Line charts, drawn by uPlot.
 
 import { el } from "./dom.js";
-import { grouped } from "./format.js";
+import { grouped, shortened } from "./format.js";
 
 /**
  * @typedef {object} Lines
  * @property {boolean} isTime Whether `xs` are seconds since the epoch.
  * @property {number[]} xs In order.
  * @property {{ name: string, ys: (number | null | undefined)[] }[]} series
+ * @property {string} [label] Of `xs`, unless they are times.
+ * @property {boolean} [isScatter] Whether it has points alone.
  * @property {boolean} [fromZero]
  */
 
@@ -23,6 +25,8 @@ export const COLOURS = [
   "#c9a400",
 ];
 const EXACT_DIGITS = 15;
+/** A line with more points than this shows only those that stand alone. */
+const MOST_POINTS = 40;
 const HEIGHT = 220;
 const FONT = "12px Inter, system-ui, sans-serif";
 /** uPlot's table of tick formats: from a step of so many seconds, a format and then a day's first. */
@@ -57,7 +61,8 @@ export function lineChart(signal) {
   return (lines) => {
     /** @type {uPlot.AlignedData} */
     const data = [lines.xs, ...lines.series.map(({ ys }) => ys)];
-    const wanted = JSON.stringify([lines.isTime, lines.series.map(({ name }) => name)]);
+    const names = lines.series.map(({ name }) => name);
+    const wanted = JSON.stringify({ ...lines, xs: null, series: names });
     if (plot && shape === wanted) plot.setData(data);
     else {
       plot?.destroy();
@@ -87,11 +92,41 @@ function readOut(_, value) {
 }
 
 /**
+ * The places of the points that no line reaches, or null for all of a short series.
+ *
+ * @param {uPlot} plot
+ * @param {number} series
+ */
+function marked(plot, series) {
+  const known = [...plot.data[series]].flatMap((y, place) =>
+    y === undefined ? [] : [{ y, place }],
+  );
+  if (known.length <= MOST_POINTS) return null;
+  /** @param {number} nth */
+  const isGap = (nth) => (known[nth]?.y ?? null) === null;
+  return known.flatMap(({ place }, nth) =>
+    !isGap(nth) && isGap(nth - 1) && isGap(nth + 1) ? [place] : [],
+  );
+}
+
+/**
+ * The span of the points, with room around a lone one.
+ *
+ * @param {uPlot} plot
+ * @returns {uPlot.Range.MinMax}
+ */
+function span({ data: [xs], scales }) {
+  const [least, most] = [xs[0], xs[xs.length - 1]];
+  const margin = least === most ? (scales.x.time ? 60 : 1) : 0;
+  return [least - margin, most + margin];
+}
+
+/**
  * @param {Lines} lines
  * @param {HTMLElement} node Its colour and its border's are those of the axes and the grid.
  * @returns {uPlot.Options}
  */
-function options({ isTime, series, fromZero }, node) {
+function options({ isTime, label, series, isScatter, fromZero }, node) {
   const axis = { font: FONT, stroke: () => getComputedStyle(node).color, ticks: { show: false } };
   const grid = { stroke: () => getComputedStyle(node).borderTopColor, width: 1 };
   /** @type {uPlot.Axis.Size} */
@@ -103,20 +138,34 @@ function options({ isTime, series, fromZero }, node) {
     height: HEIGHT,
     tzDate: (seconds) => uPlot.tzDate(new Date(seconds * 1000), "Etc/UTC"),
     cursor: { y: false, drag: { x: false, y: false } },
-    scales: { x: { time: isTime }, y },
+    scales: { x: { time: isTime, range: span }, y },
     axes: [
-      { ...axis, grid: { show: false }, space: 90, size: 40, ...(isTime && { values: TICKS }) },
+      {
+        ...axis,
+        grid: { show: false },
+        space: 90,
+        size: 40,
+        values: isTime ? TICKS : (_, ticks) => ticks.map(String),
+      },
       { ...axis, grid, size: widest, values: (_, ticks) => ticks.map(tickLabel) },
     ],
     series: [
-      isTime ? { label: "UTC", value: "{YYYY}-{MM}-{DD} {HH}:{mm}:{ss}" } : { label: "Row" },
+      isTime
+        ? { label: "UTC", value: "{YYYY}-{MM}-{DD} {HH}:{mm}:{ss}" }
+        : { label, value: (_, x) => x ?? "--" },
       ...series.map(({ name }, place) => ({
-        label: name,
+        label: shortened(name, 60),
         stroke: COLOURS[place],
         fill: series.length === 1 ? `${COLOURS[place]}22` : undefined,
         width: 2,
         value: readOut,
-        points: { size: 4, space: 40 },
+        points: {
+          show: true,
+          size: 6,
+          fill: COLOURS[place],
+          ...(!isScatter && { filter: marked }),
+        },
+        ...(isScatter && { paths: () => null }),
       })),
     ],
   };

@@ -26,7 +26,7 @@ export function svg(tag, attributes = {}, ...children) {
 }
 
 /**
- * Replaces an element's children, unless it has just these already: that would lose the focus.
+ * Replaces an element's children. Those that stay are not moved, which would lose the focus.
  *
  * @template {Element} Parent
  * @param {Parent} parent
@@ -34,9 +34,12 @@ export function svg(tag, attributes = {}, ...children) {
  */
 export function fill(parent, ...children) {
   const wanted = children.flat().flatMap((child) => (child ? [child] : []));
-  const held = parent.childNodes;
-  if (held.length !== wanted.length || wanted.some((child, place) => child !== held[place])) {
-    parent.replaceChildren(...wanted);
+  const staying = new Set(wanted);
+  for (const child of [...parent.childNodes]) if (!staying.has(child)) child.remove();
+  let next = parent.firstChild;
+  for (const child of wanted) {
+    if (child === next) next = next.nextSibling;
+    else parent.insertBefore(typeof child === "string" ? new Text(child) : child, next);
   }
   return parent;
 }
@@ -60,16 +63,41 @@ function assign(element, attributes) {
  * A menu with its label.
  *
  * @param {string} label
- * @param {string[]} choices
+ * @param {(string | string[])[]} choices Each is a value, or a value and then what it shows.
  * @param {string} chosen
  * @param {(choice: string) => void} onChoose
  */
 export function menu(label, choices, chosen, onChoose) {
-  const options = choices.map((value) =>
-    el("option", { value, selected: value === chosen }, value),
-  );
-  const select = el("select", { change: (event) => onChoose(event.target.value) }, options);
+  const options = choices.map((choice) => {
+    const [value, text = value] = [choice].flat();
+    return el("option", { value, selected: value === chosen }, text);
+  });
+  const change = (/** @type {{ target: HTMLSelectElement }} */ event) =>
+    onChoose(event.target.value);
+  const select = el("select", { name: label, change }, options);
   return el("label", { class: "inline" }, el("span", {}, label), select);
+}
+
+/**
+ * A button that acts once for a double click, and not again until its action has ended.
+ *
+ * @param {Attributes} attributes
+ * @param {() => unknown} action
+ * @param {...Child} contents
+ */
+export function actionButton(attributes, action, ...contents) {
+  /** @param {MouseEvent} event */
+  const click = async ({ detail }) => {
+    if (detail > 1 || button.ariaDisabled) return;
+    button.ariaDisabled = "true";
+    try {
+      await action();
+    } finally {
+      button.ariaDisabled = null;
+    }
+  };
+  const button = el("button", { type: "button", ...attributes, click }, contents);
+  return button;
 }
 
 /**

@@ -1,6 +1,6 @@
 // Saving what the page holds as a file.
 
-import { el } from "./dom.js";
+import { actionButton, el } from "./dom.js";
 import { icon } from "./icons.js";
 
 /** Long enough for a browser to have read it. */
@@ -21,5 +21,5 @@ export function save(name, contents) {
  * @param {() => unknown} click
  */
 export function downloadButton(label, click) {
-  return el("button", { type: "button", click }, icon("download"), label);
+  return actionButton({}, click, icon("download"), label);
 }

@@ -9,6 +9,7 @@ import { capitalised, counted, grouped } from "./format.js";
  *
  * @typedef {object} Footprint Starts and ends are numbers of blocks.
  * @property {string} stream
+ * @property {string} log Its partition's name.
  * @property {number} block_rows
  * @property {number} start
  * @property {number} end
@@ -17,17 +18,17 @@ import { capitalised, counted, grouped } from "./format.js";
  */
 
 /** @type {[keyof Tally, string][]} */
-const FATES = [
-  ["skipped", "ruled out by a summary"],
-  ["summarised", "counted from a summary"],
-  ["opened", "sent as rows"],
+export const FATES = [
+  ["skipped", "shown not to matter"],
+  ["summarised", "counted from sealed totals"],
+  ["opened", "sent one by one"],
 ];
 /** However few rows had a fate, it gets this share of its span's height. */
 const LEAST_SHARE = 0.15;
 
 /** @param {Footprint} print */
 export function footprint(print) {
-  const { stream, block_rows, start, end, lanes } = print;
+  const { log, block_rows, start, end, lanes } = print;
   const spans = lanes.flatMap((lane) => lane.spans);
   if (spans.length === 0) return null;
   /** @param {number} block */
@@ -35,7 +36,7 @@ export function footprint(print) {
   return el(
     "figure",
     { class: "footprint" },
-    el("figcaption", {}, `What the proof touched in ${stream}`),
+    el("figcaption", {}, `What the proof touched in ${log}`),
     print.height > 0 && [el("span", {}, "The way down"), spine(print.height, spans, x)],
     lanes.flatMap(({ name, spans }) => [
       el("span", {}, capitalised(name), el("small", {}, ` ×${grouped(sum(spans, "trees"))}`)),
@@ -59,6 +60,19 @@ export function footprint(print) {
         el("li", { class: fate }, el("b", {}, grouped(sum(spans, fate))), ` ${label}`),
       ),
     ),
+  );
+}
+
+/**
+ * How many rows met one fate.
+ *
+ * @param {Footprint[]} prints
+ * @param {keyof Tally} fate
+ */
+export function tally(prints, fate) {
+  return sum(
+    prints.flatMap(({ lanes }) => lanes.flatMap(({ spans }) => spans)),
+    fate,
   );
 }
 

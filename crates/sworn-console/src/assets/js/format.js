@@ -37,3 +37,32 @@ export function capitalised(text) {
 export function identifier(name) {
   return `"${name.replaceAll('"', '""')}"`;
 }
+
+/** Words that can name a column only in quotes. */
+const RESERVED =
+  /^(all|and|any|array|as|asc|between|both|by|case|cast|check|column|constraint|create|cross|current_\w+|default|desc|distinct|else|end|except|exists|false|fetch|for|from|full|grant|group|having|in|inner|intersect|interval|into|is|join|lateral|left|like|limit|natural|not|null|offset|on|only|or|order|outer|right|select|some|table|then|to|true|union|user|using|values|when|where|window|with)$/i;
+
+/**
+ * A name as one would type it: in quotes only if it needs them.
+ *
+ * @param {string} name
+ */
+export function sqlName(name) {
+  return /^[a-z_]\w*$/i.test(name) && !RESERVED.test(name) ? name : identifier(name);
+}
+
+/** @param {string} text */
+export function literal(text) {
+  return `'${text.replaceAll("'", "''")}'`;
+}
+
+/**
+ * At most so many characters of a text, and then an ellipsis.
+ *
+ * @param {string} text
+ * @param {number} most
+ */
+export function shortened(text, most) {
+  const start = [...text.slice(0, 2 * most + 2)];
+  return start.length > most ? `${start.slice(0, most).join("")}…` : text;
+}

@@ -19,6 +19,8 @@ const PATHS = {
   download: "M12 4v11M7 11l5 5 5-5M5 20h14",
   theme: `${RING}M12 3v18M12 8l6-2.5M12 13l8.5-3.5M12 18l8.5-3.5`,
   leave: "M10 4H5v16h5M15 8l4 4-4 4M19 12H9",
+  copy: "M9 9h11v11H9zM15 9V4H4v11h5",
+  signed: "M4 20l1-4L16 5l3 3L8 19zM14 7l3 3M13 20h7",
   close: "M6 6l12 12M18 6L6 18",
 };
 

@@ -1,22 +1,22 @@
-// Asking again and again, for as long as a page is open and in sight.
+// Keeping a result current, for as long as its page is open and in sight.
 
 import { Problem } from "./api.js";
+import { ended, event, pause, turns } from "./waiting.js";
 
-const RETRY_MS = 2000;
-/** These seldom mend, and each refusal is audited. Only a live task asks again, as a quota passes. */
-const LASTING = ["refused", "invalid", "signed-out"];
+/** The pause after a failure starts at the first, and doubles up to the second. */
+const RETRY_MS = [250, 4000];
 const CONTAGIOUS = ["stale", "rejected"];
-const LASTING_MS = 60_000;
 const wakes = new EventTarget();
 
 /**
  * @template Result
  * @typedef {object} Task
  * @property {(signal: AbortSignal) => Promise<Result>} ask
- * @property {(result: Result) => void} show
- * @property {(problem: Problem) => void} fail
- * @property {number} [every] Milliseconds between results. Without it, the first is the last.
- * @property {boolean} [once] Whether a failure is the last too.
+ * @property {(result: Result, turn: AbortSignal) => unknown} show
+ * @property {(problem: Problem, willRetry: boolean) => void} fail
+ * @property {(problem: Problem) => boolean} retries
+ * @property {(result: Result, turn: AbortSignal) => Promise<void>} [next] Waits until there is
+ *   cause to ask again. Without it, the first result is the last.
  */
 
 /**
@@ -26,62 +26,34 @@ const wakes = new EventTarget();
  * @param {Task<Result>} task
  * @param {AbortSignal} signal
  */
-export async function keep({ ask, show, fail, every, once }, signal) {
-  let wasSound = false;
+export async function keep({ ask, show, fail, retries, next }, signal) {
+  const nextTurn = turns(signal);
+  let [wasSound, delay] = [false, RETRY_MS[0]];
   while (!signal.aborted) {
-    let delay = every ?? RETRY_MS;
+    // A wake ends the turn's waits, even those that have not begun.
+    const waits = new AbortController();
+    event(wakes, "wake", nextTurn()).then(() => waits.abort());
     try {
       const result = await ask(signal);
       if (signal.aborted) return;
-      show(result);
-      wasSound = true;
-      if (every === undefined) return;
+      await show(result, waits.signal);
+      [wasSound, delay] = [true, RETRY_MS[0]];
+      if (!next) return;
+      await next(result, waits.signal);
     } catch (error) {
       if (signal.aborted) return;
       const problem = Problem.from(error);
-      fail(problem);
+      fail(problem, retries(problem));
       // What other tasks show came from the same server.
       if (wasSound && CONTAGIOUS.includes(problem.kind)) wake();
-      wasSound = false;
-      const isLasting = LASTING.includes(problem.kind);
-      if (once || (isLasting && every === undefined)) return;
-      delay = isLasting ? LASTING_MS : RETRY_MS;
+      await (retries(problem) ? pause(delay, waits.signal) : ended(waits.signal));
+      [wasSound, delay] = [false, Math.min(2 * delay, RETRY_MS[1])];
     }
-    do await pause(delay);
-    while (document.hidden && !signal.aborted);
+    while (document.hidden && !signal.aborted) await event(document, "visibilitychange", signal);
   }
 }
 
 /** Has every task that is waiting ask at once. */
 export function wake() {
   wakes.dispatchEvent(new Event("wake"));
-}
-
-/** @param {number} milliseconds */
-function pause(milliseconds) {
-  return new Promise((resolve) => {
-    const end = () => {
-      clearTimeout(timer);
-      wakes.removeEventListener("wake", end);
-      resolve(undefined);
-    };
-    wakes.addEventListener("wake", end);
-    const timer = setTimeout(end, milliseconds);
-  });
-}
-
-document.addEventListener("visibilitychange", wake);
-
-/**
- * Gives a signal for each run of something that starts over. It ends at the next, or with `outer`.
- *
- * @param {AbortSignal} outer
- */
-export function turns(outer) {
-  let turn = new AbortController();
-  return () => {
-    turn.abort();
-    turn = new AbortController();
-    return AbortSignal.any([outer, turn.signal]);
-  };
 }

@@ -1,8 +1,9 @@
 // The page that asks for a token or a console's secret.
 
-import { Problem, signIn } from "./api.js";
+import { Problem } from "./api.js";
 import { el, fill } from "./dom.js";
 import { capitalised } from "./format.js";
+import { signIn } from "./session.js";
 
 /** @typedef {{ takes: "token" | "secret", demo: boolean }} Auth */
 

@@ -1,9 +1,10 @@
 // Where the page starts: it signs in, and then hands over to the shell.
 
-import { Problem, call, isSignedIn, signIn } from "./api.js";
+import { Problem, call } from "./api.js";
 import { el, fill } from "./dom.js";
 import { loginPage } from "./login.js";
 import { trouble } from "./notice.js";
+import { isSignedIn, signIn } from "./session.js";
 import { openShell } from "./shell.js";
 import { applyTheme } from "./theme.js";
 

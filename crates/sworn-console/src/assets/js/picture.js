@@ -1,129 +1,182 @@
-// Choosing a picture for any answer: lines over time, bars by label, or one row's figures.
+// The picture of any answer: lines along a time or a number, bars by label, or one row's figures.
 
+import { axesOf } from "./axes.js";
 import { bars } from "./bars.js";
 import { COLOURS, lineChart } from "./chart.js";
 import { el, fill, menu } from "./dom.js";
 import { counted, grouped } from "./format.js";
+import { hintsOf } from "./hints.js";
+import { aligned } from "./series.js";
 
 /**
  * @typedef {import("./api.js").Answer} Answer
- * @typedef {import("./api.js").Column & { place: number }} Placed
+ * @typedef {import("./api.js").Row} Row
+ * @typedef {import("./axes.js").Placed} Placed
+ * @typedef {{ name: string, y: Placed, rows: Row[] }} Part The rows of one series.
  */
 
-const ALL = "All columns";
-const MOST_BARS = 12;
-/** These say where a row is, and measure nothing. */
-const POSITIONS = ["_seq", "window_start", "window_end"];
+const MOST_BARS = 24;
 
 /**
- * A view of the answers to one query. It gives nothing if no picture would be true to the rows.
+ * A view of the answers to one query. It gives nothing if there is no number to draw.
  *
+ * @param {import("./axes.js").Choice} choice
+ * @param {(choice: import("./axes.js").Choice) => void} onChoose
  * @param {AbortSignal} signal
  */
-export function picture(signal) {
+export function picture(choice, onChoose, signal) {
   const [chart, chooser] = [lineChart(signal), el("div", { class: "controls" })];
   const canvas = el("div", { class: "stack" });
-  let [chosen, offered] = ["", ""];
+  let offered = "";
   /** @type {Answer} */
   let last;
 
+  /** @param {import("./axes.js").Menu} own */
+  const control = ({ name, label, options, chosen }) =>
+    menu(label, options, chosen, (value) => {
+      onChoose((choice = { ...choice, [name]: value }));
+      view(last);
+      [...chooser.querySelectorAll("select")].find((own) => own.name === label)?.focus();
+    });
   /** @param {Answer} answer */
   const view = (answer) => {
     last = answer;
-    const { rows, total } = answer;
-    const columns = answer.columns.map((column, place) => ({ ...column, place }));
-    const measures = columns.filter(
-      ({ kind, name }) => kind === "number" && !POSITIONS.includes(name),
-    );
-    const x =
-      columns.find(({ kind }) => kind === "time") ??
-      columns.find(({ name }) => POSITIONS.includes(name));
-    const label = columns.find(({ kind }) => kind === "text");
-    if (measures.length === 0 || rows.length === 0) return null;
-    if (total === 1 && !label) return figures(measures, rows[0]);
-    if (!x && !label) return null;
+    const hints = hintsOf(answer.verdict?.question ?? "", answer.columns);
+    const axes = axesOf(answer, hints, choice);
+    if (!axes) return null;
+    const { x, ys, by, menus } = axes;
+    if (!x) return figures(ys, answer.rows[0]);
+    if (offered !== JSON.stringify(menus)) fill(chooser, menus.map(control));
+    offered = JSON.stringify(menus);
 
-    const names = measures.map(({ name }) => name);
-    const choices = label || names.length === 1 ? names : [...names, ALL];
-    if (offered !== JSON.stringify(choices)) {
-      [chosen, offered] = [choices[0], JSON.stringify(choices)];
-      /** @param {string} choice */
-      const choose = (choice) => {
-        chosen = choice;
-        view(last);
-      };
-      fill(chooser, menu("Plot", choices, chosen, choose));
-    }
-    const plotted = measures.filter(({ name }) => chosen === ALL || name === chosen);
-    const lines = x && linesOf(rows, x, plotted.slice(0, COLOURS.length), label);
-    const shown = lines ? rows : rows.slice(0, MOST_BARS);
-    const drawing = lines
-      ? chart(lines)
-      : !x && label && bars(shown.map((row) => [row[label.place], row[plotted[0].place]]));
-    const part = shown.length < total && `Only the first ${grouped(shown.length)} rows are drawn.`;
-    const unplaced = lines ? rows.filter((row) => row[x.place] === null).length : 0;
-    const rest = unplaced > 0 && `Not drawn: ${counted(unplaced, "row")} with no ${x?.name}.`;
-    const caveats = [part, rest].map((text) => text && el("p", { class: "muted" }, text));
-    return drawing && [choices.length > 1 && chooser, fill(canvas, drawing, caveats)];
+    // A number that rows are grouped by may be only a name, such as a shop's.
+    const isLabel =
+      x.kind === "number" &&
+      hints.keys.includes(x.place) &&
+      !x.name.startsWith("window_") &&
+      answer.rows.length * ys.length <= MOST_BARS;
+    const drawing =
+      ys.length === 0
+        ? [caveat("No other column is a number.")]
+        : x.kind === "text" || isLabel
+          ? barsOf(answer, x, ys, by)
+          : linesOf(answer, x, partsOf(answer.rows, ys, by), hints, chart);
+    return [menus.length > 0 && chooser, fill(canvas, drawing)];
   };
   return view;
 }
 
+/** @param {string | false} text */
+function caveat(text) {
+  return text && el("p", { class: "muted" }, text);
+}
+
 /**
  * @param {Placed[]} measures
- * @param {import("./api.js").Row} row
+ * @param {Row} row
  */
 function figures(measures, row) {
-  const figure = (/** @type {Placed} */ { name, place }) =>
+  const figure = (/** @type {Placed} */ { label, place }) =>
     el(
       "div",
       {},
-      el("p", { class: "muted" }, name),
+      el("p", { class: "muted" }, label),
       el("p", { class: "figure" }, grouped(row[place] ?? "null")),
     );
   return el("div", { class: "figures" }, measures.map(figure));
 }
 
 /**
- * A line for each measure or, with a `label`, for each of its values.
+ * A series for each measure and each value of the keys, in order of name.
  *
- * @param {import("./api.js").Row[]} rows
- * @param {Placed} x
- * @param {Placed[]} measures
- * @param {Placed | undefined} label
- * @returns {import("./chart.js").Lines | null} Null if a line would have to leave rows out.
+ * @param {Row[]} rows
+ * @param {Placed[]} ys
+ * @param {Placed[]} by
+ * @returns {Part[]}
  */
-function linesOf(rows, x, measures, label) {
+function partsOf(rows, ys, by) {
+  const groups = Map.groupBy(rows, (row) => JSON.stringify(by.map(({ place }) => row[place])));
+  const parts = [...groups.values()].flatMap((rows) =>
+    ys.map((y) => {
+      const keys = by.map(
+        ({ place, kind, name }) =>
+          `${kind === "number" ? `${name} ` : ""}${rows[0][place] ?? "null"}`,
+      );
+      const name = [...keys, ...(ys.length > 1 || by.length === 0 ? [y.label] : [])].join(" · ");
+      return { name, y, rows };
+    }),
+  );
+  return parts.sort((a, b) => a.name.localeCompare(b.name, "en", { numeric: true }));
+}
+
+/**
+ * @param {Answer} answer
+ * @param {Placed} x
+ * @param {Placed[]} ys
+ * @param {Placed[]} by
+ */
+function barsOf({ rows, total }, x, ys, by) {
+  const shown = rows.slice(0, Math.ceil(MOST_BARS / ys.length));
+  const parts = partsOf(shown, ys, by);
+  const items = [...Map.groupBy(shown, (row) => row[x.place])].flatMap(([label, own]) =>
+    parts.flatMap(({ name, y, rows }, place) =>
+      own
+        .filter((row) => rows.includes(row))
+        .map((row) =>
+          parts.length === 1 && by.length === 0
+            ? { label, figure: row[y.place] }
+            : { label: `${label} · ${name}`, figure: row[y.place], colour: COLOURS[place] },
+        ),
+    ),
+  );
+  return [bars(items), caveat(shown.length < total && firstOnly(shown))];
+}
+
+/** @param {Row[]} rows */
+function firstOnly(rows) {
+  return `Only the first ${grouped(rows.length)} rows are drawn.`;
+}
+
+/**
+ * @param {Answer} answer
+ * @param {Placed} x
+ * @param {Part[]} parts
+ * @param {import("./hints.js").Hints} hints
+ * @param {ReturnType<typeof lineChart>} chart
+ */
+function linesOf({ rows, total, verdict }, x, parts, hints, chart) {
   const isTime = x.kind === "time";
   /** @param {string | null} text */
   const number = (text) => (text !== null && Number.isFinite(Number(text)) ? Number(text) : null);
-  const points = rows
-    .map((row) => ({
-      row,
-      at: isTime ? Date.parse(row[x.place] ?? "") / 1000 : (number(row[x.place]) ?? NaN),
-    }))
-    .filter(({ at }) => Number.isFinite(at))
-    .sort((a, b) => a.at - b.at);
-  if (points.length === 0) return null;
-  if (!label) {
-    const series = measures.map(({ name, place }) => ({
-      name,
-      ys: points.map(({ row }) => number(row[place])),
-    }));
-    return { isTime, xs: points.map(({ at }) => at), series };
-  }
-  /** @type {Map<string | null, Map<number, number | null>>} */
-  const lines = new Map();
-  for (const { row, at } of points) {
-    const line = lines.get(row[label.place]) ?? new Map();
-    if (line.has(at)) return null;
-    lines.set(row[label.place], line.set(at, number(row[measures[0].place])));
-  }
-  const xs = [...new Set(points.map(({ at }) => at))];
-  if (lines.size > COLOURS.length) return null;
-  const series = [...lines].map(([name, line]) => ({
-    name: name ?? "null",
-    ys: xs.map((at) => line.get(at)),
-  }));
-  return { isTime, xs, series: series.sort((a, b) => a.name.localeCompare(b.name)) };
+  /** @param {Row} row */
+  const at = (row) =>
+    isTime ? Date.parse(row[x.place] ?? "") / 1000 : (number(row[x.place]) ?? NaN);
+  // A window with no row here may have had some that were left out, sampled away or have expired.
+  const isWhole = rows.length === total && !verdict?.is_estimate && !verdict?.is_incomplete;
+  const all = parts.map(({ name, y, rows }) => {
+    /** @type {[number, number | null][]} */
+    const points = rows.map((row) => [at(row), number(row[y.place])]);
+    /** @type {0 | null} */
+    const absent = isWhole && hints.counts.includes(y.place) ? 0 : null;
+    const size = points.reduce((sum, [, value]) => sum + Math.abs(value ?? 0), 0);
+    return { name, absent, size, points: points.filter(([own]) => Number.isFinite(own)) };
+  });
+  const largest = all.toSorted((a, b) => b.size - a.size).slice(0, COLOURS.length);
+  const hasWindows = hints.keys.includes(x.place) || x.name.startsWith("window_");
+  const windows = hasWindows ? { step: isTime ? hints.step(x.place) : undefined } : null;
+  const lines = aligned(
+    all.filter((series) => largest.includes(series)),
+    windows,
+  );
+  const unplaced = rows.filter((row) => !Number.isFinite(at(row))).length;
+  const fromZero = all.every(({ absent }) => absent === 0);
+  return [
+    lines.xs.length > 0 && chart({ ...lines, isTime, label: x.label, fromZero }),
+    caveat(rows.length < total && firstOnly(rows)),
+    caveat(
+      all.length > largest.length &&
+        `Only the ${largest.length} largest of ${grouped(all.length)} series are drawn.`,
+    ),
+    caveat(unplaced > 0 && `Not drawn: ${counted(unplaced, "row")} with no ${x.label}.`),
+  ];
 }

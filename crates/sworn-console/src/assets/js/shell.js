@@ -1,26 +1,30 @@
 // The frame around the pages, and the way from one to another.
 
-import { signOut } from "./api.js";
+import { place } from "./address.js";
 import { el, fill } from "./dom.js";
 import { capitalised } from "./format.js";
 import { icon } from "./icons.js";
-import { turns } from "./live.js";
 import { audiencePage } from "./pages/audience.js";
 import { healthPage } from "./pages/health.js";
 import { privacyPage } from "./pages/privacy.js";
 import { queryPage } from "./pages/query.js";
 import { streamsPage } from "./pages/streams.js";
+import { setQuota } from "./quota.js";
+import { signOut } from "./session.js";
 import { mirrorSwitch } from "./switch.js";
 import { toggleTheme } from "./theme.js";
+import { turns } from "./waiting.js";
 
 /**
  * @typedef {object} Visit
  * @property {AbortSignal} signal Ends when the user leaves the page.
  * @property {string} part What follows the page's name in the address.
+ * @property {URLSearchParams} state What follows that.
+ * @property {Identity} identity
  * @property {boolean} isDemo
  *
  * @typedef {(visit: Visit) => import("./dom.js").Child[]} Page
- * @typedef {{ user: string | null, key: string, sources: string[] }} Identity
+ * @typedef {import("./api.js").Identity} Identity
  */
 
 /** @type {[import("./icons.js").IconName, Page][]} */
@@ -38,26 +42,35 @@ const PAGES = [
  */
 export function openShell(identity, isDemo) {
   const main = el("main", { tabindex: -1 });
-  const links = PAGES.map(([name]) =>
-    el("a", { href: `#/${name}` }, icon(name), capitalised(name)),
-  );
+  const links = PAGES.map(([name]) => {
+    const hidden = name === "privacy" && !identity.may_govern && !identity.may_audit;
+    return el("a", { href: `#/${name}`, hidden }, icon(name), capitalised(name));
+  });
   const skip = el("button", { class: "skip", click: () => main.focus() }, "Skip to the page");
   const content = el("div", { class: "content" }, isDemo && mirrorSwitch(), main);
   fill(document.body, el("div", { class: "shell" }, skip, sidebar(identity, links), content));
 
+  setQuota(identity);
+
   const nextTurn = turns(new AbortController().signal);
+  let open = 0;
+  // The way back to a query leads to it as it was left.
+  const remember = () => PAGES[open][0] === "query" && (links[open].href = location.hash);
   const visit = () => {
-    const [, wanted = isDemo ? "audience" : "", part = ""] = location.hash.split("/");
-    const place = Math.max(
+    const { page: wanted = isDemo ? "audience" : "", part, state } = place();
+    open = Math.max(
       0,
       PAGES.findIndex(([name]) => name === wanted),
     );
-    const [name, page] = PAGES[place];
-    links.forEach((link, own) => (link.ariaCurrent = own === place ? "page" : null));
+    const [name, page] = PAGES[open];
+    if (name !== place().page) history.replaceState(null, "", `#/${name}`);
+    links.forEach((link, own) => (link.ariaCurrent = own === open ? "page" : null));
     document.title = `${capitalised(name)} · Sworn`;
     document.querySelector("dialog")?.close();
-    fill(main, page({ signal: nextTurn(), part, isDemo }));
+    remember();
+    fill(main, page({ signal: nextTurn(), part, state, identity, isDemo }));
   };
+  addEventListener("addresschange", remember);
   addEventListener("hashchange", () => {
     visit();
     scrollTo(0, 0);

@@ -2,9 +2,10 @@
 
 import { Problem, call } from "./api.js";
 import { el, fill } from "./dom.js";
-import { keep, wake } from "./live.js";
+import { wake } from "./live.js";
 
-const POLL_MS = 3000;
+/** A little over the demo's greatest age, after which a frozen mirror's answers are stale. */
+const STALE_MS = 6500;
 const CONDUCTS = [
   ["honest", "Honest", "Queries go to a mirror that nobody trusts. Make it lie."],
   [
@@ -20,7 +21,7 @@ const CONDUCTS = [
   [
     "freeze",
     "Freeze",
-    "The mirror replays its last signed state. Watch the times stop: in 5 seconds it is stale.",
+    "The mirror replays its last signed state. In 5 seconds its answers are stale.",
   ],
 ];
 
@@ -53,9 +54,21 @@ export function mirrorSwitch() {
   let last = Promise.resolve();
   /** @param {object} request */
   const ask = (request) => (last = last.then(() => call("demo", request).then(show, fail)));
+  /** @type {ReturnType<typeof setTimeout> | undefined} */
+  let timer;
+  const askAgain = () => {
+    wake();
+    clearTimeout(timer);
+    if (node.dataset.conduct === "freeze") timer = setTimeout(wake, STALE_MS);
+  };
+  const tabs = new BroadcastChannel("sworn.demo");
   /** @param {string} conduct */
-  const move = (conduct) => ask({ conduct }).then(wake);
-  // Another tab can move it too.
-  keep({ ask: () => ask({}), show() {}, fail, every: POLL_MS }, new AbortController().signal);
+  const move = async (conduct) => {
+    await ask({ conduct });
+    tabs.postMessage("moved");
+    askAgain();
+  };
+  tabs.addEventListener("message", () => ask({}).then(askAgain));
+  ask({});
   return node;
 }

@@ -1,7 +1,8 @@
 // Tables. A value is shown as the verifier printed it.
 
+import { openDialog } from "./dialog.js";
 import { el, fill } from "./dom.js";
-import { counted, grouped } from "./format.js";
+import { counted, grouped, shortened } from "./format.js";
 import { empty } from "./notice.js";
 
 /**
@@ -11,6 +12,7 @@ import { empty } from "./notice.js";
 
 /** Rows are laid out this many at a time. */
 const PAGE = 200;
+const MOST_CHARACTERS = 80;
 
 /**
  * @param {(string | import("./api.js").Column)[]} columns
@@ -24,20 +26,24 @@ export function table(columns, rows) {
  * A view of answers that keeps its place, and any selection, while the rows stay the same.
  *
  * @param {Child} [ifNone]
+ * @param {Child} [action] Goes beside the number of rows.
  */
-export function answerTable(ifNone = empty("No rows", "The proof shows that none match.")) {
+export function answerTable(ifNone = empty("No rows", "The proof shows that none match."), action) {
   const [node, tally] = [scroller(), el("div", { class: "tally" })];
   let [limit, drawn] = [PAGE, ""];
+  /** @type {Answer} */
+  let last;
   /** @param {Answer} answer */
   const view = (answer) => {
+    last = answer;
     const { columns, rows, total } = answer;
     const shown = rows.slice(0, limit);
-    const wanted = JSON.stringify([columns, shown, total]);
+    const wanted = JSON.stringify([columns, shown, rows.length, total]);
     if (wanted !== drawn) {
       drawn = wanted;
       const more = () => {
         limit *= 5;
-        view(answer);
+        view(last);
         node.focus();
       };
       const part = shown.length < total ? `The first ${grouped(shown.length)} of ` : "";
@@ -45,9 +51,9 @@ export function answerTable(ifNone = empty("No rows", "The proof shows that none
       fill(
         tally,
         part + counted(total, "row"),
-        shown.length < rows.length
-          ? el("button", { type: "button", click: more }, "Show more")
-          : part && ". For all of them, use sworn query.",
+        shown.length < rows.length &&
+          el("button", { type: "button", class: "chip", click: more }, "Show more"),
+        action,
       );
     }
     return total === 0 ? ifNone : [node, tally];
@@ -74,9 +80,17 @@ function grid(columns, rows) {
   );
   /** @type {(value: Child, place: number) => HTMLElement} */
   const cell = (value, place) =>
-    el("td", { class: heads[place].kind }, value ?? el("i", { class: "null" }, "null"));
+    el(
+      "td",
+      { class: heads[place].kind },
+      cut(value, heads[place].name) ?? el("i", { class: "null" }, "null"),
+    );
   const head = heads.map(({ name, type, kind }) =>
-    el("th", { scope: "col", class: kind, title: type }, name),
+    el(
+      "th",
+      { scope: "col", class: kind, title: type && `${name}: ${type}` },
+      shortened(name, MOST_CHARACTERS),
+    ),
   );
   return el(
     "table",
@@ -87,5 +101,24 @@ function grid(columns, rows) {
       {},
       rows.map((row) => el("tr", {}, row.map(cell))),
     ),
+  );
+}
+
+/**
+ * A long text becomes its start, which opens the whole.
+ *
+ * @param {Child} value
+ * @param {string} column
+ */
+function cut(value, column) {
+  if (typeof value !== "string") return value;
+  const start = shortened(value, MOST_CHARACTERS);
+  if (start === value) return value;
+  const click = () => openDialog(column, el("pre", { class: "code" }, value));
+  const title = "Show all of it";
+  return el(
+    "button",
+    { type: "button", class: "cut", "aria-haspopup": "dialog", title, click },
+    start,
   );
 }

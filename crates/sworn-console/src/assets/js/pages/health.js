@@ -1,20 +1,26 @@
 // How the mirrors answer, and what the edges report.
 
-import { call, query } from "../api.js";
+import { call, streams } from "../api.js";
 import { answerCard, awaited, card, reportCard } from "../card.js";
 import { el, heading } from "../dom.js";
-import { capitalised, counted, identifier } from "../format.js";
+import { capitalised, grouped, identifier, moment } from "../format.js";
 import { empty } from "../notice.js";
 import { answerTable, table } from "../table.js";
 
 /**
  * @typedef {object} Probe
  * @property {string} url
- * @property {{ streams: number, age_ms: number, took_ms: number, warning: string }} [heads]
- * @property {{ kind: string, message: string }} [problem]
+ * @property {Fault} [problem] Why it gave no list.
+ * @property {string | null} [lag] What it says of itself.
+ * @property {{ name: string, rows: number, age_ms: number, problem: Fault | null }[]} [streams]
+ * @property {string[]} [unseen] Streams that are granted to it, and were not in its list.
+ * @property {boolean} [sees_private] Whether its list would have had those.
+ *
+ * @typedef {{ kind: string, message: string }} Fault
  */
 
-const EVERY_MS = 3000;
+const GAP_MS = 3000;
+const DRIFT_MS = 60_000;
 const COUNTS = ["requests", "forged", "expired", "out_of_range", "withheld", "lost", "crashes"];
 const STATES = new Map([
   ["rejected", "Rejected"],
@@ -23,17 +29,19 @@ const STATES = new Map([
 ]);
 
 /** @type {import("../shell.js").Page} */
-export function healthPage({ signal }) {
+export function healthPage({ signal, identity }) {
   const probes = {
     title: "Mirrors",
-    every: EVERY_MS,
+    gap: GAP_MS,
     source: "A probe of signed heads. A mirror that passes can still lie in any answer.",
   };
-  const devices = { title: "Devices", every: EVERY_MS, source: "The controller's word" };
-  /** @param {import("../api.js").Answer} listed */
-  const edges = ({ rows }) => {
-    const names = rows.flatMap(([name]) => (name?.endsWith("_health") ? [name] : []));
-    if (names.length > 0) return names.map((name) => edgeCard(name, signal));
+  const devices = { title: "Devices", gap: GAP_MS, source: "The controller's word" };
+  /** @param {import("../api.js").Stream[]} listed */
+  const edges = (listed) => {
+    const own = listed.filter(
+      ({ name, application }) => application && name.toLowerCase() === `${application}_health`,
+    );
+    if (own.length > 0) return own.map(({ name }) => edgeCard(name, signal));
     return card(
       "Edges",
       "wide",
@@ -43,19 +51,19 @@ export function healthPage({ signal }) {
       ),
     );
   };
+  /** @type {<Result>(frame: typeof probes, name: string, view: import("../card.js").View<Result>) => Node} */
+  const report = (frame, name, view) =>
+    el(
+      "div",
+      { class: "grid" },
+      reportCard(frame, () => call(name, {}, signal), view, signal),
+    );
   return [
     heading("Health", "Whether mirrors keep up, and edges count."),
-    el(
-      "div",
-      { class: "grid" },
-      reportCard(probes, () => call("mirrors", {}, signal), mirrorList, signal),
-    ),
-    awaited(() => query("SHOW STREAMS", signal), edges, signal),
-    el(
-      "div",
-      { class: "grid" },
-      reportCard(devices, () => call("devices", {}, signal), deviceList, signal),
-    ),
+    // A reader of servers probes its own, which takes no rights.
+    (identity.may_govern || identity.user === null) && report(probes, "mirrors", mirrorList),
+    awaited(() => streams(signal), edges, signal),
+    identity.may_govern && report(devices, "devices", deviceList),
   ];
 }
 
@@ -68,30 +76,51 @@ function mirrorList(probes) {
       "CREATE USER cdn WITH (mirror = 'https://cdn.example')",
     );
   }
-  const rows = probes.map(({ url, heads, problem }) => {
-    if (!heads) {
-      const state = el(
-        "span",
-        { class: "pill bad" },
-        STATES.get(problem?.kind ?? "") ?? "No answer",
-      );
-      return [url, state, "", "", problem?.message.replace(`${url}: `, "")];
-    }
-    const { streams, age_ms, took_ms, warning } = heads;
-    const state = el(
-      "span",
-      { class: warning ? "pill warn" : "pill" },
-      warning ? "Answering, with a warning" : "Answering",
+  return probes.map((probe) => {
+    const { url, problem, lag, streams = [] } = probe;
+    const faults = streams.filter(({ problem }) => problem).length;
+    const state = problem
+      ? faultPill(problem)
+      : faults > 0
+        ? pill(`Answering, with ${faults} of ${streams.length} streams at fault`, "warn")
+        : pill("Answering", lag ? "warn" : "");
+    const remark = problem?.message ?? lag;
+    const rows = streamRows(probe);
+    return el(
+      "div",
+      { class: "stack" },
+      el("p", { class: "controls" }, el("b", {}, url), state),
+      remark && el("p", { class: "muted" }, capitalised(remark)),
+      rows.length > 0
+        ? table(["Stream", "State", "Signed", "Rows"], rows)
+        : !problem && el("p", { class: "muted" }, "It holds no stream that you may read."),
     );
-    return [
-      url,
-      state,
-      `${(age_ms / 1000).toFixed(1)} s`,
-      `${took_ms} ms`,
-      warning || counted(streams, "stream"),
-    ];
   });
-  return table(["Server", "State", "Oldest heartbeat", "Took", "Detail"], rows);
+}
+
+/** @param {Probe} probe */
+function streamRows({ streams = [], unseen = [], sees_private }) {
+  const held = streams.map(({ name, rows, age_ms, problem }) => [
+    name,
+    problem ? faultPill(problem) : pill("Current"),
+    `${grouped((age_ms / 1000).toFixed(1))} s ago`,
+    grouped(rows),
+  ]);
+  const absent = sees_private ? "Granted, but not held" : "Private, and not checked without TLS";
+  return [...held, ...unseen.map((name) => [name, pill(absent, "warn"), "", ""])];
+}
+
+/** @param {Fault} fault */
+function faultPill({ kind, message }) {
+  return el("span", { class: "pill bad", title: message }, STATES.get(kind) ?? "No answer");
+}
+
+/**
+ * @param {string} text
+ * @param {string} [tone]
+ */
+function pill(text, tone = "") {
+  return el("span", { class: `pill ${tone}` }, text);
 }
 
 /** @param {string[]} applications Each is a line on its versions, then one for each device. */
@@ -108,17 +137,14 @@ function deviceList(applications) {
     const rows = devices.map((line) => {
       const [, name = line, role = "", status = ""] =
         /(\S+) \((.*)\) (?:is )?(.*)/.exec(line) ?? [];
-      return [
-        name,
-        role,
-        el("span", { class: status === "up to date" ? "pill" : "pill warn" }, capitalised(status)),
-      ];
+      const tone = status.startsWith("silent") ? "bad" : status === "up to date" ? "" : "warn";
+      return [name, pill(capitalised(status.replace(/\d\S+Z$/, moment)), tone), role];
     });
     return el(
       "div",
       { class: "stack" },
       el("p", {}, summary),
-      rows.length > 0 && table(["Device", "Role", "Config"], rows),
+      rows.length > 0 && table(["Device", "State", "Role"], rows),
     );
   });
 }
@@ -136,5 +162,5 @@ function edgeCard(name, signal) {
     empty("No reports in the last hour", "An edge reports only when it has had requests."),
   );
   const title = `Edges of ${name.replace(/_health$/, "")}, in the last hour`;
-  return answerCard({ title, every: EVERY_MS }, sql, view, signal);
+  return answerCard({ title, sql, gap: GAP_MS, drift: DRIFT_MS, isUnasked: true }, view, signal);
 }

@@ -1,9 +1,9 @@
-// Purposes, views, grants and users, as the publisher lists them.
+// Purposes, retention, views, grants and users, as the publisher lists them.
 
-import { call } from "../api.js";
+import { call, streams } from "../api.js";
 import { awaited, card } from "../card.js";
 import { el } from "../dom.js";
-import { moment } from "../format.js";
+import { capitalised, moment } from "../format.js";
 import { empty } from "../notice.js";
 import { table } from "../table.js";
 import { unproved } from "../verdict.js";
@@ -20,19 +20,38 @@ import { unproved } from "../verdict.js";
  */
 
 /**
- * Each purpose that a stream has declared, with its legal basis.
- *
- * @param {Policy} policy
+ * @typedef {object} Purpose One purpose on one legal basis, for an unbroken run of a stream's rows.
+ * @property {string} stream
+ * @property {string | undefined} subject
+ * @property {string} purpose
+ * @property {string} basis
+ * @property {string} start The first row, which is empty if that differs by partition.
+ * @property {string} [end] The row after the last, unless it is still declared.
  */
+
+/** @param {Policy} policy */
 export function purposes({ streams }) {
-  return streams.flatMap(({ name: stream, options }) => {
-    const subject = streams.find((own) => own.name === stream && own.options.subject)?.options
-      .subject;
-    const declared = options.purposes?.split(", ").filter(Boolean) ?? [];
-    return declared.map((text) => {
-      const [purpose, basis = "consent"] = text.split(/ \(|\)/);
-      return { stream, subject, purpose, basis, from: options.purposes_from };
-    });
+  return [...Map.groupBy(streams, ({ name }) => name)].flatMap(([stream, own]) => {
+    const subject = own.find(({ options }) => options.subject)?.options.subject;
+    /** @type {Purpose[]} */
+    const runs = [];
+    for (const { options } of own.filter(({ options }) => options.purposes !== undefined)) {
+      const start = options.purposes_from ?? "";
+      const declared = (options.purposes ?? "")
+        .split(", ")
+        .filter(Boolean)
+        .map((text) => {
+          const [purpose, basis = "consent"] = text.split(/ \(|\)/);
+          return { stream, subject, purpose, basis, start };
+        });
+      const open = runs.filter(({ end }) => end === undefined);
+      /** @type {(list: Purpose[], one: Purpose) => boolean} */
+      const has = (list, one) =>
+        list.some(({ purpose, basis }) => purpose === one.purpose && basis === one.basis);
+      for (const run of open) if (!has(declared, run)) run.end = start;
+      runs.push(...declared.filter((one) => !has(open, one)));
+    }
+    return runs;
   });
 }
 
@@ -48,13 +67,17 @@ export function statedCard(title, size, ...contents) {
   return card(title, size, el("div", { class: "body" }, contents), foot);
 }
 
-/** @param {AbortSignal} signal */
-export function policyTab(signal) {
-  return awaited(() => call("policy", {}, signal), cards, signal);
+/** @param {import("../shell.js").Visit} visit */
+export function policyTab({ signal }) {
+  const ask = async () => ({
+    policy: await call("policy", {}, signal),
+    listed: await streams(signal, true),
+  });
+  return awaited(ask, cards, signal);
 }
 
-/** @param {Policy} policy */
-function cards(policy) {
+/** @param {{ policy: Policy, listed: import("../api.js").Stream[] }} found */
+function cards({ policy, listed }) {
   /** @type {(heads: string[], rows: import("../dom.js").Child[][], none: string, sql: string) => Node} */
   const listing = (heads, rows, none, sql) =>
     rows.length > 0 ? table(heads, rows) : empty(none, "Add one with sworn sql:", sql);
@@ -64,13 +87,43 @@ function cards(policy) {
       .map((pair) => pair.join(" = "))
       .join(", ");
 
-  const declared = purposes(policy).map(({ stream, subject, purpose, basis, from }) => [
+  /** @param {Purpose} run */
+  const entry = ({ stream, subject, purpose, basis }) => [
     stream,
     el("code", {}, purpose),
     subject ? basis.replaceAll("_", " ") : "None needed: no subject",
     subject ?? "",
-    from ?? "Differs by partition",
-  ]);
+  ];
+  /** @param {Purpose} run */
+  const hasRows = ({ stream, end }) =>
+    end === "" || Number(end) > (listed.find(({ name }) => name === stream)?.first_row ?? 0);
+  const runs = purposes(policy);
+  const declared = runs
+    .filter(({ end }) => end === undefined)
+    .map((run) => [
+      ...entry(run),
+      run.start === "0" ? "All" : run.start ? `From ${run.start} on` : "Since it was declared",
+    ]);
+  const removed = runs
+    .filter((run) => run.end !== undefined && hasRows(run))
+    .map((run) => [
+      ...entry(run),
+      run.end ? `${run.start} to ${Number(run.end) - 1}` : "Until it was removed",
+    ]);
+  const heads = ["Stream", "Purpose", "Legal basis", "Subject", "Rows"];
+  const kept = listed
+    .filter(({ is_view }) => !is_view)
+    .map(({ name, retention }) => {
+      /** @param {string} option */
+      const isNeeded = (option) =>
+        policy.streams.some((own) => own.name === name && own.options[option] === "needed");
+      const limit = capitalised(retention ?? "until erased");
+      return [
+        name,
+        limit + (isNeeded("retention") ? ", as its granted views need" : ""),
+        isNeeded("collect") ? "Only what granted views need" : "Everything",
+      ];
+    });
   const views = policy.views.map(({ name, sql, options: { purpose, ...rest } }) => [
     name,
     el("code", {}, purpose),
@@ -95,12 +148,25 @@ function cards(policy) {
       "Purposes",
       "wide",
       listing(
-        ["Stream", "Purpose", "Legal basis", "Subject", "From row"],
+        heads,
         declared,
         "No purposes",
         "ALTER STREAM sales SET (subject = 'customer', purposes = 'analytics')",
       ),
     ),
+    removed.length > 0 &&
+      statedCard(
+        "Removed purposes",
+        "wide",
+        el(
+          "p",
+          { class: "muted" },
+          "No new row is collected for these. Rows that were may still be used for them.",
+        ),
+        table(heads, removed),
+      ),
+    kept.length > 0 &&
+      statedCard("Retention", "wide", table(["Stream", "Keeps", "Collects"], kept)),
     statedCard(
       "Views",
       "wide",

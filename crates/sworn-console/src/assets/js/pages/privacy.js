@@ -6,7 +6,7 @@ import { auditTab } from "./audit.js";
 import { policyTab } from "./policy.js";
 import { subjectTab } from "./subject.js";
 
-/** @type {[string, (signal: AbortSignal) => HTMLElement][]} */
+/** @type {[string, (visit: import("../shell.js").Visit) => HTMLElement][]} */
 const TABS = [
   ["policy", policyTab],
   ["subjects", subjectTab],
@@ -14,9 +14,10 @@ const TABS = [
 ];
 
 /** @type {import("../shell.js").Page} */
-export function privacyPage({ signal, part }) {
-  const [chosen, tab] = TABS.find(([name]) => name === part) ?? TABS[0];
-  const links = TABS.map(([name]) =>
+export function privacyPage(visit) {
+  const tabs = TABS.filter(([name]) => visit.identity.may_govern || name === "audit");
+  const [chosen, tab] = tabs.find(([name]) => name === visit.part) ?? tabs[0];
+  const links = tabs.map(([name]) =>
     el(
       "a",
       { href: `#/privacy/${name}`, "aria-current": name === chosen && "page" },
@@ -26,6 +27,6 @@ export function privacyPage({ signal, part }) {
   return [
     heading("Privacy", "What rows may be used for, who agreed, and who has read them."),
     el("nav", { class: "tabs", "aria-label": "Privacy" }, links),
-    tab(signal),
+    tab(visit),
   ];
 }

@@ -1,17 +1,26 @@
 // The SQL editor, with its answer as a picture and a table, and the answer's proof.
 
-import { query } from "../api.js";
+import { addressOf, note, place } from "../address.js";
+import { streams } from "../api.js";
 import { answerCard, card } from "../card.js";
+import { completion } from "../completion.js";
+import { csvButton } from "../csv.js";
 import { el, fill, heading } from "../dom.js";
-import { identifier } from "../format.js";
-import { turns } from "../live.js";
+import { sqlName } from "../format.js";
 import { empty } from "../notice.js";
 import { picture } from "../picture.js";
+import { savedQueries } from "../saved.js";
 import { answerTable } from "../table.js";
 import { verdictInFull } from "../verdict.js";
+import { turns } from "../waiting.js";
+import { newestRows } from "./streams.js";
 
-const DRAFT = "sworn.draft";
-const LIVE_MS = 1000;
+/** What was typed and not yet run, by the query that the address had then. */
+const DRAFT = "sworn.draft.";
+const GAP_MS = 500;
+/** These answers change though no watched stream does, and so are asked again after a while. */
+const DRIFTING = /\bnow\s*\(|\bcurrent_(date|timestamp)\b|^\s*show\b/i;
+const DRIFT_MS = 5000;
 const MOST_EXAMPLES = 4;
 const LISTING = ["All streams", "SHOW STREAMS"];
 const DEMO_EXAMPLES = [
@@ -34,43 +43,48 @@ const DEMO_EXAMPLES = [
   ["Explain", "EXPLAIN SELECT symbol, max(price) FROM trades GROUP BY symbol"],
 ];
 
-/** Whether the draft came from another page, to be run at once. */
-let isHandedOver = false;
-
-/** @param {string} sql */
-export function openInEditor(sql) {
-  sessionStorage.setItem(DRAFT, sql);
-  isHandedOver = true;
-  location.hash = "#/query";
-}
-
 /** @type {import("../shell.js").Page} */
-export function queryPage({ signal, isDemo }) {
-  const nextTurn = turns(signal);
+export function queryPage({ signal, state, identity, isDemo }) {
+  const [nextTurn, saved] = [turns(signal), savedQueries(identity, signal)];
+  // Without the list there are only fewer examples and no names to offer.
+  const listing = streams(signal).catch(() => []);
   const results = el(
     "div",
     { class: "grid" },
     empty("Nothing asked yet", "Write a query, or start from an example."),
   );
+  let asked = state.get("sql") ?? "";
   const editor = el("textarea", {
     "aria-label": "SQL",
     placeholder: "SELECT, EXPLAIN, DESCRIBE or SHOW STREAMS",
-    rows: 5,
+    rows: 4,
     required: true,
     spellcheck: "false",
     autocapitalize: "off",
-    input: (event) => sessionStorage.setItem(DRAFT, event.target.value),
+    input: (event) => sessionStorage.setItem(DRAFT + asked, event.target.value),
     keydown: (event) =>
       event.key === "Enter" && (event.ctrlKey || event.metaKey) && form.requestSubmit(),
   });
-  let asked = "";
-  const ask = () => asked && fill(results, answerCards(asked, live.checked, nextTurn()));
+  const ask = () => asked && fill(results, answerCards(asked, live.checked, run, nextTurn()));
+  const change = () => {
+    note({ live: live.checked ? "1" : "" });
+    ask();
+  };
+  const checked = state.has("live") || (isDemo && !asked);
   /** @type {HTMLInputElement} */
-  const live = el("input", { type: "checkbox", checked: isDemo, change: ask });
+  const live = el("input", { type: "checkbox", checked, change });
+  /** @param {string} sql */
+  const stateOf = (sql) => ({
+    sql,
+    live: live.checked ? "1" : "",
+    ...(sql !== asked && { x: "", y: "", by: "" }),
+  });
   /** @param {string} sql */
   const run = (sql) => {
+    if (editor.value === sql) sessionStorage.removeItem(DRAFT + asked);
+    sessionStorage.removeItem(DRAFT + sql);
+    note(stateOf(sql), { isStep: true });
     editor.value = asked = sql;
-    sessionStorage.setItem(DRAFT, sql);
     ask();
   };
   /** @param {SubmitEvent} event */
@@ -78,19 +92,25 @@ export function queryPage({ signal, isDemo }) {
     event.preventDefault();
     run(editor.value);
   };
+  const save = () => {
+    const whole = { ...Object.fromEntries(place().state), ...stateOf(editor.value) };
+    if (form.reportValidity()) saved.save(addressOf("#/query", whole));
+  };
   const examples = el("div", { class: "controls examples" });
   /** @type {HTMLFormElement} */
   const form = el(
     "form",
     { class: "card editor", submit },
-    editor,
+    el("div", { class: "field" }, editor, completion(editor, listing)),
     el(
       "div",
       { class: "controls" },
       el("button", { class: "primary" }, "Run", el("kbd", {}, "Ctrl ↵")),
-      el("label", { class: "inline", title: "Ask again every second" }, live, "Live"),
+      el("button", { type: "button", click: save }, "Save…"),
+      el("label", { class: "inline", title: "Ask again whenever a stream changes" }, live, "Live"),
       examples,
     ),
+    saved.node,
   );
 
   /** @param {string[][]} offers */
@@ -102,24 +122,16 @@ export function queryPage({ signal, isDemo }) {
       ),
     );
   if (isDemo) offer(DEMO_EXAMPLES);
-  else
-    ownExamples(signal).then(
-      (own) => offer([LISTING, ...own]),
-      () => offer([LISTING]),
-    );
+  else listing.then((listed) => offer([LISTING, ...ownExamples(listed)]));
 
-  editor.value = sessionStorage.getItem(DRAFT) ?? "";
-  if (isHandedOver) run(editor.value);
-  isHandedOver = false;
+  editor.value = sessionStorage.getItem(DRAFT + asked) ?? asked;
+  ask();
   return [heading("Query", "An answer is shown only once its proof has passed."), form, results];
 }
 
-/** @param {AbortSignal} signal */
-async function ownExamples(signal) {
-  const names = (await query("SHOW STREAMS", signal)).rows.map(([name]) => name ?? "");
-  return names
-    .slice(0, MOST_EXAMPLES)
-    .map((name) => [name, `SELECT * FROM ${identifier(name)} ORDER BY _seq DESC LIMIT 50`]);
+/** @param {import("../api.js").Stream[]} listed */
+function ownExamples(listed) {
+  return listed.slice(0, MOST_EXAMPLES).map((stream) => [stream.name, newestRows(stream)]);
 }
 
 /**
@@ -127,29 +139,46 @@ async function ownExamples(signal) {
  *
  * @param {string} sql
  * @param {boolean} isLive
+ * @param {(sql: string) => void} run
  * @param {AbortSignal} signal
  */
-function answerCards(sql, isLive, signal) {
-  const [draw, tabulate, judge] = [picture(signal), answerTable(), verdictInFull()];
+function answerCards(sql, isLive, run, signal) {
+  const { x, y, by } = Object.fromEntries(place().state);
+  const [draw, judge] = [picture({ x, y, by }, note, signal), verdictInFull()];
+  const tabulate = answerTable(undefined, csvButton("answer.csv", sql));
   const proof = el("div", { class: "body" });
   const proofCard = card("Proof", "wide", proof);
   proofCard.hidden = true;
-  /** @param {AbortSignal} signal */
-  const ask = (signal) =>
-    query(sql, signal).catch((error) => {
-      proofCard.hidden = true;
-      fill(proof);
-      if (error.kind === "invalid" && /slide\s+every/i.test(sql)) {
-        error.message += "\nTo follow a query here, leave SLIDE EVERY out and tick Live.";
-      }
-      throw error;
-    });
+  /** @param {import("../api.js").Problem} problem */
+  const onFail = (problem) => {
+    proofCard.hidden = true;
+    fill(proof);
+    problem.mend = (name) => run(renamed(sql, problem.stream, name));
+    if (problem.kind === "invalid" && /slide\s+every/i.test(sql)) {
+      problem.message += "\nTo follow a query here, leave SLIDE EVERY out and tick Live.";
+    }
+  };
   /** @param {import("../api.js").Answer} answer */
   const view = (answer) => {
     fill(proof, judge(answer));
     proofCard.hidden = false;
     return [!/^\s*(explain|show)\b/i.test(sql) && draw(answer), tabulate(answer)].flat();
   };
-  const frame = { title: "Answer", every: isLive ? LIVE_MS : undefined, once: !isLive };
-  return [answerCard(frame, ask, view, signal), proofCard];
+  const pace = isLive && { gap: GAP_MS, drift: DRIFTING.test(sql) ? DRIFT_MS : undefined };
+  return [answerCard({ title: "Answer", sql, onFail, ...pace }, view, signal), proofCard];
+}
+
+/**
+ * The query with another stream in place of one, wherever its name stands as a stream's can.
+ *
+ * @param {string} sql
+ * @param {string} old
+ * @param {string} name
+ */
+function renamed(sql, old, name) {
+  const names =
+    /'[^']*'|(?<=(?:\b(?:from|join|describe)\s|(?:tumble|hop|session)\s*\()\s*)("[^"]*"|\w+)|("[^"]*"|\w+)(?=\.)/gi;
+  return sql.replace(names, (word) =>
+    word.replaceAll('"', "").toLowerCase() === old.toLowerCase() ? sqlName(name) : word,
+  );
 }

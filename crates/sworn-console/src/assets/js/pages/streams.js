@@ -1,11 +1,12 @@
 // The streams that this sign-in may read, and each one's columns.
 
+import { addressOf } from "../address.js";
+import { streams } from "../api.js";
 import { answerCard } from "../card.js";
-import { el, heading } from "../dom.js";
-import { grouped, identifier, moment } from "../format.js";
+import { el, fill, heading } from "../dom.js";
+import { grouped, identifier, moment, sqlName } from "../format.js";
 import { empty } from "../notice.js";
 import { table } from "../table.js";
-import { openInEditor } from "./query.js";
 
 /** @typedef {import("../api.js").Answer} Answer */
 
@@ -20,7 +21,7 @@ export function streamsPage({ signal, part }) {
     el(
       "div",
       { class: "grid" },
-      answerCard({ title: "Streams and views" }, "SHOW STREAMS", list, signal),
+      answerCard({ title: "Streams and views", sql: "SHOW STREAMS" }, list, signal),
     ),
   ];
 }
@@ -53,23 +54,25 @@ function list({ rows }) {
  * @param {AbortSignal} signal
  */
 function streamPage(name, signal) {
-  const stream = identifier(name);
-  /** @type {(label: string, sql: string) => HTMLElement} */
-  const shortcut = (label, sql) => el("button", { click: () => openInEditor(sql) }, label);
+  const shortcuts = el("div", { class: "controls" });
+  /** @param {import("../api.js").Stream} stream */
+  const offer = (stream) => {
+    const hourly = `SELECT window_start, count(*)\nFROM TUMBLE(${sqlName(stream.name)}, ${sqlName(stream.time)}, INTERVAL '1 hour')\nGROUP BY window_start`;
+    /** @type {(label: string, sql: string) => HTMLElement} */
+    const shortcut = (label, sql) =>
+      el("button", { click: () => (location.hash = addressOf("#/query", { sql })) }, label);
+    fill(shortcuts, shortcut("Newest rows", newestRows(stream)), shortcut("Rows per hour", hourly));
+  };
+  // If the list fails, so does the card, which says why.
+  streams(signal).then(
+    (listed) =>
+      listed.filter((own) => own.name.toLowerCase() === name.toLowerCase()).forEach(offer),
+    () => {},
+  );
   /** @param {Answer} answer */
   const columns = ({ rows }) => {
-    const time = rows.find(([, , roles]) => roles?.split(", ").includes("time"))?.[0] ?? "_arrival";
     const lines = rows.map(([column, type, roles]) => [column, el("code", {}, type), roles]);
-    const hourly = `SELECT window_start, count(*)\nFROM TUMBLE(${stream}, ${identifier(time)}, INTERVAL '1 hour')\nGROUP BY window_start`;
-    return [
-      table(["Column", "Type", "Role"], lines),
-      el(
-        "div",
-        { class: "controls" },
-        shortcut("Newest rows", `SELECT * FROM ${stream} ORDER BY _seq DESC LIMIT 50`),
-        shortcut("Rows per hour", hourly),
-      ),
-    ];
+    return [table(["Column", "Type", "Role"], lines), shortcuts];
   };
   return [
     heading(
@@ -80,7 +83,19 @@ function streamPage(name, signal) {
     el(
       "div",
       { class: "grid" },
-      answerCard({ title: "Columns" }, `DESCRIBE ${stream}`, columns, signal),
+      answerCard({ title: "Columns", sql: `DESCRIBE ${identifier(name)}` }, columns, signal),
     ),
   ];
+}
+
+/**
+ * The query of the last rows to have come. Each partition numbers its own rows, so `_seq` orders
+ * them only if there is one.
+ *
+ * @param {import("../api.js").Stream} stream
+ */
+export function newestRows({ name, time, partitions }) {
+  const dated = time === "_arrival" ? "" : `${sqlName(time)} DESC NULLS LAST, `;
+  const order = partitions > 1 ? `_arrival DESC, ${dated}_seq DESC` : "_seq DESC";
+  return `SELECT * FROM ${sqlName(name)} ORDER BY ${order} LIMIT 50`;
 }

@@ -2,14 +2,15 @@
 
 import { Problem, call } from "../api.js";
 import { awaited, card } from "../card.js";
-import { openDialog } from "../dialog.js";
 import { el, fill } from "../dom.js";
 import { downloadButton, save } from "../download.js";
-import { capitalised, counted, moment } from "../format.js";
-import { turns } from "../live.js";
+import { counted, moment } from "../format.js";
 import { empty, trouble } from "../notice.js";
 import { answerTable, table } from "../table.js";
 import { verdictLine } from "../verdict.js";
+import { turns } from "../waiting.js";
+import { consentTable } from "./consent.js";
+import { confirmErasure, receiptEntry } from "./erasure.js";
 import { purposes, statedCard } from "./policy.js";
 
 /**
@@ -18,21 +19,26 @@ import { purposes, statedCard } from "./policy.js";
  * @typedef {object} Report
  * @property {string} stream
  * @property {Runs} rows
- * @property {{ purpose: string, granted: boolean, from_seq: number, until: string | null }[]} consents
+ * @property {import("./consent.js").Consent[]} consents
  * @property {{ view: string, purpose: string, statistics: boolean, rows: Runs }[]} views
  * @property {string | null} erased
+ * @property {string[]} receipts
  *
  * @typedef {import("../api.js").Answer} Answer
  * @typedef {{ report: Report, rows: Answer | null, reads: Answer }} Finding
  * @typedef {(name: string, request: object) => Promise<void>} Change
  */
 
-/** @param {AbortSignal} signal */
-export function subjectTab(signal) {
+/**
+ * Who is looked up stays out of the address, which a browser would keep in its history.
+ *
+ * @param {import("../shell.js").Visit} visit
+ */
+export function subjectTab({ signal, identity }) {
   /** @param {import("./policy.js").Policy} policy */
   const view = (policy) =>
     policy.streams.some(({ options }) => options.subject)
-      ? subjectForm(policy, signal)
+      ? subjectForm(policy, identity.key, signal)
       : empty(
           "No stream has a subject",
           "Say which column names the person that a row is about:",
@@ -43,9 +49,10 @@ export function subjectTab(signal) {
 
 /**
  * @param {import("./policy.js").Policy} policy
+ * @param {string} key
  * @param {AbortSignal} signal
  */
-function subjectForm(policy, signal) {
+function subjectForm(policy, key, signal) {
   const nextTurn = turns(signal);
   const input = el("input", { required: true, autocomplete: "off", spellcheck: "false" });
   const exactly = el("input", { type: "checkbox" });
@@ -55,32 +62,41 @@ function subjectForm(policy, signal) {
   /** @param {unknown} error */
   const fail = (error) => void fill(outcome, trouble(Problem.from(error))).focus();
 
-  /** @param {string} subject */
-  const lookUp = (subject) => {
-    const exact = exactly.checked;
+  /** @type {(subject: string, exact: boolean) => void} */
+  const lookUp = (subject, exact) => {
     /** @type {Change} */
-    const change = (name, request) =>
-      call(name, { subject, exact, ...request }).then((reply) => {
-        fill(outcome, done(reply)).focus();
-        lookUp(subject);
-      }, fail);
+    const change = async (name, request) => {
+      try {
+        const { notice } = await call(name, { subject, exact, ...request });
+        fill(outcome, told(notice)).focus();
+      } catch (error) {
+        fail(error);
+      }
+      // Even a change that seems to have failed may have lost only its reply.
+      if (!signal.aborted) lookUp(subject, exact);
+    };
     const exportAll = () =>
       call("export", { subject, exact }).then(({ text }) => save("subject.jsonl", text), fail);
     /** @param {Finding[]} found */
-    const view = (found) => [
-      el(
-        "div",
-        { class: "wide controls subject" },
-        el("h2", {}, subject),
-        downloadButton("Export", exportAll),
+    const view = (found) => {
+      const reports = found.map(({ report }) => report);
+      if (!reports.some(isKnown)) return notFound(reports);
+      const held = reports.map(({ rows, stream }) => `${counted(size(rows), "row")} in ${stream}`);
+      const erase = { class: "danger", click: () => confirmErasure(subject, held, change) };
+      const receipts = [...new Set(reports.flatMap(({ receipts }) => receipts))];
+      const entries = receipts.map((receipt) => receiptEntry(receipt, key));
+      return [
         el(
-          "button",
-          { class: "danger", click: () => confirmErasure(subject, found, change) },
-          "Erase…",
+          "div",
+          { class: "wide controls subject" },
+          el("h2", {}, subject),
+          downloadButton("Export", exportAll),
+          reports.some(isHeld) && el("button", erase, "Erase…"),
         ),
-      ),
-      ...found.flatMap((finding) => findingCards(finding, policy, change)),
-    ];
+        entries.length > 0 && card("Receipts", "wide", el("div", { class: "body" }, entries)),
+        ...found.flatMap((finding) => findingCards(subject, finding, policy, change)),
+      ];
+    };
     const turn = nextTurn();
     fill(
       findings,
@@ -91,7 +107,7 @@ function subjectForm(policy, signal) {
   const submit = (event) => {
     event.preventDefault();
     fill(outcome);
-    lookUp(input.value.trim());
+    lookUp(input.value.trim(), exactly.checked);
   };
   const columns = new Set(policy.streams.flatMap(({ options }) => options.subject ?? []));
   const form = el(
@@ -104,18 +120,35 @@ function subjectForm(policy, signal) {
   return [form, outcome, findings];
 }
 
-/** @param {{ notice: string, receipt?: string, signer?: string }} reply */
-function done({ notice, receipt, signer }) {
-  return el(
-    "div",
-    { class: "card controls" },
-    el(
-      "p",
-      { class: "told" },
-      capitalised(notice),
-      receipt && `. The receipt is signed by ${signer}.`,
-    ),
-    receipt && downloadButton("Download the receipt", () => save("erasure.receipt", receipt)),
+/**
+ * What a change came to, and then its warnings.
+ *
+ * @param {string} notice
+ */
+function told(notice) {
+  const { done = [], warnings = [] } = Object.groupBy(notice.split("\n"), (line) =>
+    line.startsWith("warning:") ? "warnings" : "done",
+  );
+  const rest = warnings.length > 0 && el("p", { class: "muted" }, warnings.join("\n"));
+  return el("div", { class: "card told" }, el("p", {}, done.join("\n")), rest);
+}
+
+/** @param {Report} report */
+function isHeld({ rows, consents }) {
+  return rows.length > 0 || consents.length > 0;
+}
+
+/** @param {Report} report */
+function isKnown(report) {
+  return isHeld(report) || report.erased !== null || report.receipts.length > 0;
+}
+
+/** @param {Report[]} reports */
+function notFound(reports) {
+  const streams = [...new Set(reports.map(({ stream }) => stream))].join(" or ");
+  return empty(
+    "Not found",
+    `No row, consent or erasure in ${streams} is theirs. Check the spelling.`,
   );
 }
 
@@ -125,16 +158,17 @@ function size(runs) {
 }
 
 /**
+ * @param {string} subject
  * @param {Finding} finding
  * @param {import("./policy.js").Policy} policy
  * @param {Change} change
  */
-function findingCards({ report, rows, reads }, policy, change) {
+function findingCards(subject, { report, rows, reads }, policy, change) {
   const { stream, views, erased } = report;
   const places = [
     [
       stream,
-      erased === null ? "Collected" : `Erased at ${moment(erased)}`,
+      erased !== null ? `Erased at ${moment(erased)}` : rows ? "Collected" : "Nothing collected",
       counted(size(report.rows), "row"),
     ],
     ...views.map(({ view, purpose, statistics, rows }) => [
@@ -143,9 +177,12 @@ function findingCards({ report, rows, reads }, policy, change) {
       statistics ? "In statistics" : counted(size(rows), "row"),
     ]),
   ];
+  const asked = purposes(policy)
+    .filter((own) => own.stream === stream && own.basis === "consent" && own.end === undefined)
+    .map(({ purpose }) => purpose);
   const isCut = rows && rows.total < size(report.rows);
   return [
-    statedCard(`Consent in ${stream}`, "half", consents(report, policy, change)),
+    statedCard(`Consent in ${stream}`, "half", consentTable(subject, report, asked, change)),
     statedCard(`Held in ${stream} and its views`, "half", table(["Where", "How", "Has"], places)),
     rows &&
       selection(`${isCut ? "The first of their" : "Their"} rows in ${stream}`, rows, "No rows"),
@@ -172,82 +209,4 @@ function selection(title, answer, ifNone) {
   );
   const body = el("div", { class: "body" }, caveat, answerTable(empty(ifNone))(answer));
   return card(title, "wide", body, el("footer", {}, verdictLine().show(answer)));
-}
-
-/**
- * @param {Report} report
- * @param {import("./policy.js").Policy} policy
- * @param {Change} change
- */
-function consents({ stream, consents }, policy, change) {
-  const asked = purposes(policy).filter((own) => own.stream === stream && own.basis === "consent");
-  const names = new Set([...asked, ...consents].map(({ purpose }) => purpose));
-  if (names.size === 0) return empty("No purpose needs consent");
-  const past = el("input", { type: "checkbox" });
-  const rows = [...names].sort().map((purpose) => {
-    // The most specific entry decides: a part can be withdrawn from a purpose that was given.
-    const entry = consents
-      .filter((own) => `${purpose}.`.startsWith(`${own.purpose}.`))
-      .sort((a, b) => a.purpose.length - b.purpose.length)
-      .at(-1);
-    const until = entry?.until ? `, until ${moment(entry.until)}` : "";
-    const state = entry?.granted ? `Given, from row ${entry.from_seq}${until}` : "Not given";
-    const [verb, is_granted] = entry?.granted ? ["Withdraw", false] : ["Record", true];
-    const click = () =>
-      change("consent", { stream, purpose, is_granted, includes_past: past.checked });
-    return [
-      el("code", {}, purpose),
-      state,
-      el("button", { class: "chip", "aria-label": `${verb} ${purpose}`, click }, verb),
-    ];
-  });
-  return el(
-    "div",
-    { class: "stack" },
-    table(["Purpose", "Consent", "Change"], rows),
-    el("label", { class: "inline" }, past, "New consent covers earlier rows too"),
-  );
-}
-
-/**
- * @param {string} subject
- * @param {Finding[]} found
- * @param {Change} change
- */
-function confirmErasure(subject, found, change) {
-  const held = found.map(
-    ({ report }) => `${counted(size(report.rows), "row")} in ${report.stream}`,
-  );
-  const erase = el("button", { class: "danger solid", disabled: true }, "Erase for good");
-  const input = el("input", {
-    autocomplete: "off",
-    autofocus: true,
-    input: (event) => (erase.disabled = event.target.value !== subject),
-  });
-  /** @param {SubmitEvent} event */
-  const submit = (event) => {
-    event.preventDefault();
-    dialog.close();
-    change("erase", { confirmation: input.value });
-  };
-  const dialog = openDialog(
-    "Erase this subject?",
-    el(
-      "p",
-      {},
-      `This erases their consents and ${held.join(", ")}, from every view and honest mirror too. It cannot be undone.`,
-    ),
-    el(
-      "form",
-      { class: "stack", submit },
-      el("label", {}, el("span", {}, "Type ", el("code", {}, subject), " to confirm"), input),
-      el(
-        "div",
-        { class: "controls" },
-        erase,
-        el("button", { type: "button", click: () => dialog.close() }, "Cancel"),
-      ),
-    ),
-  );
-  dialog.classList.add("narrow");
 }
