@@ -3,7 +3,8 @@
 use std::rc::Rc;
 
 use foldhash::HashMap;
-use sworn_types::{Cell, Column, Type, Value};
+use sworn_types::summary::{ColumnSummary, Sum};
+use sworn_types::{Cell, Column, Type, Value, word_to_double};
 
 use super::Plan;
 use super::Rank;
@@ -271,9 +272,36 @@ impl<'a> Feeder<'a> {
                     );
                 }
             }
+            Statistic::Sum | Statistic::Average if ty == Type::Double => {
+                let sums = self.sums_of_doubles(column)?;
+                for (class, count) in present() {
+                    self.add(
+                        class,
+                        target,
+                        Share::Total(count, Some(Term::of_sum(sums[class], ty))),
+                    );
+                }
+            }
             _ => return None,
         }
         Some(())
+    }
+
+    /// The exact sum of each class, if all are sure to fit in units of the column's lowest bit.
+    fn sums_of_doubles(&self, column: &Column) -> Option<Vec<Sum>> {
+        let present = column.present(0..self.open.rows());
+        let lowest = ColumnSummary::of_column(column, 0, &present).sum?.exponent;
+        let shift = |sum: &Sum| (sum.exponent - lowest).clamp(0, 127);
+        let mut sums = self.classes.fold(column, Sum::of_double(0.0)?, |sum, word| {
+            if let Some(term) = Sum::of_double(word_to_double(word)) {
+                // A null's word is any, and its sum is not kept.
+                sum.mantissa = sum.mantissa.wrapping_add(term.mantissa << shift(&term));
+                sum.exponent = sum.exponent.min(term.exponent);
+            }
+        });
+        // In units of its own lowest bit, a class's sum does not depend on what else is in the batch.
+        sums.iter_mut().for_each(|sum| sum.mantissa >>= shift(sum));
+        Some(sums)
     }
 
     /// A pass waits on its own stores, so one for all three takes hardly longer than one for each.
