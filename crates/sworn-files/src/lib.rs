@@ -6,8 +6,9 @@
 //! [already](Survey::eagerly), and then mostly needs no second.
 //!
 //! The modules stand in layers, and none uses a later layer. To add a format of text, write a
-//! syntax that hands its values to a `record::Visitor`, and have `source` pick it. A binary format
-//! goes in `columnar`, where `Table::detect` picks it. A server runs that on what producers send.
+//! syntax that hands its values to a `record::Visitor`, and have `dialect` pick it. A binary format
+//! goes in `columnar`, where `Table::detect` picks it. A server runs that on what producers send, so
+//! a format that only the command should parse, such as Parquet, is picked in `unpack`.
 
 // 1. Limits, and what a user is told when something is wrong.
 mod error;

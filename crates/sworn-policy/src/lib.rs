@@ -27,6 +27,8 @@
 //! | what a restored backup may serve, and must repeat | `rules/restore.rs` |
 //! | when the wall clock is believed | [`clock`] |
 //!
+//! What a reader can check too is in `sworn-query`: `sql/admission.rs` refuses queries that a view's
+//! terms forbid, and `sql/statistics` says which aggregates a view of statistics may have.
 //! The console and the controller of edges each keep some pages for superusers, and check that
 //! themselves.
 //!

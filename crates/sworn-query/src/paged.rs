@@ -10,7 +10,7 @@ use crate::expr::{Comparison, EvalError, Expr, Function, Placing};
 use crate::plan::{Classes, Evaluation, PageRows, Panes, Plan, Table, Unanswered, columns};
 use crate::program::Program;
 use crate::run::{Executor, Rows, sessions};
-use crate::tree::{Lowered, Reach, Session, Standing, Step, reads, truth};
+use crate::tree::{Continuous, Lowered, Reach, Session, Step, reads, truth};
 use crate::windows::{FAR, Position, Windows, position};
 
 /// A continuous query, bound to one state of each of its streams and to some of their rows.
@@ -37,13 +37,13 @@ pub struct Series {
 impl Paged {
     /// For each stream's rows with these `numbers`, and for earlier ones that bear on the positions `again`.
     pub(crate) fn new(
-        standing: Standing,
+        continuous: Continuous,
         fields: Vec<Field>,
         (windows, is_sliding): (Windows, bool),
         numbers: &[Range<u64>],
         again: Range<Position>,
     ) -> Self {
-        let Standing { mut lowered, reaches, merges, session } = standing;
+        let Continuous { mut lowered, reaches, merges, session } = continuous;
         for ((source, reach), numbers) in lowered.sources.iter_mut().zip(&reaches).zip(numbers) {
             let windows = Some(windows).filter(|_| *reach != Reach::Whole);
             source.plan = paged(

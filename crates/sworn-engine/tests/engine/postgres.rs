@@ -92,7 +92,9 @@ fn read(line: &str, types: &[Type]) -> Row {
 #[test]
 fn random_queries_have_the_answers_of_postgresql() {
     let Some(postgres) = Postgres::start() else {
-        return eprintln!("skipped: PostgreSQL's server is not installed");
+        // The harness would keep what `eprintln` writes to itself.
+        let why = "skipped the comparison with PostgreSQL: its server is not installed\n";
+        return std::io::Write::write_all(&mut std::io::stderr(), why.as_bytes()).unwrap();
     };
     let rounds = std::env::var("SWORN_ROUNDS").map_or(5, |rounds| rounds.parse().unwrap());
     let (rng, mut rows_compared, mut compared, mut faults) = (&mut seeded(51), 0, 0, Vec::new());

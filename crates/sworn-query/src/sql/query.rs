@@ -81,10 +81,11 @@ impl Query {
                 are_sessions: form == Form::Sessions,
                 streams: &streams,
             };
-            let standing =
-                tree.stand(&windowed).map_err(|(why, place)| Problem::new(at(place), why))?;
+            let continuous = tree
+                .into_continuous(&windowed)
+                .map_err(|(why, place)| Problem::new(at(place), why))?;
             Ok(Paged::new(
-                standing,
+                continuous,
                 fields,
                 (windows, form == Form::Sliding),
                 &page.rows,

@@ -71,7 +71,7 @@ pub(crate) struct Windowed<'a> {
 }
 
 /// A rewritten continuous query. Its plans are yet to be narrowed to a page.
-pub(crate) struct Standing {
+pub(crate) struct Continuous {
     pub(crate) lowered: Lowered,
     pub(crate) reaches: Vec<Reach>,
     /// For each scan that keeps groups by pane, the groups that those add up to.
@@ -80,7 +80,10 @@ pub(crate) struct Standing {
 }
 
 impl Tree {
-    pub(crate) fn stand(mut self, windowed: &Windowed<'_>) -> Result<Standing, Objection> {
+    pub(crate) fn into_continuous(
+        mut self,
+        windowed: &Windowed<'_>,
+    ) -> Result<Continuous, Objection> {
         self.push_filters();
         self.prune();
         if windowed.has_bounds {
@@ -89,7 +92,7 @@ impl Tree {
         let own = |place: usize| {
             if windowed.places >> place & 1 == 1 { Reach::Window } else { Reach::Whole }
         };
-        let mut standing = Standing {
+        let mut continuous = Continuous {
             reaches: (0..windowed.streams.len()).map(own).collect(),
             merges: vec![None; windowed.streams.len()],
             session: None,
@@ -100,15 +103,15 @@ impl Tree {
                 direct: None,
             },
         };
-        let mut tree = std::mem::take(&mut standing.lowered.tree);
-        tree.parts().flat_map(Operator::all).for_each(|it| _ = standing.find_reach(it, windowed));
-        tree.rewrite(|operator, _| standing.lower(operator, windowed));
-        standing.lowered.tree = tree;
-        Ok(standing)
+        let mut tree = std::mem::take(&mut continuous.lowered.tree);
+        tree.parts().flat_map(Operator::all).for_each(|it| _ = continuous.find_reach(it, windowed));
+        tree.rewrite(|operator, _| continuous.lower(operator, windowed));
+        continuous.lowered.tree = tree;
+        Ok(continuous)
     }
 }
 
-impl Standing {
+impl Continuous {
     /// Bounds the times of a stream that is joined with a windowed one by comparing them.
     fn find_reach(&mut self, join: &Operator, windowed: &Windowed<'_>) -> Option<()> {
         let (terms, first) = match &join.step {

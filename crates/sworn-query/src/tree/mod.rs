@@ -17,7 +17,7 @@ mod step;
 use std::collections::{BTreeMap, BTreeSet};
 
 pub use self::continuous::Reach;
-pub(crate) use self::continuous::{Standing, Windowed};
+pub(crate) use self::continuous::{Continuous, Windowed};
 pub(crate) use self::lower::{Lowered, Source, Stream};
 pub(crate) use self::passing::Passed;
 pub(crate) use self::step::*;
