@@ -10,7 +10,7 @@ from collections.abc import Iterator
 from graphlib import CycleError, TopologicalSorter
 from pathlib import Path
 
-PURE = ["types", "query", "verify", "protocol", "engine", "record", "policy", "cookie"]
+PURE = ["types", "query", "verify", "protocol", "wasm", "engine", "record", "policy", "cookie"]
 REST = ["store", "files", "client", "server", "cluster", "edge", "gateway", "console", "demo"]
 # A crate may use only those before it.
 ORDER = [f"sworn-{name}" for name in [*PURE, *REST, "cli", "python"]]

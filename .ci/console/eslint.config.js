@@ -19,4 +19,11 @@ export default [
       "prefer-const": "error",
     },
   },
+  {
+    files: ["web/src/**"],
+    languageOptions: {
+      globals: { SWORN_STYLE: "readonly", SWORN_WASM: "readonly", SWORN_WORKER: "readonly" },
+    },
+  },
+  { files: ["web/*.js", "web/test/**", "bench/**"], languageOptions: { globals: globals.node } },
 ];

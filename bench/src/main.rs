@@ -1,5 +1,6 @@
 //! The benchmarks that `scripts/bench NAME` runs.
 
+mod browser;
 mod cluster;
 mod edge;
 mod layouts;
@@ -33,6 +34,7 @@ const BENCHMARKS: &[(&str, Benchmark)] = &[
     ("peers", peers::run),
     ("layouts", layouts::run),
     ("proofs", proofs::run),
+    ("browser", browser::run),
     ("live", live::run),
     ("policy", policy::run),
     ("stalls", stalls::run),

@@ -26,8 +26,13 @@ const PLAYS: &str = "
     FROM range(10000000) t(i);
     COPY plays TO 'plays.csv'; COPY plays TO 'plays.parquet'";
 
+/// Writes `plays.csv` and `plays.parquet`.
+pub(crate) fn make_plays(dir: &Path) -> Outcome {
+    output(python(dir, "duck.py", &["make", ":memory:", PLAYS])).map(drop)
+}
+
 pub(super) fn compare(dir: &Path) -> Outcome<Vec<Comparison>> {
-    output(python(dir, "duck.py", &["make", ":memory:", PLAYS]))?;
+    make_plays(dir)?;
     let compared = |work: &str, unit, [ours, theirs]: [f64; 2], target| Comparison {
         work: work.into(),
         data: "Events",

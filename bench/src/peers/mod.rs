@@ -4,7 +4,7 @@ mod answer;
 mod campaigns;
 mod data;
 mod duck;
-mod events;
+pub(crate) mod events;
 
 use std::fmt::Write;
 

@@ -27,12 +27,7 @@ pub(crate) struct Console {
 
 impl Console {
     pub(crate) fn run(self) -> Result<(), Failure> {
-        let Reader { client, key, dir } = self.target.resolve()?;
-        let admin: Box<dyn Admin> = match &dir {
-            Some(dir) => Box::new(Owner(dir.clone())),
-            None => Box::new(client.clone()),
-        };
-        let reader = sworn_console::Reader { client, key, dir, admin };
+        let reader = reader(self.target)?;
         let listener = self.tls.bind(self.listen)?;
         let (routes, link) = sworn_console::stand_alone(reader, &listener, None)?;
         // The link holds the secret, so it is a result, and stays out of the log.
@@ -43,6 +38,16 @@ impl Console {
         );
         listener.serve(routes, || {}).map_err(Failure::failed)
     }
+}
+
+/// The reader that some flags describe, with its way to make changes.
+pub(crate) fn reader(flags: ReadFlags) -> Result<sworn_console::Reader, Failure> {
+    let Reader { client, key, dir } = flags.resolve()?;
+    let admin: Box<dyn Admin> = match &dir {
+        Some(dir) => Box::new(Owner(dir.clone())),
+        None => Box::new(client.clone()),
+    };
+    Ok(sworn_console::Reader { client, key, dir, admin })
 }
 
 /// The owner of this data directory.

@@ -22,6 +22,7 @@ mod query;
 mod report;
 mod scratch;
 mod serve;
+mod share;
 mod shell;
 mod sql;
 mod subject;
@@ -70,6 +71,11 @@ enum Command {
         after_help = "Example: sworn watch \"SELECT max(price) FROM trades WINDOW SIZE 1000, SLIDE EVERY 100\" --data pub"
     )]
     Watch(watch::Watch),
+    /// Print a link with which a browser verifies some answers, and HTML that embeds them
+    #[command(
+        after_help = "Example: sworn share \"SELECT count(*) FROM trades\" --server https://mirror.example --key \"$KEY\""
+    )]
+    Share(share::Share),
     /// Change streams, views, users, grants and consent, or erase rows; with no statement, open a shell
     #[command(
         after_help = "Examples: sworn sql \"CREATE USER feed; GRANT INSERT ON trades TO feed\" --data pub\n          sworn sql --data pub"
@@ -184,6 +190,7 @@ fn run() -> Result<(), Failure> {
         Command::Query(query) => query.run(),
         Command::Verify(verify) => verify.run(),
         Command::Watch(watch) => watch.run(),
+        Command::Share(share) => share.run(),
         Command::Sql(sql) => sql.run(),
         Command::Consent(consent) => consent.run(),
         Command::Subject(subject) => subject.run(),

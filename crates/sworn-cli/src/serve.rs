@@ -139,7 +139,7 @@ impl Serve {
         let controller = sworn_edge::start_within_publisher(&store, listener.address());
         let (key, authorities) = (PublicKey::from(store.key().clone()), self.authorities.read()?);
         Ok(sworn_server::serve(node, listener, limits, |routes, api| {
-            let routes = routes.merge(controller.routes());
+            let routes = routes.merge(controller.routes()).merge(sworn_console::page_routes());
             let auth = Auth::Token(Publisher::new(api, controller, key, authorities));
             routes.merge(sworn_console::routes(auth, hosts, None))
         })?)

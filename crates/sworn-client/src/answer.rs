@@ -4,7 +4,7 @@ use std::fmt;
 use std::sync::Arc;
 use std::time::SystemTime;
 
-use sworn_verify::{Partitions, Quality, SignedHead, Verified};
+use sworn_verify::{Quality, SignedHead, Verified};
 
 use crate::value::Value;
 
@@ -58,9 +58,7 @@ impl Answer {
 
     /// Whether a `WINDOW SIZE` reaches past the retention, or before collection began.
     pub fn is_partial(&self) -> bool {
-        let mut windows =
-            Partitions::of(&self.verified.heads).into_iter().zip(&self.verified.windows);
-        windows.any(|(stream, window)| window.iter().any(|it| stream.shortfall_of(it).is_some()))
+        self.verified.is_partial()
     }
 
     /// Whether it reads a view of statistics which signs that some figures are not up to date, as

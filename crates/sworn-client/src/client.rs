@@ -234,7 +234,13 @@ impl Client {
         })
     }
 
-    fn servers(&self) -> impl Iterator<Item = &Server> {
+    /// What it trusts and demands. That form can change in any release.
+    pub fn verifier(&self) -> &Verifier {
+        &self.0.verifier
+    }
+
+    /// Its servers. That form can change in any release.
+    pub fn servers(&self) -> impl Iterator<Item = &Server> {
         self.0.provers.iter().filter_map(|prover| prover.server())
     }
 

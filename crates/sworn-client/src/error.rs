@@ -2,6 +2,7 @@
 
 use std::fmt;
 
+pub use sworn_verify::ErrorKind;
 use sworn_verify::{Rejection, VerifyError};
 
 /// Why there is no answer. Its message may quote a server, and is not verified.
@@ -16,22 +17,6 @@ pub struct Error {
     pub(crate) lacks_partitions: bool,
     /// Whether its partitions are from different instants, which asking again may mend.
     pub(crate) is_torn: bool,
-}
-
-/// The kinds of [`Error`]. Each has its own exit code in the `sworn` command.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-#[non_exhaustive]
-pub enum ErrorKind {
-    /// A server could not be reached, lacks the stream, or failed.
-    Failed,
-    /// The query, the rows, a key or an address is not valid, or the query has no value on the stream's rows.
-    Invalid,
-    /// A proof failed its check, so the server or the path to it is faulty or dishonest.
-    Rejected,
-    /// The answer is too old, or older than one that this reader has seen.
-    Stale,
-    /// Policy does not allow it. The message names the rule, and any query that would be accepted instead.
-    Refused,
 }
 
 impl Error {
@@ -113,23 +98,17 @@ impl Error {
 
 impl From<VerifyError> for Error {
     fn from(error: VerifyError) -> Self {
-        use VerifyError::{Forked, Later, Refused, Rejected, Unproved};
-        let of = |kind| Self::new(kind, &error);
-        match &error {
-            Rejected(Rejection::OutOfStep(_)) => Self { is_torn: true, ..of(ErrorKind::Stale) },
-            Rejected(Rejection::NoInstant(..)) | VerifyError::Stale(_) => of(ErrorKind::Stale),
-            // A mirror may be making its first copy of them.
-            Rejected(Rejection::Withheld { .. }) => {
-                Self { lacks_partitions: true, ..of(ErrorKind::Rejected).passing() }
-            }
-            Rejected(Rejection::Unwitnessed { .. }) => of(ErrorKind::Rejected).passing(),
-            Forked { evidence, .. } => {
-                Self { evidence: Some(evidence.to_bytes()), ..of(ErrorKind::Rejected) }
-            }
-            Rejected(_) | Unproved(_) => of(ErrorKind::Rejected),
-            Later(_) | VerifyError::Interrupted(_) => of(ErrorKind::Failed),
-            Refused(_) => of(ErrorKind::Refused),
-            _ => of(ErrorKind::Invalid),
+        use VerifyError::{Forked, Rejected};
+        Self {
+            evidence: if let Forked { evidence, .. } = &error {
+                Some(evidence.to_bytes())
+            } else {
+                None
+            },
+            is_passing: error.is_passing(),
+            lacks_partitions: matches!(error, Rejected(Rejection::Withheld { .. })),
+            is_torn: matches!(error, Rejected(Rejection::OutOfStep(_))),
+            ..Self::new(error.kind(), &error)
         }
     }
 }

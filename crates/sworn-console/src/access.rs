@@ -173,6 +173,22 @@ impl Access {
         }
     }
 
+    /// The servers that someone else could ask for the same answers, and what to demand of those.
+    pub(super) fn way_in(&self) -> Result<(Vec<String>, Verifier), Error> {
+        let (servers, verifier) = match self {
+            Self::Reader(reader) => (
+                Vec::from_iter(reader.client.servers().map(|it| it.url().to_owned())),
+                reader.client.verifier().clone(),
+            ),
+            Self::User(publisher, _) => (
+                publisher.api.urls().iter().take(1).cloned().collect(),
+                Verifier::new((*publisher.key).clone()),
+            ),
+        };
+        let why = "a link needs a server that a browser can ask; run `sworn serve --url URL`, and share through that";
+        (!servers.is_empty()).then_some((servers, verifier)).ok_or(Error::invalid(why))
+    }
+
     pub(super) fn reader(&self) -> Option<&Reader> {
         if let Self::Reader(reader) = self { Some(reader) } else { None }
     }

@@ -52,6 +52,7 @@ const FILES: &[(&str, &str)] = &embed![
     "js/saved.js",
     "js/series.js",
     "js/session.js",
+    "js/share.js",
     "js/shell.js",
     "js/steady.js",
     "js/story.js",

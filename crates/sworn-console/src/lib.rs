@@ -12,6 +12,7 @@ mod health;
 mod login;
 mod privacy;
 mod reply;
+mod share;
 mod streams;
 mod subject;
 mod watches;
@@ -29,6 +30,7 @@ use sworn_server::Listener;
 pub use self::access::{Access, Admin, Publisher, Reader};
 pub use self::guard::Hosts;
 pub use self::login::{Auth, Call, Sessions, call};
+pub use self::share::{Shared, Sharing};
 pub use self::subject::{SubjectReport, Whom};
 
 /// Room for the longest query, whatever JSON makes of it.
@@ -61,6 +63,8 @@ pub fn routes(auth: Auth, hosts: Hosts, demo: Option<Call>) -> Router {
         ("query", login::route(answer::query)),
         ("csv", login::route(answer::csv)),
         ("watch", watches::route()),
+        ("share", call(share::share)),
+        ("revoke", call(share::revoke)),
         ("policy", call(privacy::policy)),
         ("subject", call(privacy::subject)),
         ("export", call(privacy::export)),
@@ -80,4 +84,9 @@ pub fn routes(auth: Auth, hosts: Hosts, demo: Option<Call>) -> Router {
         .route_layer(DefaultBodyLimit::max(MAX_REQUEST_BYTES))
         .route_layer(middleware::from_fn_with_state(Arc::new(hosts), guard::guard))
         .route("/", get(Redirect::temporary("console/")))
+}
+
+/// The routes of the page that opens links, for a publisher to serve.
+pub fn page_routes() -> Router {
+    share::page::routes()
 }

@@ -114,7 +114,7 @@ fn start_publisher(
     let (commands, liar) = (controller.routes(), liar.clone());
     spawn("publisher", move || {
         sworn_server::serve(node, listener, limits(), |routes, _| {
-            liar.starve(routes).merge(commands)
+            liar.starve(routes).merge(commands).merge(sworn_console::page_routes())
         })
     });
     Ok((PublicKey::from(store.key().clone()), controller))

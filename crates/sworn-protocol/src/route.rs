@@ -12,6 +12,12 @@ pub const WATCH: &str = "/v1/watch";
 pub const CONSISTENCY: &str = "/v1/streams/{name}/consistency";
 /// GET: the publisher's signed address.
 pub const PUBLISHER: &str = "/v1/publisher";
+/// GET: the key of the publisher that answers, and of no mirror.
+pub const KEY: &str = "/v1/key";
+/// GET: the page that opens a link.
+pub const PAGE: &str = "/share/";
+/// GET: the script that embeds an answer.
+pub const EMBED: &str = "/share/embed.js";
 /// POST: a ticket to read at one mirror.
 pub const TICKETS: &str = "/v1/tickets";
 /// POST: statements.

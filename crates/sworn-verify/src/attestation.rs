@@ -21,14 +21,21 @@
 //!
 //! A token is `sworn_`, 64 hex digits of secret, `_`, and the root key's 32 bytes in hex.
 
+use std::time::Duration;
+
 use sha2::{Digest, Sha256};
+use sworn_types::Timestamp;
 use sworn_types::codec::Malformed;
 use sworn_types::format::Record;
 
+use crate::error::{Stale, VerifyError};
 use crate::key::{self, PublicKey};
 use crate::note::{self, Scheme};
 use crate::rejection::Rejection;
 use crate::verified::Verified;
+
+/// An address that was signed longer ago may be someone else's by now.
+pub const ADDRESS_LIFETIME: Duration = Duration::from_secs(600);
 
 /// The kinds of statement.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -90,6 +97,21 @@ impl Attestation {
             lines: lines.map(|(name, value)| (name.to_owned(), value.to_owned())).collect(),
             serial: key::serial(certificate.as_bytes())?,
         }))
+    }
+}
+
+/// The addresses at which the publisher has lately said that it is, from a note that any server gave.
+pub fn publisher_addresses(
+    note: &str,
+    key: &PublicKey,
+    now: Timestamp,
+) -> Result<Vec<String>, VerifyError> {
+    let signed = Attestation::PublisherAddress.open(note, key)?;
+    match signed.values("at").find_map(Timestamp::parse) {
+        Some(at) if now.since(at) <= ADDRESS_LIFETIME => {
+            Ok(signed.values("url").map(str::to_owned).collect())
+        }
+        _ => Err(Stale::OldAddress.into()),
     }
 }
 

@@ -45,6 +45,22 @@ pub enum VerifyError {
     Failed { error: EvalError, row: Option<i64> },
 }
 
+/// What a reader is to make of an error. Each has its own exit code in the `sworn` command.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum ErrorKind {
+    /// A server could not be reached, lacks the stream, or failed.
+    Failed,
+    /// The query, the rows, a key or an address is not valid, or the query has no value on the stream's rows.
+    Invalid,
+    /// A proof failed its check, so the server or the path to it is faulty or dishonest.
+    Rejected,
+    /// The answer is too old, or older than one that this reader has seen.
+    Stale,
+    /// Policy does not allow it. The message names the rule, and any query that would be accepted instead.
+    Refused,
+}
+
 /// How a sound head is too old for its reader.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 #[expect(missing_docs, reason = "the messages describe the variants")]
@@ -62,6 +78,8 @@ pub enum Stale {
     OldCosignature { log: String, age: Duration, limit: Duration },
     #[error("a witness's cosignature on {0} is dated over a minute ahead of this machine's clock")]
     FutureCosignature(String),
+    #[error("the publisher's address was signed too long ago, by this machine's clock")]
+    OldAddress,
     #[error("the answer's checkpoint does not hold the write {0}")]
     LacksWrite(WriteId),
 }
@@ -75,6 +93,29 @@ pub struct Gap {
     pub from: u64,
     /// The size that it has now.
     pub to: u64,
+}
+
+impl VerifyError {
+    /// What a reader is to make of it.
+    pub fn kind(&self) -> ErrorKind {
+        match self {
+            Self::Rejected(Rejection::OutOfStep(_) | Rejection::NoInstant(..)) | Self::Stale(_) => {
+                ErrorKind::Stale
+            }
+            Self::Rejected(_) | Self::Unproved(_) | Self::Forked { .. } => ErrorKind::Rejected,
+            Self::Later(_) | Self::Interrupted(_) => ErrorKind::Failed,
+            Self::Refused(_) => ErrorKind::Refused,
+            Self::Sql(_) | Self::Dropped(_) | Self::BegunAnew(_) | Self::Failed { .. } => {
+                ErrorKind::Invalid
+            }
+        }
+    }
+
+    /// Whether an honest server could cause this for a moment: a mirror that is making its first
+    /// copy of some partitions, or a publisher whose witnesses are slow.
+    pub fn is_passing(&self) -> bool {
+        matches!(self, Self::Rejected(Rejection::Withheld { .. } | Rejection::Unwitnessed { .. }))
+    }
 }
 
 impl From<Rejection> for VerifyError {

@@ -48,6 +48,11 @@ impl Quorum {
         }
     }
 
+    /// Its witnesses, and how many of them it demands.
+    pub fn demands(&self) -> (&[WitnessKey], usize) {
+        (&self.witnesses, self.needed)
+    }
+
     /// A publisher can show one reader an old state under a new heartbeat, but cannot make the
     /// witnesses say that it is still the newest. So their times count against `max_age` too.
     pub fn check(

@@ -29,6 +29,7 @@ mod retention;
 mod rollups;
 mod scene;
 mod servers;
+mod sharing;
 mod shell;
 mod skew;
 mod stress;

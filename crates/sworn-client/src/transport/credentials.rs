@@ -7,19 +7,17 @@
 use std::collections::HashMap;
 use std::fmt;
 use std::sync::Mutex;
-use std::time::{Duration, Instant, SystemTime};
+use std::time::{Duration, Instant};
 
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
-use sworn_types::Timestamp;
+
 use sworn_types::sync::hold;
-use sworn_verify::{Attestation, PublicKey};
+use sworn_verify::{ADDRESS_LIFETIME, PublicKey};
 
 use crate::error::{Error, ErrorKind};
-use crate::transport::{Server, is_loopback};
+use crate::transport::Server;
 
-/// An address that was signed longer ago may be someone else's by now.
-const ADDRESS_LIFETIME: Duration = Duration::from_secs(600);
 /// A ticket is renewed long before it runs out, so a revoked grant shows within this.
 const TICKET_PERIOD: Duration = Duration::from_secs(2);
 
@@ -152,25 +150,14 @@ impl Credentials {
         {
             return Ok(publisher.clone());
         }
-        let key = self.key()?;
-        let signed =
-            Attestation::PublisherAddress.open(&server.publisher_address()?, key).map_err(
-                |why| Error::new(ErrorKind::Rejected, format!("the token is not sent: {why}")),
-            )?;
-        let age = |at: Timestamp| SystemTime::from(at).elapsed().unwrap_or_default();
-        let at = signed.values("at").find_map(Timestamp::parse);
-        if at.is_none_or(|at| age(at) > ADDRESS_LIFETIME) {
-            return Err(Error::new(
-                ErrorKind::Stale,
-                "the publisher's address was signed too long ago to send a token to, by this machine's clock",
-            ));
-        }
-        let is_here = signed.values("url").any(|url| url.eq_ignore_ascii_case(server.url()));
-        // Seen from elsewhere, a publisher's loopback is this machine's.
-        let others =
-            signed.values("url").filter(|url| !is_loopback(url) || is_loopback(server.url()));
-        let other = others.min_by_key(|url| server.check_private(url).is_err());
-        let address = if is_here { Some(server.url()) } else { other }.ok_or_else(|| {
+        let urls = server.publisher_urls(self.key()?).map_err(|error| match error.kind() {
+            ErrorKind::Rejected | ErrorKind::Stale => {
+                Error::new(error.kind(), format!("the token is not sent: {error}"))
+            }
+            _ => error,
+        })?;
+        let is_here = urls.iter().any(|url| url.eq_ignore_ascii_case(server.url()));
+        let address = if is_here { Some(server.url()) } else { urls.first().map(String::as_str) }.ok_or_else(|| {
             let why = "the publisher has signed no address that a token can be sent to; it needs `sworn serve --url`";
             Error::refused(why)
         })?;

@@ -7,7 +7,7 @@ mod credentials;
 
 use std::io::{self, Read};
 use std::sync::Arc;
-use std::time::{Duration, Instant};
+use std::time::{Duration, Instant, SystemTime};
 
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
@@ -208,6 +208,28 @@ impl Server {
         Ok(String::from_utf8_lossy(&read_all(response, MAX_ATTESTATION_BYTES)?).into_owned())
     }
 
+    /// The addresses that the holder of `key` has signed and that can be reached from here, with
+    /// those that keep a token private first.
+    pub fn publisher_urls(&self, key: &sworn_verify::PublicKey) -> Result<Vec<String>, Error> {
+        let mut urls = sworn_verify::publisher_addresses(
+            &self.publisher_address()?,
+            key,
+            SystemTime::now().into(),
+        )?;
+        // Seen from elsewhere, a publisher's loopback is this machine's.
+        urls.retain(|url| !is_loopback(url) || is_loopback(self.url()));
+        urls.sort_by_key(|url| self.check_private(url).is_err());
+        Ok(urls)
+    }
+
+    /// Checks that the publisher at `url` serves the page that opens links.
+    pub fn check_page(&self, url: &str) -> Result<(), Error> {
+        let page = format!("{url}{}", route::PAGE);
+        let response =
+            self.send(|| within(WAIT_TIMEOUT, agent_for(&self.agents, url).get(&page)).call());
+        response.and_then(accepted).map(drop).map_err(|error| error.of([url]))
+    }
+
     /// Asks the publisher for a ticket to read `streams` at this server.
     pub(crate) fn ticket(
         &self,
@@ -379,7 +401,8 @@ fn agent_for<'a>([near, far]: &'a [Agent; 2], url: &str) -> &'a Agent {
     if is_loopback(url) { near } else { far }
 }
 
-pub(crate) fn is_loopback(url: &str) -> bool {
+/// Whether an address is of this machine.
+pub fn is_loopback(url: &str) -> bool {
     let is_local = |host: &str| {
         let address = host.trim_matches(['[', ']']).parse::<std::net::IpAddr>();
         host.eq_ignore_ascii_case("localhost") || address.is_ok_and(|it| it.is_loopback())

@@ -7,6 +7,7 @@ mod anatomy;
 mod clocks;
 mod columns;
 mod copying;
+mod corpus;
 mod defining;
 mod erasing;
 mod expiring;

@@ -145,9 +145,11 @@ impl Stream {
 /// What a reader who asked `sql` makes of `proof`.
 pub(crate) fn check(proof: &[u8], sql: &str) -> Result<Table, VerifyError> {
     let question = Question::parse(sql).unwrap();
-    Verifier::new(key())
+    let outcome = Verifier::new(key())
         .verify(proof, Some(&question), Context::at(end_of_time()))
-        .map(|answer| answer.table.clone())
+        .map(|answer| answer.table.clone());
+    crate::corpus::keep(proof, sql, &outcome);
+    outcome
 }
 
 /// The same proof, claiming to answer `sql`.

@@ -171,7 +171,7 @@ impl Function {
                 Boolean(text::like(text, pattern, escape, any_case)?)
             }
             (Self::Pad(side), [Text(text), Integer(length), Text(fill)]) => {
-                budget::spend((*length).max(0) as usize / 128)?;
+                budget::spend(usize::try_from((*length).max(0) / 128).unwrap_or(usize::MAX))?;
                 text::pad(text, side, *length, fill)?
             }
             (Self::Lower, [Text(text)]) => Text(text.to_lowercase()),

@@ -139,7 +139,8 @@ pub(super) fn keep(text: &str, side: Side, count: i64) -> String {
 
 /// `lpad` and `rpad`: the text cut or filled to `length` characters.
 pub(super) fn pad(text: &str, side: Side, length: i64, fill: &str) -> Result<Value, EvalError> {
-    let length = Some(length.max(0) as usize).filter(|&it| it <= MAX_BYTES).ok_or(TOO_LONG)?;
+    let length =
+        usize::try_from(length.max(0)).ok().filter(|&it| it <= MAX_BYTES).ok_or(TOO_LONG)?;
     let kept: String = text.chars().take(length).collect();
     let padding: String = fill.chars().cycle().take(length - kept.chars().count()).collect();
     (kept.len() + padding.len() <= MAX_BYTES).then_some(()).ok_or(TOO_LONG)?;

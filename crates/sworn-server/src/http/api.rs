@@ -14,6 +14,7 @@ use sworn_verify::Claim;
 use crate::http::callers::{self, Wanted};
 use crate::http::lanes::Class;
 use crate::http::{Shared, Sql, reading, writing};
+use crate::node::Role;
 use crate::refusal::{Refusal, bad_request};
 
 /// A way to a server's own handlers. Each call takes a token, and meets the same policy, quotas and
@@ -30,6 +31,11 @@ impl Api {
     /// Whether that user may read a stream.
     pub fn may_read(&self, token: &str, stream: &str) -> Result<bool, Refusal> {
         Ok(self.0.caller(&bearer(token)?, &[stream])?.is_admitted)
+    }
+
+    /// The addresses that a publisher signs as its own, those of `--url` first.
+    pub fn urls(&self) -> &[String] {
+        if let Role::Publisher { urls, .. } = &self.0.node.role { urls } else { &[] }
     }
 
     /// `POST /v1/query`.

@@ -112,6 +112,17 @@ pub(crate) async fn publisher_address(
     }
 }
 
+/// By this, a page can tell its visitor whose site a key belongs to.
+pub(crate) async fn key(State(shared): State<Arc<Shared>>) -> Result<String, Refusal> {
+    match shared.node.role {
+        Role::Publisher { .. } => Ok(shared.node.store.key().to_string()),
+        Role::Mirror { .. } => Err((
+            StatusCode::MISDIRECTED_REQUEST,
+            "this is a mirror, which has no key of its own".into(),
+        )),
+    }
+}
+
 #[derive(Deserialize)]
 pub(crate) struct Wanted {
     pub(crate) mirror: String,

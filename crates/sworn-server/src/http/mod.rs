@@ -11,13 +11,15 @@ mod writing;
 
 use std::collections::BTreeSet;
 use std::sync::Arc;
+use std::time::Duration;
 
 pub use api::Api;
 use axum::extract::{DefaultBodyLimit, FromRequest, Request, State};
 use axum::http::header::{
-    CACHE_CONTROL, CONTENT_TYPE, RETRY_AFTER, WWW_AUTHENTICATE, X_CONTENT_TYPE_OPTIONS,
+    AUTHORIZATION, CACHE_CONTROL, CONTENT_TYPE, RETRY_AFTER, WWW_AUTHENTICATE,
+    X_CONTENT_TYPE_OPTIONS,
 };
-use axum::http::{HeaderMap, HeaderValue, StatusCode};
+use axum::http::{HeaderMap, HeaderName, HeaderValue, StatusCode};
 use axum::response::Response;
 use axum::routing::{get, post};
 use axum::{Router, middleware};
@@ -27,6 +29,7 @@ use sworn_protocol::{header, metric, route};
 use sworn_query::MAX_SQL_BYTES;
 use sworn_store::{Error, Step, Stream};
 use tokio::sync::Semaphore;
+use tower_http::cors::{Any, CorsLayer};
 pub use writing::{read_consents, survey_options};
 
 use crate::committer::Committer;
@@ -41,6 +44,7 @@ use crate::refusal::{Refusal, failure, forbidden, internal, unavailable};
 use crate::round::MAX_WANTS_BYTES;
 
 const MAX_SCRIPTS: usize = 16;
+const PREFLIGHT_LIFETIME: Duration = Duration::from_secs(7200);
 
 pub(crate) struct Shared {
     pub(crate) node: Node,
@@ -97,20 +101,28 @@ fn router(node: Node, limits: Limits, extend: impl FnOnce(Router, Api) -> Router
         watchers: Semaphore::new(limits.watchers),
         queue: Semaphore::new(limits.queue_bytes >> 10).into(),
     });
+    // No cookie counts on these, so a page on any site can read only what it could with no browser.
+    let any_origin = CorsLayer::new()
+        .allow_origin(Any)
+        .allow_headers([AUTHORIZATION])
+        .expose_headers([HeaderName::from_static(header::BEHIND)])
+        .max_age(PREFLIGHT_LIFETIME);
     let own = Router::new()
-        .route(route::HEALTH, get(healthz))
-        .route(route::METRICS, get(metrics))
         .route(route::QUERY, post(reading::query))
         .route(route::WATCH, get(watching::watch))
-        .route(route::SQL, post(writing::sql))
+        .route(route::CONSISTENCY, get(reading::consistency))
         .route(route::PUBLISHER, get(callers::publisher_address))
+        .route(route::KEY, get(callers::key))
         .route(route::TICKETS, post(callers::ticket))
+        .route_layer(any_origin)
+        .route(route::HEALTH, get(healthz))
+        .route(route::METRICS, get(metrics))
+        .route(route::SQL, post(writing::sql))
         .route(route::CONSENTS, post(writing::consents))
         .route(route::COLUMNS, get(writing::columns))
         .route(route::REPEATS, post(writing::repeats))
         .route(route::ROWS, post(writing::rows))
         .route(route::BOOKMARK, get(writing::bookmark))
-        .route(route::CONSISTENCY, get(reading::consistency))
         .route(route::COPY, get(copying::one))
         .route(route::SHAPES, post(reading::shapes).layer(DefaultBodyLimit::max(MAX_REPORT_BYTES)))
         .route(route::COPY_ALL, post(copying::all).layer(DefaultBodyLimit::max(MAX_WANTS_BYTES)))

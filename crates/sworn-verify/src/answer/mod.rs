@@ -131,6 +131,12 @@ impl Answer {
         Ok(this)
     }
 
+    /// Whether a `WINDOW SIZE` reaches past the retention, or before collection began.
+    pub fn is_partial(&self) -> bool {
+        let mut windows = Partitions::of(&self.heads).into_iter().zip(&self.windows);
+        windows.any(|(stream, window)| window.iter().any(|it| stream.shortfall_of(it).is_some()))
+    }
+
     /// Each view of statistics which signs that figures in this answer may not be up to date, with
     /// the time before which its windows are affected.
     pub fn incomplete_views(&self) -> impl Iterator<Item = (&str, Timestamp)> {

@@ -66,6 +66,7 @@ export function card(title, size, ...contents) {
 export function answerCard(frame, view, signal) {
   const { sql, atPublisher, gap, drift, onFail } = frame;
   const { node, body, timed, show, fail } = parts(frame, view, verdictLine().show, signal);
+  node.dataset.sql = sql;
   const isFree = /^\s*show\b/i.test(sql);
   let isUnasked = frame.isUnasked ?? false;
 

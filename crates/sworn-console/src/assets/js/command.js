@@ -1,4 +1,4 @@
-// A command that runs as it is pasted.
+// Text to paste elsewhere, such as a command.
 
 import { el, fill } from "./dom.js";
 import { icon } from "./icons.js";
@@ -10,7 +10,12 @@ import { icon } from "./icons.js";
  * @param {string} key
  */
 export function verifyCommand(file, key) {
-  const text = el("code", {}, `sworn verify ${file} --key ${key}`);
+  return copyable(`sworn verify ${file} --key ${key}`);
+}
+
+/** @param {string} words */
+export function copyable(words) {
+  const text = el("code", {}, words);
   const label = el("span", { "aria-live": "polite" }, "Copy");
   const copy = async () => {
     try {

@@ -5,6 +5,7 @@ import { streams } from "../api.js";
 import { awaited } from "../card.js";
 import { el, fill, heading, menu } from "../dom.js";
 import { empty } from "../notice.js";
+import { queriesIn, shareButton } from "../share.js";
 import { turns } from "../waiting.js";
 import { PERIODS, siteCards } from "./site.js";
 
@@ -37,6 +38,7 @@ export function audiencePage({ signal, state, isDemo }) {
       controls,
       menu("Site", names, site, (choice) => ((site = choice), choose())),
       menu("Period", periods, period.id, (id) => ((period = periodOf(id) ?? period), choose())),
+      shareButton(() => ({ title: `${site}: ${period.name}`, queries: queriesIn(figures) })),
     );
     return show();
   };

@@ -10,6 +10,7 @@ import { sqlName } from "../format.js";
 import { empty } from "../notice.js";
 import { picture } from "../picture.js";
 import { savedQueries } from "../saved.js";
+import { shareButton } from "../share.js";
 import { answerTable } from "../table.js";
 import { verdictInFull } from "../verdict.js";
 import { turns } from "../waiting.js";
@@ -107,6 +108,7 @@ export function queryPage({ signal, state, identity, isDemo }) {
       { class: "controls" },
       el("button", { class: "primary" }, "Run", el("kbd", {}, "Ctrl ↵")),
       el("button", { type: "button", click: save }, "Save…"),
+      shareButton(() => ({ queries: [editor.value] })),
       el("label", { class: "inline", title: "Ask again whenever a stream changes" }, live, "Live"),
       examples,
     ),

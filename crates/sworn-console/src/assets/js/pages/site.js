@@ -50,7 +50,7 @@ export function siteCards(streams, period, note, signal) {
   /** @type {(title: string, scope: string, task: Task | undefined, column: string, since: Start, drift?: number) => Node | null} */
   const tile = (title, scope, task, column, since, drift = DRIFT_MS[1]) => {
     if (!task?.numbers.includes(column)) return null;
-    const sql = `SELECT coalesce(sum(${column}), 0) FROM ${identifier(task.name)} WHERE ts >= ${since.sql}`;
+    const sql = `SELECT coalesce(sum(${column}), 0) AS ${column} FROM ${identifier(task.name)} WHERE ts >= ${since.sql}`;
     /** @param {Answer} answer */
     const figure = (answer) => [
       el("p", { class: "figure" }, grouped(answer.rows[0][0] ?? "")),
@@ -193,7 +193,7 @@ function trend({ name }, period, note, signal) {
 function ranking({ name }, label, period, note, signal) {
   const since = stepsBack(period);
   const sql =
-    `SELECT ${identifier(label)}, sum(views), sum(sum(views)) OVER () FROM ${identifier(name)} ` +
+    `SELECT ${identifier(label)}, sum(views) AS views, sum(sum(views)) OVER () AS total FROM ${identifier(name)} ` +
     `WHERE ts >= ${since.sql} GROUP BY 1 ORDER BY 2 DESC, 1 LIMIT ${TOP}`;
   /** @param {Answer} answer */
   const view = (answer) => {

@@ -1,0 +1,3 @@
+// What `xz-decompress` would take from Node's `stream/web`, which every place has as a global.
+
+export const { ReadableStream } = globalThis;
