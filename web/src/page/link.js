@@ -24,6 +24,6 @@ export function settings(get) {
  * @param {string} sql
  */
 export function headed(sql) {
-  const [whole = "", heading = ""] = /^\s*--([^\n]*)\n/.exec(sql) ?? [];
+  const [whole = "", heading = ""] = /^\s*--([^\r\n]*)\r?\n/.exec(sql) ?? [];
   return { heading: heading.trim(), question: sql.slice(whole.length) };
 }

@@ -71,5 +71,5 @@ export function holdings({ name, rows, expired, purpose, lastArrival, isAsCounte
  * @param {string} text
  */
 export function plain(text) {
-  return text.replaceAll("\r\n", "\n").replace(/(?![\n\t])[\p{Cc}\p{Bidi_Control}]/gu, "\ufffd");
+  return text.replace(/\r\n?/g, "\n").replace(/(?![\n\t])[\p{Cc}\p{Bidi_Control}]/gu, "\ufffd");
 }

@@ -16,6 +16,10 @@ use crate::zone::Zone;
 
 const TIME: Type = Type::TIMESTAMP;
 
+const DAYS_OR_HOURS: EvalError = EvalError::Other(
+    "the clocks change within a computed interval, which may be of days or of hours; add n * INTERVAL '1 day' or n * INTERVAL '1 hour'",
+);
+
 pub(super) const ALL: &[Builtin] = &[
     Builtin::new("age of local times", &[TIME; 2], Type::Interval, |a| age(a.time(0)?, a.time(1)?)),
     Builtin::new("instant in zone", &[TIME, Text], TIME, |a| {
@@ -77,8 +81,11 @@ pub(crate) enum Zoned {
     Offset,
     /// An instant, less what its clock shows beyond a multiple of this length, which is under a day.
     Truncate(i128),
-    /// An instant plus an interval, whose months and whole days are the zone's.
-    Add,
+    /// An instant plus an interval, whose months and whole days are the zone's. Unless it is known to be
+    /// in days, there is no result if as many hours would give another.
+    Add {
+        is_in_days: bool,
+    },
     /// An instant from text, and perhaps a format.
     Read,
     /// `to_char`.
@@ -101,16 +108,21 @@ impl Zoned {
                 let nanos = a.time(0)?.nanos();
                 instant(nanos - (nanos + zone.offset(nanos)).rem_euclid(width))
             }
-            Self::Add => {
+            Self::Add { is_in_days } => {
                 let [_, Value::Interval(step)] = args else { return Err(EvalError::Mistyped) };
-                let (mut time, days) = (a.time(0)?, step.nanos() / DAY);
-                for (months, days) in
-                    [(step.months(), 0), (0, days)].into_iter().filter(|it| *it != (0, 0))
-                {
-                    let moved = add_months(local(time, zone)?, months)?.nanos() + days * DAY;
-                    time = Timestamp::from_nanos(zone.instant(moved)).ok_or(NO_SUCH_TIME)?;
-                }
-                instant(time.nanos() + step.nanos() % DAY)
+                let moved = |time, months, days| match (months, days) {
+                    (0, 0) => Ok(time),
+                    _ => {
+                        let shown = add_months(local(time, zone)?, months)?.nanos() + days * DAY;
+                        Timestamp::from_nanos(zone.instant(shown)).ok_or(NO_SUCH_TIME)
+                    }
+                };
+                let start = moved(a.time(0)?, step.months(), 0)?;
+                let end = moved(start, 0, step.nanos() / DAY)?.nanos() + step.nanos() % DAY;
+                (is_in_days || end == start.nanos() + step.nanos())
+                    .then_some(())
+                    .ok_or(DAYS_OR_HOURS)?;
+                instant(end)
             }
             Self::Read => {
                 let (clock, own) = match a.optional_text(1) {

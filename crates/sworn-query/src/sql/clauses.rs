@@ -191,6 +191,7 @@ pub(super) fn tokenize(sql: &str) -> Result<Vec<TokenWithSpan>, Problem> {
     let tokens = Tokenizer::new(&PostgreSqlDialect {}, sql)
         .tokenize_with_location()
         .map_err(ParserError::from)?;
+    let tokens = Vec::from_iter(tokens.into_iter().flat_map(without_signs));
     let (mut words, mut depth) = (0, 0usize);
     let mut previous = &Token::EOF;
     for TokenWithSpan { token, span } in &tokens {
@@ -224,6 +225,24 @@ pub(super) fn tokenize(sql: &str) -> Result<Vec<TokenWithSpan>, Problem> {
         }
     }
     Ok(tokens)
+}
+
+/// The `>-` of `x>-1` as two tokens. PostgreSQL lets only an operator with an unusual character end
+/// in a sign, and `sqlparser` lets any.
+fn without_signs(read: TokenWithSpan) -> Vec<TokenWithSpan> {
+    let apart = |text: &str| {
+        let (operator, signs) = text.split_at(text.trim_end_matches(['+', '-']).len());
+        let is_usual = !signs.is_empty() && text.chars().all(|c| "+-*/<>=".contains(c));
+        let spaced =
+            operator.to_owned() + &String::from_iter(signs.chars().flat_map(|it| [' ', it]));
+        is_usual.then(|| Tokenizer::new(&PostgreSqlDialect {}, &spaced).tokenize().ok())?
+    };
+    match &read.token {
+        Token::CustomBinaryOperator(text) if let Some(tokens) = apart(text) => {
+            tokens.into_iter().map(|token| TokenWithSpan::new(token, read.span)).collect()
+        }
+        _ => vec![read],
+    }
 }
 
 /// The bytes of `sql` that a span stands for.

@@ -9,6 +9,7 @@ use super::relation::Relation;
 use super::scope::Named;
 use super::syntax::Alias;
 use super::typing::{Typed, unify};
+use crate::Kind;
 use crate::expr::{Arithmetic, Expr};
 use crate::tree::{Generator, Step};
 
@@ -97,6 +98,9 @@ impl Binder {
                     } else {
                         [&end, &start][usize::from(start.ty.is_some())].with(Expr::Input(0))
                     };
+                    // As in PostgreSQL, a series of dates is of their midnights in the query's zone.
+                    let is_dates = like.kind == Kind::Date && end.kind != Kind::Local;
+                    let like = if is_dates { like.of_kind(Kind::Plain) } else { like };
                     let time = self.scope.dialect.add(Arithmetic::Add, like, step.clone())?;
                     unify(vec![start, end, time])?.into_iter().take(2).chain([step]).collect()
                 }
@@ -105,7 +109,11 @@ impl Binder {
         let next = self.scope.dialect.add(
             Arithmetic::Add,
             start.with(Expr::Input(0)),
-            step.with(Expr::Input(1)),
+            if matches!(step.expr, Expr::Literal(_)) {
+                step.clone()
+            } else {
+                step.with(Expr::Input(1))
+            },
         )?;
         Ok((Generator::Series([start.expr.clone(), end.expr, step.expr].into(), next.expr), start))
     }

@@ -98,7 +98,9 @@ pub(super) fn call(name: &str, mut args: Vec<Typed>) -> Result<Typed, String> {
             let [text, picture] = exactly(name, args)?;
             let read = Function::Zoned(Zoned::Read, text.zone.unwrap_or(Zone::UTC));
             let args = [text.coerce(Text)?, picture.coerce(Text)?];
-            functions::rehearse(read, Value::Text(String::new()), &args)?;
+            // No text reads as the first day of all, which east of Greenwich is out of range.
+            let in_utc = Function::Zoned(Zoned::Read, Zone::UTC);
+            functions::rehearse(in_utc, Value::Text(String::new()), &args)?;
             Ok(Typed::call(read, args, TIME))
         }
         "to_timestamp" => match exactly(name, args)? {
@@ -181,8 +183,9 @@ pub(super) fn shift(op: Arithmetic, time: Typed, step: Typed) -> Result<Typed, S
         (time.settled(), if time.kind == Kind::Plain { Kind::Plain } else { Kind::Local });
     Ok(match (zone, constant.filter(|it| it.months() != 0)) {
         (Some(zone), _) => {
+            let add = Zoned::Add { is_in_days: is_in_days(&step.expr) };
             let step = if sign < 0 { Expr::call(Function::Negate, [step.expr]) } else { step.expr };
-            Typed::call(Function::Zoned(Zoned::Add, zone), [time.expr, step], ty)
+            Typed::call(Function::Zoned(add, zone), [time.expr, step], ty)
         }
         (None, Some(step)) => {
             let moved = Expr::call(Function::AddMonths(sign * step.months()), [time.expr]);
@@ -192,6 +195,25 @@ pub(super) fn shift(op: Arithmetic, time: Typed, step: Typed) -> Result<Typed, S
         (None, None) => Typed::call(add, [time.expr, step.expr], ty),
     }
     .of_kind(kind))
+}
+
+/// Whether an interval's whole days are sure to be days. Its value does not tell them from 24 hours.
+fn is_in_days(interval: &Expr) -> bool {
+    match (interval, interval.children()) {
+        (Expr::Literal(_), _) => true,
+        (
+            Expr::Call(Function::Arithmetic(Arithmetic::Multiply), _),
+            [Expr::Literal(Value::Interval(unit)), _],
+        ) => unit.nanos() % DAY == 0,
+        (
+            Expr::Call(
+                Function::Negate | Function::Arithmetic(Arithmetic::Add | Arithmetic::Subtract),
+                _,
+            ),
+            parts,
+        ) => parts.iter().all(is_in_days),
+        _ => false,
+    }
 }
 
 pub(super) fn constant_zone(zone: &Typed) -> Result<Zone, String> {

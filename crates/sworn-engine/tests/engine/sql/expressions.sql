@@ -129,3 +129,7 @@ SELECT ts::date - DATE '2026-02-01' AS a, '2026-03-04' - date(ts) AS b, ts::date
 SELECT max(ts::date) - min(coalesce(ts::date, '2026-02-27')) AS a, sum(CASE WHEN paid THEN ts::date END - DATE '2026-02-28') AS b FROM s WHERE qty < 6
 --> a | b
 --> 2 | 2
+
+SELECT 1>-1 AS a, 1>=+2 AS b, 1<>-+1 AS c, '[4, 5]'->>-1 AS d, 2*-3 AS e
+--> a | b | c | d | e
+--> true | false | true | 5 | -6

@@ -194,3 +194,22 @@ SELECT ('{2026-03-01}'::timestamptz[])[1] AS a
 FROM s LIMIT 1 WITH (timezone = 'America/St_Johns')
 --> a
 --> 2026-03-01T03:30:00Z
+
+SELECT to_timestamp('2024-07-01', 'YYYY-MM-DD') AS a WITH (timezone = 'Europe/Berlin')
+--> a
+--> 2024-06-30T22:00:00Z
+
+SELECT extract(epoch FROM g) AS a, g FROM generate_series(DATE '2024-03-31', DATE '2024-04-01', INTERVAL '1 day') g
+WITH (timezone = 'Europe/London')
+--> a | g
+--> 1711843200 | 2024-03-31T00:00:00Z
+--> 1711926000 | 2024-03-31T23:00:00Z
+
+SELECT t + n * INTERVAL '24 hours' AS a, t + n * INTERVAL '1 day' AS b, t - (n || ' days')::interval AS c
+FROM (VALUES (TIMESTAMPTZ '2024-03-30 12:00Z', 1)) v(t, n) WITH (timezone = 'Europe/London')
+--> a | b | c
+--> 2024-03-31T12:00:00Z | 2024-03-31T11:00:00Z | 2024-03-29T12:00:00Z
+
+SELECT t + (n || ' hours')::interval
+FROM (VALUES (TIMESTAMPTZ '2024-03-30 12:00Z', 24)) v(t, n) WITH (timezone = 'Europe/London')
+--> error: the clocks change within a computed interval, which may be of days or of hours; add n * INTERVAL '1 day' or n * INTERVAL '1 hour'
