@@ -70,15 +70,16 @@ pub fn unpack(bits: &[u8], base: i64, width: u8, words: &mut [[i64; 8]]) {
             padded[..rest.len()].copy_from_slice(rest);
             &padded
         });
-        for (index, word) in words.iter_mut().enumerate() {
+        let mut at = 0usize;
+        for word in words {
             // The remainder changes nothing, but shows the compiler that no read is out of bounds.
-            let at = index * usize::from(width) % 512;
-            let byte = |index: usize| bytes[at / 8 + index];
+            let (from, shift) = (&bytes[at / 8 % 64..], at % 8);
             let offset = match width {
-                ..=NARROW => u64::from_le_bytes(std::array::from_fn(byte)) >> (at % 8),
-                _ => (u128::from_le_bytes(std::array::from_fn(byte)) >> (at % 8)) as u64,
+                ..=NARROW => from.first_chunk().map(|it| u64::from_le_bytes(*it) >> shift),
+                _ => from.first_chunk().map(|it| (u128::from_le_bytes(*it) >> shift) as u64),
             };
-            *word = base.wrapping_add_unsigned(offset & mask);
+            *word = base.wrapping_add_unsigned(offset.unwrap_or(0) & mask);
+            at = at.wrapping_add(width.into());
         }
     }
 }
