@@ -36,6 +36,8 @@ pub(crate) struct Executor<'a> {
     scans: BTreeMap<usize, Rows>,
     slots: BTreeMap<usize, Rows>,
     constants: BTreeMap<usize, Value>,
+    /// The places of the constants that are being worked out.
+    computing: Vec<usize>,
     /// Whether a scan's rows can be let go once they are read.
     is_last: bool,
     /// The bytes of the rows that wait for an operator.
@@ -48,13 +50,14 @@ pub(crate) struct Executor<'a> {
 
 impl<'a> Executor<'a> {
     pub(crate) fn new(tree: &'a Tree, cores: Cores<'a>) -> Self {
-        let (scans, slots, constants) = Default::default();
+        let (scans, slots, constants, computing) = Default::default();
         Self {
             tree,
             cores,
             scans,
             slots,
             constants,
+            computing,
             is_last: false,
             held: 0,
             peak: AtomicUsize::new(0),
@@ -105,9 +108,14 @@ impl<'a> Executor<'a> {
 
     /// An expression with the value of each constant in its place.
     pub(crate) fn resolved(&mut self, expr: &Expr) -> Outcome<Expr> {
-        for constant in &self.tree.constants {
-            if expr.reads(|id| constant.keeps.contains(&id) && !self.constants.contains_key(&id)) {
-                let row = self.run(constant)?;
+        for (place, constant) in self.tree.constants.iter().enumerate() {
+            // Its own steps may read the columns that it gives, and have those in their rows.
+            let is_wanted = |id| constant.keeps.contains(&id) && !self.constants.contains_key(&id);
+            if expr.reads(is_wanted) && !self.computing.contains(&place) {
+                self.computing.push(place);
+                let row = self.run(constant);
+                self.computing.pop();
+                let row = row?;
                 self.constants.extend(row.ids.iter().copied().zip(row.batch.row(0)));
             }
         }

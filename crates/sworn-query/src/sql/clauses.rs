@@ -4,6 +4,7 @@ use std::ops::Range;
 
 use sqlparser::ast::Ident;
 use sqlparser::dialect::PostgreSqlDialect;
+use sqlparser::keywords::Keyword;
 use sqlparser::parser::{Parser, ParserError};
 use sqlparser::tokenizer::{Location, Span, Token, TokenWithSpan, Tokenizer};
 
@@ -191,7 +192,7 @@ pub(super) fn tokenize(sql: &str) -> Result<Vec<TokenWithSpan>, Problem> {
     let tokens = Tokenizer::new(&PostgreSqlDialect {}, sql)
         .tokenize_with_location()
         .map_err(ParserError::from)?;
-    let tokens = Vec::from_iter(tokens.into_iter().flat_map(without_signs));
+    let tokens = Vec::from_iter(tokens.into_iter().flat_map(without_signs).map(as_name));
     let (mut words, mut depth) = (0, 0usize);
     let mut previous = &Token::EOF;
     for TokenWithSpan { token, span } in &tokens {
@@ -225,6 +226,17 @@ pub(super) fn tokenize(sql: &str) -> Result<Vec<TokenWithSpan>, Problem> {
         }
     }
     Ok(tokens)
+}
+
+/// Keeps `sqlparser` from trying to read a statement or a table where a column has such a name.
+fn as_name(mut read: TokenWithSpan) -> TokenWithSpan {
+    use Keyword::{DELETE, INSERT, MERGE, TABLE, UPDATE};
+    if let Token::Word(word) = &mut read.token
+        && [DELETE, INSERT, MERGE, TABLE, UPDATE].contains(&word.keyword)
+    {
+        word.keyword = Keyword::NoKeyword;
+    }
+    read
 }
 
 /// The `>-` of `x>-1` as two tokens. PostgreSQL lets only an operator with an unusual character end

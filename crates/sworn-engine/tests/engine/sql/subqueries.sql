@@ -142,3 +142,15 @@ SELECT a.k FROM (VALUES (6), (99)) a(k) LEFT JOIN LATERAL (SELECT (SELECT max(qt
 WITH w AS (SELECT 1 AS n) SELECT * FROM (TABLE w UNION TABLE w) q
 --> n
 --> 1
+
+SELECT (SELECT 1 UNION SELECT 1) a, (SELECT 2 UNION SELECT 1 ORDER BY 1 LIMIT 1) b, (SELECT 3 UNION ALL SELECT 4 ORDER BY 1 DESC LIMIT 1) c
+--> a | b | c
+--> 1 | 1 | 4
+
+SELECT count(*) > 0 found FROM s WHERE qty = (SELECT max(qty) FROM s UNION SELECT max(qty) FROM s)
+--> found
+--> true
+
+SELECT n FROM (VALUES (1, 2, 3, 2), (1, 2, 3, 9)) v(update, delete, merge, n) WHERE n IN (update, delete) AND n NOT IN ((merge) + 1)
+--> n
+--> 2
