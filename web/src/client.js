@@ -31,19 +31,22 @@ export class Client {
   #reader;
 
   /**
-   * @param {string | string[]} urls
+   * @param {string | URL | (string | URL)[]} urls
    * @param {Demands & Settings} options
    */
-  constructor(urls, { key, witnesses = [], quorum, maxAge = 60, token, storage }) {
+  constructor(urls, { maxAge = 60, token, storage, ...demands }) {
+    const trust = { ...checked(demands), maxAge };
+    const servers = [urls].flat().map((url) => new Server(String(url), trust, token));
     // JSON would turn such a number into none at all.
-    const areNumbers = Number.isFinite(maxAge) && Number.isFinite(quorum ?? 0);
-    if (typeof key !== "string" || urls.length === 0 || !areNumbers) {
-      const message = "a client needs a server and a key, and numbers for any maxAge and quorum";
-      throw new SwornError({ kind: "invalid", message });
+    if (servers.length === 0 || !Number.isFinite(maxAge)) {
+      throw invalid("a client needs a server, and a number for any maxAge");
     }
-    const trust = { key, witnesses, quorum, maxAge };
-    const servers = [urls].flat().map((url) => new Server(url, trust, token));
-    this.#reader = { servers, trust, memory: new Memory(key, storage) };
+    this.#reader = { servers, trust, memory: new Memory(trust.key, storage) };
+  }
+
+  /** The age in seconds past which an answer is stale. */
+  get maxAge() {
+    return this.#reader.trust.maxAge;
   }
 
   /**
@@ -126,18 +129,34 @@ export function keyOf(url) {
  * Checks a saved proof, offline and whatever its age. Without `sql` it answers the question that it
  * holds, so read `verdict.question` before you rely on the rows.
  *
- * @param {Uint8Array<ArrayBuffer>} proof
+ * @param {Uint8Array<ArrayBuffer> | ArrayBuffer} saved
  * @param {Demands & { sql?: string }} options
  * @returns {Promise<Answer>}
  */
-export async function verify(proof, { key, witnesses = [], quorum, sql }) {
-  if (!Number.isFinite(quorum ?? 0)) {
-    throw new SwornError({ kind: "invalid", message: "a quorum is a number" });
-  }
-  const [trust, known] = [
-    { key, witnesses, quorum },
-    { now: Date.now(), seen: [], extensions: [] },
-  ];
+export async function verify(saved, { sql, ...demands }) {
+  const proof = saved instanceof ArrayBuffer ? new Uint8Array(saved) : saved;
+  if (!(proof instanceof Uint8Array)) throw invalid("a proof is a Uint8Array or an ArrayBuffer");
+  const [trust, known] = [checked(demands), { now: Date.now(), seen: [], extensions: [] }];
   const { columns, rows, verdict } = await call("verify", { trust, sql, known }, proof);
   return { columns, rows: values(columns, rows), verdict, proof };
+}
+
+/**
+ * A demand that is misspelt would otherwise not be made.
+ *
+ * @param {Demands} demands
+ */
+function checked({ key, witnesses = [], quorum, ...unknown }) {
+  const [name] = Object.keys(unknown);
+  if (name) throw invalid(`there is no option named ${JSON.stringify(name)} here`);
+  if (typeof key !== "string") throw invalid("the option key must be the publisher's, as text");
+  if (quorum !== undefined && !(Number.isInteger(quorum) && quorum > 0)) {
+    throw invalid("a quorum is a whole number from 1");
+  }
+  return { key, witnesses, quorum };
+}
+
+/** @param {string} message */
+function invalid(message) {
+  return new SwornError({ kind: "invalid", message });
 }

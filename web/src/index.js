@@ -17,7 +17,7 @@ export { Client };
 /**
  * A reader of the streams that `key` signs. It connects only when it is asked something.
  *
- * @param {string | string[]} servers Publishers or mirrors, which are tried in order.
+ * @param {string | URL | (string | URL)[]} servers Publishers or mirrors, which are tried in order.
  * @param {import("./client.js").Demands & import("./client.js").Settings} options
  */
 export function connect(servers, options) {

@@ -38,6 +38,12 @@ test("an answer has exact values and a proof that verifies alone", async (t) => 
   await assert.rejects(client.query("SELECT 1 FROM secrets"), failing("refused"));
   await assert.rejects(connect(url, { key: "x" }).query(COUNT), failing("invalid", /key/));
   assert.throws(() => connect(url, { key, maxAge: NaN }), SwornError);
+  for (const slip of [{ witness: [key] }, { max_age: 1 }, { quorum: 0 }]) {
+    assert.throws(() => connect(new URL(url), { key, ...slip }), failing("invalid"));
+    await assert.rejects(verify(proof, { key, ...slip }), failing("invalid"));
+  }
+  assert.deepEqual((await verify(proof.slice().buffer, { key })).rows, rows);
+  await assert.rejects(client.query("SELECT '1'::table(a int)"), failing("invalid"));
 });
 
 test("sizes past 32 bits and the deepest queries come out as they do natively", async (t) => {

@@ -251,5 +251,17 @@ for (const [program, options] of Object.entries(BROWSERS)) {
       proxy.change = (proof) => proof;
       await until(page, "verified", "verified");
     });
+
+    test("a figure goes when it is too old, even if the mirror never answers again", async (t) => {
+      const scene = new Scene(t);
+      const proxy = await scene.proxy(await scene.publisher());
+      const { embed } = await eventually(() => share(scene, proxy.url, COUNT));
+      const brief = embed.replace(/max-age="\d+"/, 'max-age="6"');
+      const site = await host(scene, { "blog.html": `<!doctype html>${brief}` });
+      const page = await visit(t, `${site}/blog.html`);
+      await until(page, "verified");
+      proxy.change = () => new Promise(() => {});
+      assert.doesNotMatch((await until(page, "stale"))[0].text, /1,000/);
+    });
   });
 }

@@ -129,7 +129,9 @@ impl Watches {
                 Reply::Opened { streams, request }
             }
             Request::Step { watch, known } => {
-                let gone = || Failure::invalid("the verifier has started afresh; watch again");
+                let gone = || {
+                    Failure::new(ErrorKind::Failed, "the verifier has started afresh; watch again")
+                };
                 let (watch, verifier) = self.0.get_mut(&watch).ok_or_else(gone)?;
                 Reply::Step(step(watch, &verifier.key, &known, bytes)?)
             }

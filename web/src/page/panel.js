@@ -10,6 +10,9 @@ import { SAVED_TROUBLE, TROUBLES, caveats, holdings, moment, plain } from "./wor
 const MOST_ROWS = 5000;
 /** An answer is asked for again only after this many times as long as it took. */
 const REST = 10;
+const LEAST_REST_MS = 1000;
+/** A timer that is set for longer rings at once. */
+const LONGEST_TIMER_MS = 2 ** 31 - 1;
 /** @type {CSSStyleSheet | undefined} */
 let sheet;
 
@@ -67,13 +70,27 @@ export class Panel {
    */
   async keep(client, sql, { seconds, signal }) {
     fill(this.#heading, plain(headed(sql).heading));
+    // No server gets to keep a figure on show by being slow, and a device that slept lost its timer.
+    let [expiry, timer] = [Infinity, 0];
+    const expire = () => {
+      clearTimeout(timer);
+      if (!this.#answer || signal.aborted) return;
+      const message = "no newer answer has come, and the last one is now too old";
+      if (Date.now() >= expiry) this.fail(new SwornError({ kind: "stale", message }));
+      else timer = setTimeout(expire, Math.min(expiry - Date.now(), LONGEST_TIMER_MS));
+    };
+    document.addEventListener("visibilitychange", expire, { signal });
     // The first answer also waits for the verifier to start.
     for (let isFirst = true; !signal.aborted; isFirst = false) {
       const start = performance.now();
       let rest = seconds * 1000;
       try {
-        this.show(await client().query(sql, { signal }));
+        const answer = await client().query(sql, { signal });
+        this.show(answer);
+        expiry = Date.parse(answer.verdict.asOf) + client().maxAge * 1000;
+        expire();
         if (!isFirst) rest = Math.max(rest, REST * (performance.now() - start));
+        rest = Math.min(rest, Math.max((expiry - Date.now()) / 2, LEAST_REST_MS));
       } catch (error) {
         if (!signal.aborted) this.fail(error);
       }

@@ -12,10 +12,10 @@ import { Panel } from "./panel.js";
  * @param {import("../client.js").Demands} demands
  * @param {AbortSignal} signal
  */
-export function savedProofs(demands, signal) {
+export function savedProofs({ key: given, witnesses, quorum }, signal) {
   const key = el("input", {
     name: "key",
-    value: demands.key,
+    value: given,
     spellcheck: "false",
     autocapitalize: "off",
   });
@@ -37,9 +37,7 @@ export function savedProofs(demands, signal) {
     try {
       if (size > MAX_PROOF_BYTES)
         throw new SwornError({ kind: "failed", message: "it is over 1 GiB" });
-      panel.show(
-        await verify(new Uint8Array(await last.arrayBuffer()), { ...demands, key: key.value }),
-      );
+      panel.show(await verify(await last.arrayBuffer(), { witnesses, quorum, key: key.value }));
     } catch (error) {
       panel.fail(error, true);
     }

@@ -37,6 +37,8 @@ fn a_link_names_the_publishers_page_and_each_query_with_its_heading() {
     let has_page = option_env!("SWORN_WEB").is_some();
     assert_eq!(run.err.contains("scripts/release"), !has_page, "{}", run.err);
 
+    share(&scene, COUNT, &format!("{flags} --page {}/copy/", mirror.url)).fails(5, "page's host");
+
     for (sql, flags) in [
         ("SELECT nothing FROM sales", &*flags),
         ("SELECT 1", &flags),

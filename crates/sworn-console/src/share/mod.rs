@@ -90,6 +90,7 @@ impl Sharing {
             .page
             .clone()
             .map_or_else(|| publishers_page(access, &servers, &mut notices), Ok)?;
+        refuse_mirrors_page(access, &page)?;
         let mut urls = servers.iter().map(String::as_str).chain([page.as_str()]);
         if urls.clone().any(is_loopback) {
             notices.push("this link works only on this machine; give the publisher --url, and share through a server that others can reach".into());
@@ -163,6 +164,21 @@ fn publishers_page(
         notices.push(format!("warning: the link's page does not open from here: {why}"));
     }
     format!("{url}{}", route::PAGE).parse().map_err(Error::invalid)
+}
+
+/// Whoever serves a page can read its link's token, and show anything as verified.
+fn refuse_mirrors_page(access: &Access, page: &Url) -> Result<(), Error> {
+    let serves_it = |url: &str| Url::parse(url).is_ok_and(|url| url.origin() == page.origin());
+    let is_mirror = |server: &Server| {
+        let signed = || server.publisher_urls(access.key()).unwrap_or_default();
+        serves_it(server.url()) && !signed().iter().any(|url| serves_it(url))
+    };
+    match access.reader().is_some_and(|reader| reader.client.servers().any(is_mirror)) {
+        true => Err(Error::refused(format!(
+            "{page} is at a server that is not the publisher, and visitors must trust the page's host; put it elsewhere"
+        ))),
+        false => Ok(()),
+    }
 }
 
 fn names(streams: &BTreeSet<String>) -> String {
