@@ -165,8 +165,8 @@ fn direct(
             report_unsearched(draft, &names)?;
         }
         Directive::ShowPolicy => show_policy(draft)?,
-        Directive::CreateRollup { name, stream, sql } => {
-            rollups::create_rollup(draft, &name, &stream, sql)?
+        Directive::CreateRollup { name, stream, sql, if_absent } => {
+            rollups::create_rollup(draft, &name, &stream, sql, if_absent)?
         }
         Directive::DropRollup { name, if_present } => {
             rollups::drop_rollup(draft, &name, if_present)?

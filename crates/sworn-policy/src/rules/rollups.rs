@@ -17,12 +17,14 @@ pub(super) fn create_rollup(
     name: &str,
     stream: &str,
     sql: String,
+    if_absent: bool,
 ) -> Result<()> {
     check_name(name)?;
     if stream.eq_ignore_ascii_case(AUDIT) {
         draft.logs.require_source(stream)?;
     } else if let Some(stream) = stream_with(draft, name)? {
-        return Err(Error::RollupExists { name: name.to_owned(), stream });
+        let exists = Error::RollupExists { name: name.to_owned(), stream };
+        return if if_absent { Ok(()) } else { Err(exists) };
     }
     alter(draft, stream, Alteration::Rollup(name.to_owned(), Some(sql)))
 }

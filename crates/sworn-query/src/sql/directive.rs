@@ -28,7 +28,7 @@ pub enum Directive {
     DropStream { name: String, if_present: bool },
     CreateView { name: String, options: Options, sql: String },
     DropView { name: String, if_present: bool },
-    CreateRollup { name: String, stream: String, sql: String },
+    CreateRollup { name: String, stream: String, sql: String, if_absent: bool },
     DropRollup { name: String, if_present: bool },
     ShowRollups,
     CreateUser { name: String, is_superuser: bool, options: Options },
@@ -134,12 +134,13 @@ impl Clauses {
                 name: self.name()?.value,
             },
             (Some("create"), Some("rollup")) => {
+                let if_absent = self.has(&["if", "not", "exists"])?;
                 let name = self.name()?.value;
                 self.expect("as")?;
                 let (query, span) = self.located(|this| this.rollup_query(sql))?;
                 let (stream, sql) =
                     (query.streams()[0].to_owned(), sql[bytes_of(span, sql)].to_owned());
-                Directive::CreateRollup { name, stream, sql }
+                Directive::CreateRollup { name, stream, sql, if_absent }
             }
             (Some("drop"), Some("rollup")) => Directive::DropRollup {
                 if_present: self.has(&["if", "exists"])?,
