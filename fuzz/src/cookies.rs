@@ -5,6 +5,7 @@ use std::sync::LazyLock;
 use base64::Engine;
 use base64::prelude::BASE64_URL_SAFE_NO_PAD as BASE64;
 use sworn_cookie::blind::{Issuer, Sum};
+use sworn_cookie::site::{Beacon, View};
 use sworn_cookie::{
     App, Budget, Change, Day, Envelope, Feature, Features, Flaw, Groups, Head, Token, TokenKey,
     Visitor, describe,
@@ -32,10 +33,20 @@ enum Kind {
     Request,
     /// An application's file.
     File,
+    /// The body of a beacon.
+    Beacon,
 }
 
-const KINDS: [Kind; 7] =
-    [Kind::Outside, Kind::Sealed, Kind::Blind, Kind::Token, Kind::Set, Kind::Request, Kind::File];
+const KINDS: [Kind; 8] = [
+    Kind::Outside,
+    Kind::Sealed,
+    Kind::Blind,
+    Kind::Token,
+    Kind::Set,
+    Kind::Request,
+    Kind::File,
+    Kind::Beacon,
+];
 /// The format and the version.
 const OPENING: [u8; 2] = [1, 2];
 const CIPHERTEXT_BYTES: usize = 512;
@@ -79,6 +90,7 @@ pub fn run(input: &[u8]) {
         }
         Kind::Request => drop(request(&case)),
         Kind::File => drop(file(bytes)),
+        Kind::Beacon => drop(beacon(bytes)),
     }
 }
 
@@ -144,6 +156,17 @@ fn request(case: &Case<'_, 1>) -> Option<()> {
     Some(())
 }
 
+/// Nor does a view.
+fn beacon(body: &[u8]) -> Option<()> {
+    let beacon = Beacon::parse(body, None).ok()?;
+    let view = beacon.with_head(|_| None, |head, approach| View::of(head, approach, None));
+    let source = view.source.map(|(source, _)| source);
+    for value in view.utm.into_iter().chain([source, Some(view.page)]).flatten() {
+        assert!(value.len() <= 1024 && !value.contains(char::is_control), "{value:?}");
+    }
+    Some(())
+}
+
 /// An application that is accepted can make its streams, and carry its greatest values.
 fn file(bytes: &[u8]) -> Option<()> {
     let app = App::parse(str::from_utf8(bytes).ok()?).ok()?;
@@ -182,9 +205,13 @@ pub fn seeds() -> Vec<Vec<u8>> {
             &["gender=%\"%c3%b6ther\", basket=-3", "consent=?1, gender=female"],
         ),
         seed([Kind::Request as usize], &request),
+        seed(
+            [Kind::Beacon as usize],
+            &["k=event&n=a&p.revenue=1.5&r=http://b.c/&u=http://d.e/f%3Futm_source=g"],
+        ),
         seed([Kind::File as usize], &[shop::FILE]),
         seed([Kind::File as usize], &[format!("mode = 'blind'\nmin_batch = 5\n{}", shop::FILE)]),
-        seed([Kind::File as usize], &[sworn_cookie::preset("blog")]),
+        seed([Kind::File as usize], &[sworn_cookie::preset("blog", "Europe/Oslo")]),
     ]);
     seeds
 }

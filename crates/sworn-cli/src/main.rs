@@ -123,9 +123,9 @@ enum Command {
     /// Manage the applications that edges count for
     #[command(subcommand, after_help = "Example: sworn app apply --preset blog --data pub")]
     App(collect::App),
-    /// Stand in front of a site, and count its requests with no identifier
+    /// Count a site's visits with no identifier, by a script or as its proxy
     #[command(
-        after_help = "Example: sworn edge --app blog --origin http://127.0.0.1:8080 --listen 127.0.0.1:7480 --data pub"
+        after_help = "Examples: sworn edge --host example.org --domain stats.example.org --data pub\n          sworn edge --app blog --origin http://127.0.0.1:8080 --listen 127.0.0.1:7480 --data pub"
     )]
     Edge(collect::Edge),
     /// Stand between an edge and its origin, and make and read blind cookies

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use clap::Args;
+use clap::builder::ArgPredicate;
 use sworn_client::PublicKey;
 use sworn_console::{Auth, Hosts, Publisher};
 use sworn_server::{Allowance, Limits, Node};
@@ -13,7 +14,7 @@ use sworn_types::schema::same_name;
 
 use crate::cluster::NodeFlags;
 use crate::failure::Failure;
-use crate::listen::{Tls, address};
+use crate::listen::{Https, PUBLIC, Tls, address};
 use crate::target::{Authorities, Data, age};
 
 /// Their cosignatures must fit in a checkpoint's note.
@@ -23,8 +24,9 @@ const MAX_WITNESSES: usize = 16;
 pub(crate) struct Serve {
     #[command(flatten)]
     data: Data,
-    /// HOST:PORT, or a port on loopback
+    /// HOST:PORT, or a port on loopback; with --domain, the default is port 443 of every interface
     #[arg(long, value_name = "ADDR", default_value = "127.0.0.1:7401", value_parser = address)]
+    #[arg(default_value_if("domains", ArgPredicate::IsPresent, PUBLIC))]
     listen: SocketAddr,
     /// An address at which readers reach it, and so may send tokens to; repeat for more [default: the one that it listens on]
     #[arg(long = "url", value_name = "URL")]
@@ -38,7 +40,7 @@ pub(crate) struct Serve {
     #[command(flatten)]
     readers: ReaderLimits,
     #[command(flatten)]
-    tls: Tls,
+    tls: Https,
     #[command(flatten)]
     authorities: Authorities,
     #[command(flatten)]
@@ -49,8 +51,9 @@ pub(crate) struct Serve {
 pub(crate) struct Mirror {
     #[command(flatten)]
     data: Data,
-    /// HOST:PORT, or a port on loopback
+    /// HOST:PORT, or a port on loopback; with --domain, the default is port 443 of every interface
     #[arg(long, value_name = "ADDR", default_value = "127.0.0.1:7402", value_parser = address)]
+    #[arg(default_value_if("domains", ArgPredicate::IsPresent, PUBLIC))]
     listen: SocketAddr,
     /// The publisher, or another mirror
     #[arg(long, value_name = "URL")]
@@ -70,7 +73,7 @@ pub(crate) struct Mirror {
     #[command(flatten)]
     readers: ReaderLimits,
     #[command(flatten)]
-    tls: Tls,
+    tls: Https,
     #[command(flatten)]
     authorities: Authorities,
 }

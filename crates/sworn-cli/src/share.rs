@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use clap::Args;
-use sworn_console::{Access, Shared, Sharing};
+use sworn_console::{Access, Campaign, Shared, Sharing};
 use url::Url;
 
 use crate::failure::Failure;
@@ -14,8 +14,14 @@ use crate::{console, report};
 #[derive(Args)]
 pub(crate) struct Share {
     /// A query, or several between semicolons; a `--` comment on the line before one is its heading
-    #[arg(allow_hyphen_values = true)]
-    sql: String,
+    #[arg(allow_hyphen_values = true, required_unless_present = "campaign")]
+    sql: Option<String>,
+    /// Share a report of this utm_campaign, whose link can read nothing else
+    #[arg(long, value_name = "NAME", requires = "app", conflicts_with = "sql")]
+    campaign: Option<String>,
+    /// The campaign's application
+    #[arg(long, value_name = "NAME", requires = "campaign")]
+    app: Option<String>,
     /// The page's heading
     #[arg(long, value_name = "TEXT")]
     title: Option<String>,
@@ -31,11 +37,18 @@ pub(crate) struct Share {
 
 impl Share {
     pub(crate) fn run(self) -> Result<(), Failure> {
-        let Self { sql, title, page, expires, target } = self;
+        let Self { sql, campaign, app, title, page, expires, target } = self;
+        let campaign = app.zip(campaign).map(|(app, name)| Campaign { app, name });
         let access = Access::Reader(Arc::new(console::reader(target)?));
-        let Shared { link, embed, notices, .. } =
-            Sharing { queries: vec![sql], title, may_grant: true, page, lifetime: expires }
-                .share(&access)?;
+        let Shared { link, embed, notices, .. } = Sharing {
+            queries: sql.into_iter().collect(),
+            campaign,
+            title,
+            may_grant: true,
+            page,
+            lifetime: expires,
+        }
+        .share(&access)?;
         link.iter().try_for_each(report::line)?;
         embed.iter().try_for_each(|embed| report::line(format_args!("\n{embed}")))?;
         notices.iter().for_each(report::note);

@@ -30,7 +30,7 @@ use sworn_server::Listener;
 pub use self::access::{Access, Admin, Publisher, Reader};
 pub use self::guard::Hosts;
 pub use self::login::{Auth, Call, Sessions, call};
-pub use self::share::{Shared, Sharing};
+pub use self::share::{Campaign, Shared, Sharing};
 pub use self::subject::{SubjectReport, Whom};
 
 /// Room for the longest query, whatever JSON makes of it.

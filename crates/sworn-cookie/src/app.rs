@@ -4,20 +4,24 @@ use std::time::Duration;
 
 use serde::Deserialize;
 use sworn_query::Partial;
-use sworn_types::{Field, Type, Value};
+use sworn_types::{Field, Timestamp, Type, Value};
 
 use crate::counters::Counter;
 use crate::dimension::Dimension;
 use crate::feature::{Domain, Feature};
 use crate::groups::Groups;
 use crate::packing::{Packing, Visits};
+use crate::sealed::Day;
+use crate::site::{Site, rollups};
 use crate::slots::Slots;
-use crate::task::{Fact, NamedTask};
+use crate::task::{Fact, NamedTask, TIME_COLUMN};
 
-/// The first column of each of an application's streams: when the period began.
-pub const TIME_COLUMN: &str = "ts";
+/// The stream of this name has a site's figures from before it was counted.
+pub const IMPORTED: &str = "imported";
 /// The stream of this name counts what did not go as it should.
 pub(crate) const HEALTH: &str = "health";
+/// A held row has the time of its day's start, and a day can have 25 hours.
+const HELD_SECONDS: u64 = 26 * 3600;
 
 /// What an application's file says. A row of `requests` has a value for each feature, each
 /// dimension and each [`Fact`], in that order.
@@ -49,6 +53,8 @@ pub struct App {
     pub dimensions: Vec<Dimension>,
     /// In order of name.
     pub tasks: Vec<NamedTask>,
+    /// What `[site]` says, if the file has that.
+    pub site: Option<Site>,
     /// Where a blind cookie keeps what the tasks need.
     pub slots: Slots,
     /// Where a token does.
@@ -91,6 +97,17 @@ impl App {
         });
     }
 
+    /// Its own tasks, and then its site's. A report names a task by its place here.
+    pub fn all_tasks(&self) -> impl Iterator<Item = &NamedTask> + Clone {
+        self.tasks.iter().chain(self.site.iter().flat_map(|site| &site.tasks))
+    }
+
+    /// The day that has `time`, in its site's zone or else in UTC.
+    pub fn day(&self, time: Timestamp) -> Day {
+        let offset = self.site.as_ref().map_or(0, |site| site.zone.offset(time.nanos()));
+        Day::of(Timestamp::clamped(time.nanos() + offset))
+    }
+
     /// Whether a task reads a fact.
     pub fn reads(&self, fact: Fact) -> bool {
         self.is_read[self.features.len() + self.dimensions.len() + fact as usize]
@@ -105,7 +122,7 @@ impl App {
 
     /// Whether a task tells page views from other requests.
     pub fn counts_views(&self) -> bool {
-        self.reads(Fact::Navigation) || self.counts_visitors()
+        self.site.is_some() || self.reads(Fact::Navigation) || self.counts_visitors()
     }
 
     /// Whether a request's row depends on its answer. If not, counting need not wait for the origin.
@@ -126,24 +143,35 @@ impl App {
         (format!("{}_{HEALTH}", self.name), first.into_iter().chain(counters).collect())
     }
 
-    /// The name and the columns of each of its streams.
+    /// The name and the columns of each of its streams, in order of name.
     pub fn streams(&self) -> Vec<(String, Vec<Field>)> {
-        let tasks = self.tasks.iter().map(|task| (task.stream.clone(), task.fields.clone()));
-        tasks.chain([self.health()]).collect()
+        let tasks = self.all_tasks().map(|task| (task.stream.clone(), task.fields.clone()));
+        let mut streams = Vec::from_iter(tasks.chain([self.health()]));
+        streams.sort_by(|a, b| a.0.cmp(&b.0));
+        streams.dedup();
+        streams
     }
 
     /// The statements that make its streams, or add what they lack. An option is set again only
     /// if it differs from that of the version `before`, so the owner's own changes stand.
     pub fn script(&self, before: Option<&Self>) -> String {
-        let options = |app: &Self| {
-            let lateness = app.forward.unwrap_or_default().as_secs() + 2;
-            [format!("purposes = '{}'", app.purposes), format!("lateness = '{lateness} seconds'")]
-        };
-        let changed =
-            before.into_iter().flat_map(options).zip(options(self)).filter(|(old, new)| old != new);
-        let changed = String::from_iter(changed.map(|(_, option)| format!(", SET ({option})")));
         // Each write seals the last block again, and these streams have many small writes.
         let statements = |(stream, fields): (String, Vec<Field>)| {
+            let options = |app: &Self| {
+                let is_held = app.all_tasks().any(|it| it.stream == stream && it.hold.is_some());
+                let period = app.forward.unwrap_or_default().as_secs();
+                let lateness = if is_held { HELD_SECONDS } else { period + 2 };
+                [
+                    format!("purposes = '{}'", app.purposes),
+                    format!("lateness = '{lateness} seconds'"),
+                ]
+            };
+            let changed = before
+                .into_iter()
+                .flat_map(options)
+                .zip(options(self))
+                .filter(|(old, new)| old != new);
+            let changed = String::from_iter(changed.map(|(_, option)| format!(", SET ({option})")));
             let column =
                 |Field { name, ty }: &Field| format!("\"{}\" {ty}", name.replace('"', "\"\""));
             let columns = Vec::from_iter(fields.iter().map(column));
@@ -156,6 +184,7 @@ impl App {
                 self.name,
             )
         };
-        self.streams().into_iter().map(statements).collect()
+        let rollups = self.site.as_ref().map(rollups);
+        self.streams().into_iter().map(statements).chain(rollups).collect()
     }
 }

@@ -72,8 +72,7 @@ impl Dimension {
 
     fn path<'a>(&'a self, path: &'a str) -> Cow<'a, str> {
         if self.values.is_empty() {
-            let path = mask_path(path);
-            return if path.chars().count() <= MAX_VALUE_CHARS { path } else { OTHER.into() };
+            return masked_path(path);
         }
         let path = percent_encoding::percent_decode_str(path).decode_utf8_lossy();
         let pattern = self.values.iter().find(|pattern| matches(pattern, &path));
@@ -81,8 +80,28 @@ impl Dimension {
     }
 }
 
+pub(crate) fn masked_path(path: &str) -> Cow<'_, str> {
+    let path = mask_path(path);
+    if path.chars().count() <= MAX_VALUE_CHARS { path } else { OTHER.into() }
+}
+
+/// One of a campaign's parameters, as a dimension with no list of values would have it.
+pub(crate) fn campaign_part(head: &Head<'_>, name: &str) -> Option<String> {
+    head.query.contains(name).then_some(())?;
+    unlisted(Source::Query(name.to_owned()), head)
+}
+
+/// Likewise the referrer's host.
+pub(crate) fn referrer_part(head: &Head<'_>) -> Option<String> {
+    unlisted(Source::Referrer, head)
+}
+
+fn unlisted(source: Source, head: &Head<'_>) -> Option<String> {
+    Dimension { name: String::new(), source, values: Vec::new() }.read(head, true).map(String::from)
+}
+
 /// `*` stands for one segment, and `**` for all the rest.
-fn matches(pattern: &str, path: &str) -> bool {
+pub(crate) fn matches(pattern: &str, path: &str) -> bool {
     let mut segments = path.trim_end_matches('/').split('/');
     for wanted in pattern.trim_end_matches('/').split('/') {
         match (wanted, segments.next()) {

@@ -135,7 +135,7 @@ impl<'a> Head<'a> {
             && self.is_navigation()
     }
 
-    fn is_from_own_site(&self) -> bool {
+    pub(crate) fn is_from_own_site(&self) -> bool {
         let from = self.text("referer").and_then(|url| url.split_once("://"));
         from.zip(self.host()).is_some_and(|((_, from), host)| site(from) == site(host))
     }

@@ -45,6 +45,7 @@ mod report;
 mod row;
 mod sealed;
 mod secret;
+pub mod site;
 mod slots;
 mod task;
 #[cfg(test)]
@@ -52,21 +53,23 @@ mod tests;
 mod token;
 
 pub use agent::Device;
-pub use app::{App, Mode, TIME_COLUMN};
+pub use app::{App, IMPORTED, Mode};
 pub use budget::Budget;
 pub use counters::{Counter, Counters};
 pub use dimension::Dimension;
 pub use envelope::{Envelope, Flaw};
 pub use feature::{Code, Feature, Features};
-pub use file::{InvalidApp, preset};
+pub use file::{InvalidApp, MAX_NAME_BYTES, preset};
 pub use groups::{Group, Groups};
 pub use head::{Answer, Head};
 pub use headers::{Change, FEATURES_HEADER, SET_HEADER, describe};
-pub use identifier::{cookie_could_identify, mask_path, mask_value, referrer_host};
+pub use identifier::{
+    cookie_could_identify, mask_path, mask_value, referrer_host, site as site_host,
+};
 pub use packing::{MAX_MEASURES, Packing, Place, Visits};
 pub use report::{Ack, Address, Entry, Report};
 pub use row::{Row, decode_row, encode_row, encode_text, encode_value};
 pub use sealed::{Day, Visitor};
 pub use secret::Secret;
-pub use task::{Fact, NamedTask};
+pub use task::{Fact, Hold, NamedTask, TIME_COLUMN};
 pub use token::{TOKENS_HEADER, Token, TokenKey, initial_id};

@@ -17,12 +17,12 @@ pub struct Visitor {
     pub last_seen: Option<Day>,
 }
 
-/// A day in UTC, counted from 1970.
+/// A day, counted from 1970.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Day(pub u16);
 
 impl Day {
-    /// The one that has this time.
+    /// The one that has this time in UTC.
     pub fn of(time: Timestamp) -> Self {
         Self((time.nanos() / DAY).clamp(1, u16::MAX.into()) as u16)
     }

@@ -131,10 +131,11 @@ fn start_edge(
     let enrol =
         AppCommand::Enrol { app: "shop".into(), role: Role::Edge, region: None, device: None };
     let link = Link::remote(publisher, "shop", &controller.execute(enrol)?.tokens.concat())?;
-    let edge = Edge::new(link, &dir.join("edge"), EdgeOptions::default())?;
-    let origin = Origin::new(&format!("http://{origin}"), None, ORIGIN_TIMEOUT)?;
+    let mut edge = Edge::new(EdgeOptions::default());
+    edge.add(link, &[], &dir.join("edge"))?;
+    let origin = Some(Origin::new(&format!("http://{origin}"), None, ORIGIN_TIMEOUT)?);
     let (address, (ready, is_ready)) = (listener.address(), mpsc::channel());
-    spawn("edge", move || edge.serve(Proxy { listener, origin }, None, || _ = ready.send(())));
+    spawn("edge", move || edge.serve(Proxy { listener, origin }, |_| None, || _ = ready.send(())));
     is_ready.recv().or(Err("the edge did not start"))?;
     Ok(address)
 }

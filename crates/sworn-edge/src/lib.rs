@@ -1,7 +1,7 @@
 //! Internal to Sworn: the controller, the edge, the sidecar, the switch and the aggregator.
 //!
 //! The [`Controller`] keeps each application's versions, and configures its devices over their
-//! [`Link`]s. An [`Edge`] is a reverse proxy that counts requests and reports to an
+//! [`Link`]s. An [`Edge`] counts requests and beacons, and reports to an
 //! [`Aggregator`], which hands rows to a publisher. For blind cookies, a [`Sidecar`] stands
 //! between the edge and the origin. A [`Switch`] before the edge counts visits from their first packets.
 
@@ -24,7 +24,7 @@ use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr};
 pub use aggregator::{Aggregator, Parcel, Shipment, Sink, start_within_publisher};
 pub use config::Role;
 pub use controller::{AppCommand, Controller};
-pub use edge::{Edge, EdgeOptions, OtherCookies, TrustedProxy};
+pub use edge::{Countries, Edge, EdgeOptions, OtherCookies, TrustedProxy};
 pub use error::Error;
 pub use link::Link;
 pub use proxy::{Origin, Proxy};

@@ -170,7 +170,7 @@ impl Handler for Sidecar {
             headers.append(FEATURES, line);
         }
 
-        let mut response = peer.pool.forward(request).await;
+        let mut response = peer.forward(request).await;
         let change = cookies::take_change(response.headers_mut(), schema);
         let mut features = before.clone();
         change.apply(&mut features);

@@ -87,7 +87,7 @@ impl Zone {
     }
 
     /// The first instant of a local day. Day 0 is 1 January 1970.
-    pub(crate) fn midnight(self, day: i128) -> i128 {
+    pub fn midnight(self, day: i128) -> i128 {
         day * DAY - self.offsets_of(day * DAY)[0]
     }
 
@@ -126,7 +126,7 @@ impl Zone {
 
     /// The last local day to have begun by this instant. Unlike the date on a clock that is
     /// turned back across midnight, it never decreases.
-    pub(crate) fn day(self, nanos: i128) -> i128 {
+    pub fn day(self, nanos: i128) -> i128 {
         let utc = nanos.div_euclid(DAY);
         [utc + 1, utc].into_iter().find(|&day| self.midnight(day) <= nanos).unwrap_or(utc - 1)
     }

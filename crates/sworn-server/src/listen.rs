@@ -20,6 +20,7 @@ use tokio::signal::unix::{SignalKind, signal};
 use tokio::time::timeout;
 use tokio_rustls::TlsAcceptor;
 
+use crate::acme::{self, Acme};
 use crate::error::Error;
 
 /// How long a client may take over a TLS handshake or a request's head.
@@ -36,6 +37,16 @@ pub struct Listener {
     socket: std::net::TcpListener,
     address: SocketAddr,
     tls: Option<TlsAcceptor>,
+    /// Those that an authority vouches lead to it.
+    domains: Vec<String>,
+}
+
+/// Where a server's certificate comes from.
+#[derive(Clone, Debug)]
+#[expect(missing_docs, reason = "the types say it")]
+pub enum Certificate {
+    Files(TlsFiles),
+    Acme(Acme),
 }
 
 /// PEM files for TLS.
@@ -49,13 +60,17 @@ pub struct TlsFiles {
 
 impl Listener {
     /// Binds `address`.
-    pub fn bind(address: SocketAddr, tls: Option<&TlsFiles>) -> Result<Self, Error> {
-        let tls = tls.map(TlsFiles::acceptor).transpose()?;
+    pub fn bind(address: SocketAddr, certificate: Option<&Certificate>) -> Result<Self, Error> {
         let socket = std::net::TcpListener::bind(address)
             .map_err(|source| Error::Listen { address, source })?;
         rustix::net::listen(&socket, BACKLOG).map_err(io::Error::from)?;
         socket.set_nonblocking(true)?;
-        Ok(Self { address: socket.local_addr()?, socket, tls })
+        let (tls, domains) = match certificate {
+            Some(Certificate::Files(files)) => (Some(files.acceptor()?), Vec::new()),
+            Some(Certificate::Acme(acme)) => (Some(acceptor_by(acme)?), acme.domains.clone()),
+            None => (None, Vec::new()),
+        };
+        Ok(Self { address: socket.local_addr()?, socket, tls, domains })
     }
 
     /// Where it is bound.
@@ -80,6 +95,9 @@ impl Listener {
 
     /// The addresses that are sure to reach it. Of those of every interface, only loopback's are known.
     pub fn own_urls(&self) -> Vec<String> {
+        if !self.domains.is_empty() {
+            return self.domains.iter().map(|domain| format!("https://{domain}")).collect();
+        }
         let (ip, scheme) = (self.address.ip(), if self.tls.is_some() { "https" } else { "http" });
         let is_local = ip.is_unspecified() || ip == std::net::Ipv4Addr::LOCALHOST;
         let local = ["127.0.0.1", "localhost"].into_iter().filter(|_| is_local);
@@ -177,6 +195,15 @@ async fn converse(
     let connection =
         builder.serve_connection(TokioIo::new(stream), TowerToHyperService::new(router));
     watcher.watch(connection).await.map_err(io::Error::other)
+}
+
+fn acceptor_by(acme: &Acme) -> Result<TlsAcceptor, Error> {
+    let builder = rustls::ServerConfig::builder_with_provider(tls_provider())
+        .with_safe_default_protocol_versions()
+        .map_err(io::Error::other)?;
+    let mut config = builder.with_no_client_auth().with_cert_resolver(acme.start()?);
+    config.alpn_protocols = vec![b"http/1.1".to_vec(), acme::CHALLENGE.to_vec()];
+    Ok(Arc::new(config).into())
 }
 
 impl TlsFiles {

@@ -52,7 +52,7 @@ impl Record {
     // What visitors and edges hold and send.
     pub const COOKIE: Self = Self("cookie", 1);
     pub const REPORT: Self = Self("report", 1);
-    pub const DEVICE_STATE: Self = Self("device's state", 1);
+    pub const DEVICE_STATE: Self = Self("device's state", 2);
 
     /// The byte that opens such a record.
     pub const fn version(self) -> u8 {

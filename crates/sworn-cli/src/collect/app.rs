@@ -8,6 +8,7 @@ use sworn_edge::{AppCommand, Controller, Role};
 use sworn_protocol::OutcomeBody;
 use sworn_store::Store;
 
+use super::import::Import;
 use super::reconcile::Reconcile;
 use crate::failure::Failure;
 use crate::sql;
@@ -26,9 +27,12 @@ pub(crate) enum App {
         /// The application's file
         #[arg(required_unless_present = "preset", conflicts_with = "preset")]
         file: Option<PathBuf>,
-        /// Count pages, referrers, campaigns, devices and visitors, as an application of this name
+        /// Count a site's usual figures, as an application of this name
         #[arg(long, value_name = "NAME")]
         preset: Option<String>,
+        /// The preset's time zone, such as Europe/London
+        #[arg(long, default_value = "UTC", conflicts_with = "file")]
+        zone: String,
         #[command(flatten)]
         target: WriteFlags,
     },
@@ -73,6 +77,11 @@ pub(crate) enum App {
         #[arg(long)]
         retire: bool,
     },
+    /// Add a site's earlier figures to its dashboard, from access logs or from Plausible
+    #[command(
+        after_help = "Example: sworn app import blog access.log --host example.org --data pub"
+    )]
+    Import(Import),
     /// Compare the requests that edges counted with the origin's access log
     #[command(after_help = "Example: sworn app reconcile shop access.log --data pub")]
     Reconcile(Reconcile),
@@ -89,8 +98,9 @@ pub(crate) struct Named {
 impl App {
     pub(crate) fn run(self) -> Result<(), Failure> {
         let (command, target) = match self {
-            Self::Apply { file, preset, target } => {
-                let mut text = preset.as_deref().map(sworn_cookie::preset).unwrap_or_default();
+            Self::Apply { file, preset, zone, target } => {
+                let mut text =
+                    preset.map(|it| sworn_cookie::preset(&it, &zone)).unwrap_or_default();
                 if let Some(path) = &file {
                     let mut bytes = Vec::new();
                     std::fs::File::open(path)
@@ -116,6 +126,7 @@ impl App {
             Self::Rotate { app: Named { name, target }, retire } => {
                 (AppCommand::Rotate { app: name, retire }, target)
             }
+            Self::Import(import) => return import.run(),
             Self::Reconcile(reconcile) => return reconcile.run(),
         };
         let mut outcome = execute(command, &target.resolve()?)?;

@@ -31,6 +31,7 @@ mod scene;
 mod servers;
 mod sharing;
 mod shell;
+mod site;
 mod skew;
 mod stress;
 mod watchers;

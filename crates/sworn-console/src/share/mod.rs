@@ -1,5 +1,6 @@
 //! Sharing answers with people who have only a browser.
 
+mod campaign;
 mod link;
 pub(crate) mod page;
 
@@ -17,6 +18,7 @@ use sworn_types::schema::is_word;
 use sworn_types::time::SECOND;
 use url::Url;
 
+pub use self::campaign::Campaign;
 use self::link::Link;
 use crate::access::Access;
 
@@ -31,7 +33,10 @@ const MAX_QUERIES: usize = 32;
 #[derive(Deserialize)]
 pub struct Sharing {
     /// Each has one query or, between semicolons, several. A comment before one is its heading.
+    #[serde(default)]
     pub queries: Vec<String>,
+    /// With this, the queries are those of its report.
+    pub campaign: Option<Campaign>,
     /// The heading of them all.
     pub title: Option<String>,
     /// Whether private streams may be granted to the link.
@@ -61,8 +66,19 @@ impl Sharing {
     /// Verifies each query, grants the link any private streams that they read, and makes it.
     pub fn share(&self, access: &Access) -> Result<Shared, Error> {
         let (servers, verifier) = access.way_in()?;
-        let queries =
-            self.queries.iter().map(|text| split(text)).collect::<Result<Vec<_>, _>>()?.concat();
+        let mut notices = Vec::new();
+        let report = match &self.campaign {
+            Some(Campaign { name, .. }) if !self.may_grant => {
+                let notice = format!(
+                    "anyone who has such a link can read the figures of {name:?}, and no others"
+                );
+                return Ok(Shared { notices: vec![notice], ..Shared::default() });
+            }
+            Some(campaign) => Some(campaign.report(access, &mut notices)?),
+            None => None,
+        };
+        let texts = report.as_ref().unwrap_or(&self.queries);
+        let queries = texts.iter().map(|text| split(text)).collect::<Result<Vec<_>, _>>()?.concat();
         if !(1..=MAX_QUERIES).contains(&queries.len()) {
             return Err(Error::invalid(format!("a link takes from 1 to {MAX_QUERIES} queries")));
         }
@@ -85,7 +101,6 @@ impl Sharing {
             );
             return Ok(Shared { notices: vec![notice], ..Shared::default() });
         }
-        let mut notices = Vec::new();
         let page = self
             .page
             .clone()
@@ -109,7 +124,9 @@ impl Sharing {
             }
         };
         let (user, token) = grant.unzip();
-        let (token, title) = (token.as_deref(), self.title.as_deref());
+        let named =
+            self.campaign.as_ref().map(|it| format!("The campaign {} at {}", it.name, it.app));
+        let (token, title) = (token.as_deref(), self.title.as_deref().or(named.as_deref()));
         let link = Link {
             page: &page,
             verifier: &verifier,
@@ -137,9 +154,12 @@ impl Sharing {
             "CREATE USER {user}{}",
             String::from_iter(streams.iter().map(grant))
         ))?;
-        let names = names(streams);
+        let scope = match &self.campaign {
+            Some(Campaign { name, .. }) => format!("the figures of {name:?} in {}", names(streams)),
+            None => format!("all of {}, and not just these answers,", names(streams)),
+        };
         notices.push(format!(
-            "anyone who has this link can read all of {names}, and not just these answers, until {until}; DROP USER {user} revokes it"
+            "anyone who has this link can read {scope} until {until}; DROP USER {user} revokes it"
         ));
         Ok((user, outcome.tokens.pop().ok_or(Error::failed("the publisher gave no token"))?))
     }

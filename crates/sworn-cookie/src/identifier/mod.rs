@@ -80,7 +80,7 @@ pub fn referrer_host(url: &str) -> Option<String> {
 }
 
 /// The host at the start of `authority`, as referrers are compared and kept.
-pub(crate) fn site(authority: &str) -> String {
+pub fn site(authority: &str) -> String {
     let authority = authority.split(['/', '?', '#']).next().unwrap_or_default();
     let host = authority.rsplit('@').next().unwrap_or_default();
     let end = host.find(']').map(|end| end + 1).or_else(|| host.find(':')).unwrap_or(host.len());

@@ -7,6 +7,7 @@ use std::sync::mpsc::{Receiver, RecvTimeoutError};
 use std::time::{Duration, Instant, SystemTime};
 
 use rand_core::{OsRng, RngCore};
+use sworn_cookie::site::Held;
 use sworn_cookie::{Ack, Address, Counter, Counters, Entry, Groups, Report, Secret};
 use sworn_record::Codec;
 use sworn_types::codec::{Reader, Writer};
@@ -26,7 +27,11 @@ const IDLE: Duration = Duration::from_millis(250);
 const LONGEST_ROUND: Duration = Duration::from_millis(100);
 /// With this many rows waiting for the publisher, reports are left with their edges.
 const MAX_WAITING_ROWS: usize = 1 << 17;
+/// The file is written afresh once it has grown by this, and by this for each held group.
 const MAX_FILE_BYTES: usize = 1 << 20;
+const GROUP_BYTES: usize = 256;
+/// A lull does that too, after this long for each held group.
+const GROUP_PAUSE: Duration = Duration::from_millis(1);
 /// How long, beyond a period, the reports of a switch and of an edge may be apart.
 const PAIRING_PATIENCE: Duration = Duration::from_secs(10);
 const NUMBERS_IN_AN_ACK: usize = 100;
@@ -41,10 +46,13 @@ pub(super) struct Merger {
     dir: Arc<StateDir>,
     rules: Option<Box<Config<AggregatorKeys>>>,
     ledger: Ledger,
+    held: Held,
     /// Whether the ledger has reports or rows that its file lacks.
     is_unsaved: bool,
-    /// Each of its frames is a whole ledger, and the last counts.
+    /// Each of its frames is a whole ledger, of which the last counts, and then changes to what is held.
     file: Option<Journal>,
+    /// Since when it may have had rows that have been shipped.
+    untidy: Option<Instant>,
     shipping: Shipping,
     troubles: [Trouble; 2],
     round: Round,
@@ -63,12 +71,29 @@ struct Round {
 
 impl Merger {
     pub(super) fn open(aggregator: Arc<Aggregator>, dir: Arc<StateDir>) -> Result<Self, Error> {
-        let ledger = match dir.read(FILE)?.last() {
-            Some(frame) => Reader::whole(frame, Ledger::decode)?,
-            None => Ledger { id: OsRng.next_u64(), ..Ledger::default() },
-        };
-        let (rules, is_unsaved, file, shipping, troubles, round) = Default::default();
-        Ok(Self { aggregator, dir, rules, ledger, is_unsaved, file, shipping, troubles, round })
+        let (mut ledger, mut held) =
+            (Ledger { id: OsRng.next_u64(), ..Ledger::default() }, Held::default());
+        for frame in dir.read(FILE)? {
+            Reader::whole(&frame, |r| {
+                ledger = Ledger::decode(r)?;
+                // Format 1 held nothing.
+                if r.rest().is_empty() { Ok(()) } else { held.read(r) }
+            })?;
+        }
+        let (rules, is_unsaved, file, untidy, shipping, troubles, round) = Default::default();
+        Ok(Self {
+            aggregator,
+            dir,
+            rules,
+            ledger,
+            held,
+            is_unsaved,
+            file,
+            untidy,
+            shipping,
+            troubles,
+            round,
+        })
     }
 
     /// Works until its application is gone.
@@ -79,9 +104,11 @@ impl Merger {
                 first => first.ok(),
             };
             // In a lull, the rows that have been shipped leave the file.
-            if first.is_none() && self.file.take().is_some() {
-                let frame = Writer::collect(|w| self.ledger.encode(w));
-                self.troubles[0].note("keep the ledger", self.dir.replace(FILE, &frame));
+            let pause = GROUP_PAUSE * self.held.len() as u32;
+            if first.is_none() && self.untidy.take_if(|last| last.elapsed() > pause).is_some() {
+                self.file = None;
+                self.save();
+                self.untidy = None;
             }
             let (start, has_room) = (Instant::now(), self.ledger.waiting_rows() < MAX_WAITING_ROWS);
             let rest = std::iter::from_fn(|| {
@@ -167,15 +194,30 @@ impl Merger {
     fn pack(&mut self) {
         let Some(rules) = &self.rules else { return };
         let mut tables = BTreeMap::<(u64, String), (Vec<Field>, Vec<Vec<Value>>)>::new();
+        let now = Timestamp::from(SystemTime::now());
         for ((version, time), groups) in std::mem::take(&mut self.round.groups) {
             for group in groups.finish() {
                 let Ok(own) = rules.version(version) else { continue };
-                let Some(named) = own.app.tasks.get(group.task) else { continue };
+                let Some(named) = own.app.all_tasks().nth(group.task) else { continue };
                 let values = named.task.finish(&group.key, &group.partials);
+                if let Some((hold, site)) = named.hold.zip(own.app.site.as_ref()) {
+                    let stream = (named.stream.as_str(), &named.fields[..], hold);
+                    values
+                        .into_iter()
+                        .for_each(|row| self.held.add(stream, site.day_of(time), row, now));
+                    continue;
+                }
                 let table = tables.entry((version, named.stream.clone()));
                 let (_, rows) = table.or_insert_with(|| (named.fields.clone(), Vec::new()));
                 rows.extend(values.map(|values| [vec![Value::Timestamp(time)], values].concat()));
             }
+        }
+        let has_ended = self.held.release(now, |stream, fields, row| {
+            let table = tables.entry((0, stream.to_owned()));
+            table.or_insert_with(|| (fields.to_vec(), Vec::new())).1.push(row);
+        });
+        if has_ended {
+            (self.file, self.is_unsaved) = (None, true);
         }
         let (stream, fields) = rules.live.app.health();
         let row = |((time, device), Counters(counts)): ((Timestamp, String), Counters)| {
@@ -185,7 +227,7 @@ impl Merger {
         let rows = std::mem::take(&mut self.round.health).into_iter().map(row).collect();
         tables.insert((0, stream), (fields, rows));
 
-        let micros = (Timestamp::from(SystemTime::now()).nanos() / 1000) as u64;
+        let micros = (now.nanos() / 1000) as u64;
         for ((_, stream), (fields, mut rows)) in tables {
             // Only an edge that breaks the protocol sends a value that does not fit.
             let fits =
@@ -223,14 +265,11 @@ impl Merger {
         self.prepare();
         let replies = std::mem::take(&mut self.round.replies);
         if self.is_unsaved {
-            self.ledger.forget_runs(SystemTime::now().into());
-            let frame = Writer::collect(|w| self.ledger.encode(w));
-            let append = |file: Journal| file.append(&self.dir, &frame, true, MAX_FILE_BYTES);
-            let appended = self.file.take().and_then(append);
-            let saved = appended.map_or_else(|| self.dir.replace(FILE, &frame), Ok);
-            // Nothing may be shipped or acknowledged that a restart would not know of.
-            let Some(file) = self.troubles[0].note("keep the ledger", saved) else { return };
-            (self.file, self.is_unsaved) = (Some(file), false);
+            self.save();
+        }
+        // Nothing may be shipped or acknowledged that a restart would not know of.
+        if self.is_unsaved {
+            return;
         }
         let script = || self.rules.as_ref().map(|rules| rules.live.app.script(None));
         self.shipping.ship(&*self.aggregator.sink, &mut self.ledger, script);
@@ -244,6 +283,24 @@ impl Merger {
                 let _ = self.aggregator.socket.send_to(&ack.seal(address, &key), to);
             }
         }
+    }
+
+    /// Adds a frame to the file or, if there is none or it is too long, writes it afresh.
+    fn save(&mut self) {
+        self.ledger.forget_runs(SystemTime::now().into());
+        let most = MAX_FILE_BYTES + GROUP_BYTES * self.held.len();
+        let mut frame = |is_whole| {
+            Writer::collect(|w| {
+                self.ledger.encode(w);
+                self.held.write(is_whole, w);
+            })
+        };
+        let appended =
+            self.file.take().and_then(|it| it.append(&self.dir, &frame(false), true, most));
+        let saved = appended.map_or_else(|| self.dir.replace(FILE, &frame(true)), Ok);
+        self.file = self.troubles[0].note("keep the ledger", saved);
+        self.untidy.get_or_insert_with(Instant::now);
+        self.is_unsaved = self.file.is_none();
     }
 
     /// Makes the streams ready for the newest version, unless the controller shares their publisher

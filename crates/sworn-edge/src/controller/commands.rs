@@ -36,6 +36,11 @@ pub enum AppCommand {
 }
 
 impl Controller {
+    /// Gives an application that there is none of yet this file.
+    pub fn apply_if_absent(&self, name: &str, file: &str) -> Result<Option<String>, Error> {
+        self.find(&name.to_ascii_lowercase())?.is_none().then(|| self.apply(file)).transpose()
+    }
+
     /// Carries out a command.
     pub fn execute(&self, command: AppCommand) -> Result<OutcomeBody, Error> {
         let notice =
@@ -231,7 +236,7 @@ fn check_successor(before: &App, app: &App) -> Result<(), Error> {
             app.name
         )));
     }
-    let pairs = before.tasks.iter().flat_map(|old| app.tasks.iter().map(move |new| (old, new)));
+    let pairs = before.all_tasks().flat_map(|old| app.all_tasks().map(move |new| (old, new)));
     for (old, new) in pairs.filter(|(old, new)| old.stream == new.stream) {
         let clashes = |new: &&Field| {
             old.fields.iter().any(|old| same_name(&old.name, &new.name) && old.ty != new.ty)

@@ -1,9 +1,5 @@
 //! The endpoint for consent banners. It answers as an origin would, with `Sworn-Set`.
 
-use std::time::Duration;
-
-use http_body_util::{BodyExt, Limited};
-
 use hyper::header::{
     ACCEPT, ALLOW, CONTENT_SECURITY_POLICY, CONTENT_TYPE, HOST, HeaderName, HeaderValue, LOCATION,
     ORIGIN,
@@ -19,7 +15,6 @@ pub(super) const PATH: &str = "/.sworn/consent";
 const POLICY: &str =
     "default-src 'none'; style-src 'unsafe-inline'; form-action 'self'; frame-ancestors 'self'";
 const MAX_BODY_BYTES: usize = 4096;
-const BODY_TIMEOUT: Duration = Duration::from_secs(10);
 
 pub(super) async fn answer(request: Request<Inbound>, visit: &Visit<'_>) -> Response<Body> {
     let ((head, body), standing) = (request.into_parts(), visit.standing());
@@ -43,9 +38,7 @@ pub(super) async fn answer(request: Request<Inbound>, visit: &Visit<'_>) -> Resp
         }
     }
 
-    let body =
-        tokio::time::timeout(BODY_TIMEOUT, Limited::new(body, MAX_BODY_BYTES).collect()).await;
-    let body = body.ok().and_then(Result::ok).map(|body| body.to_bytes()).unwrap_or_default();
+    let body = body.whole(MAX_BODY_BYTES).await.unwrap_or_default();
     let field = |name: &str| field(&body, name).or_else(|| field(query, name));
     let (agrees, change) = match field("consent").as_deref() {
         Some("1" | "true") => (true, "consent=?1"),
@@ -69,7 +62,7 @@ fn page(standing: Standing, query: &[u8]) -> Response<Body> {
     with(page, CONTENT_SECURITY_POLICY, POLICY)
 }
 
-fn field(form: &[u8], name: &str) -> Option<String> {
+pub(super) fn field(form: &[u8], name: &str) -> Option<String> {
     form_urlencoded::parse(form).find(|(key, _)| key == name).map(|(_, value)| value.into_owned())
 }
 
@@ -96,7 +89,9 @@ fn is_same_origin(headers: &HeaderMap) -> bool {
     }
 }
 
-fn with(mut response: Response<Body>, name: HeaderName, value: &str) -> Response<Body> {
-    response.headers_mut().extend(HeaderValue::from_str(value).map(|value| (name, value)));
+pub(super) fn with(mut response: Response<Body>, name: HeaderName, value: &str) -> Response<Body> {
+    HeaderValue::from_str(value)
+        .into_iter()
+        .for_each(|it| _ = response.headers_mut().insert(&name, it));
     response
 }

@@ -108,7 +108,7 @@ impl Forwarding {
 
     /// Each proxy adds the address that it saw, so the last that is no trusted proxy's is the
     /// visitor's, and any before that are only the visitor's word.
-    fn client(&self, headers: &HeaderMap, peer: IpAddr) -> Option<IpAddr> {
+    pub(super) fn client(&self, headers: &HeaderMap, peer: IpAddr) -> Option<IpAddr> {
         let lines = headers.get_all(FORWARDED_FOR).into_iter().rev();
         let hops = lines.flat_map(|line| line.to_str().unwrap_or_default().rsplit(','));
         let address = |hop: &str| {

@@ -4,6 +4,7 @@ use std::pin::Pin;
 use std::task::{Context, Poll, ready};
 use std::time::Duration;
 
+use http_body_util::{BodyExt, Limited};
 use hyper::body::{Buf, Bytes, Frame, Incoming, SizeHint};
 use hyper::header::{CACHE_CONTROL, CONTENT_TYPE, HeaderValue};
 use hyper::{Response, StatusCode};
@@ -13,6 +14,9 @@ use tokio::time::Sleep;
 use super::origin::Lease;
 
 type Error = Box<dyn std::error::Error + Send + Sync>;
+
+/// How long a body may take, if it is for the proxy itself.
+const WHOLE_TIMEOUT: Duration = Duration::from_secs(10);
 
 /// A body as a peer sends it.
 pub(crate) enum Inbound {
@@ -100,6 +104,14 @@ impl hyper::body::Body for Body {
             Self::Whole(bytes) => SizeHint::with_exact(bytes.len() as u64),
             Self::Streamed { body, .. } => body.size_hint(),
         }
+    }
+}
+
+impl Inbound {
+    /// All of it, unless it has more than `most` bytes, or fails or stalls.
+    pub(crate) async fn whole(self, most: usize) -> Option<Bytes> {
+        let body = tokio::time::timeout(WHOLE_TIMEOUT, Limited::new(self, most).collect());
+        Some(body.await.ok()?.ok()?.to_bytes())
     }
 }
 

@@ -49,8 +49,8 @@ const MAX_HEAD_BYTES: usize = 128 << 10;
 pub struct Proxy {
     /// Its socket, and any TLS.
     pub listener: Listener,
-    /// Where requests go.
-    pub origin: Origin,
+    /// Where requests go. With none, it answers only for its own paths.
+    pub origin: Option<Origin>,
 }
 
 /// One visitor's connection.
@@ -63,7 +63,22 @@ pub(crate) struct Peer {
     alternative: Option<HeaderValue>,
     /// The number of the thread that serves it, and that thread's connections to the origin.
     pub(crate) thread: usize,
-    pub(crate) pool: Arc<Pool>,
+    pub(crate) pool: Option<Arc<Pool>>,
+}
+
+impl Peer {
+    /// The origin's response, or an error page.
+    pub(crate) async fn forward(&self, request: Request<Inbound>) -> Response<Body> {
+        match &self.pool {
+            Some(pool) => pool.forward(request).await,
+            None => text(StatusCode::NOT_FOUND, "there is only /.sworn/script.js here\n"),
+        }
+    }
+}
+
+/// How long a visitor may be silent within a request.
+fn patience(pool: Option<&Arc<Pool>>) -> Duration {
+    pool.map_or(GREETING_TIMEOUT, |pool| pool.origin.patience)
 }
 
 /// What a proxy does besides passing requests on.
@@ -96,20 +111,22 @@ impl Proxy {
         on_ready: impl FnOnce(),
     ) -> Result<(), Error> {
         let runtimes = (0..threads()).map(|_| runtime()).collect::<io::Result<Vec<_>>>()?;
-        let (address, origin) = (self.listener.address(), Arc::new(self.origin));
+        let (address, origin) = (self.listener.address(), self.origin.map(Arc::new));
         let (socket, tls) = self.listener.into_parts();
-        let pools = Vec::from_iter(runtimes.iter().map(|_| Pool::new(&origin)));
+        let pools = Vec::from_iter(runtimes.iter().map(|_| origin.as_ref().map(Pool::new)));
         // HTTP/3 is on the last thread.
         let last = runtimes.iter().zip(&pools).enumerate().next_back();
         let quic = tls.clone().zip(last).and_then(|(tls, (thread, (runtime, pool)))| {
-            let quic = runtime.block_on(async { Quic::start(address, tls, thread, pool, handler) });
+            let quic = runtime
+                .block_on(async { Quic::start(address, tls, thread, pool.clone(), handler) });
             let warn = |why: &_| tracing::warn!("cannot serve HTTP/3 over UDP on {address}: {why}");
             quic.inspect_err(warn).ok()
         });
         let alternative =
             quic.as_ref().and(HeaderValue::try_from(format!("h3=\":{}\"", address.port())).ok());
         let tls = tls.map(|mut config| {
-            config.alpn_protocols = vec![b"h2".to_vec(), b"http/1.1".to_vec()];
+            config.alpn_protocols.splice(..0, [b"h2".to_vec(), b"http/1.1".to_vec()]);
+            config.alpn_protocols.dedup();
             TlsAcceptor::from(Arc::new(config))
         });
         std::thread::scope(|scope| {
@@ -119,7 +136,7 @@ impl Proxy {
                     (mpsc::unbounded_channel(), &tls, &alternative);
                 queues.push(queue);
                 let work = async move {
-                    tokio::spawn(Arc::clone(pool).close_idle());
+                    pool.iter().for_each(|pool| _ = tokio::spawn(Arc::clone(pool).close_idle()));
                     while let Some((stream, address)) = arrivals.recv().await {
                         let peer = Peer {
                             address,
@@ -127,7 +144,7 @@ impl Proxy {
                             first_id: Mutex::default(),
                             alternative: alternative.clone(),
                             thread,
-                            pool: Arc::clone(pool),
+                            pool: pool.clone(),
                         };
                         tokio::spawn(greet(stream, tls.clone(), peer, Arc::clone(handler)));
                     }
@@ -142,8 +159,10 @@ impl Proxy {
             };
             runtime()?.block_on(accept_until_stopped(socket, on_ready, deal))?;
             let start = Instant::now();
-            let is_busy =
-                || quic.iter().any(Quic::is_draining) || pools.iter().any(|pool| pool.is_busy());
+            let is_busy = || {
+                quic.iter().any(Quic::is_draining)
+                    || pools.iter().flatten().any(|pool| pool.is_busy())
+            };
             while is_busy() && start.elapsed() < GRACE {
                 std::thread::sleep(Duration::from_millis(10));
             }
@@ -163,7 +182,7 @@ async fn greet(
     handler: Arc<impl Handler>,
 ) -> io::Result<()> {
     let stream = TcpStream::from_std(stream)?;
-    peer.pool.origin.tune(&stream)?;
+    origin::tune(&stream, patience(peer.pool.as_ref()))?;
     match tls {
         Some(tls) => {
             let stream = timeout(GREETING_TIMEOUT, tls.accept(stream)).await??;
@@ -227,7 +246,11 @@ async fn route(
         "/.sworn/healthz" => text(StatusCode::OK, "ok\n"),
         "/healthz" if is_local() => text(StatusCode::OK, "ok\n"),
         "/metrics" if is_local() => text(StatusCode::OK, handler.metrics()),
-        _ => match admission::pass_on(&mut request, &peer.pool.origin.via) {
+        _ => match peer
+            .pool
+            .iter()
+            .try_for_each(|it| admission::pass_on(&mut request, &it.origin.via))
+        {
             Ok(()) => {
                 let mut response = handler.handle(request, peer).await;
                 response.headers_mut().extend(peer.alternative.clone().map(|own| (ALT_SVC, own)));

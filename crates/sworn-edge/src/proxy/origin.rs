@@ -102,18 +102,9 @@ impl Origin {
         })
     }
 
-    /// Has a socket send at once, and give up on a peer that takes no bytes or is gone.
-    pub(super) fn tune(&self, stream: &TcpStream) -> io::Result<()> {
-        use rustix::net::sockopt;
-        stream.set_nodelay(true)?;
-        sockopt::set_socket_keepalive(stream, true)?;
-        let millis = self.patience.as_millis().min(i32::MAX as u128) as u32;
-        Ok(sockopt::set_tcp_user_timeout(stream, millis)?)
-    }
-
     async fn connect(&self) -> io::Result<SendRequest<Body>> {
         let stream = TcpStream::connect(&self.address).await?;
-        self.tune(&stream)?;
+        tune(&stream, self.patience)?;
         match &self.tls {
             Some((tls, name)) => shake_hands(tls.connect(name.clone(), stream).await?).await,
             None => shake_hands(stream).await,
@@ -154,6 +145,15 @@ impl Origin {
     }
 }
 
+/// Has a socket send at once, and give up on a peer that takes no bytes or is gone.
+pub(super) fn tune(stream: &TcpStream, patience: Duration) -> io::Result<()> {
+    use rustix::net::sockopt;
+    stream.set_nodelay(true)?;
+    sockopt::set_socket_keepalive(stream, true)?;
+    let millis = patience.as_millis().min(i32::MAX as u128) as u32;
+    Ok(sockopt::set_tcp_user_timeout(stream, millis)?)
+}
+
 async fn shake_hands(
     stream: impl AsyncRead + AsyncWrite + Unpin + Send + 'static,
 ) -> io::Result<SendRequest<Body>> {
@@ -173,7 +173,7 @@ impl Pool {
     }
 
     /// The origin's response, or an error page.
-    pub(crate) async fn forward(self: &Arc<Self>, mut request: Request<Inbound>) -> Response<Body> {
+    pub(super) async fn forward(self: &Arc<Self>, mut request: Request<Inbound>) -> Response<Body> {
         self.busy.fetch_add(1, Ordering::Relaxed);
         let mut lease = Lease { pool: Arc::clone(self), connection: None };
         let patience = self.origin.patience;

@@ -19,7 +19,7 @@ use tokio::time::timeout;
 
 use super::body::Inbound;
 use super::hop::EARLY_DATA;
-use super::{GREETING_TIMEOUT, Handler, MAX_HEAD_BYTES, Peer, Pool, route};
+use super::{GREETING_TIMEOUT, Handler, MAX_HEAD_BYTES, Peer, Pool, patience, route};
 
 type Outcome<T = ()> = Result<T, Box<dyn std::error::Error + Send + Sync>>;
 
@@ -38,19 +38,19 @@ impl Quic {
         address: SocketAddr,
         mut tls: rustls::ServerConfig,
         thread: usize,
-        pool: &Arc<Pool>,
+        pool: Option<Arc<Pool>>,
         handler: &Arc<impl Handler>,
     ) -> Outcome<Self> {
         (tls.alpn_protocols, tls.max_early_data_size) = (vec![b"h3".to_vec()], u32::MAX);
         tls.session_storage = rustls::server::ServerSessionMemoryCache::new(SESSIONS);
         let mut config = ServerConfig::with_crypto(Arc::new(QuicServerConfig::try_from(tls)?));
         let mut transport = TransportConfig::default();
-        transport.max_idle_timeout(Some((pool.origin.patience + GREETING_TIMEOUT).try_into()?));
+        transport.max_idle_timeout(Some((patience(pool.as_ref()) + GREETING_TIMEOUT).try_into()?));
         config.transport_config(Arc::new(transport));
         let (socket, runtime) = (std::net::UdpSocket::bind(address)?, Arc::new(TokioRuntime));
         let endpoint = Endpoint::new(EndpointConfig::default(), Some(config), socket, runtime)?;
-        let ((is_stopping, stop), own, pool, handler) =
-            (watch::channel(false), endpoint.clone(), Arc::clone(pool), Arc::clone(handler));
+        let ((is_stopping, stop), own, handler) =
+            (watch::channel(false), endpoint.clone(), Arc::clone(handler));
         tokio::spawn(async move {
             while let Some(incoming) = own.accept().await {
                 let peer = Peer {
@@ -59,7 +59,7 @@ impl Quic {
                     first_id: Mutex::new(incoming.orig_dst_cid()[..].try_into().ok()),
                     alternative: None,
                     thread,
-                    pool: Arc::clone(&pool),
+                    pool: pool.clone(),
                 };
                 tokio::spawn(converse(incoming, peer.into(), handler.clone(), stop.clone()));
             }
@@ -139,7 +139,7 @@ async fn answer(
     let left = length.or(request.method().is_safe().then_some(0));
     let request = request.map(|()| Inbound::Quic(Box::new(receiving), left));
     let (head, mut body) = route(request, &peer, &*handler).await.into_parts();
-    let patience = peer.pool.origin.patience;
+    let patience = patience(peer.pool.as_ref());
     let send = async {
         sending.send_response(Response::from_parts(head, ())).await?;
         while let Some(frame) = body.frame().await.filter(|_| !is_head) {

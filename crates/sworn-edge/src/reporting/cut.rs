@@ -49,6 +49,13 @@ impl<'a> Cut<'a> {
         for ((version, key), visits) in &tally.visits {
             self.drafts.entry(*version).or_default().visits.entry(*key).or_default().merge(visits);
         }
+        for (bytes, count) in tally.hits {
+            let (hit, draft) =
+                (decode_row(&bytes).unwrap_or_default(), self.drafts.entry(version).or_default());
+            for (place, named) in app.all_tasks().enumerate().skip(app.tasks.len()) {
+                draft.groups.add(place, &named.task, &hit, count);
+            }
+        }
         for (bytes, Seen { plain, sums }) in tally.rows {
             let mut row = decode_row(&bytes).unwrap_or_default();
             let blind = sums.iter().map(|sum| u64::from(sum.cookies())).sum::<u64>();

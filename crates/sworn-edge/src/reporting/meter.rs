@@ -5,6 +5,7 @@ use std::sync::{Arc, Mutex};
 
 use foldhash::HashMap;
 use sworn_cookie::blind::Sum;
+use sworn_cookie::site::Hit;
 use sworn_cookie::{Counter, Counters, Visits};
 use sworn_protocol::metric;
 use sworn_types::codec::Writer;
@@ -40,6 +41,8 @@ pub(crate) struct Tally {
     /// By the bytes of a row of `requests`. Tasks are run on each row once, however often it came.
     /// After a row comes the version of its connection's token, if that counted it.
     pub(crate) rows: HashMap<Vec<u8>, Seen>,
+    /// How often each hit of a site came, by its bytes.
+    pub(crate) hits: HashMap<Vec<u8>, u64>,
     /// By version and group.
     pub(crate) visits: HashMap<(u64, u64), Visits>,
     pub(crate) jar: Jar,
@@ -65,6 +68,7 @@ impl Meter {
         let mut tally = hold(&self.tallies[thread % self.tallies.len()]);
         let outcome = count(&mut tally);
         if tally.rows.len() == BUSY_ROWS
+            || tally.hits.len() >= BUSY_ROWS
             || tally.rules.as_ref().is_some_and(|rules| rules.live.app.forward.is_none())
         {
             self.wake_up.notify_one();
@@ -106,8 +110,11 @@ impl Meter {
     /// Takes all that has been counted.
     pub(crate) fn take(&self) -> Vec<Tally> {
         let mut taken = std::mem::take(&mut *hold(&self.ended));
-        let is_used =
-            |tally: &Tally| tally.counters != Counters::default() || !tally.rows.is_empty();
+        let is_used = |tally: &Tally| {
+            tally.counters != Counters::default()
+                || !tally.rows.is_empty()
+                || !tally.hits.is_empty()
+        };
         for mut tally in self.tallies.iter().map(hold).filter(|tally| is_used(tally)) {
             let fresh = Tally { rules: tally.rules.clone(), ..Tally::default() };
             taken.push(std::mem::replace(&mut *tally, fresh));
@@ -121,10 +128,16 @@ impl Meter {
         self.unacknowledged.store(unacknowledged as u64, Ordering::Relaxed);
     }
 
-    /// The counters of a device in this role, in Prometheus' text format.
-    pub(crate) fn metrics(&self, role: Role) -> String {
-        let mut totals = *hold(&self.totals);
-        self.tallies.iter().for_each(|tally| totals.merge(&hold(tally).counters));
+    /// The counters of a device in this role, over all its meters, in Prometheus' text format.
+    pub(crate) fn metrics<'a>(
+        meters: impl Iterator<Item = &'a Self> + Clone,
+        role: Role,
+    ) -> String {
+        let mut totals = Counters::default();
+        for meter in meters.clone() {
+            totals.merge(&hold(&meter.totals));
+            meter.tallies.iter().for_each(|tally| totals.merge(&hold(tally).counters));
+        }
         let is_own = |counter: &Counter| match role {
             Role::Switch => matches!(counter, Counter::Tokens | Counter::Lost | Counter::Crashes),
             _ => *counter != Counter::Withheld,
@@ -133,8 +146,9 @@ impl Meter {
             metric(&format!("{role}_{}_total", it.name()), "counter", it.help(), totals[it])
         };
         let gauge = |name, help, value| metric(&format!("{role}_{name}"), "gauge", help, value);
-        let version = self.rules().map_or(0, |rules| rules.live.number);
-        let waiting = self.unacknowledged.load(Ordering::Relaxed);
+        let versions = meters.clone().map(|it| it.rules().map_or(0, |rules| rules.live.number));
+        let version = versions.min().unwrap_or(0);
+        let waiting = meters.map(|it| it.unacknowledged.load(Ordering::Relaxed)).sum();
         String::from_iter(Counter::ALL.into_iter().filter(is_own).map(counter))
             + &gauge("version", "The live version, or 0 with no config.", version)
             + &gauge("unacknowledged", "Reports that the aggregator has not acknowledged.", waiting)
@@ -164,6 +178,17 @@ impl Tally {
     pub(crate) fn add_visits(&mut self, version: u64, key: u64, visits: &Visits) {
         self.counters[Counter::Tokens] += visits.count;
         self.visits.entry((version, key)).or_default().merge(visits);
+    }
+
+    pub(crate) fn add_hit(&mut self, hit: &Hit<'_>) {
+        self.scratch.0.clear();
+        hit.encode(&mut self.scratch);
+        let is_full = self.hits.len() >= MAX_ROWS;
+        match self.hits.get_mut(&self.scratch.0) {
+            Some(count) => *count += 1,
+            None if is_full => self.counters[Counter::Lost] += 1,
+            None => _ = self.hits.insert(self.scratch.0.clone(), 1),
+        }
     }
 
     /// Counts a request with the row that `write` gives, and perhaps a blind cookie.

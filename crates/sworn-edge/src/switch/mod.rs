@@ -92,7 +92,7 @@ impl Switch {
             let (help, count) = ("Packets whose token had come before.", &counts.repeats);
             let repeats =
                 metric("switch_repeats_total", "counter", help, count.load(Ordering::Relaxed));
-            std::future::ready(counts.meter.metrics(Role::Switch) + &repeats)
+            std::future::ready(Meter::metrics([&counts.meter].into_iter(), Role::Switch) + &repeats)
         };
         Router::new().route(route::HEALTH, get("ok\n")).route(route::METRICS, get(metrics))
     }

@@ -12,7 +12,7 @@ mod publishing;
 mod reporting;
 mod switching;
 mod viewing;
-mod web;
+pub(crate) mod web;
 
 use self::web::Origin;
 use crate::scene::{Run, Scene, Server, eventually};
@@ -54,7 +54,7 @@ impl Scene {
 
     /// Waits until the verified answer to a query is `rows`.
     #[track_caller]
-    fn comes_to(&self, sql: &str, rows: &str) {
+    pub(crate) fn comes_to(&self, sql: &str, rows: &str) {
         let mut last = String::new();
         let is_there = eventually(|| {
             last = self.query(sql, "--data pub").rows();
@@ -114,7 +114,7 @@ impl Server {
 
     /// Stops it as an operator would.
     #[track_caller]
-    fn stop(mut self) -> String {
+    pub(crate) fn stop(mut self) -> String {
         self.signal(rustix::process::Signal::TERM);
         assert_eq!(self.end(), 0, "{}", self.log());
         self.log()

@@ -152,7 +152,7 @@ fn a_campaign_and_a_referrer_count_once_whatever_a_redirect_keeps() {
     edge.stop();
     scene.comes_to(CAMPAIGNS, "dropped,,,1 kept,,,1 twice,,,1 ,half,mail,1 ,,tv,1");
     scene.comes_to(REFERRERS, "blog.example,1 news.example,6");
-    scene.comes_to(PAGES, "/a/,6 /last,2");
+    scene.comes_to(PAGES, "/a,6 /last,2");
 }
 
 #[test]
@@ -193,7 +193,7 @@ fn a_campaign_that_the_site_hands_on_is_not_counted_again() {
         step(&format!("GET {last}"), login, "");
     }
     edge.stop();
-    scene.comes_to(PAGES, "/club/,2 /join,2 /list,3 /login,2 /thanks,1");
+    scene.comes_to(PAGES, "/club,2 /join,2 /list,3 /login,2 /thanks,1");
     let sql =
         "SELECT replace(campaign, ' ', '_'), source, sum(views) FROM blog_campaigns GROUP BY 1, 2";
     scene.comes_to(sql, "big,mail,1 big_sale,mail,1 form,,1 next,,1 session,,1");
@@ -279,7 +279,7 @@ fn chromium_s_views_are_those_that_it_shows() {
     assert_eq!(tab.eval("navigator.serviceWorker.controller !== null"), true);
     drop(tab);
     edge.stop();
-    scene.comes_to(PAGES, "/,3 /fetched,1 /hinted,1 /offers/,1 /rendered,1 /through,1");
+    scene.comes_to(PAGES, "/,3 /fetched,1 /hinted,1 /offers,1 /rendered,1 /through,1");
     scene.comes_to(CAMPAIGNS, "spring,,,1");
 
     let console = scene.start("console --data pub");

@@ -40,8 +40,9 @@ fn a_chart_and_its_lists_have_one_total_and_a_long_path_hides_no_count() {
     let Some(mut tab) = Tab::open(&scene, &console.link()) else { return };
     tab.narrow();
     tab.click("nav a", "Audience");
+    tab.choose("Period", "Last 24 hours");
     let figures = format!("[...document.querySelectorAll(\"{} b\")]", card("Top pages"));
-    tab.shows(&card("Top pages"), "All the rest 4");
+    tab.shows(&card("Top pages"), "All the rest 2");
     tab.until(&format!(
         "{figures}.every(own => own.getBoundingClientRect().right <= own.closest('section').getBoundingClientRect().right)"
     ));
@@ -72,7 +73,7 @@ fn a_user_gets_what_one_grant_allows_and_keeps_half_of_a_quota() {
     tab.click("[aria-label='Sign out']", "");
     tab.sign_in(few);
     tab.click("nav a", "Audience");
-    tab.shows(&card("Views today"), "Verified");
+    tab.shows(&card("Views now"), "Verified");
     tab.shows(&card("Top pages"), "Paused, to leave you half of your quota of 4 a minute");
     tab.gives("answered('query', 'SELECT')", json!(2));
     tab.click(&format!("{} button", card("Top pages")), "Ask now");
@@ -105,7 +106,7 @@ fn only_applications_are_sites_and_each_takes_no_figure_from_another_and_says_wh
     tab.click("nav a", "Audience");
     tab.shows(
         &card("Campaigns"),
-        "blog_campaigns is not just as an edge counted it. old 7 Verified",
+        "blog_campaigns is not just as an edge counted it. old 7 Download CSV Verified",
     );
     tab.shows("main", "There are no totals of views");
     assert_eq!(tab.count(".card"), 1);
@@ -155,11 +156,13 @@ fn the_audience_is_verified_and_health_says_what_is_not() {
     let Some(mut tab) = Tab::open(&scene, &console.link()) else { return };
 
     tab.click("nav a", "Audience");
-    tab.shows(&card("Top pages"), &format!("/ 1,200 {HOSTILE} 7 Verified"));
-    tab.shows(&card("Campaigns"), "is not just as an edge counted it. spring 5 Verified");
+    tab.shows(&card("Top pages"), &format!("/ 1,200 {HOSTILE} 7 Download CSV Verified"));
+    tab.shows(
+        &card("Campaigns"),
+        "is not just as an edge counted it. spring 5 Download CSV Verified",
+    );
     tab.shows("header", "may have been loaded or erased by hand");
-    tab.shows(&card("Source"), &format!("{HOSTILE} 5"));
-    tab.shows(&card("Device"), "No views in this period");
+    tab.shows(&card("Device"), "No views were measured in this period");
     // The tiles count from the last minute and from midnight, either of which a slow run can pass.
     for (title, stream, column, since) in [
         ("Views now", "pages", "views", "date_trunc('second', now()) - INTERVAL '1 minute'"),
@@ -173,9 +176,12 @@ fn the_audience_is_verified_and_health_says_what_is_not() {
             format!("SELECT coalesce(sum({column}), 0) FROM blog_{stream} WHERE ts >= {since}");
         assert!(eventually(|| tab.eval(&figure) == scene.query(&sql, "--data pub").rows()));
     }
-    tab.shows(&format!("{}:has(canvas)", card("Views per hour")), "Verified");
+    tab.shows(&format!("{}:has(canvas)", card("Views per day")), "Verified");
     tab.click(&format!("{} .verdict", card("Campaigns")), "");
     tab.shows("dialog", "1 row of blog_campaigns");
+    tab.click(&format!("{} button", card("Campaigns")), "UTM sources");
+    tab.click(&format!("{} li button", card("UTM sources")), HOSTILE);
+    tab.shows(&card("Totals"), "Views 5");
     tab.assert_sound();
 
     tab.click("nav a", "Health");

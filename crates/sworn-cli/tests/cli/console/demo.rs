@@ -34,7 +34,7 @@ fn the_page_shows_each_lie_caught_and_recovers() {
     let Some(mut tab) = Tab::open(&scene, &demo.link()) else { return };
     let all_are = |selector: &str| {
         format!(
-            "[...document.querySelectorAll('section.card')].filter(card => card.querySelector(\"{selector}\")).length == 10"
+            "[...document.querySelectorAll('section.card')].filter(card => card.querySelector(\"{selector}\")).length == 11"
         )
     };
     tab.shows("section[aria-label='Top pages']", "/products/teapot");

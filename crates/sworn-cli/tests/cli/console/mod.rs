@@ -55,7 +55,7 @@ pub(crate) fn card(title: &str) -> String {
 
 impl Tab {
     /// One that has signed in to a publisher's console.
-    fn of_user(scene: &Scene, publisher: &Server, token: &str) -> Option<Self> {
+    pub(crate) fn of_user(scene: &Scene, publisher: &Server, token: &str) -> Option<Self> {
         let mut tab = Self::open(scene, &format!("{}/console", publisher.url))?;
         tab.sign_in(token);
         Some(tab)

@@ -219,6 +219,11 @@ impl Tab {
     #[track_caller]
     pub(crate) fn download(&mut self, button: &str, name: &str) -> String {
         self.click("button", button);
+        self.downloaded(name)
+    }
+
+    #[track_caller]
+    pub(crate) fn downloaded(&self, name: &str) -> String {
         let path = self.downloads.join(name);
         assert!(eventually(|| path.metadata().is_ok_and(|file| file.len() > 0)), "no {name} came");
         String::from_utf8_lossy(&std::fs::read(path).unwrap()).into_owned()

@@ -8,7 +8,7 @@ import { grouped, shortened } from "./format.js";
  * @property {boolean} isTime Whether `xs` are seconds since the epoch.
  * @property {number[]} xs In order.
  * @property {{ name: string, ys: (number | null | undefined)[] }[]} series
- * @property {string} [label] Of `xs`, unless they are times.
+ * @property {string} [label] Of `xs`. For times it is the zone, whose clocks they are given by.
  * @property {boolean} [isScatter] Whether it has points alone.
  * @property {boolean} [fromZero]
  */
@@ -151,7 +151,7 @@ function options({ isTime, label, series, isScatter, fromZero }, node) {
     ],
     series: [
       isTime
-        ? { label: "UTC", value: "{YYYY}-{MM}-{DD} {HH}:{mm}:{ss}" }
+        ? { label: label ?? "UTC", value: "{YYYY}-{MM}-{DD} {HH}:{mm}:{ss}" }
         : { label, value: (_, x) => x ?? "--" },
       ...series.map(({ name }, place) => ({
         label: shortened(name, 60),

@@ -8,13 +8,14 @@ import { capitalised } from "./format.js";
 import { trouble } from "./notice.js";
 
 /**
- * @param {() => { title?: string, queries: string[] }} sharing What is on show when it is pressed.
+ * @param {() => object} sharing What is on show when it is pressed: queries and a title, or a campaign.
+ * @param {string} [label]
  */
-export function shareButton(sharing) {
+export function shareButton(sharing, label = "Share…") {
   return actionButton(
     { title: "A link that verifies this on any phone" },
     () => share(sharing()),
-    "Share…",
+    label,
   );
 }
 

@@ -1,5 +1,7 @@
 //! Files, cookies and reports, without a network.
 
+mod site;
+
 use std::sync::LazyLock;
 
 use rand_core::{CryptoRng, RngCore};
@@ -113,7 +115,7 @@ fn the_budget_names_the_features_that_could_single_a_visitor_out() {
         .unwrap_err()
         .to_string();
     assert!(why.ends_with("postcode (9999 values), age (100 values)"), "{why}");
-    assert!(Budget::of(&App::parse(&preset("blog")).unwrap()).check().is_ok());
+    assert!(Budget::of(&App::parse(&preset("blog", "UTC")).unwrap()).check().is_ok());
 }
 
 #[test]

@@ -1,5 +1,7 @@
 //! One request at the edge: its cookies as it comes, and its count and cookies as its answer leaves.
 
+mod site;
+
 use std::time::SystemTime;
 
 use hyper::header::{HeaderValue, REFERER};
@@ -13,9 +15,9 @@ use sworn_types::Value;
 use sworn_types::codec::Writer;
 use sworn_types::sync::hold;
 
-use super::Counting;
 use super::consent_page::Standing;
 use super::redirects::Dropped;
+use super::{Counting, beacons};
 use crate::config::{CounterKeys, Rules, Version};
 use crate::cookies::{self, FEATURES};
 use crate::jar::Ignored;
@@ -35,6 +37,10 @@ pub(super) struct Visit<'a> {
     version: u64,
     /// Whether the cookie should say something else than it does.
     is_stale: bool,
+    /// Whether it must, as the visitor has just consented or has moved on in a funnel.
+    has_moved: bool,
+    /// That of the visitor's address.
+    country: Option<String>,
     /// Whether cookies came that are of no use, and should go.
     has_bad_cookie: bool,
     is_navigation: bool,
@@ -65,6 +71,7 @@ impl<'a> Visit<'a> {
         edge: &'a Counting,
         request: &mut Request<B>,
         peer: &Peer,
+        country: Option<String>,
         is_counted: bool,
     ) -> Self {
         let mut this = Self {
@@ -76,6 +83,8 @@ impl<'a> Visit<'a> {
             visitor: None,
             version: 0,
             is_stale: false,
+            has_moved: false,
+            country,
             has_bad_cookie: false,
             is_navigation: false,
             is_view: false,
@@ -97,7 +106,8 @@ impl<'a> Visit<'a> {
         is_counted: bool,
     ) {
         let (mut sealed, mut blind, edge, objects) = (None, None, self.edge, self.objects);
-        let today = Day::of(SystemTime::now().into());
+        let now = SystemTime::now().into();
+        let today = tally.rules.as_ref().map_or(Day::of(now), |rules| rules.live.app.day(now));
         cookies::sift(request.headers_mut(), |name, value| {
             if name == edge.names.sealed.as_bytes() {
                 sealed = sealed
@@ -188,7 +198,12 @@ impl<'a> Visit<'a> {
             request
                 .with_head(|head| edge.redirects.note(head, answer, &app.dimensions, is_restored));
         }
+        let is_missing =
+            self.is_navigation && answer.is_some_and(|it| it.status == StatusCode::NOT_FOUND);
         edge.meter.with_tally_of(self.thread, &rules, |tally| {
+            if app.site.is_some() && (self.is_view || is_missing) {
+                request.with_head(|head| self.add_navigation(tally, &rules, head));
+            }
             self.add_row(tally, &rules, request, answer)
         });
     }
@@ -201,7 +216,8 @@ impl<'a> Visit<'a> {
         answer: Option<&Answer<'_>>,
     ) {
         tally.add(request.blind.take(), |w| {
-            request.with_head(|head| self.write_row(rules, head, answer, request.today, w));
+            let is_found = answer.is_some_and(Answer::is_found);
+            request.with_head(|head| self.write_row(rules, head, is_found, request.today, w));
             let version = request.token.map(|version| Value::Integer(version as i64));
             encode_value(&version.unwrap_or(Value::Null), w);
         })
@@ -212,11 +228,10 @@ impl<'a> Visit<'a> {
         &mut self,
         rules: &Rules,
         head: &Head<'_>,
-        answer: Option<&Answer<'_>>,
+        is_found: bool,
         today: Day,
         w: &mut Writer,
     ) {
-        let is_found = answer.is_some_and(Answer::is_found);
         let app: &App = &rules.live.app;
         let (of_features, of_dimensions) = app.is_read.split_at(app.features.len());
         let own = self.visitor.as_ref().map(|visitor| &visitor.features);
@@ -266,9 +281,16 @@ impl<'a> Visit<'a> {
     /// Counts the request by its response, and does what that asks to the visitor's cookies.
     pub(super) fn end<B>(mut self, response: &mut Response<B>, wants_tokens: bool) {
         with_answer(response, |answer| {
-            self.is_view = self.is_navigation && answer.is_page(self.uri.path());
+            self.is_view |= self.is_navigation && answer.is_page(self.uri.path());
             self.count(Some(answer));
         });
+        let counts_views = self.rules.as_ref().is_some_and(|rules| rules.live.app.counts_views());
+        if counts_views
+            && self.is_navigation
+            && (self.is_view || response.status() == StatusCode::NOT_FOUND)
+        {
+            beacons::stamp(response.headers_mut());
+        }
         let counters = self.set_cookies(response.headers_mut(), wants_tokens);
         if counters != Counters::default() {
             self.edge.meter.with_tally(self.thread, |tally| tally.counters.merge(&counters));
@@ -299,7 +321,10 @@ impl<'a> Visit<'a> {
                     let packed = version.app.packing.pack(&visitor.features);
                     cookies::give_tokens(headers, &TokenKey::new(&version.keys.token), packed);
                 }
-                if Some(&visitor) != self.visitor.as_ref() || (self.is_stale && self.is_view) {
+                if self.has_moved
+                    || Some(&visitor) != self.visitor.as_ref()
+                    || (self.is_stale && self.is_view)
+                {
                     visitor.last_seen = visitor.last_seen.filter(|_| version.app.counts_visitors());
                     let cookie = visitor.seal(version.number, schema, &keys.sealed);
                     let cookie = Some((&*cookie, version.app.lifetime));

@@ -1,5 +1,7 @@
 //! Reading an application from its TOML file.
 
+mod site;
+
 use std::collections::{BTreeMap, BTreeSet};
 use std::ops::RangeInclusive;
 use std::time::Duration;
@@ -9,15 +11,17 @@ use sworn_query::Task;
 use sworn_types::schema::is_plain_name;
 use sworn_types::{Field, Interval, Schema, Type};
 
-use crate::app::{App, HEALTH, Mode, TIME_COLUMN};
+use self::site::{EventFile, SiteFile};
+use crate::app::{App, HEALTH, IMPORTED, Mode};
 use crate::blind::{MAX_BATCH, Slots};
 use crate::dimension::{Dimension, MAX_VALUE_CHARS, Source};
 use crate::feature::{Domain, Feature};
 use crate::packing::Packing;
-use crate::task::{Fact, NamedTask};
+use crate::task::{Fact, NamedTask, TIME_COLUMN};
 
 const MAX_FILE_BYTES: usize = 64 << 10;
-const MAX_NAME_BYTES: usize = 31;
+/// Of an application, and of each thing that its file names.
+pub const MAX_NAME_BYTES: usize = 31;
 /// Of features, of dimensions and of tasks.
 const MAX_ITEMS: usize = 32;
 const MAX_MAGNITUDE: i64 = 1_000_000_000;
@@ -28,6 +32,8 @@ const HOUR: Duration = Duration::from_hours(1);
 const DAY: Duration = Duration::from_hours(24);
 /// A cookie's lifetime spans at most this many rotations.
 const MAX_ROTATIONS: u32 = 32;
+/// Every zone's midnight is at a multiple of this.
+const QUARTER: Duration = Duration::from_mins(15);
 
 /// Why a file is no application.
 #[derive(Debug, PartialEq, Eq, thiserror::Error)]
@@ -53,7 +59,13 @@ struct File {
     features: BTreeMap<String, toml::Value>,
     #[serde(default)]
     request: BTreeMap<String, DimensionFile>,
+    #[serde(default)]
     tasks: BTreeMap<String, String>,
+    site: Option<SiteFile>,
+    #[serde(default)]
+    events: BTreeMap<String, EventFile>,
+    #[serde(default)]
+    funnels: BTreeMap<String, Vec<String>>,
 }
 
 #[derive(Deserialize)]
@@ -75,9 +87,9 @@ struct DimensionFile {
     values: Option<Vec<String>>,
 }
 
-/// The file of an application that counts pages, referrers, campaigns, devices and visitors.
-pub fn preset(name: &str) -> String {
-    format!("name = {name:?}\n{}", include_str!("preset.toml"))
+/// The file of an application with a site's usual figures, whose days are those of `zone`.
+pub fn preset(name: &str, zone: &str) -> String {
+    format!("name = {name:?}\n{}zone = {zone:?}\n", include_str!("preset.toml"))
 }
 
 impl App {
@@ -96,7 +108,15 @@ impl App {
 impl File {
     fn check(self) -> Result<App, String> {
         let name = checked_name(&self.name).map_err(|why| format!("name: {why}"))?;
-        let features = section("features", self.features, feature)?;
+        let mut features = section("features", self.features, feature)?;
+        let site = match self.site {
+            Some(_) if self.mode == Mode::Blind => {
+                return Err("site: it needs mode = \"sealed\"".into());
+            }
+            Some(site) => Some(site.check(&name, self.events, self.funnels, &mut features)?),
+            None if self.events.is_empty() && self.funnels.is_empty() => None,
+            None => return Err("events and funnels need a table [site]".into()),
+        };
         let dimensions = section("request", self.request, dimension)?;
         let mut columns = Vec::from_iter(features.iter().map(|it| Field::new(&it.name, it.ty())));
         columns.extend(dimensions.iter().map(|it| Field::new(&it.name, Type::Text)));
@@ -107,8 +127,14 @@ impl File {
         let tasks = section("tasks", self.tasks, |own, sql| {
             task(&name, &own, &sql, &columns, features.len())
         })?;
-        if tasks.is_empty() {
-            return Err("tasks: an application needs at least one".into());
+        let is_sites = |task: &&NamedTask| {
+            task.stream == format!("{name}_{IMPORTED}") && site.is_some()
+                || site.iter().flat_map(|site| &site.tasks).any(|own| own.stream == task.stream)
+        };
+        if tasks.is_empty() && site.is_none() {
+            return Err("tasks: an application needs at least one, or a table [site]".into());
+        } else if let Some(NamedTask { stream, .. }) = tasks.iter().find(is_sites) {
+            return Err(format!("tasks: [site] fills {stream}, so drop or rename that task"));
         } else if BTreeSet::from_iter(tasks.iter().map(|task| &task.stream)).len() < tasks.len() {
             return Err("tasks: two names differ only in case".into());
         }
@@ -123,6 +149,10 @@ impl File {
                     .map_err(|why| why + ", or \"each\"")?,
             ),
         };
+        let fits = |period: Duration| QUARTER.as_nanos().is_multiple_of(period.as_nanos());
+        if site.is_some() && !forward.is_none_or(fits) {
+            return Err("forward: with [site], it must go into 15 minutes evenly".into());
+        }
         let min_batch = self.min_batch.unwrap_or(10);
         if !(1..=MAX_BATCH / 2).contains(&min_batch) {
             return Err(format!("min_batch: give a number from 1 to {}", MAX_BATCH / 2));
@@ -152,6 +182,7 @@ impl File {
             features,
             dimensions,
             tasks,
+            site,
         })
     }
 }
@@ -255,19 +286,14 @@ fn feature(name: String, value: toml::Value) -> Result<Feature, String> {
 
 fn dimension(name: String, file: DimensionFile) -> Result<Dimension, String> {
     let DimensionFile { path, query, referrer, device, country, values } = file;
-    let is_pattern = |pattern: &String| {
-        let segments = pattern.strip_suffix("/**").unwrap_or(pattern).split('/');
-        pattern.starts_with('/')
-            && segments.into_iter().all(|segment| segment == "*" || !segment.contains('*'))
-    };
     let is_header = |name: &str| {
         !name.is_empty() && name.chars().all(|c| c.is_ascii_alphanumeric() || c == '-')
     };
     let (source, values) = match (path, query, referrer.as_deref(), device.as_deref(), country) {
-        (Some(patterns), None, None, None, None) if values.is_none() => match patterns.iter().all(is_pattern) {
-            true => (Source::Path, Some(patterns)),
-            false => return Err("a pattern starts with /, and has * for a whole segment or a last ** for the rest".into()),
-        },
+        (Some(patterns), None, None, None, None) if values.is_none() => {
+            patterns.iter().try_for_each(|pattern| check_pattern(pattern))?;
+            (Source::Path, Some(patterns))
+        }
         (None, Some(parameter), None, None, None) => (Source::Query(parameter), values),
         (None, None, Some("host"), None, None) => (Source::Referrer, values),
         (None, None, None, Some("class"), None) => (Source::Device, values),
@@ -275,6 +301,16 @@ fn dimension(name: String, file: DimensionFile) -> Result<Dimension, String> {
         _ => return Err("give one of path = [patterns], query = \"parameter\", referrer = \"host\", device = \"class\" and country = \"Header-Name\"".into()),
     };
     Ok(Dimension { name, source, values: listed(values.unwrap_or_default())? })
+}
+
+fn check_pattern(pattern: &str) -> Result<(), &'static str> {
+    let mut segments = pattern.strip_suffix("/**").unwrap_or(pattern).split('/');
+    match pattern.starts_with('/') && segments.all(|it| it == "*" || !it.contains('*')) {
+        true => Ok(()),
+        false => {
+            Err("a pattern starts with /, and has * for a whole segment or a last ** for the rest")
+        }
+    }
 }
 
 fn task(
@@ -288,9 +324,9 @@ fn task(
         return Err("every application has a stream of that name already".into());
     }
     let task = Task::new(sql, columns).map_err(|why| why.to_string())?;
-    let fields = [vec![Field::new(TIME_COLUMN, Type::TIMESTAMP)], task.fields()].concat();
-    Schema::new(&fields, Some(TIME_COLUMN))
-        .map_err(|why| format!("{why}; give it another name with AS"))?;
     let reads_features = (0..features).any(|id| task.use_of(id).is_some());
-    Ok(NamedTask { stream: format!("{app}_{name}"), fields, task, reads_features })
+    let named = NamedTask { reads_features, ..NamedTask::new(app, name, task, None) };
+    Schema::new(&named.fields, Some(TIME_COLUMN))
+        .map_err(|why| format!("{why}; give it another name with AS"))?;
+    Ok(named)
 }
