@@ -12,6 +12,7 @@ mod process;
 mod proofs;
 mod python;
 mod scorecard;
+mod site;
 mod stalls;
 mod stress;
 #[cfg(feature = "xdp")]
@@ -40,6 +41,7 @@ const BENCHMARKS: &[(&str, Benchmark)] = &[
     ("stalls", stalls::run),
     ("stress", stress::run),
     ("edge", edge::run),
+    ("site", site::run),
     ("cluster", cluster::run),
     #[cfg(feature = "xdp")]
     ("switch", switch::run),
