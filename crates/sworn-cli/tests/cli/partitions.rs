@@ -60,12 +60,9 @@ fn answers_are_those_of_one_partition() {
         "DESCRIBE sales",
         RECENT,
     ] {
-        let wanted = whole.query(sql, "--data pub").rows();
-        assert_eq!(
-            [&spread, &keyed].map(|it| it.query(sql, "--data pub").rows()),
-            [&*wanted; 2],
-            "{sql}"
-        );
+        // Whether a partition has the rows for an automatic roll-up is up to a hash with a random key.
+        let rows = |it: &Scene| it.query(sql, "--data pub").rows().replace("roll-up", "\"\"");
+        assert_eq!([&spread, &keyed].map(rows), [&*rows(&whole); 2], "{sql}");
     }
     let homes = |scene: &Scene, sql| scene.query(sql, "--data pub").rows();
     assert_eq!(homes(&spread, "SELECT count(*) FROM sales GROUP BY _seq % 3"), "990 10 329");
