@@ -115,10 +115,7 @@ test("witnesses are demanded", async (t) => {
     connect(url, { key, witnesses }).query(COUNT),
     failing("rejected", /1 of the 2/),
   );
-  await assert.rejects(
-    connect(url, { key, witnesses, quorum: 0 }).query(COUNT),
-    failing("invalid"),
-  );
+  assert.throws(() => connect(url, { key, witnesses, quorum: 0 }), failing("invalid"));
 });
 
 test("a watch gives each window once, corrects it, and goes round a liar", async (t) => {
