@@ -19,7 +19,7 @@ fn one_command_gets_a_certificate_counts_a_visit_and_renews() {
     let config = json!({ "pebble": {
         "listenAddress": format!("{ip}:14000"), "managementListenAddress": format!("{ip}:15000"),
         "certificate": "ca.pem", "privateKey": "ca.key", "httpPort": 15002, "tlsPort": 15001,
-        "certificateValidityPeriod": 15,
+        "certificateValidityPeriod": 30,
     }});
     scene.write("pebble.json", config.to_string());
     let program = |words: &str| {
