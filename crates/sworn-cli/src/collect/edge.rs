@@ -8,8 +8,7 @@ use clap::Args;
 use clap::builder::ArgPredicate;
 use sworn_cookie::site_host;
 use sworn_edge::{
-    Aggregator, AppCommand, Controller, Countries, EdgeOptions, Link, OtherCookies, Role,
-    TrustedProxy,
+    Aggregator, Controller, Countries, EdgeOptions, Link, OtherCookies, Role, TrustedProxy,
 };
 use sworn_store::Store;
 use sworn_types::schema::same_name;
@@ -100,10 +99,9 @@ impl Edge {
                 let controller = Controller::new(Store::publisher(&dir)?);
                 for (name, file) in apps.keys().zip(&files) {
                     controller.apply_if_absent(name, file)?.iter().for_each(report::note);
-                    let shown =
-                        controller.execute(AppCommand::Show { app: name.clone() })?.shown.concat();
-                    let site = sworn_cookie::App::parse(&shown).map_err(Failure::invalid)?.site;
-                    if self.zone.is_some() && site.is_none_or(|site| site.zone_name != zone) {
+                    if self.zone.is_some()
+                        && controller.app(name)?.site.is_none_or(|site| site.zone_name != zone)
+                    {
                         return Err(Failure::invalid(format!(
                             "{name} has another zone; drop --zone, or change its file with `sworn app show` and `sworn app apply`"
                         )));

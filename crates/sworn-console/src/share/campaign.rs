@@ -42,11 +42,8 @@ impl Campaign {
             Ok::<_, Error>(names.unwrap_or_default())
         };
         let all = columns(&source)?;
-        let own = KEYS
-            .map(|it| it.0)
-            .into_iter()
-            .chain(COUNTS)
-            .filter(|own| all.iter().any(|it| it == own));
+        let has = |column: &str| all.iter().any(|it| it == column);
+        let own = KEYS.map(|it| it.0).into_iter().chain(COUNTS).filter(|own| has(own));
         // A view that has every zone's days, and does not time single visits.
         let select = format!(
             "SELECT bucket(ts, INTERVAL '15 minutes') AS ts, campaign, {} FROM {source} WHERE campaign = {literal}",
@@ -70,7 +67,6 @@ impl Campaign {
             .filter(|it| !it.is_null())
             .map_or("UTC".into(), |it| it.to_string().replace('\'', "''"));
 
-        let has = |column: &str| all.iter().any(|it| it == column);
         let is_measured = |column: &str| {
             has(column)
                 && first(format!("SELECT sum({column}) FROM {view}")).is_none_or(|it| !it.is_null())

@@ -101,11 +101,10 @@ impl Sharing {
             );
             return Ok(Shared { notices: vec![notice], ..Shared::default() });
         }
-        let page = self
-            .page
-            .clone()
-            .map_or_else(|| publishers_page(access, &servers, &mut notices), Ok)?;
-        refuse_mirrors_page(access, &page)?;
+        let page = match &self.page {
+            Some(page) => refuse_mirrors_page(access, page).map(|()| page.clone())?,
+            None => publishers_page(access, &servers, &mut notices)?,
+        };
         let mut urls = servers.iter().map(String::as_str).chain([page.as_str()]);
         if urls.clone().any(is_loopback) {
             notices.push("this link works only on this machine; give the publisher --url, and share through a server that others can reach".into());

@@ -41,6 +41,11 @@ impl Controller {
         self.find(&name.to_ascii_lowercase())?.is_none().then(|| self.apply(file)).transpose()
     }
 
+    /// The newest version of an application.
+    pub fn app(&self, name: &str) -> Result<App, Error> {
+        Ok(App::parse(&self.require(&name.to_ascii_lowercase())?.1.newest().text)?)
+    }
+
     /// Carries out a command.
     pub fn execute(&self, command: AppCommand) -> Result<OutcomeBody, Error> {
         let notice =

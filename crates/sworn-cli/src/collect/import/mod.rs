@@ -11,7 +11,7 @@ use clap::Args;
 use sworn_client::Client;
 use sworn_cookie::site::Site;
 use sworn_cookie::{App, IMPORTED};
-use sworn_edge::AppCommand;
+use sworn_edge::Controller;
 use sworn_files::{Input, Reading, Survey};
 use sworn_store::{Step, Store, Writer};
 use sworn_types::{Batch, Field, Timestamp, Type, Value};
@@ -19,7 +19,7 @@ use sworn_types::{Batch, Field, Timestamp, Type, Value};
 use crate::directory::Directory;
 use crate::failure::Failure;
 use crate::report::{self, waiting};
-use crate::target::{Data, WriteTarget};
+use crate::target::Data;
 
 const TEXTS: [&str; 4] = ["zone", "origin", "trait", "value"];
 const NUMBERS: [&str; 7] =
@@ -64,11 +64,8 @@ struct Record<'a>(&'a [Field], Vec<Value>);
 
 impl Import {
     pub(super) fn run(self) -> Result<(), Failure> {
-        let (store, target) =
-            (Store::open(&self.data.dir)?, WriteTarget::Data(self.data.dir.clone()));
-        let file =
-            super::app::execute(AppCommand::Show { app: self.name }, &target)?.shown.concat();
-        let app = App::parse(&file).map_err(Failure::invalid)?;
+        let store = Store::open(&self.data.dir)?;
+        let app = Controller::new(store.clone()).app(&self.name)?;
         let lack = || Failure::invalid(format!("{} has no table [site] in its file", app.name));
         let (site, stream) =
             (app.site.as_ref().ok_or_else(lack)?, format!("{}_{IMPORTED}", app.name));

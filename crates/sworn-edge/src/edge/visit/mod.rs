@@ -46,6 +46,8 @@ pub(super) struct Visit<'a> {
     is_navigation: bool,
     /// Known from the answer. An asset's may race with a page's, so it changes no cookie unasked.
     is_view: bool,
+    /// Whether it is a navigation that the origin has answered with a 404.
+    is_missing: bool,
     is_speculative: bool,
     objects: bool,
     is_secure: bool,
@@ -88,6 +90,7 @@ impl<'a> Visit<'a> {
             has_bad_cookie: false,
             is_navigation: false,
             is_view: false,
+            is_missing: false,
             is_speculative: false,
             objects: cookies::objects(request.headers()),
             is_secure: cookies::is_secure(request.headers()),
@@ -198,10 +201,8 @@ impl<'a> Visit<'a> {
             request
                 .with_head(|head| edge.redirects.note(head, answer, &app.dimensions, is_restored));
         }
-        let is_missing =
-            self.is_navigation && answer.is_some_and(|it| it.status == StatusCode::NOT_FOUND);
         edge.meter.with_tally_of(self.thread, &rules, |tally| {
-            if app.site.is_some() && (self.is_view || is_missing) {
+            if app.site.is_some() && (self.is_view || self.is_missing) {
                 request.with_head(|head| self.add_navigation(tally, &rules, head));
             }
             self.add_row(tally, &rules, request, answer)
@@ -282,13 +283,11 @@ impl<'a> Visit<'a> {
     pub(super) fn end<B>(mut self, response: &mut Response<B>, wants_tokens: bool) {
         with_answer(response, |answer| {
             self.is_view |= self.is_navigation && answer.is_page(self.uri.path());
+            self.is_missing = self.is_navigation && answer.status == StatusCode::NOT_FOUND;
             self.count(Some(answer));
         });
         let counts_views = self.rules.as_ref().is_some_and(|rules| rules.live.app.counts_views());
-        if counts_views
-            && self.is_navigation
-            && (self.is_view || response.status() == StatusCode::NOT_FOUND)
-        {
+        if counts_views && self.is_navigation && (self.is_view || self.is_missing) {
             beacons::stamp(response.headers_mut());
         }
         let counters = self.set_cookies(response.headers_mut(), wants_tokens);

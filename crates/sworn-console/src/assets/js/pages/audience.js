@@ -8,6 +8,7 @@ import { shortened, sqlName } from "../format.js";
 import { empty } from "../notice.js";
 import { spend } from "../quota.js";
 import { queriesIn, shareButton } from "../share.js";
+import { caution } from "../site/board.js";
 import { lists, named } from "../site/lists.js";
 import { CUSTOM, Period, SPANS, between } from "../site/period.js";
 import { Tables } from "../site/tables.js";
@@ -185,9 +186,10 @@ function provenance(purpose) {
   /** @type {Map<string, boolean>} */
   const streams = new Map();
   fill(purpose, UNASKED);
-  return (name, isAsCounted) => {
-    streams.set(name, isAsCounted);
+  return (name, { verdict }) => {
+    streams.set(name, verdict?.is_as_counted ?? false);
     fill(purpose, [...streams.values()].every(Boolean) ? COUNTED : NOT_COUNTED);
+    return streams.get(name) ? null : caution(`${name} is not just as an edge counted it.`);
   };
 }
 

@@ -17,7 +17,7 @@ import { sums } from "./tables.js";
  * @property {string} search
  * @property {Map<string, string>} tabs The title that is chosen in each group of lists.
  * @property {(key: string, value: string) => void} filter
- * @property {(stream: string, isAsCounted: boolean) => void} note Is told where rows came from.
+ * @property {(stream: string, answer: Answer) => Node | null} note A caution on where its rows came from.
  * @property {AbortSignal} signal
  */
 
@@ -56,11 +56,9 @@ export function source({ tables, period, filters, note }, ask) {
       }),
     /** @type {(answer: Answer, importedCount?: number) => import("../dom.js").Child[]} */
     cautions(answer, importedCount = 0) {
-      const isAsCounted = answer.verdict?.is_as_counted ?? false;
-      // The verdict is of all that the query read.
-      if (!imported) note(table.stream, isAsCounted);
       return [
-        !imported && !isAsCounted && caution(`${table.stream} is not just as an edge counted it.`),
+        // The verdict is of all that the query read.
+        !imported && note(table.stream, answer),
         importedCount > 0 &&
           el(
             "p",

@@ -51,14 +51,12 @@ export function tiles({ tables, period: { zone }, note, signal }) {
     const sql = `SELECT ${task === "pages" ? "coalesce(sum(views), 0)" : `sum(${column})`} AS ${column} FROM ${sqlName(table.stream)} WHERE ${period.sql()}`;
     /** @param {Answer} answer */
     const figure = (answer) => {
-      note(table.stream, answer.verdict?.is_as_counted ?? false);
       return [
         answer.rows[0][0] === null
           ? el("p", { class: "figure unmeasured" }, UNMEASURED)
           : el("p", { class: "figure" }, grouped(answer.rows[0][0])),
         el("p", { class: "muted" }, scope),
-        !answer.verdict?.is_as_counted &&
-          caution(`${table.stream} is not just as an edge counted it.`),
+        note(table.stream, answer),
         expiry(answer, period),
       ];
     };
@@ -187,17 +185,16 @@ export function trend(board) {
         return figure ? Number(figure) : null;
       }),
     });
-    const lines = [
-      line("Views", "views"),
-      line("Visits", "visits"),
-      line("Imported views", "imported_views"),
-    ];
-    const [views, , imported] = lines.map(
+    const [viewed, earlier] = [line("Views", "views"), line("Imported views", "imported_views")];
+    const [views, imported] = [viewed, earlier].map(
       ({ ys }) => ys.reduce((sum, y) => (sum ?? 0) + (y ?? 0), 0) ?? 0,
     );
-    const series = lines.filter((_, place) => [true, visits, imported > 0][place]);
-    // Where all views are imported, their line would hide the other.
-    series.unshift(...series.splice(visits ? 2 : 1));
+    // Where all views are imported, their line would hide the other if it came last.
+    const series = [
+      ...(imported > 0 ? [earlier] : []),
+      viewed,
+      ...(visits ? [line("Visits", "visits")] : []),
+    ];
     return [
       el(
         "p",
